@@ -1,0 +1,1 @@
+# Each example uses public headers only.

@@ -1,0 +1,11 @@
+/* All of Sleet's core. A connector with a library of its own has its own header and target. */
+#ifndef SLEET_SLEET_H
+#define SLEET_SLEET_H
+
+#include <sleet/cluster.h>
+#include <sleet/codec.h>
+#include <sleet/job.h>
+#include <sleet/table.h>
+#include <sleet/text.h>
+
+#endif

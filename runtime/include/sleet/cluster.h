@@ -1,0 +1,34 @@
+/* A topology as a local cluster: this process supervises workers that ZeroMQ joins.
+ *
+ * A worker is this same program, started again with the same arguments. It must build the same
+ * topology and reach the same call, which in a worker never returns. So do nothing before that call
+ * that must happen only once. */
+#ifndef SLEET_CLUSTER_H
+#define SLEET_CLUSTER_H
+
+#include <sleet/options.h>
+#include <sleet/report.h>
+#include <sleet/topology.h>
+
+SLEET_BEGIN_API
+
+/* Runs the job to its end. SIGINT or SIGTERM stops it cleanly, and a second one at once. `argv` is
+ * main's. If `report` is not NULL it gets the account of a job that ran, for the caller to free,
+ * and NULL on failure. SLEET_ERR_INVALID means that the topology was refused and nothing started.
+ */
+sleet_status sleet_cluster_run(const sleet_topology *topology, const sleet_options *options,
+                               char *const argv[], sleet_report **report, sleet_error *err);
+
+/* The flags that all Sleet programs share (--workers, --state and so on), for a program that has
+ * flags of its own too. If argv[*index] is one of them, this reads it and its value into `options`
+ * and moves *index past them. If not, it returns SLEET_ERR_NOT_FOUND. */
+sleet_status sleet_options_parse(sleet_options *options, int argc, char *const argv[], int *index,
+                                 sleet_error *err);
+const char *sleet_options_help(void);
+
+/* A whole main: reads those flags, runs the cluster and prints the account to standard error.
+ * Returns the exit code: 0 if the job ran, 1 if it failed, 2 for a wrong call or topology. */
+int sleet_main(const sleet_topology *topology, int argc, char *const argv[]);
+
+SLEET_END_API
+#endif

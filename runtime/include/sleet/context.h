@@ -1,0 +1,88 @@
+/* The context is a task's handle on the runtime. It is valid from `open` to `close`, and for the
+ * worker's thread alone, except where noted. The first group of calls also works in `declare`. */
+#ifndef SLEET_CONTEXT_H
+#define SLEET_CONTEXT_H
+
+#include <sleet/arena.h>
+#include <sleet/tuple.h>
+
+SLEET_BEGIN_API
+
+typedef struct sleet_context sleet_context;
+
+typedef enum sleet_mode { SLEET_UNGUARDED = 0, SLEET_ACKED, SLEET_CHECKPOINTED } sleet_mode;
+
+typedef enum sleet_log_level {
+    SLEET_LOG_DEBUG = -1,
+    SLEET_LOG_INFO = 0,
+    SLEET_LOG_WARNING,
+    SLEET_LOG_ERROR,
+} sleet_log_level;
+
+const void *sleet_config(const sleet_context *ctx);
+const char *sleet_topology_name(const sleet_context *ctx);
+const char *sleet_component_name(const sleet_context *ctx);
+sleet_mode sleet_job_mode(const sleet_context *ctx);
+size_t sleet_input_count(const sleet_context *ctx);
+const sleet_schema *sleet_input_schema(const sleet_context *ctx, size_t input);
+
+/* Memory that is freed after `close`; in `declare`, with the plan. */
+sleet_arena *sleet_context_arena(sleet_context *ctx);
+
+/* Gives the reason for an error that the callback is about to return, and returns `status`. The
+ * runtime puts the component's name before it. */
+sleet_status sleet_fail(sleet_context *ctx, sleet_status status, const char *format, ...)
+    SLEET_PRINTF(3, 4);
+
+/* Where sleet_fail writes, for calls that take a sleet_error. */
+sleet_error *sleet_context_error(sleet_context *ctx);
+
+/* The task */
+
+void *sleet_state(const sleet_context *ctx);
+uint32_t sleet_task_index(const sleet_context *ctx);
+uint32_t sleet_task_count(const sleet_context *ctx);
+
+/* How often the workers were restarted since this run began. */
+uint32_t sleet_restart_count(const sleet_context *ctx);
+
+/* The fields that the key_hash of this input's tuples covers: the declared key or a part of it.
+ * NULL for an input without a key, whose tuples all fall in sleet_home_group. */
+const sleet_fields *sleet_input_partition(const sleet_context *ctx, size_t input);
+
+/* Any thread may log. */
+void sleet_log(const sleet_context *ctx, sleet_log_level level, const char *format, ...)
+    SLEET_PRINTF(3, 4);
+
+/* Time and waiting */
+
+sleet_time sleet_wall_time(const sleet_context *ctx);
+sleet_time sleet_monotonic_time(const sleet_context *ctx);
+
+/* Calls `timer` once after `delay`, in place of any earlier request. SLEET_FOREVER cancels. */
+void sleet_timer_set(sleet_context *ctx, sleet_duration delay);
+
+/* Calls `wake`, and resumes a callback that returned SLEET_AGAIN. Any thread may call it until
+ * `close` returns. Several calls may lead to one wake. */
+void sleet_wake(sleet_context *ctx);
+
+typedef enum sleet_readiness { SLEET_READABLE, SLEET_WRITABLE } sleet_readiness;
+
+/* Wakes the task once, when `fd` is ready. A regular file is ready at once. */
+sleet_status sleet_wake_when(sleet_context *ctx, int fd, sleet_readiness readiness);
+
+/* While paused, a bolt is given no more tuples, which in time stops those upstream. Resuming must
+ * depend neither on more input nor on a checkpoint: both wait behind those tuples. */
+void sleet_input_pause(sleet_context *ctx, bool paused);
+
+/* Metrics. Ask for them in `open`, and write through the pointer, which is valid until `close`.
+ * They are saved in checkpoints and appear in the report. Names are lower case with underscores. */
+
+/* How the report combines the gauges of several tasks. */
+typedef enum sleet_gauge_kind { SLEET_GAUGE_SUM, SLEET_GAUGE_MAX } sleet_gauge_kind;
+
+sleet_status sleet_counter(sleet_context *ctx, const char *name, uint64_t **out);
+sleet_status sleet_gauge(sleet_context *ctx, const char *name, sleet_gauge_kind kind, double **out);
+
+SLEET_END_API
+#endif

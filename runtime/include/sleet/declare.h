@@ -1,0 +1,40 @@
+/* What an operator tells the plan. These calls belong in `declare`, and copy their arguments. */
+#ifndef SLEET_DECLARE_H
+#define SLEET_DECLARE_H
+
+#include <sleet/context.h>
+#include <sleet/topology.h>
+
+SLEET_BEGIN_API
+
+/* The default stream has number 0. Named streams are numbered from 1 as they are declared, and the
+ * component's own `streams` follow them. */
+sleet_status sleet_declare_stream(sleet_context *ctx, const sleet_stream *stream);
+
+/* Tuples with equal values in these fields, which every input must have, must meet in one task.
+ * The plan groups the inputs by the key or by a part of it. NULL puts all tuples in one task. */
+sleet_status sleet_declare_key(sleet_context *ctx, const sleet_fields *key);
+
+typedef enum sleet_trait {
+    SLEET_ONE_TASK = 1 << 0,    /* more than one task is refused */
+    SLEET_SCALES = 1 << 1,      /* one task per worker by default, though it has no key */
+    SLEET_ALIGNS = 1 << 2,      /* it buffers until all inputs catch up: pause spouts far ahead */
+    SLEET_REPLAY_SAFE = 1 << 3, /* it may run in acked mode, though it saves state */
+} sleet_trait;
+
+void sleet_declare_traits(sleet_context *ctx, unsigned traits);
+
+/* A setting that saved state depends on. A checkpoint that was made with another value is refused,
+ * with a message that shows both. */
+sleet_status sleet_declare_setting(sleet_context *ctx, const char *name, const char *format, ...)
+    SLEET_PRINTF(3, 4);
+
+/* The default for the component's `idle_after`: a live source has one. */
+void sleet_declare_idle_after(sleet_context *ctx, sleet_duration idle_after);
+
+/* Says that under checkpoints this source or sink gives less than exactly once, and what is left:
+ * "at least once: rows since the last checkpoint are sent again after a restart". */
+sleet_status sleet_declare_caveat(sleet_context *ctx, const char *caveat);
+
+SLEET_END_API
+#endif

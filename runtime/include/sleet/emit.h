@@ -1,0 +1,134 @@
+/* Emitting tuples and watermarks, setting tuples aside, and finishing them later. */
+#ifndef SLEET_EMIT_H
+#define SLEET_EMIT_H
+
+#include <sleet/context.h>
+
+SLEET_BEGIN_API
+
+typedef struct sleet_hold sleet_hold;
+
+typedef struct sleet_emit_options {
+    size_t stream; /* its number; see sleet_stream_find */
+    uint32_t task; /* the receiver, for subscribers with the direct grouping */
+
+    /* Spouts: have `ack` or `fail` called with this id. 0 leaves the tuple untracked. */
+    uint64_t message_id;
+
+    /* How far the tuple is behind the watermark of its own file or partition. The runtime raises it
+     * to that of the input in `process`, of the anchors, and to the distance from this task's own
+     * watermark. In `process_batch`, pass the input's on. */
+    sleet_duration late_by;
+
+    /* Bolts: anchor to these holds, in place of the current input. */
+    sleet_hold *const *anchors;
+    size_t anchor_count;
+} sleet_emit_options;
+
+/* Queues a copy of the values for each subscriber. It never blocks, and never fails for lack of
+ * room. It fails if their number is not the stream's, if the time field holds no time, or past
+ * SLEET_TUPLE_BYTES_MAX. */
+sleet_status sleet_emit(sleet_context *ctx, sleet_values values);
+sleet_status sleet_emit_with(sleet_context *ctx, sleet_values values,
+                             const sleet_emit_options *options);
+
+/* Emits an input of the running callback on the default stream as it is, lateness included. */
+sleet_status sleet_forward(sleet_context *ctx, const sleet_tuple *in);
+
+/* The number of one of this component's streams. */
+sleet_status sleet_stream_find(sleet_context *ctx, const char *name, size_t *out);
+
+/* Whether a subscriber is out of credit. A resumable callback with much to emit should then return
+ * SLEET_AGAIN, which keeps memory flat. */
+bool sleet_output_full(const sleet_context *ctx);
+
+/* Event time */
+
+/* Watermarks only rise. On a descending stream they are therefore given in mirrored time, which
+ * this converts to and from. */
+static inline sleet_time sleet_time_mirror(sleet_time time, bool descending) {
+    return descending ? ~time : time;
+}
+
+/* Spouts: what is emitted from now on with a time before `watermark` is late. A lower watermark
+ * than the last is ignored. */
+void sleet_watermark_advance(sleet_context *ctx, sleet_time watermark);
+
+/* Bolts: pass on no watermark above `limit`, because tuples that old may yet be emitted.
+ * SLEET_TIME_MAX lifts the limit. */
+void sleet_watermark_limit(sleet_context *ctx, sleet_time limit);
+
+/* Bolts: the watermark last given to this task; SLEET_TIME_MIN before the first. */
+sleet_time sleet_watermark(const sleet_context *ctx);
+
+/* The watermark of one file or partition: the greatest time read from it, less the lateness. */
+typedef struct sleet_event_clock {
+    sleet_duration lateness; /* SLEET_FOREVER: the watermark never moves */
+    sleet_time watermark;    /* starts at SLEET_TIME_MIN */
+} sleet_event_clock;
+
+/* Moves the clock for a tuple with this (mirrored) time, and returns the tuple's late_by. */
+static inline sleet_duration sleet_event_clock_observe(sleet_event_clock *clock, sleet_time time) {
+    if (time < clock->watermark) return sleet_time_sub(clock->watermark, time);
+    const sleet_time watermark = sleet_time_sub(time, clock->lateness);
+    if (watermark > clock->watermark && clock->lateness != SLEET_FOREVER)
+        clock->watermark = watermark;
+    return 0;
+}
+
+/* Side streams. Every component has one for each reason, named "malformed", "duplicate", "late",
+ * "overwritten", "unmatched" and "failed", and one named "rejects" that carries all six. They are
+ * counted whether or not a bolt subscribes. Their fields are the same everywhere:
+ *     reason, component, source, line, detail, text */
+
+typedef enum sleet_reason {
+    SLEET_MALFORMED,
+    SLEET_DUPLICATE,
+    SLEET_LATE,
+    SLEET_OVERWRITTEN,
+    SLEET_UNMATCHED,
+    SLEET_FAILED,
+} sleet_reason;
+enum { SLEET_REASON_COUNT = SLEET_FAILED + 1 };
+
+const char *sleet_reason_name(sleet_reason reason);
+
+typedef struct sleet_reject {
+    sleet_reason reason;
+    const char *detail; /* the cause, in words */
+
+    /* A tuple gives `source` (its component) and `text` (its values as a JSON object). */
+    const sleet_schema *schema;
+    const sleet_value *values;
+
+    /* What never became a tuple gives them itself. */
+    const char *source; /* a file or a topic */
+    uint64_t line;      /* from 1; 0 for none */
+    sleet_str text;
+} sleet_reject;
+
+/* Counts it, keeps the first of each reason for the report, and emits it to any subscribers. */
+sleet_status sleet_set_aside(sleet_context *ctx, const sleet_reject *reject);
+
+/* Whether the next reject's words will be read. If not, they need not be worked out. */
+bool sleet_reject_is_read(const sleet_context *ctx, sleet_reason reason);
+
+/* Holds. A bolt that finishes with an input after its callback returns takes a hold on it. The
+ * hold keeps a copy of the tuple, and keeps back its ack, later watermarks, barriers and the end.
+ */
+
+/* `in` is an input of the running callback, and can be held once. */
+sleet_status sleet_hold_take(sleet_context *ctx, const sleet_tuple *in, sleet_hold **out);
+const sleet_tuple *sleet_hold_tuple(const sleet_hold *hold); /* lent */
+
+/* Each ends the hold, as returning SLEET_OK or SLEET_NACK would have. Holds that are left when the
+ * task closes are freed for it. */
+sleet_status sleet_hold_ack(sleet_context *ctx, sleet_hold *hold);
+sleet_status sleet_hold_fail(sleet_context *ctx, sleet_hold *hold, const char *detail);
+
+/* In acked mode, a tuple that is held for `ack_timeout` fails at its spout; the hold must still be
+ * ended. This starts that time anew. */
+void sleet_hold_reset_timeout(sleet_context *ctx, sleet_hold *hold);
+
+SLEET_END_API
+#endif

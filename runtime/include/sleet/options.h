@@ -1,0 +1,34 @@
+/* How to run a topology, embedded or as a cluster. NULL and zero select the defaults. */
+#ifndef SLEET_OPTIONS_H
+#define SLEET_OPTIONS_H
+
+#include <sleet/context.h>
+
+SLEET_BEGIN_API
+
+/* Any thread may call it. `component` is NULL for the runtime's own messages. */
+typedef void sleet_log_sink(void *state, sleet_log_level level, const char *component,
+                            const char *message);
+
+typedef struct sleet_options {
+    int workers; /* in place of the topology's; an embedded job always has one */
+
+    const char *state;               /* a folder, made if need be: it turns checkpoints on */
+    sleet_duration checkpoint_every; /* 1 s */
+
+    /* A worker that is silent this long is taken for hung, if the job can recover: 30 s. */
+    sleet_duration hang_timeout;
+
+    /* The bytes that may wait between one task and another: 512 KiB. */
+    size_t credit_bytes;
+
+    sleet_log_level log_level; /* the least that is logged */
+    sleet_log_sink *log;       /* standard error */
+    void *log_state;
+
+    /* For tests of an embedded job: where to read both clocks, in place of the system's. */
+    const sleet_time *clock;
+} sleet_options;
+
+SLEET_END_API
+#endif

@@ -1,0 +1,20 @@
+pkg_check_modules(CUNIT REQUIRED IMPORTED_TARGET cunit)
+
+add_library(test_support STATIC support/check.c support/files.c)
+target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR})
+target_link_libraries(test_support PUBLIC sleet PkgConfig::CUNIT Threads::Threads m)
+target_compile_definitions(test_support PUBLIC SOURCE_DIR="${PROJECT_SOURCE_DIR}"
+                                               BIN_DIR="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
+
+# sleet_suite(NAME [SOURCES more.c ...] [LIBRARIES ...] [NEEDS program ...]) builds NAME_test.c.
+function(sleet_suite name)
+  cmake_parse_arguments(SUITE "" "" "SOURCES;LIBRARIES;NEEDS" ${ARGN})
+  add_executable(${name}_test ${name}_test.c ${SUITE_SOURCES})
+  target_link_libraries(${name}_test PRIVATE test_support ${SUITE_LIBRARIES})
+  set_target_properties(${name}_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/suites)
+  if(SUITE_NEEDS)
+    add_dependencies(${name}_test ${SUITE_NEEDS})
+  endif()
+  add_test(NAME ${name} COMMAND ${name}_test)
+  set_tests_properties(${name} PROPERTIES TIMEOUT 300 SKIP_RETURN_CODE 77)
+endfunction()

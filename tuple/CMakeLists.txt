@@ -1,0 +1,2 @@
+target_include_directories(sleet PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
+target_sources(sleet PRIVATE status.c)
