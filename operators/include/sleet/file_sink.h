@@ -1,0 +1,44 @@
+/* The file sink: a bolt that writes its inputs as CSV or JSON Lines.
+ *
+ * A file is written anew by each job, and is exactly once under checkpoints. Standard output, a
+ * pipe or a device cannot be taken back, so there it is at least once. Several inputs may feed one
+ * sink if their fields are equal. */
+#ifndef SLEET_FILE_SINK_H
+#define SLEET_FILE_SINK_H
+
+#include <sleet/operator.h>
+
+SLEET_BEGIN_API
+
+typedef enum sleet_write_format {
+    SLEET_WRITE_BY_EXTENSION = 0, /* JSON Lines for .jsonl, .ndjson and .json; else CSV */
+    SLEET_WRITE_CSV,
+    SLEET_WRITE_JSON_LINES,
+} sleet_write_format;
+
+/* ISO 8601 in UTC, or a number of units since 1970 with as many decimals as it takes to be exact.
+ */
+typedef enum sleet_write_times {
+    SLEET_TIMES_ISO = 0,
+    SLEET_TIMES_SECONDS,
+    SLEET_TIMES_MILLIS,
+    SLEET_TIMES_MICROS,
+    SLEET_TIMES_NANOS,
+} sleet_write_times;
+
+typedef struct sleet_file_sink_config {
+    const char *path; /* "-" is standard output */
+    sleet_write_format format;
+    sleet_write_times times;
+
+    /* CSV only. */
+    char delimiter; /* ',', ';', '|' or a tab: a tab for .tsv, and else a comma */
+    bool raw;       /* put no apostrophe before text that a spreadsheet would run as a formula */
+} sleet_file_sink_config;
+
+extern const sleet_operator sleet_file_sink_operator;
+#define SLEET_FILE_SINK(...) \
+    SLEET_USE(sleet_file_sink_operator, sleet_file_sink_config, __VA_ARGS__)
+
+SLEET_END_API
+#endif
