@@ -1,0 +1,225 @@
+/* Each batch becomes text and is written before the callback returns, so a tuple that is acked is
+ * in the file. Only a stream can refuse bytes; the sink then takes no input until they are out. */
+#include "output.h"
+#include "row_text.h"
+
+#include <strings.h>
+
+enum { LAYOUT = 1 };
+#define RETRY_EVERY SLEET_MILLIS(100)
+
+typedef struct file_sink {
+    row_text rows;
+    output out;
+    sleet_buffer text;
+    sleet_str unwritten; /* the end of `text` */
+    sleet_hold *hold;    /* on the tracked tuple whose line is unwritten */
+    bool stalled;
+    bool restored;
+    output_mark mark; /* what was restored */
+} file_sink;
+
+/* Settings */
+
+static bool has_extension(const char *path, const char *extension) {
+    const char *dot = strrchr(path, '.');
+    return dot && strcasecmp(dot, extension) == 0;
+}
+
+static sleet_file_sink_config with_defaults(const sleet_file_sink_config *config) {
+    sleet_file_sink_config style = *config;
+    const bool named_json = has_extension(style.path, ".jsonl") ||
+                            has_extension(style.path, ".ndjson") ||
+                            has_extension(style.path, ".json");
+    if (!style.format) style.format = named_json ? SLEET_WRITE_JSON_LINES : SLEET_WRITE_CSV;
+    if (!style.delimiter) style.delimiter = has_extension(style.path, ".tsv") ? '\t' : ',';
+    return style;
+}
+
+static sleet_status check_config(sleet_context *ctx, const sleet_file_sink_config *config) {
+    if (!config || !config->path || !*config->path)
+        return sleet_fail(ctx, SLEET_ERR_INVALID,
+                          "it needs a path: a file, or \"-\" for standard output");
+    if ((unsigned)config->format > SLEET_WRITE_JSON_LINES)
+        return sleet_fail(ctx, SLEET_ERR_INVALID,
+                          "format %d is neither SLEET_WRITE_CSV nor SLEET_WRITE_JSON_LINES",
+                          (int)config->format);
+    if ((unsigned)config->times > SLEET_TIMES_NANOS)
+        return sleet_fail(ctx, SLEET_ERR_INVALID,
+                          "times %d is none of SLEET_TIMES_ISO, _SECONDS, _MILLIS, _MICROS, _NANOS",
+                          (int)config->times);
+    if (config->delimiter && !strchr(",;|\t", config->delimiter))
+        return sleet_fail(ctx, SLEET_ERR_INVALID,
+                          "the delimiter '%c' is none of ',', ';', '|' and a tab",
+                          config->delimiter);
+    return SLEET_OK;
+}
+
+static sleet_status check_inputs(sleet_context *ctx) {
+    const sleet_schema *first = sleet_input_schema(ctx, 0);
+    if (!sleet_fields_count(first->fields))
+        return sleet_fail(ctx, SLEET_ERR_INVALID, "its input \"%s\" has no fields to write",
+                          first->component);
+    for (size_t i = 1; i < sleet_input_count(ctx); i++) {
+        const sleet_schema *other = sleet_input_schema(ctx, i);
+        if (sleet_fields_equal(first->fields, other->fields)) continue;
+        char first_names[400], other_names[400];
+        return sleet_fail(
+            ctx, SLEET_ERR_INVALID,
+            "its inputs need equal fields, but \"%s\" has %s and \"%s\" has %s", first->component,
+            sleet_fields_format(first->fields, first_names, sizeof first_names), other->component,
+            sleet_fields_format(other->fields, other_names, sizeof other_names));
+    }
+    return SLEET_OK;
+}
+
+/* A resumed job must go on in the same file and write its rows the same way. The folder is left out
+ * so that a job can be moved. */
+static sleet_status declare_settings(sleet_context *ctx, const sleet_file_sink_config *style) {
+    static const char *const time_names[] = {"iso", "s", "ms", "us", "ns"};
+    char columns[4096];
+    sleet_fields_format(sleet_input_schema(ctx, 0)->fields, columns, sizeof columns);
+    SLEET_TRY(sleet_declare_setting(ctx, "file", "%s", basename(style->path)));
+    SLEET_TRY(sleet_declare_setting(ctx, "columns", "%s", columns));
+    SLEET_TRY(sleet_declare_setting(ctx, "times", "%s", time_names[style->times]));
+    if (style->format != SLEET_WRITE_CSV) return sleet_declare_setting(ctx, "format", "JSON Lines");
+    return sleet_declare_setting(ctx, "format", "%sCSV with '%c'", style->raw ? "raw " : "",
+                                 style->delimiter);
+}
+
+static sleet_status sink_declare(sleet_context *ctx) {
+    SLEET_TRY(check_config(ctx, sleet_config(ctx)));
+    SLEET_TRY(check_inputs(ctx));
+    const sleet_file_sink_config style = with_defaults(sleet_config(ctx));
+    sleet_declare_traits(ctx, SLEET_ONE_TASK | SLEET_REPLAY_SAFE);
+    if (output_is_stream(style.path))
+        SLEET_TRY(sleet_declare_caveat(
+            ctx,
+            "at least once: rows since the last checkpoint are written again after a restart"));
+    return declare_settings(ctx, &style);
+}
+
+static void sink_keep_config(void *config, sleet_arena *arena) {
+    sleet_file_sink_config *kept = config;
+    kept->path = sleet_arena_text(arena, kept->path);
+}
+
+/* Writing */
+
+static sleet_status stall(sleet_context *ctx, file_sink *sink) {
+    sink->stalled = true;
+    sleet_input_pause(ctx, true);
+    sleet_timer_set(ctx, RETRY_EVERY);
+    /* Waiting for a slow reader is no reason to replay. */
+    if (sink->hold) sleet_hold_reset_timeout(ctx, sink->hold);
+    return sink->out.fd < 0 ? SLEET_OK : sleet_wake_when(ctx, sink->out.fd, SLEET_WRITABLE);
+}
+
+static sleet_status end_stall(sleet_context *ctx, file_sink *sink) {
+    sleet_hold *hold = sink->hold;
+    sink->hold = NULL;
+    sink->stalled = false;
+    sleet_input_pause(ctx, false);
+    sleet_timer_set(ctx, SLEET_FOREVER);
+    return hold ? sleet_hold_ack(ctx, hold) : SLEET_OK;
+}
+
+static sleet_status write_unwritten(sleet_context *ctx) {
+    file_sink *sink = sleet_state(ctx);
+    const sleet_status status =
+        output_write(&sink->out, &sink->unwritten, sleet_context_error(ctx));
+    if (status == SLEET_AGAIN) return stall(ctx, sink);
+    SLEET_TRY(status);
+    sink->text.size = 0;
+    return sink->stalled ? end_stall(ctx, sink) : SLEET_OK;
+}
+
+static sleet_status write_text(sleet_context *ctx, file_sink *sink) {
+    sink->unwritten = (sleet_str){sink->text.data, sink->text.size};
+    return write_unwritten(ctx);
+}
+
+static sleet_status sink_process(sleet_context *ctx, const sleet_tuple *in, size_t count) {
+    file_sink *sink = sleet_state(ctx);
+    SLEET_TRY(row_text_append(&sink->rows, in, count, &sink->text));
+    SLEET_TRY(write_text(ctx, sink));
+    return sink->stalled && in->id ? sleet_hold_take(ctx, in, &sink->hold) : SLEET_OK;
+}
+
+static sleet_status sink_flush(sleet_context *ctx) {
+    const file_sink *sink = sleet_state(ctx);
+    if (sink->stalled) SLEET_TRY(write_unwritten(ctx));
+    return sink->stalled ? SLEET_AGAIN : SLEET_OK;
+}
+
+/* Beginning and resuming */
+
+static sleet_status sink_open(sleet_context *ctx) {
+    file_sink *sink = sleet_state(ctx);
+    const sleet_file_sink_config style = with_defaults(sleet_config(ctx));
+    sink->out = output_at(style.path);
+    return row_text_init(&sink->rows, &style, sleet_input_schema(ctx, 0)->fields,
+                         sleet_context_arena(ctx));
+}
+
+static sleet_status begin_file(sleet_context *ctx, file_sink *sink) {
+    sleet_error *err = sleet_context_error(ctx);
+    if (sink->restored) return output_return_to(&sink->out, sink->mark, err);
+    if (sleet_job_mode(ctx) == SLEET_ACKED && sleet_restart_count(ctx))
+        return output_continue(&sink->out, sink->rows.style.format == SLEET_WRITE_CSV, err);
+    return output_create(&sink->out, err);
+}
+
+static sleet_status sink_start(sleet_context *ctx) {
+    file_sink *sink = sleet_state(ctx);
+    if (!sink->out.is_stream) SLEET_TRY(begin_file(ctx, sink));
+    /* A stream's reader outlasts a restart of the workers, but each run has a new one. */
+    const bool at_top = sink->out.is_stream ? !sleet_restart_count(ctx) : !sink->out.size;
+    if (at_top) SLEET_TRY(row_text_header(&sink->rows, &sink->text));
+    return write_text(ctx, sink);
+}
+
+static void sink_close(sleet_context *ctx) {
+    file_sink *sink = sleet_state(ctx);
+    output_close(&sink->out);
+    sleet_buffer_release(&sink->text);
+}
+
+static sleet_status sink_save(sleet_context *ctx) {
+    const file_sink *sink = sleet_state(ctx);
+    if (sink->out.is_stream) return SLEET_OK;
+    output_mark mark;
+    SLEET_TRY(output_get_mark(&sink->out, &mark, sleet_context_error(ctx)));
+    SLEET_TRY(sleet_save_file(ctx, sink->out.fd, sink->out.name));
+    return sleet_save(ctx, sleet_home_group(ctx),
+                      SLEET_VALUES(sleet_u64(LAYOUT), sleet_u64(mark.size), sleet_u64(mark.hash)));
+}
+
+static sleet_status sink_restore(sleet_context *ctx, uint32_t key_group, sleet_values record) {
+    (void)key_group;
+    file_sink *sink = sleet_state(ctx);
+    uint64_t layout = 0;
+    sink->restored = record.count == 3 && sleet_get_u64(&record.items[0], &layout) == SLEET_OK &&
+                     layout == LAYOUT &&
+                     sleet_get_u64(&record.items[1], &sink->mark.size) == SLEET_OK &&
+                     sleet_get_u64(&record.items[2], &sink->mark.hash) == SLEET_OK;
+    if (sink->restored) return SLEET_OK;
+    return sleet_fail(ctx, SLEET_ERR_STATE, "its saved position is not in layout %d", LAYOUT);
+}
+
+const sleet_operator sleet_file_sink_operator = {
+    .name = "file_sink",
+    .config_size = sizeof(sleet_file_sink_config),
+    .keep_config = sink_keep_config,
+    .declare = sink_declare,
+    .state_size = sizeof(file_sink),
+    .open = sink_open,
+    .start = sink_start,
+    .close = sink_close,
+    .process_batch = sink_process,
+    .flush = sink_flush,
+    .timer = write_unwritten,
+    .wake = write_unwritten,
+    .save = sink_save,
+    .restore = sink_restore,
+};

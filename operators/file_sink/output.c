@@ -1,0 +1,206 @@
+#include "output.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { MARKED_BYTES = 4096, SCAN_BYTES = 1 << 16 };
+
+static const char start_over[] = "put the file back, or remove the state folder to start over";
+
+static bool is_standard_output(const char *path) {
+    return strcmp(path, "-") == 0;
+}
+
+bool output_is_stream(const char *path) {
+    struct stat about;
+    if (is_standard_output(path)) return true;
+    return stat(path, &about) == 0 && !S_ISREG(about.st_mode) && !S_ISDIR(about.st_mode);
+}
+
+output output_at(const char *path) {
+    return (output){
+        .path = path,
+        .name = is_standard_output(path) ? "standard output" : path,
+        .fd = -1,
+        .is_stream = output_is_stream(path),
+    };
+}
+
+void output_close(output *out) {
+    if (out->fd >= 0) close(out->fd);
+    out->fd = -1;
+}
+
+static sleet_status cannot(const char *verb, const output *out, int error, sleet_error *err) {
+    const char *cause = error == ENOSPC  ? "the disk is full"
+                        : error == EPIPE ? "its reader has closed the pipe"
+                                         : strerror(error);
+    return sleet_error_set(err, SLEET_ERR_IO, "cannot %s %s: %s", verb, out->name, cause);
+}
+
+/* Files */
+
+static sleet_status open_file(output *out, int flags, sleet_error *err) {
+    struct stat about;
+    out->fd = open(out->path, O_RDWR | O_APPEND | O_CLOEXEC | flags, 0666);
+    if (out->fd < 0 || fstat(out->fd, &about) != 0) return cannot("open", out, errno, err);
+    if (flock(out->fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
+        return sleet_error_set(err, SLEET_ERR_IO, "another sink or job is writing %s", out->name);
+    out->size = (uint64_t)about.st_size;
+    return SLEET_OK;
+}
+
+static sleet_status cut_to(output *out, uint64_t size, sleet_error *err) {
+    if (size != out->size && ftruncate(out->fd, (off_t)size) != 0)
+        return cannot("shorten", out, errno, err);
+    out->size = size;
+    return SLEET_OK;
+}
+
+static sleet_status read_at(const output *out, uint64_t offset, char *bytes, size_t size,
+                            sleet_error *err) {
+    const ssize_t got = pread(out->fd, bytes, size, (off_t)offset);
+    if (got < 0) return cannot("read", out, errno, err);
+    if ((size_t)got == size) return SLEET_OK;
+    return sleet_error_set(err, SLEET_ERR_IO, "%s was shortened while the job was writing it",
+                           out->name);
+}
+
+static sleet_status hash_ends(const output *out, uint64_t size, uint64_t *hash, sleet_error *err) {
+    char ends[2 * MARKED_BYTES];
+    const size_t each = size < MARKED_BYTES ? (size_t)size : MARKED_BYTES;
+    SLEET_TRY(read_at(out, 0, ends, each, err));
+    SLEET_TRY(read_at(out, size - each, ends + each, each, err));
+    *hash = sleet_values_hash(SLEET_VALUES(sleet_binary(ends, 2 * each)));
+    return SLEET_OK;
+}
+
+sleet_status output_get_mark(const output *out, output_mark *mark, sleet_error *err) {
+    mark->size = out->size;
+    return hash_ends(out, out->size, &mark->hash, err);
+}
+
+sleet_status output_create(output *out, sleet_error *err) {
+    SLEET_TRY(open_file(out, O_CREAT, err));
+    return cut_to(out, 0, err);
+}
+
+sleet_status output_return_to(output *out, output_mark mark, sleet_error *err) {
+    if (mark.size && access(out->path, F_OK) != 0 && errno == ENOENT)
+        return sleet_error_set(err, SLEET_ERR_STATE,
+                               "%s is gone, but had %" PRIu64 " bytes at the last checkpoint: %s",
+                               out->name, mark.size, start_over);
+    SLEET_TRY(open_file(out, O_CREAT, err));
+    if (out->size < mark.size)
+        return sleet_error_set(err, SLEET_ERR_STATE,
+                               "%s is shorter than at the last checkpoint (%" PRIu64
+                               " bytes, not %" PRIu64 "): %s",
+                               out->name, out->size, mark.size, start_over);
+    uint64_t hash = 0;
+    SLEET_TRY(hash_ends(out, mark.size, &hash, err));
+    if (hash != mark.hash)
+        return sleet_error_set(err, SLEET_ERR_STATE,
+                               "%s was replaced or edited since the last checkpoint: %s", out->name,
+                               start_over);
+    return cut_to(out, mark.size, err);
+}
+
+/* Only a scan from the top can tell whether a line break is in quotes. */
+sleet_status output_continue(output *out, bool csv, sleet_error *err) {
+    SLEET_TRY(open_file(out, O_CREAT, err));
+    char bytes[SCAN_BYTES];
+    uint64_t whole_lines = 0;
+    bool in_quotes = false;
+    for (uint64_t offset = 0; offset < out->size; offset += SCAN_BYTES) {
+        const uint64_t left = out->size - offset;
+        const size_t size = left < SCAN_BYTES ? (size_t)left : SCAN_BYTES;
+        SLEET_TRY(read_at(out, offset, bytes, size, err));
+        for (const char *at = bytes, *end = bytes + size; at < end;) {
+            const char *quote = csv ? memchr(at, '"', (size_t)(end - at)) : NULL;
+            const char *stop = quote ? quote : end;
+            const char *line_break = in_quotes ? NULL : memrchr(at, '\n', (size_t)(stop - at));
+            if (line_break) whole_lines = offset + (uint64_t)(line_break + 1 - bytes);
+            if (!quote) break;
+            in_quotes = !in_quotes;
+            at = quote + 1;
+        }
+    }
+    return cut_to(out, whole_lines, err);
+}
+
+/* Streams */
+
+static sleet_status open_stream(output *out, sleet_error *err) {
+    struct stat about;
+    out->fd = is_standard_output(out->path)
+                  ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)
+                  : open(out->path, O_WRONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    const int error = errno;
+    if (out->fd < 0) {
+        const bool awaits_reader =
+            error == ENXIO && stat(out->path, &about) == 0 && S_ISFIFO(about.st_mode);
+        return awaits_reader ? SLEET_AGAIN : cannot("open", out, error, err);
+    }
+    out->may_block = fstat(out->fd, &about) != 0 || !S_ISREG(about.st_mode);
+    return SLEET_OK;
+}
+
+/* Standard output is shared with other processes, so it cannot be made non-blocking. But a pipe
+ * that polls as writable takes PIPE_BUF bytes at once and in one piece, and ending that piece at a
+ * line break leaves no half line if the worker is killed. */
+static size_t size_that_will_not_block(int fd, sleet_str lines) {
+    struct pollfd request = {.fd = fd, .events = POLLOUT};
+    if (poll(&request, 1, 0) <= 0) return 0;
+    if (lines.size <= PIPE_BUF) return lines.size;
+    const char *line_break = memrchr(lines.data, '\n', PIPE_BUF);
+    return line_break ? (size_t)(line_break + 1 - lines.data) : PIPE_BUF;
+}
+
+/* Writing */
+
+/* Returns 0 or an errno value. */
+static int write_lines(const output *out, sleet_str *lines) {
+    while (lines->size) {
+        const size_t size =
+            out->may_block ? size_that_will_not_block(out->fd, *lines) : lines->size;
+        if (!size) return EAGAIN;
+        const ssize_t written = write(out->fd, lines->data, size);
+        if (written < 0 && errno != EINTR) return errno;
+        if (written > 0) lines->data += written, lines->size -= (size_t)written;
+    }
+    return 0;
+}
+
+/* A closed pipe and the file size limit each raise a signal that would end the host program. They
+ * are aimed at the writing thread, so it can hold them back and take them itself. */
+static int write_without_signals(const output *out, sleet_str *lines) {
+    sigset_t raised_by_write, before;
+    sigemptyset(&raised_by_write);
+    sigaddset(&raised_by_write, SIGPIPE);
+    sigaddset(&raised_by_write, SIGXFSZ);
+    pthread_sigmask(SIG_BLOCK, &raised_by_write, &before);
+    const int error = write_lines(out, lines);
+    if (error == EPIPE || error == EFBIG)
+        sigtimedwait(&raised_by_write, NULL, &(const struct timespec){0});
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return error;
+}
+
+sleet_status output_write(output *out, sleet_str *lines, sleet_error *err) {
+    if (out->fd < 0) SLEET_TRY(open_stream(out, err));
+    const uint64_t size_before = out->size;
+    const size_t offered = lines->size;
+    const int error = write_without_signals(out, lines);
+    out->size += offered - lines->size;
+    if (!error) return SLEET_OK;
+    if (error == EAGAIN) return SLEET_AGAIN;
+    if (!out->is_stream) cut_to(out, size_before, NULL); /* leave no half line */
+    return cannot("write", out, error, err);
+}

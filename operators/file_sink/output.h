@@ -1,0 +1,41 @@
+/* Where a file sink's bytes go: a regular file, which can be cut back to an earlier size, or a
+ * stream (standard output, a pipe, a device), which cannot and may make the writer wait. */
+#ifndef FILE_SINK_OUTPUT_H
+#define FILE_SINK_OUTPUT_H
+
+#include <sleet/value.h>
+
+typedef struct output {
+    const char *path;
+    const char *name; /* for messages */
+    int fd;           /* -1 until it is open */
+    bool is_stream;
+    bool may_block;
+    uint64_t size; /* of a file */
+} output;
+
+/* A place in a file, and a hash of the bytes at both ends of what lies before it. The hash tells a
+ * replaced file, and unlike an inode number it survives a move to another disk. */
+typedef struct output_mark {
+    uint64_t size, hash;
+} output_mark;
+
+bool output_is_stream(const char *path);
+
+/* Touches nothing yet. `path` is borrowed. */
+output output_at(const char *path);
+void output_close(output *out);
+
+/* Three ways to begin writing a file. Each refuses one that another sink has open. */
+sleet_status output_create(output *out, sleet_error *err);
+sleet_status output_return_to(output *out, output_mark mark, sleet_error *err);
+/* Keeps the whole lines. With `csv`, a line break in quotes ends no line. */
+sleet_status output_continue(output *out, bool csv, sleet_error *err);
+
+sleet_status output_get_mark(const output *out, output_mark *mark, sleet_error *err);
+
+/* Writes whole lines and moves `lines` past what was taken. A stream may return SLEET_AGAIN: wait
+ * until `fd` is writable or, while it is -1, for a named pipe to get a reader. Raises no signal. */
+sleet_status output_write(output *out, sleet_str *lines, sleet_error *err);
+
+#endif
