@@ -5,6 +5,7 @@
 #include <sleet/cluster.h>
 #include <sleet/codec.h>
 #include <sleet/file_sink.h>
+#include <sleet/file_spout.h>
 #include <sleet/job.h>
 #include <sleet/table.h>
 #include <sleet/text.h>

@@ -1,0 +1,126 @@
+/* Records: the lines of a file and the payloads of messages, read as tuples by one set of rules.
+ * A spout puts SLEET_RECORD_RULES in its config and hands its bytes to a reader. */
+#ifndef SLEET_RECORD_H
+#define SLEET_RECORD_H
+
+#include <sleet/operator.h>
+
+SLEET_BEGIN_API
+
+/* What a time that is a plain number counts. */
+typedef enum sleet_time_unit {
+    SLEET_UNIT_BY_MAGNITUDE = 0, /* since 1970: seconds below 1e11, then ms, us and ns */
+    SLEET_UNIT_S,
+    SLEET_UNIT_MS,
+    SLEET_UNIT_US,
+    SLEET_UNIT_NS,
+    SLEET_UNIT_DAYS, /* a spreadsheet's serial number, in the time zone */
+} sleet_time_unit;
+
+/* How to read 03/04/24. By default a file's other dates must tell, or the record is malformed. */
+typedef enum sleet_date_order {
+    SLEET_DATE_AS_SHOWN = 0,
+    SLEET_DATE_DMY,
+    SLEET_DATE_MDY,
+    SLEET_DATE_YMD,
+} sleet_date_order;
+
+/* fields      The tuple's fields. A value becomes an integer, a double, null or text, cell by cell.
+ * columns     What the input calls each field, if not the same; a dotted path reaches into nested
+ *             records. Case, spaces and underscores do not matter.
+ * text        Fields that stay text as typed, such as keys: 007 is not 7, and NA is not null.
+ * required    Fields without which a record is malformed.
+ * missing     Words for a missing value besides the usual ones, such as "-999".
+ * time        The field that holds the event time; NULL for none.
+ * time_zone   For times without an offset: "Europe/Berlin" or "+05:30". The default is UTC.
+ * max_future  A time this far past the wall clock is malformed: a day for files, five minutes for
+ *             live sources. SLEET_FOREVER takes any.
+ * decimal     '.' or ','. By default either is read, unless the number is ambiguous. */
+#define SLEET_RECORD_MEMBERS \
+    const sleet_fields *fields; \
+    const sleet_fields *columns; \
+    const sleet_fields *text; \
+    const sleet_fields *required; \
+    const sleet_fields *missing; \
+    const char *time; \
+    const char *time_zone; \
+    sleet_time_unit time_unit; \
+    sleet_date_order date_order; \
+    sleet_duration max_future; \
+    char decimal;
+
+typedef struct sleet_record_rules {
+    SLEET_RECORD_MEMBERS
+} sleet_record_rules;
+
+/* In a config, lets users set the members one by one, as .time = "ts", or together as .rules. */
+#define SLEET_RECORD_RULES \
+    __extension__ union { \
+        __extension__ struct { SLEET_RECORD_MEMBERS }; \
+        sleet_record_rules rules; \
+    }
+
+/* For `keep_config`. */
+void sleet_record_keep(sleet_record_rules *rules, sleet_arena *arena);
+
+/* For `declare`: checks the rules, and declares the default stream and the settings. */
+sleet_status sleet_record_declare(sleet_context *ctx, const sleet_record_rules *rules,
+                                  bool descending);
+
+typedef struct sleet_record_reader sleet_record_reader;
+typedef struct sleet_format sleet_format;
+
+/* For `open`. The rules are borrowed. The reader counts every record under "read", so that
+ * read = emitted + malformed. */
+sleet_status sleet_record_reader_new(sleet_context *ctx, const sleet_record_rules *rules,
+                                     const sleet_format *format, sleet_record_reader **out);
+void sleet_record_reader_free(sleet_record_reader *reader);
+
+/* A message from a live source. It holds one record or an array of them, and a record is:
+ *   - a map, whose members are found by name. One that is absent is null, but a map that lacks the
+ *     time, or has no value at all, is malformed;
+ *   - an array of plain values, one for each field that is not given;
+ *   - one plain value, for the first field that is not given, text or the time. */
+typedef struct sleet_payload {
+    sleet_str bytes;
+    const char *source; /* for rejects: a topic or an endpoint */
+    sleet_time arrival; /* what max_future counts from */
+    bool stamp;         /* a record without a time takes `arrival` */
+
+    /* NULL, or a value for each field. Those that are not null, such as the levels of a topic, are
+     * read in place of the record's own. */
+    const sleet_value *given;
+} sleet_payload;
+
+/* Emits each record, marked late against `clock`, or sets it aside as malformed. Bad bytes never
+ * make it fail. Passing the clock's watermark on is left to the caller. */
+sleet_status sleet_record_read(sleet_record_reader *reader, const sleet_payload *payload,
+                               sleet_event_clock *clock);
+
+/* Formats. Core has msgpack; <sleet/json.h> has JSON. */
+
+struct sleet_format {
+    const char *name;
+    size_t state_size; /* zeroed bytes for each reader */
+
+    /* Describes `bytes` through the calls below, and stops at the first that fails. Where the bytes
+     * do not parse, it returns SLEET_ERR_MALFORMED and the cause. */
+    sleet_status (*parse)(void *state, sleet_str bytes, sleet_record_reader *reader,
+                          sleet_error *err);
+    void (*close)(void *state);
+};
+
+extern const sleet_format sleet_msgpack_format;
+
+/* They copy what they keep. Nesting past 32 levels gives SLEET_ERR_LIMIT; `parse` returns that. */
+sleet_status sleet_record_begin_map(sleet_record_reader *reader);
+sleet_status sleet_record_begin_array(sleet_record_reader *reader);
+sleet_status sleet_record_end(sleet_record_reader *reader);
+sleet_status sleet_record_key(sleet_record_reader *reader, sleet_str name);
+sleet_status sleet_record_value(sleet_record_reader *reader, sleet_value value);
+
+/* A number as it was written, with a decimal point: a text field keeps its digits. */
+sleet_status sleet_record_number(sleet_record_reader *reader, sleet_str digits);
+
+SLEET_END_API
+#endif
