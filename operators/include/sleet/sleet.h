@@ -9,5 +9,7 @@
 #include <sleet/job.h>
 #include <sleet/table.h>
 #include <sleet/text.h>
+#include <sleet/time_heap.h>
+#include <sleet/time_join.h>
 
 #endif

@@ -1,0 +1,88 @@
+/* TimeJoin aligns its inputs by key and event time. A row opens at a key's earliest unused reading,
+ * at time t, takes from each input its earliest unused reading in [t, t + tolerance], and closes
+ * when the watermark passes t + tolerance. A key's rows leave in time order. If the inputs are
+ * descending, "earliest" and "previous" follow that order.
+ *
+ * Its fields are the key, the time (named as in the first input), and for each input NAME if it has
+ * one value column or NAME.COLUMN for each of several.
+ *
+ * Each tuple ends in one count: "used", "late", "overwritten" or "unmatched". The gauge
+ * "late_by_seconds" is how much more lateness would have kept every late tuple, and "state_bytes"
+ * is the memory held. */
+#ifndef SLEET_TIME_JOIN_H
+#define SLEET_TIME_JOIN_H
+
+#include <sleet/operator.h>
+
+SLEET_BEGIN_API
+
+/* Which rows are kept. The readings of the others are unmatched. */
+typedef enum sleet_join_kind {
+    SLEET_JOIN_OUTER = 0, /* all */
+    SLEET_JOIN_INNER,     /* those with a reading from every input */
+    SLEET_JOIN_LEFT,      /* those with a reading from the first input */
+} sleet_join_kind;
+
+/* How one input appears in the rows. */
+typedef struct sleet_series {
+    const char *name;           /* the input's component */
+    const sleet_fields *values; /* all its fields but the key and the time */
+} sleet_series;
+
+typedef struct sleet_series_list {
+    const sleet_series *items;
+    size_t count;
+} sleet_series_list;
+#define SLEET_SERIES(...) SLEET_LIST(sleet_series, __VA_ARGS__)
+
+typedef enum sleet_fill_method {
+    SLEET_FILL_NONE = 0,
+    SLEET_FILL_PREVIOUS,
+    SLEET_FILL_LINEAR, /* a double between two numbers, weighted by time; rows wait for the second
+                        */
+    SLEET_FILL_CONSTANT,
+} sleet_fill_method;
+
+/* What replaces the nulls of a column. It draws on the kept rows of the same key alone. */
+typedef struct sleet_fill {
+    const char *column; /* as named in the output; NULL for all that no other fill names */
+    sleet_fill_method method;
+    sleet_value constant; /* such as {.type = SLEET_F64, .f64 = -1} */
+
+    /* A cell stays null if its row is more than this past the last real value, or for linear fill
+     * if the two real values are more than this apart. No limit by default. */
+    sleet_duration max_gap;
+} sleet_fill;
+
+typedef struct sleet_fills {
+    const sleet_fill *items;
+    size_t count;
+} sleet_fills;
+#define SLEET_FILLS(...) SLEET_LIST(sleet_fill, __VA_ARGS__)
+
+typedef struct sleet_time_join_config {
+    const sleet_fields *key;  /* fields of every input; NULL for one global series */
+    sleet_series_list series; /* none, or one for each input, in their order */
+    sleet_join_kind kind;
+    sleet_duration tolerance;
+
+    sleet_fills fills;
+    bool mark_filled; /* ends each row with a bool COLUMN.filled for each column that has a fill */
+
+    /* Gives each key its own watermark: the greatest time that each input has sent for it, less
+     * `lateness`. The spouts' watermarks are ignored, and none is passed on. The three settings
+     * after it need it. The last two go by the wall clock, so leave them out for files. */
+    bool key_clocks;
+    sleet_duration lateness;     /* 0 */
+    sleet_duration max_wait;     /* how long a row may wait for a silent series: no limit */
+    sleet_duration forget_after; /* how long a silent key's clock and fill are kept: no limit */
+
+    size_t state_bytes_max; /* a task that needs more fails the job: 1 GiB */
+} sleet_time_join_config;
+
+extern const sleet_operator sleet_time_join_operator;
+#define SLEET_TIME_JOIN(...) \
+    SLEET_USE(sleet_time_join_operator, sleet_time_join_config, __VA_ARGS__)
+
+SLEET_END_API
+#endif
