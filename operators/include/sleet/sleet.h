@@ -2,8 +2,10 @@
 #ifndef SLEET_SLEET_H
 #define SLEET_SLEET_H
 
+#include <sleet/bloom.h>
 #include <sleet/cluster.h>
 #include <sleet/codec.h>
+#include <sleet/dedup.h>
 #include <sleet/file_sink.h>
 #include <sleet/file_spout.h>
 #include <sleet/job.h>
