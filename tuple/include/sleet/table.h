@@ -17,7 +17,7 @@ void sleet_table_free(sleet_table *table);
 /* The key's entry, or NULL. */
 void *sleet_table_find(const sleet_table *table, sleet_values key, uint64_t hash);
 
-/* The key's entry, zeroed if it is new; NULL when memory is out. */
+/* The key's entry, zeroed if it is new and aligned for any type; NULL when memory is out. */
 void *sleet_table_insert(sleet_table *table, sleet_values key, uint64_t hash);
 
 /* Starts loading what a look-up of `hash` will read. */
@@ -26,14 +26,16 @@ void sleet_table_prefetch(const sleet_table *table, uint64_t hash);
 void sleet_table_remove(sleet_table *table, void *entry);
 
 /* The entry after `entry`, the first after NULL, and NULL after the last. Removing the entry just
- * returned does not disturb the walk. */
+ * returned does not disturb the walk. Until one is removed they come in the order of insertion. */
 void *sleet_table_next(const sleet_table *table, const void *entry);
 
 sleet_values sleet_table_key(const sleet_table *table, const void *entry); /* lent */
 uint64_t sleet_table_hash(const sleet_table *table, const void *entry);
 
 size_t sleet_table_count(const sleet_table *table);
-size_t sleet_table_bytes(const sleet_table *table); /* the memory that it holds */
+
+/* The memory that it holds. Removed entries are kept for reuse, so removal does not lower it. */
+size_t sleet_table_bytes(const sleet_table *table);
 
 SLEET_END_API
 #endif

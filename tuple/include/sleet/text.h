@@ -15,7 +15,8 @@ enum { SLEET_NUMBER_TEXT_MAX = 32 };
 sleet_status sleet_number_parse(sleet_str text, sleet_value *out);
 
 /* Writes an integer, or the fewest digits that read back as the same double (nan, inf and -inf
- * as those words). Returns the length, which leaves out the final NUL. */
+ * as those words): 3, -0.0, 0.000001, 1.5e-7, 1e16. Returns the length without the final NUL, which
+ * is 0 for a value that is no number. */
 size_t sleet_number_format(const sleet_value *number, char text[SLEET_NUMBER_TEXT_MAX]);
 
 /* The length of the longest prefix that is valid UTF-8. */

@@ -130,7 +130,7 @@ uint64_t sleet_value_hash(const sleet_value *value, uint64_t hash_so_far);
 /* sleet_value_hash over the list, starting from 0. */
 uint64_t sleet_values_hash(sleet_values values);
 
-/* The room that sleet_values_copy_to needs: the cells and then their data. */
+/* The room that sleet_values_copy_to needs: the cells and then their data, with no padding. */
 size_t sleet_values_footprint(sleet_values values);
 
 /* Copies the values and their data into `room`, and returns the copy. */

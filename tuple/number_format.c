@@ -1,0 +1,111 @@
+/* Two decimals of at most DBL_DIG digits never round to the same normal double. So if one such
+ * decimal reads back right, it is the only one, and without its trailing zeros the shortest. */
+#include <sleet/text.h>
+
+#include "decimal.h"
+#include <float.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+/* Powers of ten outside this range are written with an exponent. Inside it, a double that is
+ * written without a point is exactly that integer. */
+enum { PLAIN_EXPONENT_MIN = -6, PLAIN_EXPONENT_MAX = 15 };
+
+typedef struct decimal {
+    uint64_t digits;
+    int exponent;
+} decimal;
+
+/* Writes digits / 10^decimals with no zeros at the end of the fraction. */
+static inline char *write_fixed(char *at, uint64_t digits, unsigned decimals) {
+    const uint64_t unit = decimal_power(decimals);
+    at = decimal_write(at, digits / unit);
+    *at = '.';
+    at = decimal_write_padded(at + 1, digits % unit, decimals);
+    while (at[-1] == '0') at--;
+    return at - (at[-1] == '.');
+}
+
+/* Returns NULL unless `size` is a decimal of at most `decimals` places and DBL_DIG digits. */
+static inline char *write_if_short(char *at, double size, unsigned decimals) {
+    const double unit = (double)decimal_power(decimals), scaled = size * unit;
+    if (FLT_EVAL_METHOD != 0 || !(scaled < (double)decimal_power(DBL_DIG))) return NULL;
+    const int64_t digits = (int64_t)(scaled + 0.5);
+    return (double)digits / unit == size ? write_fixed(at, (uint64_t)digits, decimals) : NULL;
+}
+
+/* Only the digits and the exponent are taken from libc's text: the point is the locale's. */
+static decimal round_to_digits(double size, int count) {
+    char text[2 * SLEET_NUMBER_TEXT_MAX];
+    snprintf(text, sizeof text, "%.*e", count - 1, size);
+    const char *const exponent = strrchr(text, 'e');
+    decimal rounded = {.exponent = (int)strtol(exponent + 1, NULL, 10) - (count - 1)};
+    for (const char *at = text; at < exponent; at++)
+        if (decimal_is_digit(*at)) rounded.digits = rounded.digits * 10 + (uint64_t)(*at - '0');
+    return rounded;
+}
+
+static char *write_exponent(char *at, int exponent) {
+    *at = 'e';
+    return decimal_write_signed(at + 1, exponent);
+}
+
+static bool reads_back(decimal number, double size) {
+    char text[SLEET_NUMBER_TEXT_MAX];
+    *write_exponent(decimal_write(text, number.digits), number.exponent) = '\0';
+    return strtod(text, NULL) == size;
+}
+
+static decimal shortest_decimal(double size) {
+    /* Above a power of two the doubles are twice as far apart as below it, so there the decimal
+     * above may read back though the nearest does not. */
+    int ignored;
+    const bool lopsided = frexp(size, &ignored) == 0.5;
+    for (int count = size < DBL_MIN ? 1 : DBL_DIG; count < DBL_DECIMAL_DIG; count++) {
+        decimal number = round_to_digits(size, count);
+        if (reads_back(number, size)) return number;
+        number.digits++;
+        if (lopsided && reads_back(number, size)) return number;
+    }
+    return round_to_digits(size, DBL_DECIMAL_DIG);
+}
+
+__attribute__((noinline)) static char *write_by_libc(char *at, double size) {
+    decimal number = shortest_decimal(size);
+    for (; number.digits % 10 == 0; number.digits /= 10) number.exponent++;
+    const unsigned width = decimal_width(number.digits);
+    const int leading = number.exponent + (int)width - 1;
+    if (leading < PLAIN_EXPONENT_MIN || leading > PLAIN_EXPONENT_MAX)
+        return write_exponent(write_fixed(at, number.digits, width - 1), leading);
+    if (number.exponent >= 0)
+        return decimal_write(at, number.digits * decimal_power((unsigned)number.exponent));
+    if (leading >= 0) return write_fixed(at, number.digits, (unsigned)-number.exponent);
+    return decimal_write_padded(stpcpy(at, "0."), number.digits, (unsigned)-number.exponent);
+}
+
+static char *write_double(char *at, double number) {
+    if (isnan(number)) return stpcpy(at, "nan");
+    if (signbit(number)) {
+        if (number == 0) return stpcpy(at, "-0.0"); /* -0 would read back as the integer 0 */
+        *at++ = '-';
+    }
+    const double size = fabs(number);
+    char *end = write_if_short(at, size, 4);
+    if (!end && size >= 1e-6) end = write_if_short(at, size, 10);
+    if (end) return end;
+    if (size == 0) return stpcpy(at, "0");
+    return isinf(size) ? stpcpy(at, "inf") : write_by_libc(at, size);
+}
+
+size_t sleet_number_format(const sleet_value *number, char text[SLEET_NUMBER_TEXT_MAX]) {
+    char *end = text;
+    switch (number->type) {
+    case SLEET_F64: end = write_double(text, number->f64); break;
+    case SLEET_I64: end = decimal_write_signed(text, number->i64); break;
+    case SLEET_U64: end = decimal_write(text, number->u64); break;
+    default: break;
+    }
+    *end = '\0';
+    return (size_t)(end - text);
+}
