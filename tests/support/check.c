@@ -13,9 +13,16 @@ enum { EXIT_SKIPPED = 77 };
 
 sleet_error test_error;
 
+typedef struct deferred {
+    struct deferred *next;
+    void (*clean_up)(void *what);
+    void *what;
+} deferred;
+
 static struct {
     const test_case *cases;
     jmp_buf exit;
+    deferred *deferred;
     unsigned skipped;
     bool seeded;
     uint64_t seed, random;
@@ -36,6 +43,12 @@ void skip_test(const char *why) {
     printf("skipped (%s) ", why);
     suite.skipped++;
     longjmp(suite.exit, 1);
+}
+
+void test_defer(void (*clean_up)(void *what), void *what) {
+    deferred *added = scratch_alloc(sizeof *added);
+    *added = (deferred){suite.deferred, clean_up, what};
+    suite.deferred = added;
 }
 
 void check_passed(void) {
@@ -92,6 +105,11 @@ static void run_current_case(void) {
     test_error.message[0] = '\0';
     void (*volatile run)(void) = current->run;
     if (setjmp(suite.exit) == 0) run();
+    while (suite.deferred) { /* a clean-up that fails comes back here too */
+        const deferred *last = suite.deferred;
+        suite.deferred = last->next;
+        last->clean_up(last->what);
+    }
     scratch_clear();
 }
 

@@ -24,6 +24,10 @@ int run_suite(const char *name, const test_case *cases, size_t count, int argc, 
 _Noreturn void fail_test(const char *file, int line, const char *format, ...) SLEET_PRINTF(3, 4);
 _Noreturn void skip_test(const char *why);
 
+/* Calls `clean_up(what)` when the running test ends, however it ends: the last registered first,
+ * and before the scratch folder goes. The test's own stack is gone by then. */
+void test_defer(void (*clean_up)(void *what), void *what);
+
 /* A check that fails ends its test. */
 #define CHECK(condition) \
     ((condition) ? check_passed() : fail_test(__FILE__, __LINE__, "%s", #condition))

@@ -11,18 +11,18 @@
 
 typedef struct scrap {
     struct scrap *next;
-    char text[];
+    max_align_t room[];
 } scrap;
 
 static scrap *scraps;
 static const char *folder;
 
-static char *scratch_alloc(size_t size) {
+void *scratch_alloc(size_t size) {
     scrap *made = calloc(1, sizeof *made + size + 1);
     CHECK(made);
     made->next = scraps;
     scraps = made;
-    return made->text;
+    return made->room;
 }
 
 const char *scratch_printf(const char *format, ...) {

@@ -5,6 +5,9 @@
 #include <sleet/status.h>
 #include <stddef.h>
 
+/* Zeroed memory, with one more zero byte after it. */
+void *scratch_alloc(size_t size);
+
 const char *scratch_printf(const char *format, ...) SLEET_PRINTF(1, 2);
 
 /* A path in a folder that is new for each test. */
