@@ -7,6 +7,8 @@ endif()
 
 option(SLEET_BUILD_TESTS "Build the test suites" OFF)
 option(SLEET_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(SLEET_FUZZ "Build the libFuzzer targets; needs Clang and SLEET_BUILD_TESTS" OFF)
+option(SLEET_LTO "Optimise across files in release builds, where the compiler can" ON)
 option(SLEET_WERROR "Treat warnings as errors" OFF)
 
 include(cmake/Compiler.cmake)
@@ -15,6 +17,9 @@ include(cmake/Dependencies.cmake)
 add_library(sleet)
 add_library(sleet::sleet ALIAS sleet)
 target_link_libraries(sleet PRIVATE PkgConfig::ZMQ PkgConfig::MSGPACK Threads::Threads m)
+if(SLEET_HAVE_FAT_LTO)
+  target_link_options(sleet INTERFACE $<INSTALL_INTERFACE:-fno-lto>)
+endif()
 
 add_subdirectory(tuple)
 add_subdirectory(runtime)

@@ -18,3 +18,23 @@ if(SLEET_SANITIZE)
                       -fno-omit-frame-pointer)
   add_link_options(-fsanitize=address,undefined)
 endif()
+
+if(SLEET_FUZZ)
+  if(NOT CMAKE_C_COMPILER_ID MATCHES "Clang")
+    message(FATAL_ERROR "SLEET_FUZZ needs libFuzzer: configure with -DCMAKE_C_COMPILER=clang")
+  endif()
+  add_compile_options(-fsanitize=fuzzer-no-link)
+endif()
+
+# The hot path crosses modules at every tuple, so optimised builds inline across files. Fat objects
+# also hold plain code, which tests and users of the installed library link with -fno-lto.
+include(CheckCSourceCompiles)
+if(SLEET_LTO AND NOT SLEET_SANITIZE AND NOT SLEET_FUZZ)
+  set(CMAKE_REQUIRED_FLAGS "-Werror -flto=auto -ffat-lto-objects")
+  check_c_source_compiles("int main(void) { return 0; }" SLEET_HAVE_FAT_LTO)
+  unset(CMAKE_REQUIRED_FLAGS)
+  if(SLEET_HAVE_FAT_LTO)
+    add_compile_options("$<$<CONFIG:Release,RelWithDebInfo>:-flto=auto;-ffat-lto-objects>")
+    add_link_options("$<$<CONFIG:Release,RelWithDebInfo>:-flto=auto>")
+  endif()
+endif()

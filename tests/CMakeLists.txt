@@ -1,5 +1,9 @@
 pkg_check_modules(CUNIT REQUIRED IMPORTED_TARGET cunit)
 
+# Optimising the whole library again for each suite would take minutes.
+add_compile_options(-fno-lto)
+add_link_options(-fno-lto)
+
 add_library(test_support STATIC support/check.c support/files.c support/process.c)
 target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR})
 target_link_libraries(test_support PUBLIC sleet PkgConfig::CUNIT Threads::Threads m)
@@ -18,4 +22,6 @@ function(sleet_suite name)
   add_test(NAME ${name} COMMAND ${name}_test)
   set_tests_properties(${name} PROPERTIES TIMEOUT 300 SKIP_RETURN_CODE 77)
 endfunction()
+
+add_subdirectory(fuzz)
 add_subdirectory(bench)
