@@ -1,0 +1,51 @@
+#!/bin/sh
+# Installs the Debian packages that are missing for a purpose. Each includes those before it.
+#   build  the core library and sleet-ingest, with SQLite
+#   test   every connector, and the servers and tools that the tests start
+#   ci     the checkers that .ci/run calls
+set -eu
+
+build="
+    gcc libc6-dev cmake ninja-build pkgconf
+    libzmq3-dev libmsgpack-dev libxxhash-dev
+    libsqlite3-dev libyajl-dev
+    tzdata
+"
+test="
+    libpq-dev postgresql
+    libhiredis-dev redis-server
+    libmosquitto-dev mosquitto mosquitto-clients
+    libcunit1-dev libjansson-dev locales sqlite3
+    python3 python3-zmq python3-msgpack
+"
+ci="
+    git clang-format clang-tidy
+"
+
+case "${1-}" in
+build) wanted=$build ;;
+test) wanted="$build $test" ;;
+ci) wanted="$build $test $ci" ;;
+*)
+    echo "usage: $0 build|test|ci" >&2
+    exit 2
+    ;;
+esac
+
+if ! command -v apt-get >/dev/null; then
+    echo "This system has no apt. Sleet needs its equivalents of:" $wanted >&2
+    exit 0
+fi
+
+missing=
+for package in $wanted; do
+    dpkg-query -W -f '${db:Status-Status}\n' "$package" 2>/dev/null | grep -qx installed ||
+        missing="$missing $package"
+done
+[ -n "$missing" ] || exit 0
+
+as_root=
+[ "$(id -u)" = 0 ] || as_root=sudo
+echo "Installing:$missing" >&2
+$as_root apt-get update -qq >&2
+$as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends $missing >&2
