@@ -1,2 +1,3 @@
 target_include_directories(sleet PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 add_subdirectory(file_sink)
+add_subdirectory(dedup)

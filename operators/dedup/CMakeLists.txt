@@ -1,0 +1,1 @@
+target_sources(sleet PRIVATE bloom.c dedup.c exact.c memory.c probe.c saved.c stages.c)

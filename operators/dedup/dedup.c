@@ -1,0 +1,338 @@
+/* The Dedup bolt. It works on a run of tuples in two passes: the first hashes their keys and starts
+ * loading what each will probe, and the second decides. */
+#include "saved.h"
+
+#include <inttypes.h>
+#include <sleet/buffer.h>
+#include <sleet/dedup.h>
+
+enum { RUN = 32, LIMIT_MIN = 64 << 10, LIMIT_DEFAULT = 256 << 20, EXPECTED_KEYS_DEFAULT = 4096 };
+
+/* How soon the gauges follow the input. */
+static const sleet_duration gauge_delay = SLEET_MILLIS(250);
+
+/* Where a tuple has the key. */
+typedef struct key_fields {
+    size_t *all;
+    size_t *unhashed; /* those that its tuples' key_hash leaves out */
+    size_t unhashed_count;
+} key_fields;
+
+/* A generation's times, kept to spare most tuples a division. */
+typedef struct span {
+    int64_t generation;
+    sleet_time first, last;
+} span;
+
+typedef struct dedup {
+    dedup_memory memory;
+    dedup_restorer restorer;
+    key_fields key;
+    sleet_buffer encoded; /* a run's keys, in exact mode */
+    span span;
+    bool by_arrival;
+    sleet_time arrival; /* the wall clock, kept from going back */
+    bool gauges_due, warned;
+    uint64_t *unchecked, forgotten_at_start;
+    double *state_bytes, *fill, *rate;
+} dedup;
+
+/* Settings */
+
+static const sleet_fields *key_of(const sleet_context *ctx) {
+    const sleet_dedup_config *config = sleet_config(ctx);
+    return sleet_fields_count(config->key) ? config->key : sleet_input_schema(ctx, 0)->fields;
+}
+
+static bool time_is_in_key(const sleet_context *ctx) {
+    const sleet_schema *schema = sleet_input_schema(ctx, 0);
+    return schema->time_field != SLEET_NO_FIELD &&
+           sleet_fields_contain(key_of(ctx), schema->fields->names[schema->time_field]);
+}
+
+static dedup_settings settings_of(const sleet_context *ctx) {
+    const sleet_dedup_config *config = sleet_config(ctx);
+    return (dedup_settings){
+        .exact = config->mode == SLEET_DEDUP_EXACT,
+        .time_in_key = time_is_in_key(ctx),
+        .key_width = sleet_fields_count(key_of(ctx)),
+        .window = config->window ? config->window : SLEET_SECONDS(60),
+        .rate = config->false_positive_rate != 0 ? config->false_positive_rate : 1e-6,
+        .expected_keys = config->expected_keys ? config->expected_keys : EXPECTED_KEYS_DEFAULT,
+        .limit = config->memory_limit ? config->memory_limit : LIMIT_DEFAULT,
+    };
+}
+
+static const char *clock_of(const sleet_schema *schema) {
+    if (schema->time_field == SLEET_NO_FIELD) return "arrival time";
+    return schema->descending ? "descending event time" : "ascending event time";
+}
+
+/* Tuples pass as they are, so all inputs must be alike. */
+static sleet_status check_inputs(sleet_context *ctx) {
+    const sleet_schema *first = sleet_input_schema(ctx, 0);
+    for (size_t input = 1; input < sleet_input_count(ctx); input++) {
+        const sleet_schema *other = sleet_input_schema(ctx, input);
+        if (!sleet_fields_equal(first->fields, other->fields) ||
+            first->time_field != other->time_field || first->descending != other->descending)
+            return sleet_fail(ctx, SLEET_ERR_INVALID,
+                              "inputs \"%s\" and \"%s\" must have the same fields and event time",
+                              first->component, other->component);
+    }
+    return SLEET_OK;
+}
+
+static sleet_status check_settings(sleet_context *ctx, const dedup_settings *settings) {
+    const sleet_dedup_config *config = sleet_config(ctx);
+    if (config->mode != SLEET_DEDUP_BLOOM && config->mode != SLEET_DEDUP_EXACT)
+        return sleet_fail(ctx, SLEET_ERR_INVALID,
+                          "mode is %d; it must be SLEET_DEDUP_BLOOM or SLEET_DEDUP_EXACT",
+                          (int)config->mode);
+    if (settings->window < 0)
+        return sleet_fail(ctx, SLEET_ERR_INVALID, "window must be longer than 0");
+    if (settings->limit < LIMIT_MIN)
+        return sleet_fail(ctx, SLEET_ERR_INVALID, "memory_limit is %zu; it must be at least %d",
+                          config->memory_limit, LIMIT_MIN);
+    return bloom_check_rate(settings->rate, sleet_context_error(ctx));
+}
+
+static sleet_status dedup_declare(sleet_context *ctx) {
+    const dedup_settings settings = settings_of(ctx);
+    SLEET_TRY(check_inputs(ctx));
+    SLEET_TRY(check_settings(ctx, &settings));
+    SLEET_TRY(sleet_declare_key(ctx, key_of(ctx)));
+
+    char window[SLEET_TIME_TEXT_MAX], key[512];
+    sleet_duration_format(settings.window, window);
+    sleet_fields_format(key_of(ctx), key, sizeof key);
+    SLEET_TRY(sleet_declare_setting(ctx, "layout", "%d", DEDUP_LAYOUT));
+    SLEET_TRY(sleet_declare_setting(ctx, "key", "%s", key));
+    SLEET_TRY(sleet_declare_setting(ctx, "window", "%s of %s", window,
+                                    clock_of(sleet_input_schema(ctx, 0))));
+    return settings.exact ? sleet_declare_setting(ctx, "mode", "exact")
+                          : sleet_declare_setting(ctx, "mode", "bloom at %g", settings.rate);
+}
+
+static void dedup_keep_config(void *copy, sleet_arena *arena) {
+    sleet_dedup_config *config = copy;
+    config->key = sleet_arena_fields(arena, config->key);
+}
+
+/* The task */
+
+static sleet_status locate_key(sleet_context *ctx, key_fields *fields) {
+    const sleet_fields *key = key_of(ctx), *partition = sleet_input_partition(ctx, 0);
+    sleet_arena *arena = sleet_context_arena(ctx);
+    fields->all = sleet_arena_alloc(arena, key->count, sizeof *fields->all);
+    fields->unhashed = sleet_arena_alloc(arena, key->count, sizeof *fields->unhashed);
+    if (!fields->all || !fields->unhashed) return SLEET_ERR_MEMORY;
+    SLEET_TRY(sleet_fields_resolve(sleet_input_schema(ctx, 0)->fields, key, fields->all,
+                                   sleet_context_error(ctx)));
+    for (size_t i = 0; i < key->count; i++)
+        if (!sleet_fields_contain(partition, key->names[i]))
+            fields->unhashed[fields->unhashed_count++] = fields->all[i];
+    return SLEET_OK;
+}
+
+static sleet_status dedup_open(sleet_context *ctx) {
+    dedup *self = sleet_state(ctx);
+    const dedup_settings settings = settings_of(ctx);
+    dedup_memory_init(&self->memory, &settings);
+    self->span.last = settings.window - 1;
+    self->by_arrival = sleet_input_schema(ctx, 0)->time_field == SLEET_NO_FIELD;
+    self->arrival = SLEET_TIME_MIN;
+    SLEET_TRY(locate_key(ctx, &self->key));
+    SLEET_TRY(sleet_counter(ctx, "unchecked", &self->unchecked));
+    SLEET_TRY(sleet_counter(ctx, "forgotten_early", &self->memory.forgotten));
+    SLEET_TRY(sleet_gauge(ctx, "state_bytes", SLEET_GAUGE_SUM, &self->state_bytes));
+    SLEET_TRY(sleet_gauge(ctx, "fill", SLEET_GAUGE_MAX, &self->fill));
+    return sleet_gauge(ctx, "false_positive_rate", SLEET_GAUGE_MAX, &self->rate);
+}
+
+static void dedup_close(sleet_context *ctx) {
+    dedup *self = sleet_state(ctx);
+    dedup_memory_release(&self->memory);
+    sleet_buffer_release(&self->encoded);
+}
+
+static sleet_status update_gauges(sleet_context *ctx) {
+    dedup *self = sleet_state(ctx);
+    const dedup_memory *memory = &self->memory;
+    *self->state_bytes = (double)memory->bytes;
+    *self->fill = memory->capacity ? (double)memory->keys / (double)memory->capacity : 0;
+    *self->rate = dedup_memory_rate(memory);
+    return SLEET_OK;
+}
+
+static void note_change(sleet_context *ctx, dedup *self) {
+    if (!self->gauges_due) sleet_timer_set(ctx, gauge_delay);
+    self->gauges_due = true;
+    if (self->warned || *self->memory.forgotten == self->forgotten_at_start) return;
+    self->warned = true;
+    sleet_log(ctx, SLEET_LOG_WARNING,
+              "at its memory_limit of %" PRIu64 " bytes it forgets keys early, so duplicates may "
+              "pass; raise the limit or shorten the window",
+              self->memory.settings.limit);
+}
+
+static void follow_wall_clock(sleet_context *ctx, dedup *self) {
+    const sleet_time now = sleet_wall_time(ctx);
+    if (now > self->arrival) self->arrival = now;
+    dedup_memory_expire(&self->memory, self->arrival);
+}
+
+static sleet_status dedup_timer(sleet_context *ctx) {
+    dedup *self = sleet_state(ctx);
+    self->gauges_due = false;
+    if (self->by_arrival) {
+        follow_wall_clock(ctx, self);
+        if (self->memory.keys) sleet_timer_set(ctx, self->memory.settings.window);
+    }
+    return update_gauges(ctx);
+}
+
+static sleet_status dedup_watermark(sleet_context *ctx, sleet_time watermark) {
+    dedup *self = sleet_state(ctx);
+    if (self->by_arrival) return SLEET_OK;
+    dedup_memory_expire(&self->memory, watermark);
+    note_change(ctx, self);
+    return SLEET_OK;
+}
+
+/* Tuples */
+
+static span span_around(sleet_time time, sleet_duration window) {
+    const sleet_duration into = dedup_time_into(time, window);
+    return (span){dedup_generation(time, window), sleet_time_sub(time, into),
+                  sleet_time_add(time, window - 1 - into)};
+}
+
+/* Appends the key's bytes. A time that is part of the key is the shorter for being counted from the
+ * start of its generation, the only one in which it is compared. */
+static sleet_status encode_key(dedup *self, const sleet_tuple *in, dedup_key *key) {
+    const size_t width = self->memory.settings.key_width, *fields = self->key.all;
+    size_t most = width * EXACT_VALUE_OVERHEAD;
+    for (size_t i = 0; i < width; i++) most += in->values[fields[i]].size;
+    sleet_buffer *encoded = &self->encoded;
+    if (most > encoded->capacity - encoded->size) SLEET_TRY(sleet_buffer_reserve(encoded, most));
+
+    const sleet_value into = sleet_i64(key->time - self->span.first);
+    const size_t time_field = in->origin->schema->time_field;
+    char *const start = encoded->data + encoded->size, *end = start;
+    for (size_t i = 0; i < width; i++)
+        end = exact_encode(end, fields[i] == time_field ? &into : &in->values[fields[i]]);
+    key->bytes = (sleet_str){start, (size_t)(end - start)};
+    key->hash = exact_hash(key->bytes);
+    encoded->size += key->bytes.size;
+    return SLEET_OK;
+}
+
+static sleet_status read_key(dedup *self, const sleet_tuple *in, dedup_key *key) {
+    key->time = self->by_arrival
+                    ? self->arrival
+                    : sleet_time_mirror(sleet_tuple_time(in), in->origin->schema->descending);
+    if (key->time < self->span.first || key->time > self->span.last)
+        self->span = span_around(key->time, self->memory.settings.window);
+    key->generation = self->span.generation;
+    key->group = sleet_key_group(in->key_hash);
+    if (self->memory.settings.exact) return encode_key(self, in, key);
+    uint64_t hash = in->key_hash;
+    for (size_t i = 0; i < self->key.unhashed_count; i++)
+        hash = sleet_value_hash(&in->values[self->key.unhashed[i]], hash);
+    key->hash = hash;
+    key->bytes.size = 0;
+    return SLEET_OK;
+}
+
+/* A late tuple is judged by its source's watermark when it was read. This task's own may lag behind
+ * that by any amount, and what had not expired yet would depend on timing. */
+static int64_t oldest_kept_for(const dedup *self, const sleet_tuple *in, sleet_time time) {
+    const dedup_memory *memory = &self->memory;
+    if (!in->late_by || self->by_arrival) return memory->oldest_kept;
+    const int64_t when_read =
+        dedup_oldest_kept(sleet_time_add(time, in->late_by), memory->settings.window);
+    return when_read > memory->oldest_kept ? when_read : memory->oldest_kept;
+}
+
+static sleet_status decide(sleet_context *ctx, dedup *self, const sleet_tuple *in,
+                           const dedup_key *key) {
+    const int64_t oldest_kept = oldest_kept_for(self, in, key->time);
+    bool seen = false;
+    if (key->generation < oldest_kept)
+        ++*self->unchecked;
+    else
+        SLEET_TRY(dedup_memory_add(&self->memory, key, oldest_kept, &seen));
+    if (!seen) return sleet_forward(ctx, in);
+    return sleet_set_aside(ctx, &(sleet_reject){.reason = SLEET_DUPLICATE,
+                                                .detail = "its key was seen before",
+                                                .schema = in->origin->schema,
+                                                .values = in->values});
+}
+
+static sleet_status process_run(sleet_context *ctx, dedup *self, const sleet_tuple *in,
+                                size_t count) {
+    dedup_key keys[RUN];
+    self->encoded.size = 0;
+    for (size_t i = 0; i < count; i++) {
+        SLEET_TRY(read_key(self, &in[i], &keys[i]));
+        dedup_memory_prefetch(&self->memory, &keys[i]);
+    }
+    for (size_t i = 0, offset = 0; i < count; offset += keys[i++].bytes.size) {
+        /* The buffer may have moved since this key was written. */
+        if (keys[i].bytes.size) keys[i].bytes.data = self->encoded.data + offset;
+        SLEET_TRY(decide(ctx, self, &in[i], &keys[i]));
+    }
+    return SLEET_OK;
+}
+
+static sleet_status dedup_process_batch(sleet_context *ctx, const sleet_tuple *in, size_t count) {
+    dedup *self = sleet_state(ctx);
+    if (self->by_arrival) follow_wall_clock(ctx, self);
+    for (size_t done = 0; done < count; done += RUN)
+        SLEET_TRY(process_run(ctx, self, in + done, count - done < RUN ? count - done : RUN));
+    note_change(ctx, self);
+    return SLEET_OK;
+}
+
+/* Checkpoints */
+
+static sleet_status save(sleet_context *ctx) {
+    const dedup *self = sleet_state(ctx);
+    SLEET_TRY(update_gauges(ctx));
+    return dedup_save(ctx, &self->memory);
+}
+
+static sleet_status explain_restore(sleet_context *ctx, sleet_status status) {
+    if (status != SLEET_ERR_STATE) return status;
+    return sleet_fail(ctx, status, "the keys in the checkpoint are damaged");
+}
+
+static sleet_status restore(sleet_context *ctx, uint32_t key_group, sleet_values record) {
+    dedup *self = sleet_state(ctx);
+    return explain_restore(ctx, dedup_restore(&self->restorer, &self->memory, key_group, record));
+}
+
+static sleet_status dedup_start(sleet_context *ctx) {
+    dedup *self = sleet_state(ctx);
+    self->forgotten_at_start = *self->memory.forgotten;
+    SLEET_TRY(explain_restore(ctx, dedup_restore_finish(&self->restorer, &self->memory)));
+    if (self->memory.keys) note_change(ctx, self);
+    return update_gauges(ctx);
+}
+
+const sleet_operator sleet_dedup_operator = {
+    .name = "dedup",
+    .config_size = sizeof(sleet_dedup_config),
+    .keep_config = dedup_keep_config,
+    .declare = dedup_declare,
+    .state_size = sizeof(dedup),
+    .open = dedup_open,
+    .start = dedup_start,
+    .close = dedup_close,
+    .process_batch = dedup_process_batch,
+    .watermark = dedup_watermark,
+    .end = update_gauges,
+    .timer = dedup_timer,
+    .save = save,
+    .restore = restore,
+};

@@ -1,0 +1,118 @@
+/* The keys that one Dedup task remembers: a set for each generation and key group that has any.
+ * Times are mirrored on a descending stream, so generations always count up. */
+#ifndef DEDUP_MEMORY_H
+#define DEDUP_MEMORY_H
+
+#include "exact.h"
+#include "stages.h"
+
+#include <sleet/state.h>
+#include <sys/queue.h>
+
+typedef struct dedup_key {
+    uint64_t hash;
+    sleet_str bytes; /* in exact mode */
+    sleet_time time;
+    int64_t generation;
+    uint32_t group;
+} dedup_key;
+
+typedef struct dedup_set {
+    int64_t generation;
+    uint64_t keys, capacity;
+    union {
+        bloom_stage stages;
+        exact_set exact;
+    };
+    struct dedup_set *before, *after; /* the group's sets of the adjacent generations, or NULL */
+    uint32_t group;
+    unsigned growths; /* how often it was given room: in Bloom mode, its stages */
+    sleet_time began; /* the time of its first key */
+    uint64_t bytes;
+    TAILQ_ENTRY(dedup_set) by_age;
+} dedup_set;
+
+/* How many keys a set had, and in exact mode their bytes. */
+typedef struct dedup_load {
+    uint64_t keys, key_bytes;
+} dedup_load;
+
+typedef struct dedup_settings {
+    bool exact;
+    bool time_in_key; /* so a key can match in its own generation only */
+    size_t key_width;
+    sleet_duration window;
+    double rate;
+    uint64_t expected_keys, limit;
+} dedup_settings;
+
+typedef struct dedup_memory {
+    dedup_settings settings;
+    int64_t oldest_kept; /* the generations before it have expired */
+    uint64_t keys, capacity, bytes;
+    uint64_t *forgotten; /* counts the keys that the limit cost */
+
+    dedup_set *recent[SLEET_KEY_GROUPS][2]; /* last looked up, for even and odd generations */
+    void *tree;                             /* tsearch's, by generation and then group */
+    TAILQ_HEAD(, dedup_set) by_age;         /* in the order they were made */
+
+    /* What a group's next set is sized from: its latest set, or once that is gone, its load. */
+    dedup_set *latest[SLEET_KEY_GROUPS];
+    dedup_load last_load[SLEET_KEY_GROUPS];
+    stages_budget budget;
+} dedup_memory;
+
+static inline int64_t dedup_generation(sleet_time time, sleet_duration window) {
+    return time / window - (time % window < 0);
+}
+
+/* How far the time lies into its generation. */
+static inline sleet_duration dedup_time_into(sleet_time time, sleet_duration window) {
+    return time % window + (time % window < 0 ? window : 0);
+}
+
+/* The oldest generation that has not expired at this watermark. */
+static inline int64_t dedup_oldest_kept(sleet_time watermark, sleet_duration window) {
+    return sleet_time_sub(dedup_generation(watermark, window), 1);
+}
+
+/* `memory` must be zeroed. The caller then sets `forgotten`. */
+void dedup_memory_init(dedup_memory *memory, const dedup_settings *settings);
+void dedup_memory_release(dedup_memory *memory);
+
+/* Starts loading what dedup_memory_add will read. */
+static inline void dedup_memory_prefetch(const dedup_memory *memory, const dedup_key *key) {
+    const dedup_set *set = memory->recent[key->group][key->generation & 1];
+    if (!set) return;
+    const dedup_set *before = memory->settings.time_in_key ? NULL : set->before;
+    if (memory->settings.exact) {
+        __builtin_prefetch(exact_first_slot(&set->exact, key->hash));
+        if (before) __builtin_prefetch(exact_first_slot(&before->exact, key->hash));
+    } else {
+        stages_prefetch(&set->stages, key->hash);
+        if (before) stages_prefetch(&before->stages, key->hash);
+    }
+}
+
+/* Adds the key unless it is `seen` in its own generation or an adjacent one, leaving out those
+ * before `oldest_kept`. At the memory limit it forgets the oldest sets to make room. */
+sleet_status dedup_memory_add(dedup_memory *memory, const dedup_key *key, int64_t oldest_kept,
+                              bool *seen);
+
+void dedup_memory_expire(dedup_memory *memory, sleet_time watermark);
+
+/* The chance that a new key of the latest generation is taken for a repeat. */
+double dedup_memory_rate(const dedup_memory *memory);
+
+/* For restoring. A new set has no room until one of the two calls after it gives it some. */
+dedup_set *dedup_memory_find(dedup_memory *memory, int64_t generation, uint32_t group);
+dedup_set *dedup_memory_new_set(dedup_memory *memory, int64_t generation, uint32_t group,
+                                sleet_time began);
+sleet_status dedup_memory_add_stage(dedup_memory *memory, dedup_set *set, uint32_t block_count);
+sleet_status dedup_memory_resize(dedup_memory *memory, dedup_set *set, uint32_t keys,
+                                 uint32_t bytes);
+
+/* Forgets the oldest sets until the rest are within the limit. */
+void dedup_memory_trim(dedup_memory *memory);
+
+#endif
