@@ -25,3 +25,4 @@ endfunction()
 
 add_subdirectory(fuzz)
 add_subdirectory(bench)
+add_subdirectory(operators/dedup)

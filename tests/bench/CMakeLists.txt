@@ -4,3 +4,4 @@ find_package(SQLite3 REQUIRED)
 add_executable(workload workload.c)
 target_link_libraries(workload PRIVATE SQLite::SQLite3)
 
+add_subdirectory(bloom)
