@@ -1,0 +1,301 @@
+#include "plan.h"
+
+/* Raised when the records of checkpoint.c change. */
+enum { STATE_LAYOUT = 1 };
+
+static const char *const kind_names[] = {"outer", "inner", "left"};
+static const char *const method_names[] = {"none", "previous", "linear", "constant"};
+
+/* Settings */
+
+static sleet_status settle_duration(sleet_context *ctx, const char *name, sleet_duration *setting,
+                                    sleet_duration fallback) {
+    *setting = sleet_duration_or(*setting, fallback);
+    if (*setting >= 0) return SLEET_OK;
+    return sleet_fail(ctx, SLEET_ERR_INVALID, "%s must not be negative", name);
+}
+
+static sleet_status settle_config(sleet_context *ctx, sleet_time_join_config *config) {
+    const sleet_time_join_config *given = sleet_config(ctx);
+    *config = given ? *given : (sleet_time_join_config){0};
+    if ((unsigned)config->kind > SLEET_JOIN_LEFT)
+        return sleet_fail(ctx, SLEET_ERR_INVALID,
+                          "kind is %d; use SLEET_JOIN_OUTER, SLEET_JOIN_INNER or SLEET_JOIN_LEFT",
+                          (int)config->kind);
+    if (!config->key_clocks && (config->lateness || config->max_wait || config->forget_after))
+        return sleet_fail(ctx, SLEET_ERR_INVALID,
+                          "lateness, max_wait and forget_after need key_clocks; without those, set "
+                          "lateness and idle_after on the spouts");
+    if (!config->state_bytes_max) config->state_bytes_max = (size_t)1 << 30;
+    SLEET_TRY(settle_duration(ctx, "tolerance", &config->tolerance, 0));
+    SLEET_TRY(settle_duration(ctx, "lateness", &config->lateness, 0));
+    SLEET_TRY(settle_duration(ctx, "max_wait", &config->max_wait, SLEET_FOREVER));
+    SLEET_TRY(settle_duration(ctx, "forget_after", &config->forget_after, SLEET_FOREVER));
+
+    sleet_error err;
+    const sleet_status status = sleet_fields_check(config->key, &err);
+    return status == SLEET_OK ? status : sleet_fail(ctx, status, "key: %s", err.message);
+}
+
+/* Inputs */
+
+static sleet_series series_of(const sleet_context *ctx, const join_plan *plan, size_t input) {
+    sleet_series series = {0};
+    if (plan->config.series.count) series = plan->config.series.items[input];
+    if (!series.name) series.name = sleet_input_schema(ctx, input)->component;
+    return series;
+}
+
+/* The key, the time, and then the values that the series names, or else all other fields. */
+static const sleet_fields *kept_fields(sleet_arena *arena, const sleet_fields *key,
+                                       const sleet_schema *schema, const sleet_fields *values) {
+    const sleet_fields *rest = values ? values : schema->fields;
+    const size_t key_count = sleet_fields_count(key);
+    const char **names = sleet_arena_alloc(arena, key_count + 1 + rest->count, sizeof *names);
+    if (!names) return NULL;
+
+    sleet_fields kept = {names, 0};
+    for (size_t i = 0; i < key_count; i++) names[kept.count++] = key->names[i];
+    names[kept.count++] = schema->fields->names[schema->time_field];
+    const sleet_fields key_and_time = kept;
+    for (size_t i = 0; i < rest->count; i++)
+        if (values || !sleet_fields_contain(&key_and_time, rest->names[i]))
+            names[kept.count++] = rest->names[i];
+    return sleet_arena_copy(arena, &kept, sizeof kept);
+}
+
+static sleet_status plan_input(sleet_context *ctx, join_plan *plan, size_t index) {
+    const sleet_schema *schema = sleet_input_schema(ctx, index);
+    if (schema->time_field == SLEET_NO_FIELD)
+        return sleet_fail(ctx, SLEET_ERR_INVALID,
+                          "it has no time field; set that component's time");
+    if (schema->descending != plan->descending)
+        return sleet_fail(ctx, SLEET_ERR_INVALID,
+                          "its time runs the other way than the first input's; all must be "
+                          "ascending, or all descending");
+
+    sleet_arena *arena = sleet_context_arena(ctx);
+    const sleet_fields *kept =
+        kept_fields(arena, plan->config.key, schema, series_of(ctx, plan, index).values);
+    size_t *fields = sleet_arena_alloc(arena, sleet_fields_count(kept), sizeof *fields);
+    if (!kept || !fields) return sleet_fail(ctx, SLEET_ERR_MEMORY, "out of memory");
+
+    sleet_error err;
+    if (sleet_fields_check(kept, &err) != SLEET_OK)
+        return sleet_fail(ctx, SLEET_ERR_INVALID, "among its key, time and values, %s",
+                          err.message);
+    SLEET_TRY(sleet_fields_resolve(schema->fields, kept, fields, sleet_context_error(ctx)));
+    const size_t first_value = plan->key_count + 1;
+    if (kept->count == first_value)
+        return sleet_fail(ctx, SLEET_ERR_INVALID, "it has no value beside the key and the time");
+
+    plan->inputs[index] = (join_input){
+        .time_field = schema->time_field,
+        .key_fields = fields,
+        .value_fields = fields + first_value,
+        .first_column = plan->column_count,
+        .column_count = kept->count - first_value,
+        .kept = {schema->component, schema->stream, kept, plan->key_count, schema->descending},
+    };
+    plan->column_count += kept->count - first_value;
+    return SLEET_OK;
+}
+
+static sleet_status plan_inputs(sleet_context *ctx, join_plan *plan) {
+    const size_t series_count = plan->config.series.count;
+    if (!plan->input_count) return sleet_fail(ctx, SLEET_ERR_INVALID, "it needs an input");
+    if (series_count && series_count != plan->input_count)
+        return sleet_fail(ctx, SLEET_ERR_INVALID,
+                          "it has %zu series for %zu inputs; give one for each input, or none",
+                          series_count, plan->input_count);
+    plan->descending = sleet_input_schema(ctx, 0)->descending;
+    plan->inputs =
+        sleet_arena_alloc(sleet_context_arena(ctx), plan->input_count, sizeof(join_input));
+    if (!plan->inputs) return SLEET_ERR_MEMORY;
+
+    for (size_t i = 0; i < plan->input_count; i++) {
+        const sleet_status status = plan_input(ctx, plan, i);
+        if (status == SLEET_OK) continue;
+        sleet_error *err = sleet_context_error(ctx);
+        return sleet_error_set(err, status, "input \"%s\": %s",
+                               sleet_input_schema(ctx, i)->component, err->message);
+    }
+    return SLEET_OK;
+}
+
+/* Fills */
+
+static sleet_status settle_fill(sleet_context *ctx, sleet_fill *fill) {
+    if ((unsigned)fill->method > SLEET_FILL_CONSTANT)
+        return sleet_fail(ctx, SLEET_ERR_INVALID,
+                          "a fill's method is %d; use SLEET_FILL_NONE, SLEET_FILL_PREVIOUS, "
+                          "SLEET_FILL_LINEAR or SLEET_FILL_CONSTANT",
+                          (int)fill->method);
+    if ((fill->method == SLEET_FILL_CONSTANT) != (fill->constant.type != SLEET_NULL))
+        return sleet_fail(ctx, SLEET_ERR_INVALID,
+                          "SLEET_FILL_CONSTANT needs a constant, and no other method takes one");
+    return settle_duration(ctx, "max_gap", &fill->max_gap, SLEET_FOREVER);
+}
+
+/* The fill that names `column`, or for NULL the one that names none. */
+static const sleet_fill *fill_named(sleet_fills fills, const char *column) {
+    for (size_t i = 0; i < fills.count; i++) {
+        const char *name = fills.items[i].column;
+        if (name && column ? strcmp(name, column) == 0 : name == column) return &fills.items[i];
+    }
+    return NULL;
+}
+
+static sleet_status check_fill_columns(sleet_context *ctx, sleet_fills fills,
+                                       const sleet_fields *columns) {
+    for (size_t i = 0; i < fills.count; i++) {
+        const char *column = fills.items[i].column;
+        char choices[512];
+        if (column && !sleet_fields_contain(columns, column))
+            return sleet_fail(ctx, SLEET_ERR_NOT_FOUND,
+                              "no column \"%s\" to fill; the columns are %s", column,
+                              sleet_fields_format(columns, choices, sizeof choices));
+        if (fill_named(fills, column) == &fills.items[i]) continue;
+        if (!column) return sleet_fail(ctx, SLEET_ERR_INVALID, "two fills name no column");
+        return sleet_fail(ctx, SLEET_ERR_INVALID, "two fills name the column \"%s\"", column);
+    }
+    return SLEET_OK;
+}
+
+static sleet_status plan_fills(sleet_context *ctx, join_plan *plan, const sleet_fields *columns) {
+    const sleet_fills fills = plan->config.fills;
+    SLEET_TRY(check_fill_columns(ctx, fills, columns));
+    plan->fills = sleet_arena_alloc(sleet_context_arena(ctx), columns->count, sizeof(sleet_fill));
+    if (!plan->fills) return SLEET_ERR_MEMORY;
+
+    for (size_t i = 0; i < columns->count; i++) {
+        const sleet_fill *given = fill_named(fills, columns->names[i]);
+        if (!given) given = fill_named(fills, NULL);
+        sleet_fill *fill = &plan->fills[i];
+        if (given) *fill = *given;
+        fill->column = columns->names[i];
+        SLEET_TRY(settle_fill(ctx, fill));
+        if (fill->method != SLEET_FILL_NONE) plan->tracks_keys = true;
+    }
+    return SLEET_OK;
+}
+
+/* The rows' fields */
+
+static void name_columns(sleet_context *ctx, const join_plan *plan, const char **names) {
+    for (size_t i = 0; i < plan->input_count; i++) {
+        const join_input *input = &plan->inputs[i];
+        const char *series = series_of(ctx, plan, i).name;
+        const char *const *values = input->kept.fields->names + plan->key_count + 1;
+        for (size_t v = 0; v < input->column_count; v++)
+            *names++ = input->column_count == 1 ? series
+                                                : sleet_arena_printf(sleet_context_arena(ctx),
+                                                                     "%s.%s", series, values[v]);
+    }
+}
+
+static sleet_status plan_fields(sleet_context *ctx, join_plan *plan) {
+    sleet_arena *arena = sleet_context_arena(ctx);
+    const size_t first_column = plan->key_count + 1;
+    const char **names =
+        sleet_arena_alloc(arena, first_column + 2 * plan->column_count, sizeof *names);
+    if (!names) return SLEET_ERR_MEMORY;
+    memcpy(names, plan->inputs[0].kept.fields->names, first_column * sizeof *names);
+    name_columns(ctx, plan, names + first_column);
+    if (arena->exhausted) return SLEET_ERR_MEMORY;
+    SLEET_TRY(plan_fills(ctx, plan, &(sleet_fields){names + first_column, plan->column_count}));
+
+    size_t count = first_column + plan->column_count;
+    for (size_t i = 0; plan->config.mark_filled && i < plan->column_count; i++)
+        if (plan->fills[i].method != SLEET_FILL_NONE)
+            names[count++] = sleet_arena_printf(arena, "%s.filled", plan->fills[i].column);
+    if (arena->exhausted) return SLEET_ERR_MEMORY;
+    plan->fields = (sleet_fields){names, count};
+
+    sleet_error err;
+    const sleet_status status = sleet_fields_check(&plan->fields, &err);
+    if (status == SLEET_OK) return status;
+    return sleet_fail(ctx, status, "in its rows, %s; each series needs a name of its own",
+                      err.message);
+}
+
+sleet_status join_plan_make(sleet_context *ctx, join_plan *plan) {
+    *plan = (join_plan){.input_count = sleet_input_count(ctx)};
+    SLEET_TRY(settle_config(ctx, &plan->config));
+    plan->key_count = sleet_fields_count(plan->config.key);
+    plan->tracks_keys = plan->config.tolerance || plan->config.key_clocks;
+    SLEET_TRY(plan_inputs(ctx, plan));
+    return plan_fields(ctx, plan);
+}
+
+/* Declaring */
+
+static const char *duration_text(sleet_duration duration, char text[SLEET_TIME_TEXT_MAX]) {
+    if (duration == SLEET_FOREVER) return "unlimited";
+    sleet_duration_format(duration, text);
+    return text;
+}
+
+static sleet_status declare_settings(sleet_context *ctx, const join_plan *plan) {
+    const sleet_time_join_config *config = &plan->config;
+    char text[1024];
+    SLEET_TRY(sleet_declare_setting(ctx, "layout", "%d", STATE_LAYOUT));
+    SLEET_TRY(sleet_declare_setting(ctx, "key", "%s",
+                                    sleet_fields_format(config->key, text, sizeof text)));
+    SLEET_TRY(sleet_declare_setting(ctx, "kind", "%s", kind_names[config->kind]));
+    SLEET_TRY(
+        sleet_declare_setting(ctx, "tolerance", "%s", duration_text(config->tolerance, text)));
+    SLEET_TRY(sleet_declare_setting(ctx, "key_clocks", "%s", config->key_clocks ? "on" : "off"));
+    SLEET_TRY(
+        sleet_declare_setting(ctx, "order", "%s", plan->descending ? "descending" : "ascending"));
+
+    for (size_t i = 0; i < plan->input_count; i++) {
+        const join_input *input = &plan->inputs[i];
+        for (size_t v = 0; v < input->column_count; v++) {
+            const sleet_fill *fill = &plan->fills[input->first_column + v];
+            const char *name =
+                sleet_arena_printf(sleet_context_arena(ctx), "column %s", fill->column);
+            if (!name) return SLEET_ERR_MEMORY;
+            SLEET_TRY(sleet_declare_setting(ctx, name, "\"%s\" with fill %s and max_gap %s",
+                                            input->kept.fields->names[plan->key_count + 1 + v],
+                                            method_names[fill->method],
+                                            duration_text(fill->max_gap, text)));
+        }
+    }
+    return SLEET_OK;
+}
+
+sleet_status join_declare(sleet_context *ctx) {
+    join_plan plan;
+    SLEET_TRY(join_plan_make(ctx, &plan));
+    const sleet_stream rows = {.fields = &plan.fields,
+                               .time = plan.fields.names[plan.key_count],
+                               .descending = plan.descending};
+    SLEET_TRY(sleet_declare_stream(ctx, &rows));
+    SLEET_TRY(sleet_declare_key(ctx, plan.key_count ? plan.config.key : NULL));
+    if (!plan.config.key_clocks) sleet_declare_traits(ctx, SLEET_ALIGNS);
+    return declare_settings(ctx, &plan);
+}
+
+void join_keep_config(void *config, sleet_arena *arena) {
+    sleet_time_join_config *kept = config;
+    kept->key = sleet_arena_fields(arena, kept->key);
+
+    sleet_series *series =
+        sleet_arena_copy(arena, kept->series.items, kept->series.count * sizeof *series);
+    for (size_t i = 0; series && i < kept->series.count; i++) {
+        series[i].name = sleet_arena_text(arena, series[i].name);
+        series[i].values = sleet_arena_fields(arena, series[i].values);
+    }
+    kept->series.items = series;
+
+    sleet_fill *fills =
+        sleet_arena_copy(arena, kept->fills.items, kept->fills.count * sizeof *fills);
+    for (size_t i = 0; fills && i < kept->fills.count; i++) {
+        sleet_value *constant = &fills[i].constant;
+        fills[i].column = sleet_arena_text(arena, fills[i].column);
+        if (sleet_value_has_data(constant))
+            constant->data = sleet_arena_copy(arena, constant->data, constant->size);
+    }
+    kept->fills.items = fills;
+}
