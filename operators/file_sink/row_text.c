@@ -59,9 +59,8 @@ static bool runs_as_formula(sleet_str text) {
     case '-': break;
     default: return false;
     }
-    const sleet_str unsigned_part = {text.data + 1, text.size - 1};
     sleet_value number;
-    return unsigned_part.size && sleet_number_parse(unsigned_part, &number) == SLEET_ERR_MALFORMED;
+    return text.size > 1 && sleet_number_parse(text, &number) == SLEET_ERR_MALFORMED;
 }
 
 static char *put_quoted(sleet_str text, bool guarded, char *at) {

@@ -1,0 +1,158 @@
+#include "account.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+
+/* Each figure is counted where it happens; none is worked out from the others but `pending`. */
+typedef struct account {
+    uint64_t read, used, duplicates, late, malformed, overwritten, unmatched; /* readings */
+    uint64_t pending; /* readings in open rows, which a stopped job has saved */
+    uint64_t rows, unknown_rows, failed_rows;
+    uint32_t restarts;
+    bool finished;
+} account;
+
+static account take_account(const sleet_report *report) {
+    account counts = {
+        .read = sleet_report_count(report, NULL, "read"),
+        .used = sleet_report_count(report, JOIN, "used"),
+        .duplicates = sleet_report_count(report, NULL, "duplicate"),
+        .late = sleet_report_count(report, NULL, "late"),
+        .malformed = sleet_report_count(report, NULL, "malformed"),
+        .overwritten = sleet_report_count(report, NULL, "overwritten"),
+        .unmatched = sleet_report_count(report, JOIN, "unmatched"),
+        .unknown_rows = sleet_report_count(report, DEVICES, "missing"),
+        .failed_rows = sleet_report_count(report, OUT, "failed"),
+        .restarts = sleet_report_restarts(report),
+        .finished = sleet_report_outcome(report) != SLEET_STOPPED,
+    };
+    counts.rows = sleet_report_count(report, OUT, "received") - counts.failed_rows;
+    if (!counts.finished)
+        counts.pending = counts.read - counts.used - counts.duplicates - counts.late -
+                         counts.malformed - counts.overwritten - counts.unmatched;
+    return counts;
+}
+
+static bool write_summary(const account *counts, const char *path) {
+    FILE *out = strcmp(path, "-") == 0 ? stdout : fopen(path, "w");
+    if (!out) return false;
+    fprintf(out,
+            "{\"read\": %" PRIu64 ", \"used\": %" PRIu64 ", \"duplicates\": %" PRIu64
+            ", \"late\": %" PRIu64 ", \"malformed\": %" PRIu64 ", \"overwritten\": %" PRIu64
+            ", \"unmatched\": %" PRIu64 ", \"pending\": %" PRIu64 ", \"rows\": %" PRIu64
+            ", \"unknown_rows\": %" PRIu64 ", \"failed_rows\": %" PRIu64 ", \"restarts\": %" PRIu32
+            ", \"finished\": %s}\n",
+            counts->read, counts->used, counts->duplicates, counts->late, counts->malformed,
+            counts->overwritten, counts->unmatched, counts->pending, counts->rows,
+            counts->unknown_rows, counts->failed_rows, counts->restarts,
+            counts->finished ? "true" : "false");
+    return fclose(out) == 0;
+}
+
+static void print_counts(const account *counts) {
+    fprintf(stderr,
+            "read %" PRIu64 ": used %" PRIu64 ", duplicates %" PRIu64 ", late %" PRIu64
+            ", malformed %" PRIu64 ", overwritten %" PRIu64 ", unmatched %" PRIu64,
+            counts->read, counts->used, counts->duplicates, counts->late, counts->malformed,
+            counts->overwritten, counts->unmatched);
+    if (counts->pending) fprintf(stderr, ", pending %" PRIu64, counts->pending);
+    fprintf(stderr, "; rows %" PRIu64 ", restarts %" PRIu32 "\n", counts->rows, counts->restarts);
+}
+
+/* Why readings were set aside, and what would keep them */
+
+/* Begins a paragraph, unless the count is 0. */
+static bool explain(uint64_t count, const char *what, const char *first) {
+    if (count) fprintf(stderr, "%" PRIu64 " %s\n", count, what);
+    if (count && first) fprintf(stderr, "  first: %s\n", first);
+    return count > 0;
+}
+
+/* Rounded up by whole seconds. */
+static sleet_duration lateness_needed(const call *asked, const sleet_report *report) {
+    const double more = ceil(sleet_report_gauge(report, JOIN, "late_by_seconds"));
+    if (more >= (double)(SLEET_FOREVER / SLEET_SECONDS(1))) return SLEET_FOREVER;
+    return sleet_time_add(asked->lateness, SLEET_SECONDS((int64_t)more));
+}
+
+static void advise_on_late(const call *asked, const sleet_report *report, const account *counts) {
+    char needed[SLEET_TIME_TEXT_MAX];
+    sleet_duration_format(lateness_needed(asked, report), needed);
+    fprintf(stderr, "  --lateness %s would keep them\n", needed);
+    if (call_has_key(asked) && asked->clock == CLOCK_OF_STREAM)
+        fputs("  --clock device suits a file sorted by device, or devices whose clocks differ\n",
+              stderr);
+    if (counts->late > counts->used)
+        fputs(asked->descending ? "  --descending is wrong if the files are oldest first\n"
+                                : "  --descending suits files that are newest first\n",
+              stderr);
+}
+
+static void explain_readings(const call *asked, const sleet_report *report, const account *counts) {
+    if (explain(counts->malformed, "malformed: could not be read",
+                sleet_report_first(report, NULL, SLEET_MALFORMED)))
+        fputs("  --help lists the options that say how a series is written, under Reading\n",
+              stderr);
+    if (explain(counts->duplicates, "duplicate: same key, time and values as an earlier reading",
+                sleet_report_first(report, NULL, SLEET_DUPLICATE)))
+        fputs(asked->dedup == DEDUP_BLOOM
+                  ? "  --dedup exact rules out mistaking a new reading; --dedup off passes all on\n"
+                  : "  --dedup off passes them on\n",
+              stderr);
+    if (explain(counts->late, "late: further out of order than --lateness allows",
+                sleet_report_first(report, NULL, SLEET_LATE)))
+        advise_on_late(asked, report, counts);
+    if (explain(counts->overwritten, "overwritten: a later reading has the same key and time",
+                sleet_report_first(report, NULL, SLEET_OVERWRITTEN)))
+        fputs("  if they are from different devices, --key COL keeps them apart\n", stderr);
+    if (explain(counts->unmatched, "unmatched: a series that the row needs has no reading then",
+                sleet_report_first(report, JOIN, SLEET_UNMATCHED)))
+        fputs("  --join outer would keep them; a wider --tolerance may pair them\n", stderr);
+}
+
+static void explain_rows(const call *asked, const sleet_report *report, const account *counts) {
+    if (!asked->unknown_devices)
+        explain(counts->unknown_rows, "of the rows have no details: --devices lacks their key",
+                NULL);
+    else if (explain(counts->unknown_rows, "of the rows were left out: --devices lacks their key",
+                     sleet_report_first(report, DEVICES, SLEET_UNMATCHED)))
+        fputs("  --unknown-devices keep would keep them\n", stderr);
+    explain(counts->failed_rows, "of the rows failed: the output refused them",
+            sleet_report_first(report, OUT, SLEET_FAILED));
+}
+
+static void explain_outcome(const call *asked, const sleet_report *report) {
+    const char *state = asked->options.state;
+    if (sleet_report_outcome(report) == SLEET_ALREADY_FINISHED)
+        fprintf(
+            stderr,
+            "This job had already finished, so nothing was changed. Remove %s to run it anew.\n",
+            state);
+    if (sleet_report_outcome(report) == SLEET_STOPPED)
+        fputs(state ? "Stopped. The same command goes on from here.\n"
+                    : "Stopped before the end of the input.\n",
+              stderr);
+}
+
+int account_close(const call *asked, const sleet_report *report) {
+    const account counts = take_account(report);
+    print_counts(&counts);
+    explain_readings(asked, report, &counts);
+    explain_rows(asked, report, &counts);
+    if (!asked->rejects &&
+        counts.late + counts.malformed + counts.overwritten + counts.unmatched + counts.failed_rows)
+        fputs("--rejects FILE.jsonl lists all that is set aside.\n", stderr);
+    explain_outcome(asked, report);
+
+    if (asked->summary && !write_summary(&counts, asked->summary)) {
+        fprintf(stderr, "sleet-ingest: cannot write %s: %s\n", asked->summary, strerror(errno));
+        return EXIT_FAILURE;
+    }
+    if (counts.used || counts.pending || (!counts.finished && !counts.read)) return EXIT_SUCCESS;
+    fputs(counts.read ? "sleet-ingest: no reading could be used\n"
+                      : "sleet-ingest: the input has no readings\n",
+          stderr);
+    return EXIT_FAILURE;
+}

@@ -1,0 +1,179 @@
+/* Reads the command line. */
+#include "flags.h"
+#include "places.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <stdlib.h>
+
+/* Values. Each reader's message follows the flag's name. */
+
+static sleet_status read_choice(const char *text, const char *choices, choice *out,
+                                sleet_error *err) {
+    const char *word = choices;
+    for (choice index = 0; *word; index++) {
+        const size_t size = strcspn(word, "|");
+        if (size == strlen(text) && strncmp(word, text, size) == 0) {
+            *out = index;
+            return SLEET_OK;
+        }
+        word += size + (word[size] == '|');
+    }
+    return REFUSE(err, "\"%s\" is not one of %s", text, choices);
+}
+
+static sleet_status read_list(const char *text, sleet_arena *arena, const sleet_fields **out,
+                              sleet_error *err) {
+    const size_t most = strlen(text) + 1;
+    sleet_fields *list = sleet_arena_alloc(arena, 1, sizeof *list);
+    const char **names = sleet_arena_alloc(arena, most, sizeof *names);
+    char *rest = sleet_arena_copy(arena, text, most);
+    if (arena->exhausted) return sleet_error_set(err, SLEET_ERR_MEMORY, "out of memory");
+    for (list->names = names; rest; list->count++) {
+        const char *name = strsep(&rest, ",");
+        names[list->count] = name + strspn(name, " ");
+    }
+    *out = list;
+    return sleet_fields_check(list, err);
+}
+
+static sleet_status read_period(const char *text, sleet_duration *out, sleet_error *err) {
+    *out = SLEET_FOREVER;
+    if (strcmp(text, "forever") != 0) SLEET_TRY(sleet_duration_parse(text, out, err));
+    return *out ? SLEET_OK : REFUSE(err, "it must be longer than 0");
+}
+
+static sleet_status read_bytes(const char *text, size_t *out, sleet_error *err) {
+    static const char prefixes[] = "KMG";
+    char *unit;
+    errno = 0;
+    const unsigned long long number = strtoull(text, &unit, 10);
+    const char *prefix = *unit ? strchr(prefixes, toupper((unsigned char)*unit)) : NULL;
+    const int shift = prefix ? 10 * (int)(prefix - prefixes + 1) : 0;
+    if (prefix) unit++;
+    const bool ends_well = !*unit || strcmp(unit, "B") == 0 || strcmp(unit, "iB") == 0;
+    if (!isdigit((unsigned char)*text) || errno || !ends_well || !number ||
+        number > SIZE_MAX >> shift)
+        return REFUSE(err, "\"%s\" is not a size such as 4096, 512K, 64M or 2G", text);
+    *out = (size_t)number << shift;
+    return SLEET_OK;
+}
+
+static sleet_status read_rate(const char *text, double *out, sleet_error *err) {
+    char *end;
+    *out = strtod(text, &end);
+    if (!*end && *out >= 1e-12 && *out <= 0.5) return SLEET_OK;
+    return REFUSE(err, "\"%s\" is not a rate from 1e-12 to 0.5", text);
+}
+
+static sleet_status read_delimiter(const char *text, char *out, sleet_error *err) {
+    const bool is_tab = strcmp(text, "tab") == 0 || strcmp(text, "\\t") == 0;
+    *out = (char)(is_tab ? '\t' : *text);
+    if (is_tab || strlen(text) == 1) return SLEET_OK;
+    return REFUSE(err, "\"%s\" is neither one character nor the word tab", text);
+}
+
+/* Flags */
+
+static sleet_status begin_series(call *asked, const char *text, sleet_error *err) {
+    const size_t name_size = strcspn(text, "=");
+    if (!name_size || !text[name_size] || !text[name_size + 1] || memmem(text, name_size, "://", 3))
+        return REFUSE(err, "\"%s\" is not NAME=SOURCE, such as temperature=temperature.csv",
+                      place_shown(text).text);
+    if (asked->series_count == SERIES_MAX) return REFUSE(err, "at most %d are taken", SERIES_MAX);
+
+    series *added = &asked->series[asked->series_count++];
+    *added = asked->common;
+    added->name = sleet_arena_printf(&asked->arena, "%.*s", (int)name_size, text);
+    added->source = text + name_size + 1;
+    asked->trailing_flag = NULL;
+    return added->name ? SLEET_OK : sleet_error_set(err, SLEET_ERR_MEMORY, "out of memory");
+}
+
+static sleet_status apply(call *asked, const flag *given, const char *text, sleet_error *err) {
+    series *current =
+        asked->series_count ? &asked->series[asked->series_count - 1] : &asked->common;
+    if (given->of_series && asked->series_count > 1) asked->trailing_flag = given->name;
+    void *member = (given->of_series ? (char *)current : (char *)asked) + given->offset;
+    switch (given->kind) {
+    case FLAG_SWITCH: *(bool *)member = true; break;
+    case FLAG_TEXT: *(const char **)member = text; break;
+    case FLAG_KEY: *(const char **)member = strcmp(text, "none") == 0 ? NULL : text; break;
+    case FLAG_LIST: return read_list(text, &asked->arena, member, err);
+    case FLAG_CHOICE: return read_choice(text, given->argument, member, err);
+    case FLAG_DURATION: return sleet_duration_parse(text, member, err);
+    case FLAG_PERIOD: return read_period(text, member, err);
+    case FLAG_BYTES: return read_bytes(text, member, err);
+    case FLAG_RATE: return read_rate(text, member, err);
+    case FLAG_DELIMITER: return read_delimiter(text, member, err);
+    case FLAG_SERIES: return begin_series(asked, text, err);
+    }
+    return SLEET_OK;
+}
+
+static const flag *find_flag(const char *argument) {
+    const size_t size = strcspn(argument, "=");
+    for (const flag *each = flags; each->name; each++)
+        if (strlen(each->name) == size && strncmp(each->name, argument, size) == 0) return each;
+    return NULL;
+}
+
+static sleet_status refuse_unknown(const char *argument, sleet_error *err) {
+    if (argument[0] != '-' || !argument[1])
+        return REFUSE(err,
+                      "\"%s\" follows no option; an input is given as --series NAME=SOURCE, and a "
+                      "glob needs quotes",
+                      place_shown(argument).text);
+    return REFUSE(err, "there is no option %.*s", (int)strcspn(argument, "="), argument);
+}
+
+/* Reads --flag VALUE or --flag=VALUE, and moves *index past it. */
+static sleet_status read_flag(call *asked, const flag *given, char *const argv[], int *index,
+                              sleet_error *err) {
+    const char *value = strchr(argv[(*index)++], '=');
+    if (value && !given->argument) return REFUSE(err, "%s takes no value", given->name);
+    if (value)
+        value++;
+    else if (!given->argument)
+        value = "yes";
+    else if (argv[*index] && strncmp(argv[*index], "--", 2) != 0)
+        value = argv[(*index)++];
+    if (!value || !*value) return REFUSE(err, "%s needs a value: %s", given->name, given->argument);
+
+    if (apply(asked, given, value, err) == SLEET_OK) return SLEET_OK;
+    return REFUSE(err, "%s: %s", given->name, err->message);
+}
+
+/* Files need none, and without one their rows do not depend on timing. */
+static void default_max_wait(call *asked) {
+    if (asked->max_wait || asked->clock != CLOCK_OF_DEVICE) return;
+    for (size_t i = 0; i < asked->series_count; i++)
+        if (place_is_live(&asked->series[i])) asked->max_wait = SLEET_SECONDS(30);
+}
+
+sleet_status call_read(call *asked, int argc, char *const argv[], sleet_error *err) {
+    static const char *const default_value[] = {"value"};
+    static const sleet_fields default_values = {default_value, 1};
+    *asked = (call){
+        .common = {.key = "device", .time = "ts", .values = &default_values},
+        .lateness = SLEET_SECONDS(5),
+    };
+
+    for (int index = 1; index < argc;) {
+        const char *argument = argv[index];
+        if (strcmp(argument, "--help") == 0 || strcmp(argument, "-h") == 0)
+            asked->wants = WANTS_HELP;
+        if (strcmp(argument, "--version") == 0) asked->wants = WANTS_VERSION;
+        if (asked->wants != WANTS_JOB) return SLEET_OK;
+
+        const flag *own = find_flag(argument);
+        const sleet_status status =
+            own ? read_flag(asked, own, argv, &index, err)
+                : sleet_options_parse(&asked->options, argc, argv, &index, err);
+        if (status == SLEET_ERR_NOT_FOUND) return refuse_unknown(argument, err);
+        SLEET_TRY(status);
+    }
+    SLEET_TRY(call_check(asked, err));
+    default_max_wait(asked);
+    return SLEET_OK;
+}

@@ -1,0 +1,91 @@
+/* A call of sleet-ingest: what its command line asks for. Text is borrowed from argv. */
+#ifndef INGEST_CALL_H
+#define INGEST_CALL_H
+
+#include <sleet/mqtt.h>
+#include <sleet/sleet.h>
+
+enum { SERIES_MAX = 256 };
+
+#define REFUSE(err, ...) sleet_error_set(err, SLEET_ERR_INVALID, __VA_ARGS__)
+
+/* A flag with choices is stored as the index of the one chosen, so the first is the default. Where
+ * the library has an enum for it, the choices follow that. */
+typedef int choice;
+enum { DEDUP_BLOOM, DEDUP_EXACT, DEDUP_OFF };
+enum { CLOCK_OF_STREAM, CLOCK_OF_DEVICE };
+enum { FORMAT_BY_NAME, FORMAT_CSV, FORMAT_JSON, FORMAT_MSGPACK };
+
+typedef struct series {
+    const char *name, *source;
+
+    const char *key; /* NULL for none */
+    const char *time;
+    const sleet_fields *values;
+
+    const char *time_zone, *encoding;
+    const sleet_fields *missing;
+    choice format, time_unit, date_order, decimal;
+    char delimiter;
+    sleet_duration max_future;
+    size_t max_record_bytes;
+    bool follow;
+
+    bool arrival_time, skip_retained;
+    size_t journal_limit;
+    sleet_mqtt_broker broker;
+    choice mqtt_version;
+} series;
+
+typedef struct call {
+    enum { WANTS_JOB, WANTS_HELP, WANTS_VERSION } wants;
+    sleet_options options;
+
+    series common; /* what was given before the first --series */
+    series series[SERIES_MAX];
+    size_t series_count;
+
+    /* A series' flag that was given for the last of several alone, perhaps meant for all. */
+    const char *trailing_flag;
+
+    sleet_duration lateness, idle_after, max_wait, forget_after;
+    choice clock;
+    bool descending;
+
+    choice dedup;
+    sleet_duration dedup_window;
+    double fpp;
+    size_t dedup_memory;
+
+    choice join, fill;
+    sleet_duration tolerance, max_gap;
+    bool mark_filled;
+    size_t join_memory;
+
+    const char *devices, *devices_table, *devices_query, *devices_key;
+    const sleet_fields *devices_columns;
+    choice unknown_devices;
+    sleet_duration devices_cache_for, devices_retry_for;
+
+    const char *out, *out_table, *rejects, *summary;
+    choice out_format, out_time;
+    char out_delimiter;
+    bool raw;
+
+    sleet_arena arena; /* holds the lists */
+} call;
+
+/* Reads and checks the command line. Release `arena` whatever the result. */
+sleet_status call_read(call *asked, int argc, char *const argv[], sleet_error *err);
+
+/* Refuses flags that do not go together, and outputs that would overwrite an input. */
+sleet_status call_check(const call *asked, sleet_error *err);
+
+void call_print_help(FILE *out);
+void call_print_version(FILE *out);
+
+static inline bool call_has_key(const call *asked) {
+    return asked->series[0].key;
+}
+
+#endif

@@ -1,0 +1,191 @@
+/* What is refused before anything starts, in the command line's own words. */
+#include "places.h"
+
+#include <errno.h>
+#include <fnmatch.h>
+#include <glob.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static bool is_dash(const char *place) {
+    return place && strcmp(place, "-") == 0;
+}
+
+/* Series */
+
+static sleet_status check_columns(const series *source, const series *first, sleet_error *err) {
+    if (!source->key != !first->key)
+        return REFUSE(
+            err, "\"%s\" has --key none and \"%s\" has a key; all series need one, or none",
+            source->key ? first->name : source->name, source->key ? source->name : first->name);
+    if (source->key && strcmp(source->key, source->time) == 0)
+        return REFUSE(err, "\"%s\" cannot be both --key and --time", source->key);
+    const char *taken[] = {source->key, source->time, first->key, first->time};
+    for (size_t i = 0; i < sizeof taken / sizeof *taken; i++)
+        if (taken[i] && sleet_fields_contain(source->values, taken[i]))
+            return REFUSE(err, "\"%s\" cannot be both a --value and the %s", taken[i],
+                          i % 2 ? "--time" : "--key");
+    return SLEET_OK;
+}
+
+static sleet_status check_series(const call *asked, sleet_error *err) {
+    if (!asked->series_count) return REFUSE(err, "there is no input: give --series NAME=SOURCE");
+    for (const series *each = asked->series; each < asked->series + asked->series_count; each++) {
+        SLEET_TRY(check_columns(each, asked->series, err));
+        if (asked->descending && place_is_live(each))
+            return REFUSE(err, "--descending is for whole files, and \"%s\" is live", each->name);
+        for (const series *other = asked->series; other < each; other++) {
+            if (strcmp(each->name, other->name) == 0)
+                return REFUSE(
+                    err, "two series are named \"%s\"; a quoted glob reads several files as one",
+                    each->name);
+            if (is_dash(each->source) && is_dash(other->source))
+                return REFUSE(err, "\"%s\" and \"%s\" cannot both read standard input", other->name,
+                              each->name);
+        }
+    }
+    return SLEET_OK;
+}
+
+/* Flags that would have no effect */
+
+static sleet_status check_needs(const call *asked, sleet_error *err) {
+    const bool by_device = asked->clock == CLOCK_OF_DEVICE, dedups = asked->dedup != DEDUP_OFF;
+    const place_kind out = place_kind_of(asked->out);
+    const struct {
+        const char *flag;
+        bool given, met;
+        const char *need;
+    } rules[] = {
+        {"--devices", asked->devices, call_has_key(asked), "a --key to look up"},
+        {"--devices-table", asked->devices_table, asked->devices, "--devices"},
+        {"--devices-table", asked->devices_table, !asked->devices_query, "no --devices-query"},
+        {"--devices-query", asked->devices_query, asked->devices, "--devices"},
+        {"--devices-key", asked->devices_key, asked->devices, "--devices"},
+        {"--devices-columns", asked->devices_columns, asked->devices, "--devices"},
+        {"--unknown-devices", asked->unknown_devices, asked->devices, "--devices"},
+        {"--max-gap", asked->max_gap, asked->fill, "--fill previous or linear"},
+        {"--mark-filled", asked->mark_filled, asked->fill, "--fill previous or linear"},
+        {"--max-wait", asked->max_wait, by_device, "--clock device"},
+        {"--forget-after", asked->forget_after, by_device, "--clock device"},
+        {"--dedup-memory", asked->dedup_memory, dedups, "--dedup bloom or exact"},
+        {"--out-time", asked->out_time, out != PLACE_MQTT && out != PLACE_ZEROMQ,
+         "a file or a database as --out"},
+        {"--out-format", asked->out_format, out == PLACE_FILE, "a text file or - as --out"},
+        {"--out-table", asked->out_table, out == PLACE_SQLITE || out == PLACE_POSTGRES,
+         "a database as --out"},
+    };
+    for (size_t i = 0; i < sizeof rules / sizeof *rules; i++)
+        if (rules[i].given && !rules[i].met)
+            return REFUSE(err, "%s needs %s", rules[i].flag, rules[i].need);
+    return SLEET_OK;
+}
+
+/* Outputs */
+
+typedef struct path {
+    char text[PATH_MAX + NAME_MAX + 1];
+} path;
+
+/* The real path of a place's folder. False if there is no such folder. */
+static bool find_folder(const char *place, path *folder) {
+    path typed;
+    snprintf(typed.text, sizeof typed.text, "%.*s.", (int)(basename(place) - place), place);
+    return realpath(typed.text, folder->text);
+}
+
+static bool share_folder(const char *a, const char *b) {
+    path first, second;
+    return find_folder(a, &first) && find_folder(b, &second) &&
+           strcmp(first.text, second.text) == 0;
+}
+
+/* Whether writing one would harm the other, even if neither exists yet. */
+static bool are_one_file(const char *a, const char *b) {
+    struct stat first, second;
+    if (stat(a, &first) != 0 || stat(b, &second) != 0)
+        return strcmp(basename(a), basename(b)) == 0 && share_folder(a, b);
+    return S_ISREG(first.st_mode) && first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+}
+
+/* A glob also takes in an output that is yet to be made, in the workers or in the next run. */
+static bool source_covers(const char *source, const char *file) {
+    if (place_is_url(source)) return false;
+    if (are_one_file(is_dash(source) ? "/dev/stdin" : source, file)) return true;
+    if (!strpbrk(source, "*?[")) return false;
+
+    const char *pattern = basename(source);
+    const bool name_matches = fnmatch(pattern, basename(file), FNM_PERIOD) == 0;
+    path folders;
+    snprintf(folders.text, sizeof folders.text, "%.*s.", (int)(pattern - source), source);
+    glob_t found = {0};
+    glob(source, 0, NULL, &found);
+    if (name_matches) glob(folders.text, GLOB_APPEND, NULL, &found);
+    bool covered = false;
+    for (size_t i = 0; i < found.gl_pathc && !covered; i++)
+        covered = are_one_file(found.gl_pathv[i], file) ||
+                  (name_matches && share_folder(found.gl_pathv[i], file));
+    globfree(&found);
+    return covered;
+}
+
+typedef struct output {
+    const char *flag, *place;
+} output;
+
+static const char *file_of(const output *out) {
+    if (!out->place || place_is_url(out->place)) return NULL;
+    return is_dash(out->place) ? "/dev/stdout" : out->place;
+}
+
+static sleet_status check_writable(const output *out, sleet_error *err) {
+    struct stat about;
+    path folder;
+    const bool exists = stat(out->place, &about) == 0;
+    if (exists && S_ISDIR(about.st_mode))
+        return REFUSE(err, "%s %s is a folder; name a file in it", out->flag, out->place);
+    if (!exists && !find_folder(out->place, &folder))
+        return REFUSE(err, "%s %s: there is no such folder", out->flag, out->place);
+    if (access(exists ? out->place : folder.text, W_OK) != 0)
+        return REFUSE(err, "%s %s: %s", out->flag, out->place, strerror(errno));
+    return SLEET_OK;
+}
+
+static sleet_status check_spares_inputs(const call *asked, const output *out, sleet_error *err) {
+    for (const series *each = asked->series; each < asked->series + asked->series_count; each++)
+        if (source_covers(each->source, file_of(out)))
+            return REFUSE(err, "%s %s is also an input, of the series \"%s\"", out->flag,
+                          out->place, each->name);
+    if (asked->devices && are_one_file(asked->devices, file_of(out)))
+        return REFUSE(err, "%s %s is also an input, of --devices", out->flag, out->place);
+    return SLEET_OK;
+}
+
+static sleet_status check_outputs(const call *asked, sleet_error *err) {
+    const output outputs[] = {
+        {"--out", asked->out}, {"--rejects", asked->rejects}, {"--summary", asked->summary}};
+    for (const output *each = outputs; each < outputs + sizeof outputs / sizeof *outputs; each++) {
+        if (each != outputs && each->place && place_kind_of(each->place) != PLACE_FILE)
+            return REFUSE(err, "%s takes a text file or -, not %s", each->flag,
+                          place_shown(each->place).text);
+        if (!file_of(each)) continue;
+        if (!is_dash(each->place)) SLEET_TRY(check_writable(each, err));
+        SLEET_TRY(check_spares_inputs(asked, each, err));
+        for (const output *other = outputs; other < each; other++)
+            if ((is_dash(each->place) && is_dash(other->place)) ||
+                (file_of(other) && are_one_file(file_of(each), file_of(other))))
+                return REFUSE(err, "%s and %s both write to %s", other->flag, each->flag,
+                              is_dash(each->place) ? "standard output" : each->place);
+    }
+    return SLEET_OK;
+}
+
+sleet_status call_check(const call *asked, sleet_error *err) {
+    SLEET_TRY(check_series(asked, err));
+    if (!asked->out)
+        return REFUSE(err, "there is no output: give --out FILE, or --out - for standard output");
+    SLEET_TRY(check_needs(asked, err));
+    return check_outputs(asked, err);
+}

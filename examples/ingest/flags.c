@@ -1,0 +1,133 @@
+#include "flags.h"
+
+#include "places.h"
+
+#define CALL(kind, member) FLAG_##kind, false, offsetof(call, member)
+#define EACH(kind, member) FLAG_##kind, true, offsetof(series, member)
+
+/* clang-format off */
+const flag flags[] = {
+    {"Input and output",
+     "--series", "NAME=SOURCE", CALL(SERIES, series),
+     "a file, a quoted glob, -, or an mqtt:// or zmq+tcp:// URL"},
+    {0, "--out", "TARGET", CALL(TEXT, out),
+     "a .csv, .jsonl or .db file, -, or postgresql://, mqtt://, zmq+tcp://"},
+    {0, "--rejects", "FILE.jsonl", CALL(TEXT, rejects), "each reading set aside, and why"},
+    {0, "--summary", "FILE.json", CALL(TEXT, summary), "the closing counts"},
+
+    {"Reading: for all series before the first --series, and after one for it alone",
+     "--key", "COL|none", EACH(KEY, key), "the column that names the device (device)"},
+    {0, "--time", "COL", EACH(TEXT, time), "the column with the time (ts)"},
+    {0, "--value", "COL[,COL]", EACH(LIST, values), "the columns to keep (value)"},
+    {0, "--time-zone", "ZONE", EACH(TEXT, time_zone), "for times without an offset (UTC)"},
+    {0, "--time-unit", "auto|s|ms|us|ns|days", EACH(CHOICE, time_unit),
+     "for times that are numbers (by magnitude)"},
+    {0, "--date-order", "auto|dmy|mdy|ymd", EACH(CHOICE, date_order), "how to read 03/04/2024"},
+    {0, "--max-future", "TIME", EACH(PERIOD, max_future),
+     "a time this far ahead is malformed (files 1d, live 5m)"},
+    {0, "--format", "auto|csv|json|msgpack", EACH(CHOICE, format),
+     "(files by extension, MQTT json, ZeroMQ msgpack)"},
+    {0, "--delimiter", "CHAR|tab", EACH(DELIMITER, delimiter), "(as the header shows)"},
+    {0, "--decimal", "auto|point|comma", EACH(CHOICE, decimal), "how to read 1,234"},
+    {0, "--missing", "WORD[,WORD]", EACH(LIST, missing), "further words for no value, as -999"},
+    {0, "--encoding", "NAME", EACH(TEXT, encoding), "such as windows-1252 (UTF-8)"},
+    {0, "--max-record-bytes", "SIZE", EACH(BYTES, max_record_bytes),
+     "a longer record is malformed (1M)"},
+    {0, "--follow", NULL, EACH(SWITCH, follow), "wait for more at the end of the file"},
+
+    {"Messages: for all series or for one, in the same way",
+     "--arrival-time", NULL, EACH(SWITCH, arrival_time),
+     "a message without a time takes that of its arrival"},
+    {0, "--journal-limit", "SIZE", EACH(BYTES, journal_limit), "intake waits at this (1G)"},
+    {0, "--skip-retained", NULL, EACH(SWITCH, skip_retained), "ignore MQTT's retained messages"},
+    {0, "--mqtt-version", "5|3.1.1", EACH(CHOICE, mqtt_version), "(5)"},
+    {0, "--mqtt-user", "NAME", EACH(TEXT, broker.username), "($SLEET_MQTT_USERNAME)"},
+    {0, "--mqtt-password-file", "FILE", EACH(TEXT, broker.password_file),
+     "its first line ($SLEET_MQTT_PASSWORD)"},
+    {0, "--mqtt-ca", "FILE", EACH(TEXT, broker.ca_file), "whom mqtts:// trusts (the system's list)"},
+    {0, "--mqtt-cert", "FILE", EACH(TEXT, broker.cert_file), "the client's certificate"},
+    {0, "--mqtt-key", "FILE", EACH(TEXT, broker.key_file), "and its key"},
+    {0, "--mqtt-client-id", "ID", EACH(TEXT, broker.client_id), "(drawn once per state folder)"},
+
+    {"Event time",
+     "--lateness", "TIME", CALL(DURATION, lateness), "how far out of order readings come (5s)"},
+    {0, "--clock", "stream|device", CALL(CHOICE, clock),
+     "whose newest reading lateness counts from (stream)"},
+    {0, "--descending", NULL, CALL(SWITCH, descending), "the files are newest first"},
+    {0, "--idle-after", "TIME", CALL(PERIOD, idle_after),
+     "a live series this long silent holds no row back (10s)"},
+    {0, "--max-wait", "TIME", CALL(PERIOD, max_wait),
+     "--clock device: the longest a live row waits (30s)"},
+    {0, "--forget-after", "TIME", CALL(PERIOD, forget_after),
+     "--clock device: drop a silent device's state (forever)"},
+
+    {"Duplicates: readings with the same key, time and values",
+     "--dedup", "bloom|exact|off", CALL(CHOICE, dedup), "how to find them (bloom)"},
+    {0, "--dedup-window", "TIME", CALL(PERIOD, dedup_window), "how long to remember (60s)"},
+    {0, "--fpp", "RATE", CALL(RATE, fpp), "the share of new readings bloom may drop (1e-6)"},
+    {0, "--dedup-memory", "SIZE", CALL(BYTES, dedup_memory),
+     "per series and worker; then it forgets early (256M)"},
+
+    {"Rows",
+     "--tolerance", "TIME", CALL(DURATION, tolerance), "readings this close share a row (0s)"},
+    {0, "--join", "outer|inner|left", CALL(CHOICE, join), "which rows to keep (outer)"},
+    {0, "--fill", "none|previous|linear", CALL(CHOICE, fill), "what goes in empty cells (none)"},
+    {0, "--max-gap", "TIME", CALL(PERIOD, max_gap), "fill no longer gap (forever)"},
+    {0, "--mark-filled", NULL, CALL(SWITCH, mark_filled), "add a column COL.filled for each"},
+    {0, "--join-memory", "SIZE", CALL(BYTES, join_memory),
+     "per worker; a job that needs more fails (1G)"},
+
+    {"Device details",
+     "--devices", "STORE", CALL(TEXT, devices), "FILE.db, postgresql://... or redis://..."},
+    {0, "--devices-table", "NAME", CALL(TEXT, devices_table),
+     "in Redis, the hashes NAME:KEY (devices)"},
+    {0, "--devices-query", "SELECT", CALL(TEXT, devices_query), "in place of a table"},
+    {0, "--devices-key", "COL", CALL(TEXT, devices_key), "its key column (named as --key)"},
+    {0, "--devices-columns", "COL[,COL]", CALL(LIST, devices_columns), "(all others)"},
+    {0, "--unknown-devices", "keep|reject", CALL(CHOICE, unknown_devices),
+     "rows whose key it lacks (keep)"},
+    {0, "--devices-cache", "TIME", CALL(PERIOD, devices_cache_for),
+     "how long an answer serves (5m; for unknown keys 30s)"},
+    {0, "--devices-retry", "TIME", CALL(PERIOD, devices_retry_for),
+     "how long to wait for a store that is away"},
+
+    {"Writing",
+     "--out-time", "iso|s|ms|us|ns", CALL(CHOICE, out_time), "how times are written (iso)"},
+    {0, "--out-format", "auto|csv|json", CALL(CHOICE, out_format), "(by extension; else csv)"},
+    {0, "--out-delimiter", "CHAR|tab", CALL(DELIMITER, out_delimiter), "(a comma)"},
+    {0, "--raw", NULL, CALL(SWITCH, raw), "put no ' before text that looks like a formula"},
+    {0, "--out-table", "NAME", CALL(TEXT, out_table), "in a database (readings)"},
+    {0},
+};
+/* clang-format on */
+
+enum { HELP_COLUMN = 32 };
+
+static void print_flag(const flag *shown, FILE *out) {
+    if (shown->heading) fprintf(out, "\n%s:\n", shown->heading);
+    int width = fprintf(out, "  %s %s", shown->name, shown->argument ? shown->argument : "");
+    if (width >= HELP_COLUMN) fputc('\n', out), width = 0;
+    fprintf(out, "%*s%s\n", HELP_COLUMN - width, "", shown->help);
+}
+
+void call_print_help(FILE *out) {
+    fputs("usage: sleet-ingest --series NAME=SOURCE ... --out TARGET [options]\n"
+          "\n"
+          "Drops repeated readings, aligns the series into one row for each device and time, adds\n"
+          "the devices' details, and accounts for every reading. For example:\n"
+          "\n"
+          "  sleet-ingest --series temp=temp.csv --series flow='flow/*.csv' --out rows.csv\n"
+          "\n"
+          "Defaults are in brackets. A TIME is such as 500ms, 5s or 1h30m; a SIZE such as 64M.\n",
+          out);
+    for (const flag *each = flags; each->name; each++) print_flag(each, out);
+    fprintf(out, "\nRunning:\n%s", sleet_options_help());
+    fputs("\nExit status: 0 if the job ran, 1 if it failed or could use no reading, 2 for a wrong "
+          "call.\n",
+          out);
+}
+
+void call_print_version(FILE *out) {
+    fputs("sleet-ingest " VERSION "\n", out);
+    place_print_connectors(out);
+}

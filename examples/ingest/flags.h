@@ -1,0 +1,33 @@
+/* The flags as a table, which the parser and --help both read. */
+#ifndef INGEST_FLAGS_H
+#define INGEST_FLAGS_H
+
+#include "call.h"
+
+typedef enum flag_kind {
+    FLAG_SWITCH,    /* bool */
+    FLAG_TEXT,      /* const char * */
+    FLAG_KEY,       /* const char *, or NULL for "none" */
+    FLAG_LIST,      /* const sleet_fields * */
+    FLAG_CHOICE,    /* choice: its argument lists them */
+    FLAG_DURATION,  /* sleet_duration */
+    FLAG_PERIOD,    /* sleet_duration above zero, or "forever" */
+    FLAG_BYTES,     /* size_t */
+    FLAG_RATE,      /* double */
+    FLAG_DELIMITER, /* char */
+    FLAG_SERIES,    /* begins a series */
+} flag_kind;
+
+typedef struct flag {
+    const char *heading; /* in --help, above this flag */
+    const char *name, *argument;
+    flag_kind kind;
+    bool of_series; /* whether `offset` is into a series or into the call */
+    size_t offset;
+    const char *help;
+} flag;
+
+/* Ends with a flag that has no name. */
+extern const flag flags[];
+
+#endif

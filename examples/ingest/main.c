@@ -1,0 +1,170 @@
+/* sleet-ingest: sensor readings in, one clean row for each device and time out.
+ *
+ *   read A -> dedup A \
+ *   read B -> dedup B -> join -> devices -> out        every component -> rejects
+ *   ...               /
+ *
+ * This file is the topology. flags.c and call.c read the command line, places.c picks the connector
+ * for each file or URL, and account.c says where every reading went. */
+#include "account.h"
+#include "places.h"
+
+#include <stdlib.h>
+
+enum { EXIT_WRONG_CALL = 2 };
+
+typedef struct job {
+    const call *asked;
+    const sleet_fields *key; /* NULL with --key none */
+    sleet_builder *builder;
+    sleet_arena *arena;
+    sleet_error *err;
+} job;
+
+/* A series' key, time and values, with the key and the time named as in `naming`. */
+static const sleet_fields *fields_of(const job *self, const series *source, const series *naming) {
+    const char *names[2 + SLEET_FIELDS_MAX];
+    size_t count = 0;
+    if (naming->key) names[count++] = naming->key;
+    names[count++] = naming->time;
+    for (size_t i = 0; i < source->values->count; i++) names[count++] = source->values->names[i];
+    return sleet_arena_fields(self->arena, &(sleet_fields){names, count});
+}
+
+static sleet_status add_reader(const job *self, const series *source, const char *name) {
+    const series *first = self->asked->series;
+    const sleet_record_rules rules = {
+        .fields = fields_of(self, source, first),
+        .columns = fields_of(self, source, source),
+        .text = self->key,
+        .required = self->key,
+        .missing = source->missing,
+        .time = first->time,
+        .time_zone = source->time_zone,
+        .time_unit = (sleet_time_unit)source->time_unit,
+        .date_order = (sleet_date_order)source->date_order,
+        .max_future = source->max_future,
+        .decimal = "\0.,"[source->decimal],
+    };
+    if (self->arena->exhausted) return SLEET_ERR_MEMORY;
+    return place_add_source(self->builder, (sleet_component){.name = name}, self->asked, source,
+                            &rules, self->err);
+}
+
+/* Grouping by the join's key keeps each device's readings in order, and in one worker. */
+static sleet_status add_dedup(const job *self, const char *name, const char *from) {
+    const call *asked = self->asked;
+    const sleet_component dedup = {
+        .name = name,
+        .inputs = SLEET_INPUTS({.from = from, .fields = self->key}),
+        .parallelism = self->key ? SLEET_PER_WORKER : 1,
+        SLEET_DEDUP(.mode = asked->dedup == DEDUP_EXACT ? SLEET_DEDUP_EXACT : SLEET_DEDUP_BLOOM,
+                    .window = asked->dedup_window, .false_positive_rate = asked->fpp,
+                    .memory_limit = asked->dedup_memory),
+    };
+    return sleet_builder_add(self->builder, &dedup);
+}
+
+/* Adds what one series goes through before the join, and says where it comes out. */
+static sleet_status add_series(const job *self, const series *source, sleet_input *outlet) {
+    const char *reader = sleet_arena_printf(self->arena, "read %s", source->name);
+    const char *dedup = sleet_arena_printf(self->arena, "dedup %s", source->name);
+    const bool dedups = self->asked->dedup != DEDUP_OFF;
+    *outlet = (sleet_input){.from = dedups ? dedup : reader};
+    SLEET_TRY(add_reader(self, source, reader));
+    return dedups ? add_dedup(self, dedup, reader) : SLEET_OK;
+}
+
+static sleet_status add_join(const job *self, const sleet_input *outlets) {
+    const call *asked = self->asked;
+    const bool key_clocks = asked->clock == CLOCK_OF_DEVICE;
+    const sleet_fill fill = {.method = (sleet_fill_method)asked->fill, .max_gap = asked->max_gap};
+    sleet_series names[SERIES_MAX];
+    for (size_t i = 0; i < asked->series_count; i++)
+        names[i] = (sleet_series){.name = asked->series[i].name};
+
+    const sleet_component join = {
+        .name = JOIN,
+        .inputs = {outlets, asked->series_count},
+        SLEET_TIME_JOIN(.key = self->key, .series = {names, asked->series_count},
+                        .kind = (sleet_join_kind)asked->join, .tolerance = asked->tolerance,
+                        .fills = {&fill, fill.method ? 1 : 0}, .mark_filled = asked->mark_filled,
+                        .key_clocks = key_clocks, .lateness = key_clocks ? asked->lateness : 0,
+                        .max_wait = asked->max_wait, .forget_after = asked->forget_after,
+                        .state_bytes_max = asked->join_memory),
+    };
+    return sleet_builder_add(self->builder, &join);
+}
+
+/* A sink for the rejects of every component that was added so far. */
+static sleet_status add_rejects(const job *self) {
+    const sleet_components all = sleet_builder_topology(self->builder)->components;
+    sleet_input *inputs = sleet_arena_alloc(self->arena, all.count, sizeof *inputs);
+    if (!inputs) return SLEET_ERR_MEMORY;
+    for (size_t i = 0; i < all.count; i++)
+        inputs[i] = (sleet_input){.from = all.items[i].name, .stream = "rejects"};
+    const sleet_component rejects = {.name = "rejects", .inputs = {inputs, all.count}};
+    return place_add_rejects(self->builder, rejects, self->asked);
+}
+
+static sleet_status add_components(const job *self) {
+    const call *asked = self->asked;
+    sleet_input outlets[SERIES_MAX];
+    for (size_t i = 0; i < asked->series_count; i++)
+        SLEET_TRY(add_series(self, &asked->series[i], &outlets[i]));
+    SLEET_TRY(add_join(self, outlets));
+
+    const sleet_component devices = {.name = DEVICES, .inputs = SLEET_INPUTS({.from = JOIN})};
+    if (asked->devices) SLEET_TRY(place_add_devices(self->builder, devices, asked, self->err));
+
+    const char *rows = asked->devices ? DEVICES : JOIN;
+    const sleet_component out = {.name = OUT, .inputs = SLEET_INPUTS({.from = rows})};
+    SLEET_TRY(place_add_out(self->builder, out, asked, self->err));
+    return asked->rejects ? add_rejects(self) : SLEET_OK;
+}
+
+/* Each worker comes this far too, and stays in sleet_cluster_run. */
+static sleet_status run(call *asked, char *const argv[], sleet_report **report, sleet_error *err) {
+    const sleet_fields *key = SLEET_FIELDS(asked->series[0].key);
+    job self = {asked, call_has_key(asked) ? key : NULL, NULL, &asked->arena, err};
+    sleet_status status = sleet_builder_new(&(sleet_topology){.name = "ingest"}, &self.builder);
+    if (status == SLEET_OK) status = add_components(&self);
+    if (status == SLEET_OK)
+        status = sleet_cluster_run(sleet_builder_topology(self.builder), &asked->options, argv,
+                                   report, err);
+    sleet_builder_free(self.builder);
+    return status;
+}
+
+static int complain(const call *asked, sleet_status status, const sleet_error *err) {
+    fprintf(stderr, "sleet-ingest: %s\n", *err->message ? err->message : sleet_status_text(status));
+    if (status != SLEET_ERR_INVALID) return EXIT_FAILURE;
+    if (asked->trailing_flag)
+        fprintf(stderr,
+                "Note: %s applies to the last series alone. Before the first --series it applies "
+                "to all.\n",
+                asked->trailing_flag);
+    fputs("See sleet-ingest --help.\n", stderr);
+    return EXIT_WRONG_CALL;
+}
+
+int main(int argc, char **argv) {
+    static call asked;
+    sleet_error err = {0};
+    sleet_report *report = NULL;
+    sleet_status status = call_read(&asked, argc, argv, &err);
+    if (status == SLEET_OK && asked.wants == WANTS_JOB) status = run(&asked, argv, &report, &err);
+
+    int exit_code = EXIT_SUCCESS;
+    if (status != SLEET_OK)
+        exit_code = complain(&asked, status, &err);
+    else if (asked.wants == WANTS_HELP)
+        call_print_help(stdout);
+    else if (asked.wants == WANTS_VERSION)
+        call_print_version(stdout);
+    else
+        exit_code = account_close(&asked, report);
+    sleet_report_free(report);
+    sleet_arena_release(&asked.arena);
+    return exit_code;
+}
