@@ -52,7 +52,7 @@ static inline const sleet_fields *sleet_tuple_fields(const sleet_tuple *tuple) {
 }
 
 static inline size_t sleet_tuple_size(const sleet_tuple *tuple) {
-    return sleet_tuple_fields(tuple)->count;
+    return sleet_fields_count(sleet_tuple_fields(tuple));
 }
 
 static inline sleet_values sleet_tuple_values(const sleet_tuple *tuple) {

@@ -1,0 +1,11 @@
+pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
+
+sleet_suite(value SOURCES samples.c)
+sleet_suite(hash SOURCES samples.c)
+sleet_suite(tuple)
+sleet_suite(codec SOURCES samples.c LIBRARIES PkgConfig::JANSSON)
+sleet_suite(number)
+sleet_suite(text SOURCES samples.c LIBRARIES PkgConfig::JANSSON)
+sleet_suite(time)
+sleet_suite(table)
+sleet_suite(memory)
