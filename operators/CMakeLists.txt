@@ -2,3 +2,4 @@ target_include_directories(sleet PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE
 add_subdirectory(file_sink)
 add_subdirectory(dedup)
 add_subdirectory(time_join)
+add_subdirectory(harness)

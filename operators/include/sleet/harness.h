@@ -72,7 +72,8 @@ sleet_status sleet_harness_advance(sleet_harness *harness, sleet_duration by, sl
 
 sleet_status sleet_harness_end(sleet_harness *harness, size_t input, sleet_error *err);
 
-/* Ends every input, and runs until the job is over. */
+/* Ends every input, and runs until the job is over. If the bolt makes it wait, the clock follows
+ * real time meanwhile. */
 sleet_status sleet_harness_finish(sleet_harness *harness, sleet_error *err);
 
 /* For a bolt with threads or sockets: runs until `stream` has carried `count` tuples in all.
