@@ -15,3 +15,4 @@ endfunction()
 
 sleet_fuzzer(codec)
 sleet_fuzzer(number)
+sleet_fuzzer(journal)

@@ -40,9 +40,7 @@ typedef struct sleet_mqtt_broker {
 /* In a config, lets users set the members one by one, as .url = "...", or together as .broker. */
 #define SLEET_MQTT_BROKER \
     __extension__ union { \
-        __extension__ struct { \
-            SLEET_MQTT_MEMBERS \
-        }; \
+        __extension__ struct { SLEET_MQTT_MEMBERS }; \
         sleet_mqtt_broker broker; \
     }
 

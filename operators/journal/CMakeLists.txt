@@ -1,0 +1,1 @@
+target_sources(sleet PRIVATE entry.c journal.c segment.c shelf.c)

@@ -1,0 +1,162 @@
+#include "shelf.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+typedef struct listed {
+    uint64_t first, bytes;
+} listed;
+
+/* The segments, oldest first. */
+typedef struct listing {
+    sleet_buffer room;
+    listed *items;
+    size_t count;
+} listing;
+
+static int by_first(const void *a, const void *b) {
+    const uint64_t left = ((const listed *)a)->first, right = ((const listed *)b)->first;
+    return (left > right) - (left < right);
+}
+
+static bool names_segment(const char *name) {
+    return strspn(name, "0123456789") == SEGMENT_NAME_DIGITS &&
+           strcmp(name + SEGMENT_NAME_DIGITS, SEGMENT_SUFFIX) == 0;
+}
+
+static sleet_status list_segments(const shelf *files, listing *out, sleet_error *err) {
+    DIR *folder = opendir(files->folder);
+    if (!folder) return segment_io_error("list", files->folder, err);
+    sleet_status status = SLEET_OK;
+    for (const struct dirent *item; status == SLEET_OK && (item = readdir(folder));) {
+        if (!names_segment(item->d_name)) continue;
+        struct stat info;
+        if (fstatat(files->folder_fd, item->d_name, &info, 0) == 0) {
+            const listed found = {strtoull(item->d_name, NULL, 10), (uint64_t)info.st_size};
+            status = sleet_buffer_append(&out->room, &found, sizeof found);
+        } else {
+            status = segment_io_error("list", files->folder, err);
+        }
+    }
+    closedir(folder);
+    out->items = (listed *)out->room.data;
+    out->count = out->room.size / sizeof(listed);
+    if (out->count > 1) qsort(out->items, out->count, sizeof(listed), by_first);
+    return status;
+}
+
+static sleet_status begin_segment(shelf *files, uint64_t first, sleet_error *err) {
+    SLEET_TRY(segment_create(files->folder, first, err));
+    if (fsync(files->folder_fd) != 0) return segment_io_error("sync", files->folder, err);
+    return segment_open(&files->writer, files->folder, first, err);
+}
+
+/* A segment is closed as soon as it is large enough, not when the next batch comes. The one being
+ * written cannot be trimmed, so it must never fill the journal by itself. */
+static sleet_status roll_if_due(shelf *files, uint64_t *bytes, sleet_error *err) {
+    if (files->writer.offset < files->segment_bytes) return SLEET_OK;
+    SLEET_TRY(begin_segment(files, files->writer.next, err));
+    *bytes += files->writer.offset;
+    return SLEET_OK;
+}
+
+static sleet_status lacks(const shelf *files, uint64_t number, sleet_error *err) {
+    return sleet_error_set(err, SLEET_ERR_STATE,
+                           "the journal in %s does not reach entry %" PRIu64
+                           ", where the job resumes: a file was removed or cut short",
+                           files->folder, number);
+}
+
+static sleet_status recover(shelf *files, const listing *segments, uint64_t resume_at,
+                            shelf_found *found, sleet_error *err) {
+    if (segments->count == 0) {
+        if (resume_at > 0) return lacks(files, resume_at, err);
+        SLEET_TRY(begin_segment(files, 0, err));
+        found->bytes = files->writer.offset;
+        return segment_open(&files->reader, files->folder, 0, err);
+    }
+
+    const uint64_t last = segments->items[segments->count - 1].first;
+    SLEET_TRY(segment_open(&files->writer, files->folder, last, err));
+    SLEET_TRY(segment_recover(&files->writer, &found->torn, err));
+    if (fsync(files->folder_fd) != 0) return segment_io_error("sync", files->folder, err);
+    if (resume_at < segments->items[0].first || resume_at > files->writer.next)
+        return lacks(files, resume_at, err);
+
+    uint64_t resume_in = 0;
+    for (size_t i = 0; i < segments->count; i++) {
+        found->bytes += segments->items[i].bytes;
+        if (segments->items[i].first <= resume_at) resume_in = segments->items[i].first;
+    }
+    found->bytes -= found->torn;
+    SLEET_TRY(roll_if_due(files, &found->bytes, err));
+    return segment_open(&files->reader, files->folder, resume_in, err);
+}
+
+sleet_status shelf_open(shelf *files, const char *folder, uint64_t segment_bytes,
+                        uint64_t resume_at, shelf_found *found, sleet_error *err) {
+    *files =
+        (shelf){.folder = folder, .segment_bytes = segment_bytes, .writer.fd = -1, .reader.fd = -1};
+    *found = (shelf_found){0};
+    files->folder_fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (files->folder_fd < 0) return segment_io_error("open", folder, err);
+
+    /* A worker that was killed may still be finishing its last write. */
+    while (flock(files->folder_fd, LOCK_EX) != 0)
+        if (errno != EINTR) return segment_io_error("lock", folder, err);
+
+    listing segments = {0};
+    sleet_status status = list_segments(files, &segments, err);
+    if (status == SLEET_OK) status = recover(files, &segments, resume_at, found, err);
+    sleet_buffer_release(&segments.room);
+    return status;
+}
+
+void shelf_close(shelf *files) {
+    segment_close(&files->writer);
+    segment_close(&files->reader);
+    if (files->folder_fd >= 0) close(files->folder_fd);
+}
+
+sleet_status shelf_append(shelf *files, sleet_str entries, uint32_t count, uint64_t *grown,
+                          sleet_error *err) {
+    const uint64_t before = files->writer.offset;
+    SLEET_TRY(segment_append(&files->writer, entries, count, err));
+    *grown = files->writer.offset - before;
+    return roll_if_due(files, grown, err);
+}
+
+sleet_status shelf_read(shelf *files, sleet_buffer *entries, sleet_error *err) {
+    segment *reader = &files->reader;
+    sleet_status status = segment_read(reader, entries, err);
+    if (status != SLEET_END) return status;
+
+    SLEET_TRY(segment_open(reader, files->folder, reader->next, err));
+    status = segment_read(reader, entries, err);
+    if (status != SLEET_END) return status;
+    return sleet_error_set(err, SLEET_ERR_STATE, "the journal %s has lost its entries",
+                           reader->path);
+}
+
+sleet_status shelf_trim(const shelf *files, uint64_t keep, uint64_t *freed, sleet_error *err) {
+    listing segments = {0};
+    sleet_status status = list_segments(files, &segments, err);
+    *freed = 0;
+    for (size_t i = 1; status == SLEET_OK && i < segments.count; i++) {
+        if (segments.items[i].first > keep) break;
+        char path[PATH_MAX];
+        segment_path(files->folder, segments.items[i - 1].first, path);
+        if (unlink(path) == 0)
+            *freed += segments.items[i - 1].bytes;
+        else
+            status = segment_io_error("delete", path, err);
+    }
+    sleet_buffer_release(&segments.room);
+    return status;
+}
