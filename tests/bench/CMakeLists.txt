@@ -5,3 +5,4 @@ add_executable(workload workload.c)
 target_link_libraries(workload PRIVATE SQLite::SQLite3)
 
 add_subdirectory(bloom)
+add_subdirectory(heap)

@@ -18,7 +18,8 @@ void sleet_time_heap_free(sleet_time_heap *heap);
  * After SLEET_ERR_MEMORY the heap is as it was. */
 sleet_status sleet_time_heap_push(sleet_time_heap *heap, sleet_time time);
 
-/* Each writes the first time, or returns false if there is none. Pop removes its repeats too. */
+/* Each writes the first time, or returns false if there is none. Pop removes its repeats too.
+ * Push and pop take O(log n) on average; now and then one pop sorts the whole heap in O(n). */
 bool sleet_time_heap_peek(const sleet_time_heap *heap, sleet_time *out);
 bool sleet_time_heap_pop(sleet_time_heap *heap, sleet_time *out);
 
