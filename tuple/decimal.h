@@ -2,6 +2,7 @@
 #ifndef TUPLE_DECIMAL_H
 #define TUPLE_DECIMAL_H
 
+#include <endian.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
@@ -36,12 +37,6 @@ static inline bool decimal_is_digit(char c) {
     return c >= '0' && c <= '9';
 }
 
-/* How many digits `number` has. 1233 / 4096 is about log10(2). */
-static inline unsigned decimal_width(uint64_t number) {
-    const unsigned guess = (unsigned)(64 - __builtin_clzll(number | 1)) * 1233 >> 12;
-    return guess + ((number | 1) >= decimal_power(guess));
-}
-
 static inline void decimal_write_pair(char *at, uint64_t below_100) {
     static const char pairs[] = "00010203040506070809101112131415161718192021222324"
                                 "25262728293031323334353637383940414243444546474849"
@@ -66,8 +61,43 @@ static inline char *decimal_write_padded(char *at, uint64_t number, unsigned wid
     return at + width;
 }
 
+/* Eight digits, each a byte from 0 to 9, with the first in the lowest byte. */
+typedef uint64_t digit_word;
+enum { DIGIT_WORD_BASE = 100000000 };
+
+#define EACH_BYTE(byte) (UINT64_C(0x0101010101010101) * (byte))
+
+/* Splits it in halves three times, all parts at once. Each product and shift is a division. */
+static inline digit_word decimal_word(uint32_t below_base) {
+    const uint64_t fours = below_base / 10000 | (uint64_t)(below_base % 10000) << 32;
+    const uint64_t hundreds = (fours * 10486 >> 20) & UINT64_C(0x0000007f0000007f);
+    const uint64_t twos = hundreds | (fours - 100 * hundreds) << 16;
+    const uint64_t tens = (twos * 103 >> 10) & UINT64_C(0x000f000f000f000f);
+    return tens | (twos - 10 * tens) << 8;
+}
+
+/* Writes the word from its digit `first` on, and returns the end. It stores all of 8 bytes. */
+static inline char *decimal_write_word(char *at, digit_word word, unsigned first) {
+    const uint64_t text = htole64((word | EACH_BYTE('0')) >> 8 * first);
+    memcpy(at, &text, sizeof text);
+    return at + 8 - first;
+}
+
+/* How many zeros lead the word, up to `most`. */
+static inline unsigned decimal_leading_zeros(digit_word word, unsigned most) {
+    return (unsigned)__builtin_ctzll(word | UINT64_C(1) << 8 * most) / 8;
+}
+
+/* Returns the end. It needs room for 8 bytes, however short the number. */
 static inline char *decimal_write(char *at, uint64_t number) {
-    return decimal_write_padded(at, number, decimal_width(number));
+    uint32_t lower[2];
+    unsigned count = 0;
+    for (; number >= DIGIT_WORD_BASE; number /= DIGIT_WORD_BASE)
+        lower[count++] = (uint32_t)(number % DIGIT_WORD_BASE);
+    const digit_word top = decimal_word((uint32_t)number);
+    at = decimal_write_word(at, top, decimal_leading_zeros(top, 7));
+    while (count) at = decimal_write_word(at, decimal_word(lower[--count]), 0);
+    return at;
 }
 
 static inline char *decimal_write_signed(char *at, int64_t number) {

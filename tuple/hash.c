@@ -49,22 +49,30 @@ static inline uint64_t hash_double(uint64_t hash, const sleet_value *value) {
     return hash_word(hash, KIND_OTHER_DOUBLE, value->u64);
 }
 
-uint64_t sleet_value_hash(const sleet_value *value, uint64_t hash_so_far) {
-    if (sleet_value_has_data(value)) {
-        const kind of = value->type == SLEET_STRING ? KIND_STRING : KIND_BINARY;
-        return XXH3_64bits_withSeed(value->data, value->size, salted(hash_so_far, of));
-    }
+__attribute__((noinline)) static uint64_t hash_any_data(const sleet_value *value, uint64_t seed) {
+    return XXH3_64bits_withSeed(value->data, value->size, seed);
+}
+
+/* One function either way. Knowing the size, the compiler inlines just its case for short keys. */
+static inline uint64_t hash_string(const sleet_value *value, uint64_t seed) {
+    return value->size <= 16 ? XXH3_64bits_withSeed(value->data, value->size, seed)
+                             : hash_any_data(value, seed);
+}
+
+__attribute__((flatten)) uint64_t sleet_value_hash(const sleet_value *value, uint64_t hash_so_far) {
+    if (value->type == SLEET_STRING) return hash_string(value, salted(hash_so_far, KIND_STRING));
     switch (value->type) {
     case SLEET_BOOL: return hash_word(hash_so_far, KIND_BOOL, value->u64);
     case SLEET_I64: return hash_signed(hash_so_far, value->i64);
     case SLEET_U64: return hash_word(hash_so_far, KIND_NATURAL, value->u64);
     case SLEET_F64: return hash_double(hash_so_far, value);
     case SLEET_TIME: return hash_word(hash_so_far, KIND_TIME, value->u64);
+    case SLEET_BINARY: return hash_any_data(value, salted(hash_so_far, KIND_BINARY));
     default: return hash_word(hash_so_far, KIND_NULL, 0);
     }
 }
 
-uint64_t sleet_values_hash(sleet_values values) {
+__attribute__((flatten)) uint64_t sleet_values_hash(sleet_values values) {
     uint64_t hash = 0;
     for (size_t i = 0; i < values.count; i++) hash = sleet_value_hash(&values.items[i], hash);
     return hash;

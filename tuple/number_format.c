@@ -27,12 +27,21 @@ static inline char *write_fixed(char *at, uint64_t digits, unsigned decimals) {
     return at - (at[-1] == '.');
 }
 
-/* Returns NULL unless `size` is a decimal of at most `decimals` places and DBL_DIG digits. */
-static inline char *write_if_short(char *at, double size, unsigned decimals) {
-    const double unit = (double)decimal_power(decimals), scaled = size * unit;
-    if (FLT_EVAL_METHOD != 0 || !(scaled < (double)decimal_power(DBL_DIG))) return NULL;
-    const int64_t digits = (int64_t)(scaled + 0.5);
-    return (double)digits / unit == size ? write_fixed(at, (uint64_t)digits, decimals) : NULL;
+/* Whether `size` is digits / 10^decimals, for digits below `bound`. */
+static inline bool is_fixed(double size, unsigned decimals, uint64_t bound, uint64_t *digits) {
+    const double unit = (double)decimal_power(decimals), scaled = size * unit + 0.5;
+    if (FLT_EVAL_METHOD != 0 || !(scaled < (double)bound)) return false;
+    *digits = (uint64_t)(int64_t)scaled;
+    return (double)(int64_t)*digits / unit == size;
+}
+
+/* As write_fixed, but with no branch, for a word that has the point in its middle. */
+static inline char *write_four_and_four(char *at, digit_word word) {
+    char *const point = decimal_write_word(at, word, decimal_leading_zeros(word, 3)) - 4;
+    *point = '.';
+    decimal_write_word(point + 1, word, 4);
+    const unsigned decimals = 4 - (unsigned)__builtin_clzll(word | UINT64_C(1) << 24) / 8;
+    return point + decimals + (decimals > 0);
 }
 
 /* Only the digits and the exponent are taken from libc's text: the point is the locale's. */
@@ -71,10 +80,11 @@ static decimal shortest_decimal(double size) {
     return round_to_digits(size, DBL_DECIMAL_DIG);
 }
 
-__attribute__((noinline)) static char *write_by_libc(char *at, double size) {
+static char *write_by_libc(char *at, double size) {
     decimal number = shortest_decimal(size);
     for (; number.digits % 10 == 0; number.digits /= 10) number.exponent++;
-    const unsigned width = decimal_width(number.digits);
+    unsigned width = 1;
+    while (number.digits >= decimal_power(width)) width++;
     const int leading = number.exponent + (int)width - 1;
     if (leading < PLAIN_EXPONENT_MIN || leading > PLAIN_EXPONENT_MAX)
         return write_exponent(write_fixed(at, number.digits, width - 1), leading);
@@ -84,18 +94,24 @@ __attribute__((noinline)) static char *write_by_libc(char *at, double size) {
     return decimal_write_padded(stpcpy(at, "0."), number.digits, (unsigned)-number.exponent);
 }
 
-static char *write_double(char *at, double number) {
+__attribute__((noinline)) static char *write_any_double(char *at, double number) {
     if (isnan(number)) return stpcpy(at, "nan");
-    if (signbit(number)) {
-        if (number == 0) return stpcpy(at, "-0.0"); /* -0 would read back as the integer 0 */
-        *at++ = '-';
-    }
+    if (number == 0) return stpcpy(at, signbit(number) ? "-0.0" : "0"); /* -0 reads back as 0 */
+    if (number < 0) *at++ = '-';
     const double size = fabs(number);
-    char *end = write_if_short(at, size, 4);
-    if (!end && size >= 1e-6) end = write_if_short(at, size, 10);
-    if (end) return end;
-    if (size == 0) return stpcpy(at, "0");
+    uint64_t digits;
+    if (is_fixed(size, 4, decimal_power(DBL_DIG), &digits)) return write_fixed(at, digits, 4);
+    if (size >= 1e-6 && is_fixed(size, 10, decimal_power(DBL_DIG), &digits))
+        return write_fixed(at, digits, 10);
     return isinf(size) ? stpcpy(at, "inf") : write_by_libc(at, size);
+}
+
+static inline char *write_double(char *at, double number) {
+    uint64_t digits;
+    if (!is_fixed(fabs(number), 4, DIGIT_WORD_BASE, &digits) || digits == 0)
+        return write_any_double(at, number);
+    *at = '-';
+    return write_four_and_four(at + (number < 0), decimal_word((uint32_t)digits));
 }
 
 size_t sleet_number_format(const sleet_value *number, char text[SLEET_NUMBER_TEXT_MAX]) {

@@ -1,7 +1,6 @@
 #include <sleet/text.h>
 
 #include "decimal.h"
-#include <endian.h>
 #include <float.h>
 #include <math.h>
 #include <stdlib.h>
@@ -23,25 +22,11 @@ typedef struct numeral {
     int64_t exponent;
 } numeral;
 
-static inline const char *read_digits(const char *at, const char *end, uint64_t *number) {
+static const char *read_digits(const char *at, const char *end, uint64_t *number) {
     uint64_t sum = *number;
     for (; at < end && decimal_is_digit(*at); at++) sum = sum * 10 + (uint64_t)(*at - '0');
     *number = sum;
     return at;
-}
-
-/* Reads eight digits at once, if there are that many: neighbours are joined in three rounds. */
-static inline const char *read_eight_digits(const char *at, const char *end, uint64_t *number) {
-    const uint64_t each_byte = UINT64_C(0x0101010101010101);
-    uint64_t word;
-    if (end - at < 8) return at;
-    memcpy(&word, at, sizeof word);
-    word = le64toh(word) ^ (each_byte * '0');
-    if ((word | (word + each_byte * 6)) & (each_byte * 0xf0)) return at;
-    word = (word * 10 + (word >> 8)) & UINT64_C(0x00ff00ff00ff00ff);
-    word = (word * 100 + (word >> 16)) & UINT64_C(0x0000ffff0000ffff);
-    *number = (uint32_t)(word * 10000 + (word >> 32));
-    return at + 8;
 }
 
 static inline const char *read_sign(const char *at, const char *end, bool *negative) {
@@ -73,7 +58,7 @@ static bool fits_64_bits(sleet_str digits) {
     return true;
 }
 
-static inline sleet_status to_integer(numeral number, bool negative, sleet_value *out) {
+static sleet_status to_integer(numeral number, bool negative, sleet_value *out) {
     if (number.digit_count > SAFE_DIGITS_MAX && !fits_64_bits(number.text)) return SLEET_ERR_RANGE;
     if (negative) {
         if (number.digits > (uint64_t)INT64_MIN) return SLEET_ERR_RANGE;
@@ -87,7 +72,7 @@ static inline sleet_status to_integer(numeral number, bool negative, sleet_value
 
 /* The text that strtod is given has no point, so the locale cannot matter. Past the deciding
  * digits, one stands in for all the rest. */
-__attribute__((noinline)) static double round_by_libc(sleet_str digits, int64_t exponent) {
+static double round_by_libc(sleet_str digits, int64_t exponent) {
     char text[DECIDING_DIGITS_MAX + SLEET_NUMBER_TEXT_MAX];
     size_t length = 0;
     bool more = false;
@@ -108,7 +93,7 @@ __attribute__((noinline)) static double round_by_libc(sleet_str digits, int64_t 
 }
 
 /* Where the digits and the power of ten are both exact as doubles, one operation rounds right. */
-static inline double to_double(numeral number) {
+static double to_double(numeral number) {
     if (FLT_EVAL_METHOD != 0 || number.digit_count > SAFE_DIGITS_MAX ||
         number.digits >> DBL_MANT_DIG || llabs(number.exponent) >= DECIMAL_POWER_MAX)
         return round_by_libc(number.text, number.exponent);
@@ -117,15 +102,10 @@ static inline double to_double(numeral number) {
     return number.exponent < 0 ? digits / power : digits * power;
 }
 
-sleet_status sleet_number_parse(sleet_str text, sleet_value *out) {
-    if (text.size == 0) return SLEET_ERR_MALFORMED;
-    const char *const end = text.data + text.size;
-    bool negative;
-    const char *const first = read_sign(text.data, end, &negative);
-
+__attribute__((noinline)) static sleet_status parse_any(const char *first, const char *end,
+                                                        bool negative, sleet_value *out) {
     numeral number = {.text.data = first};
-    const char *at = read_eight_digits(first, end, &number.digits);
-    at = read_digits(at, end, &number.digits);
+    const char *at = read_digits(first, end, &number.digits);
     const bool is_integer = at == end;
     number.digit_count = (size_t)(at - first);
     if (at < end && *at == '.') {
@@ -143,4 +123,70 @@ sleet_status sleet_number_parse(sleet_str text, sleet_value *out) {
     if (isinf(size)) return SLEET_ERR_RANGE;
     *out = sleet_f64(negative ? -size : size);
     return SLEET_OK;
+}
+
+/* The fast paths take up to eight characters at once, so the number of digits costs no branch. */
+
+/* Reads 1 to 8 characters and no byte beyond them. Digits become a digit word. */
+static inline digit_word load_word(const char *at, size_t size) {
+    uint64_t word;
+    if (size >= 4) {
+        uint32_t head, tail;
+        memcpy(&head, at, 4);
+        memcpy(&tail, at + size - 4, 4);
+        word = le32toh(head) | (uint64_t)le32toh(tail) << 8 * (size - 4);
+    } else {
+        const unsigned char *bytes = (const unsigned char *)at;
+        word = bytes[0] | (uint64_t)bytes[size / 2] << 8 * (size / 2) |
+               (uint64_t)bytes[size - 1] << 8 * (size - 1);
+    }
+    return (word ^ EACH_BYTE('0')) << 8 * (8 - size);
+}
+
+/* Zero if all bytes are digits. Otherwise its lowest bit lies in the first that is not. */
+static inline uint64_t non_digits(digit_word word) {
+    return (word | (word + EACH_BYTE(6))) & EACH_BYTE(0xf0);
+}
+
+/* Joins neighbours in three rounds. */
+static inline int64_t word_value(digit_word word) {
+    word = (word * 10 + (word >> 8)) & UINT64_C(0x00ff00ff00ff00ff);
+    word = (word * 100 + (word >> 16)) & UINT64_C(0x0000ffff0000ffff);
+    return (uint32_t)(word * 10000 + (word >> 32));
+}
+
+/* Digits with at most one point, in 1 to 8 characters. */
+static inline bool parse_short(const char *at, size_t size, int64_t sign, sleet_value *out) {
+    digit_word word = load_word(at, size);
+    if (!non_digits(word)) {
+        *out = sleet_i64(sign * word_value(word));
+        return true;
+    }
+    const unsigned point = (unsigned)__builtin_ctzll(non_digits(word)) / 8;
+    const uint64_t before = (UINT64_C(1) << 8 * point) - 1;
+    const bool is_point = (uint8_t)(word >> 8 * point) == ('.' ^ '0');
+    word = (word & before) << 8 | (word & ~before << 8);
+    if (FLT_EVAL_METHOD != 0 || !is_point || size == 1 || non_digits(word)) return false;
+    *out = sleet_f64((double)word_value(word) / (double)(sign * (int64_t)decimal_power(7 - point)));
+    return true;
+}
+
+/* 9 to 16 digits, as in an epoch time. */
+static inline bool parse_long_integer(const char *at, size_t size, int64_t sign, sleet_value *out) {
+    const digit_word high = load_word(at, 8) << 8 * (16 - size), low = load_word(at + size - 8, 8);
+    if (non_digits(high) | non_digits(low)) return false;
+    *out = sleet_i64(sign * (word_value(high) * DIGIT_WORD_BASE + word_value(low)));
+    return true;
+}
+
+sleet_status sleet_number_parse(sleet_str text, sleet_value *out) {
+    if (text.size == 0) return SLEET_ERR_MALFORMED;
+    const char *const end = text.data + text.size;
+    bool negative;
+    const char *const first = read_sign(text.data, end, &negative);
+    const size_t size = (size_t)(end - first);
+    const int64_t sign = negative ? -1 : 1;
+    if (size >= 1 && size <= 8 && parse_short(first, size, sign, out)) return SLEET_OK;
+    if (size >= 9 && size <= 16 && parse_long_integer(first, size, sign, out)) return SLEET_OK;
+    return parse_any(first, end, negative, out);
 }

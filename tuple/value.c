@@ -158,32 +158,36 @@ int sleet_value_compare(const sleet_value *a, const sleet_value *b) {
 
 /* Equality */
 
-/* Most keys are short. Two words that overlap cover them without a call. */
-static inline bool same_bytes(const char *a, const char *b, size_t size) {
-    if (size >= 8 && size <= 16)
-        return memcmp(a, b, 8) == 0 && memcmp(a + size - 8, b + size - 8, 8) == 0;
-    if (size >= 4 && size < 8)
-        return memcmp(a, b, 4) == 0 && memcmp(a + size - 4, b + size - 4, 4) == 0;
-    return size == 0 || memcmp(a, b, size) == 0;
+static inline bool same_ends(const char *a, const char *b, size_t size, size_t width) {
+    return memcmp(a, b, width) == 0 && memcmp(a + size - width, b + size - width, width) == 0;
 }
 
-static inline bool equal(const sleet_value *a, const sleet_value *b) {
-    if (a->type == b->type) {
-        if (sleet_value_has_data(a))
-            return a->size == b->size && same_bytes(a->data, b->data, a->size);
-        if (a->u64 == b->u64) return true;
-    }
-    return sleet_value_compare(a, b) == 0;
+/* Most equal values have one type and the same bits, and most strings in keys are short enough for
+ * two words that overlap. False says nothing. */
+static inline bool plainly_equal(const sleet_value *a, const sleet_value *b) {
+    if (a->type != b->type || a->size != b->size) return false;
+    if (a->size >= 8 && a->size <= 16) return same_ends(a->data, b->data, a->size, 8);
+    if (a->size >= 4 && a->size < 8) return same_ends(a->data, b->data, a->size, 4);
+    return a->u64 == b->u64;
 }
 
 bool sleet_value_equal(const sleet_value *a, const sleet_value *b) {
-    return equal(a, b);
+    return plainly_equal(a, b) || sleet_value_compare(a, b) == 0;
 }
 
+__attribute__((noinline)) static bool compare_equal(const sleet_value *a, const sleet_value *b,
+                                                    size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (!sleet_value_equal(&a[i], &b[i])) return false;
+    return true;
+}
+
+/* The loop makes no call, and so has no registers to save. */
 bool sleet_values_equal(sleet_values a, sleet_values b) {
     if (a.count != b.count) return false;
     for (size_t i = 0; i < a.count; i++)
-        if (!equal(&a.items[i], &b.items[i])) return false;
+        if (!plainly_equal(&a.items[i], &b.items[i]))
+            return compare_equal(a.items + i, b.items + i, a.count - i);
     return true;
 }
 

@@ -92,8 +92,30 @@ static void decimals_parse_as_libc_parses_them(void) {
         at = write_random_digits(stpcpy(at, "."), random_below(i % 3 ? 5 : 22));
         const int reach = i % 5 ? 25 : 280;
         if (random_below(3) == 0)
-            sprintf(at, "e%d", (int)random_below(2 * (unsigned)reach) - reach);
+            sprintf(at, "e%d", (int)random_below(2 * (uint64_t)reach) - reach);
         check_parses(text, sleet_f64(strtod(text, NULL)));
+    }
+}
+
+/* Each length and each place of the point, and then a wrong character in each place. */
+static void short_numbers_of_every_shape_parse(void) {
+    random_seed(11);
+    for (size_t size = 2; size <= 18; size++) {
+        for (size_t point = 0; point <= size; point++) {
+            char text[32];
+            write_random_digits(text, size);
+            if (point < size) text[point] = '.';
+            check_parses(text, point < size ? sleet_f64(strtod(text, NULL))
+                                            : sleet_i64(strtoll(text, NULL, 10)));
+            for (size_t at = 0; at < size; at++) {
+                for (const char *wrong = "/:,\x1e\xb5\xc9"; *wrong; wrong++) {
+                    const char right = text[at];
+                    text[at] = *wrong;
+                    CHECK_STATUS(parse(text, &(sleet_value){0}), SLEET_ERR_MALFORMED);
+                    text[at] = right;
+                }
+            }
+        }
     }
 }
 
@@ -130,6 +152,10 @@ static void doubles_print_in_their_shortest_form(void) {
         {0, "0"},
         {-0.0, "-0.0"},
         {300, "300"},
+        {0.0001, "0.0001"},
+        {-9999.9999, "-9999.9999"},
+        {10000, "10000"},
+        {1000.001, "1000.001"},
         {-12.34, "-12.34"},
         {47.3769012, "47.3769012"},
         {0.1 + 0.2, "0.30000000000000004"},
@@ -212,6 +238,7 @@ int main(int argc, char **argv) {
         TEST(all_else_is_refused),
         TEST(a_distant_digit_decides_a_tie),
         TEST(decimals_parse_as_libc_parses_them),
+        TEST(short_numbers_of_every_shape_parse),
         TEST(integers_parse_and_print_as_in_libc),
         TEST(doubles_print_in_their_shortest_form),
         TEST(any_double_reads_back_and_no_shorter_text_does),
