@@ -1,0 +1,157 @@
+#include "cell.h"
+
+#include "spelling.h"
+
+#include <math.h>
+#include <sleet/text.h>
+
+enum { LOCAL_NUMBER_MAX = 64 };
+
+/* "none" is not among them: it is a state that an alarm may be in. */
+static const char *const missing_words[] = {
+    "",     "-",       "--",      "?",     "NA",     "N/A",   "n/a",   "<NA>", "NaN",
+    "nan",  "NAN",     "-nan",    "null",  "NULL",   "Null",  "None",  "nil",  "\\N",
+    "#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"};
+
+static bool is_among(sleet_str text, const char *const *words, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (str_is(text, words[i])) return true;
+    return false;
+}
+
+bool cell_is_listed_missing(sleet_str text, const sleet_record_rules *rules) {
+    return rules->missing && is_among(text, rules->missing->names, rules->missing->count);
+}
+
+static bool read_infinity(sleet_str text, sleet_value *out) {
+    static const char *const words[] = {"inf", "Inf", "INF", "Infinity"};
+    const bool negative = str_take(&text, "-");
+    if (!is_among(text, words, sizeof words / sizeof *words)) return false;
+    *out = sleet_f64(negative ? -INFINITY : INFINITY);
+    return true;
+}
+
+/* A number as people write it, such as 12,5 or 1 234.5, cut into its sign, digits and exponent. */
+typedef struct local_number {
+    bool negative;
+    char digits[LOCAL_NUMBER_MAX]; /* with points and commas, and ' for any other separator */
+    size_t size;
+    size_t separators, last; /* how many there are, and where the last one stands */
+    sleet_str exponent;
+} local_number;
+
+static bool split_number(sleet_str text, local_number *out) {
+    if (text.size >= LOCAL_NUMBER_MAX) return false;
+    out->negative = str_take(&text, "-") || str_take(&text, "\u2212");
+    if (!out->negative) str_take(&text, "+");
+    while (text.size && to_lower(text.data[0]) != 'e') {
+        char c = text.data[0];
+        if (is_digit(c) || c == '.' || c == ',' || c == '\'')
+            text = str_after(text, 1);
+        else if (str_take(&text, " ") || str_take(&text, "\u00a0") || str_take(&text, "\u202f") ||
+                 str_take(&text, "\u2019"))
+            c = '\'';
+        else
+            return false;
+        if (!is_digit(c)) {
+            out->separators++;
+            out->last = out->size;
+        }
+        out->digits[out->size++] = c;
+    }
+    out->exponent = text;
+    return out->size > out->separators;
+}
+
+/* Whether the digits before `end` stand in threes, with one kind of separator between them. */
+static bool is_grouped(const local_number *number, size_t end) {
+    if (end < 5 || end % 4 == 0 || number->digits[0] == '0') return false;
+    const char separator = number->digits[end - 4];
+    for (size_t i = 0; i < end; i++) {
+        const char c = number->digits[i];
+        if ((end - i) % 4 == 0 ? c != separator || is_digit(c) : !is_digit(c)) return false;
+    }
+    return true;
+}
+
+typedef enum separator_role { NO_NUMBER, DECIMAL_MARK, THOUSANDS, EITHER } separator_role;
+
+/* 1,234 and 1.234 have two readings. */
+static separator_role settle_role(char mark, char setting, unsigned shown) {
+    if (setting) return mark == setting ? DECIMAL_MARK : THOUSANDS;
+    const unsigned marks = shown & (NOTATION_POINTS | NOTATION_COMMAS);
+    if (mark == '.') return marks == NOTATION_COMMAS ? EITHER : DECIMAL_MARK;
+    if (marks == NOTATION_POINTS) return THOUSANDS;
+    return marks == NOTATION_COMMAS || (!marks && shown & NOTATION_SEMICOLONS) ? DECIMAL_MARK
+                                                                               : EITHER;
+}
+
+static separator_role role_of_last(const local_number *number, char setting, notation *seen) {
+    const char mark = number->digits[number->last];
+    if (number->exponent.size == 0 && is_grouped(number, number->size)) {
+        if (mark == '\'') return THOUSANDS;
+        if (number->separators == 1) return settle_role(mark, setting, seen->shown);
+        /* 192.168.100.200 is a number only where points are known to stand between thousands. */
+        return mark == ',' || setting == ',' || seen->shown & NOTATION_COMMAS ? THOUSANDS
+                                                                              : NO_NUMBER;
+    }
+    if (mark == '\'' || (number->separators > 1 && (!is_grouped(number, number->last) ||
+                                                    number->digits[number->last - 4] == mark)))
+        return NO_NUMBER;
+    return DECIMAL_MARK;
+}
+
+static const char *read_local_number(sleet_str text, char setting, notation *seen,
+                                     sleet_value *out) {
+    local_number number = {0};
+    if (!split_number(text, &number)) return NULL;
+    const separator_role role =
+        number.separators ? role_of_last(&number, setting, seen) : THOUSANDS;
+    if (role == NO_NUMBER) return NULL;
+    if (role == EITHER) return "is ambiguous: set decimal (--decimal) to point or comma";
+
+    char plain[LOCAL_NUMBER_MAX] = "-";
+    size_t size = number.negative;
+    for (size_t i = 0; i < number.size; i++) {
+        if (is_digit(number.digits[i])) plain[size++] = number.digits[i];
+        if (i == number.last && role == DECIMAL_MARK) plain[size++] = '.';
+    }
+    memcpy(plain + size, number.exponent.data, number.exponent.size);
+    sleet_value value;
+    if (sleet_number_parse((sleet_str){plain, size + number.exponent.size}, &value) != SLEET_OK)
+        return NULL;
+    if (role == DECIMAL_MARK && !is_grouped(&number, number.size))
+        seen->shown |= number.digits[number.last] == ',' ? NOTATION_COMMAS : NOTATION_POINTS;
+    *out = value;
+    return NULL;
+}
+
+/* Takes the numbers that can mean only what they mean in C. */
+static bool read_plain_number(sleet_str text, char setting, notation *seen, sleet_value *out) {
+    sleet_value number;
+    if (sleet_number_parse(text, &number) != SLEET_OK) return false;
+    if (number.type == SLEET_F64) {
+        if (text.size < 4 || text.data[text.size - 4] != '.')
+            seen->shown |= NOTATION_POINTS;
+        else if (settle_role('.', setting, seen->shown) != DECIMAL_MARK)
+            return false;
+    }
+    *out = number;
+    return true;
+}
+
+const char *cell_parse(sleet_value *cell, const sleet_record_rules *rules, notation *seen) {
+    sleet_str text = {cell->data, cell->size};
+    if (!rules->missing && read_plain_number(text, rules->decimal, seen, cell)) return NULL;
+    text = str_trim(text);
+    if (cell_is_listed_missing(text, rules)) {
+        *cell = sleet_null();
+        return NULL;
+    }
+    if (read_plain_number(text, rules->decimal, seen, cell)) return NULL;
+    if (is_among(text, missing_words, sizeof missing_words / sizeof *missing_words)) {
+        *cell = sleet_null();
+        return NULL;
+    }
+    return read_infinity(text, cell) ? NULL : read_local_number(text, rules->decimal, seen, cell);
+}

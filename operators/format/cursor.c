@@ -1,0 +1,115 @@
+#include "cursor.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+enum {
+    RECORD_BYTES_DEFAULT = 1 << 20,
+    RECORDS_PER_READ = 256,
+    /* Behind a quote that is never closed, a slow source would take hours to reach the size limit.
+     */
+    LIVE_RECORD_LINES_MAX = 32,
+};
+
+static sleet_status prepare(cursor *c) {
+    const size_t limit = c->config->max_record_bytes;
+    c->scanner.bytes_max = limit ? limit : RECORD_BYTES_DEFAULT;
+    c->scanner.lines_max = c->kind == INPUT_FILES ? SIZE_MAX : LIVE_RECORD_LINES_MAX;
+    c->scanner.unquoted = malloc(c->scanner.bytes_max);
+    if (!c->scanner.unquoted) return SLEET_ERR_MEMORY;
+    const sleet_status status = window_open(&c->window, c->scanner.bytes_max, c->config->encoding);
+    if (status != SLEET_ERR_INVALID) return status;
+    return sleet_fail(c->ctx, status, "no encoding \"%s\"; `iconv --list` names them",
+                      c->config->encoding);
+}
+
+sleet_status cursor_new(sleet_context *ctx, input_kind kind, cursor **out) {
+    cursor *c = calloc(1, sizeof *c);
+    if (!c) return SLEET_ERR_MEMORY;
+    c->ctx = ctx;
+    c->config = sleet_config(ctx);
+    c->kind = kind;
+    c->fd = -1;
+    c->block_bytes = WINDOW_BLOCK_BYTES;
+    c->search.delimiter = c->config->delimiter;
+    const sleet_status status = prepare(c);
+    if (status == SLEET_OK)
+        *out = c;
+    else
+        cursor_free(c);
+    return status;
+}
+
+static void close_descriptor(cursor *c) {
+    if (c->fd >= 0) close(c->fd);
+    c->fd = -1;
+}
+
+void cursor_free(cursor *c) {
+    if (!c) return;
+    sleet_journal_close(c->journal);
+    close_descriptor(c);
+    sleet_record_reader_free(c->records);
+    window_release(&c->window);
+    free(c->scanner.unquoted);
+    free(c);
+}
+
+void cursor_note(cursor *c) {
+    if (!c->file) return;
+    window_position position = window_tell(&c->window);
+    if (c->kind != INPUT_PIPE && !c->config->encoding)
+        position.mark = (window_mark){position.offset, position.offset};
+    c->file->position = position;
+}
+
+static sleet_status go_to(cursor *c, window_position position) {
+    close_descriptor(c);
+    c->place = position.mark.place;
+    c->cut = false;
+    c->search.closest = 0;
+    return window_move(&c->window, position);
+}
+
+sleet_status cursor_move(cursor *c, input_file *file) {
+    cursor_note(c);
+    c->file = file;
+    return go_to(c, file ? file->position : (window_position){0});
+}
+
+sleet_status cursor_rewind(cursor *c) {
+    c->file->line = 0;
+    c->file->skipping = false;
+    c->file->print = (file_print){0};
+    return go_to(c, (window_position){0});
+}
+
+static void begin_records(cursor *c) {
+    if (!c->records) return;
+    const sleet_time now = c->kind == INPUT_PIPE ? c->arrived : sleet_wall_time(c->ctx);
+    reader_begin(c->records, &c->file->source, now, c->kind != INPUT_FILES);
+    c->records->surveying = !c->file->surveyed;
+}
+
+static sleet_status end_input(cursor *c) {
+    const bool only_titles = !c->config->format && !c->file->layout.width && c->search.closest;
+    return only_titles ? lines_lack_header(c) : SLEET_END;
+}
+
+sleet_status cursor_read(cursor *c, uint64_t until) {
+    const input_file *file = c->file;
+    const window *w = &c->window;
+    begin_records(c);
+    for (size_t i = 0; i < RECORDS_PER_READ; i++) {
+        const sleet_status status = w->text.bytes.size ? lines_take(c) : SLEET_AGAIN;
+        if (status == SLEET_AGAIN) {
+            if (w->text.last) return end_input(c);
+            /* What was emitted leaves with its watermark before any wait for more. */
+            if (i > 0) break;
+            return c->kind == INPUT_PIPE ? pipe_fill(c) : disk_fill(c);
+        }
+        SLEET_TRY(status);
+        if (w->position.offset >= until && file->source.newest != SLEET_TIME_MIN) break;
+    }
+    return SLEET_OK;
+}

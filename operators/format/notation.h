@@ -1,0 +1,25 @@
+/* What a source has shown so far of how it writes dates and numbers. An unambiguous cell settles
+ * the ambiguous ones that follow it. */
+#ifndef FORMAT_NOTATION_H
+#define FORMAT_NOTATION_H
+
+#include <sleet/time.h>
+
+/* Checkpoints hold these bits. */
+enum {
+    NOTATION_NOT_DMY = 1 << 0,
+    NOTATION_NOT_MDY = 1 << 1,
+    NOTATION_NOT_YMD = 1 << 2,
+    NOTATION_ORDER_OPEN = 1 << 3,   /* its dates fit more than one order */
+    NOTATION_POINTS = 1 << 4,       /* a number had a decimal point */
+    NOTATION_COMMAS = 1 << 5,       /* a number had a decimal comma */
+    NOTATION_SEMICOLONS = 1 << 6,   /* it has the delimiter that goes with decimal commas */
+    NOTATION_SMALL_EPOCHS = 1 << 7, /* a time was a small number that can be no date */
+};
+
+typedef struct notation {
+    unsigned shown;
+    sleet_time previous; /* the last time read, or SLEET_TIME_MIN */
+} notation;
+
+#endif

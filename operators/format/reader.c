@@ -1,0 +1,163 @@
+#include "reader.h"
+
+#include "cell.h"
+#include "spelling.h"
+
+#include <stdlib.h>
+
+enum { SHOWN_CELL_BYTES = 60 };
+
+static sleet_status prepare(sleet_record_reader *reader) {
+    const sleet_record_rules *rules = reader->rules;
+    reader->fields = calloc(reader->count, sizeof *reader->fields);
+    reader->values = calloc(reader->count, sizeof *reader->values);
+    reader->format_state = calloc(1, reader->format ? reader->format->state_size + 1 : 1);
+    if (!reader->fields || !reader->values || !reader->format_state) return SLEET_ERR_MEMORY;
+
+    reader->time_field =
+        rules->time ? sleet_fields_index(rules->fields, rules->time) : SLEET_NO_FIELD;
+    for (size_t i = 0; i < reader->count; i++) {
+        const char *name = rules->fields->names[i];
+        reader_field *field = &reader->fields[i];
+        field->column = str_of(reader_columns(rules)->names[i]);
+        field->kind = i == reader->time_field                   ? FIELD_TIME
+                      : sleet_fields_contain(rules->text, name) ? FIELD_TEXT
+                                                                : FIELD_ANY;
+        field->required = sleet_fields_contain(rules->required, name);
+    }
+    SLEET_TRY(sleet_counter(reader->ctx, "read", &reader->read));
+    return zone_load(&reader->times.zone, rules->time_zone, sleet_context_error(reader->ctx));
+}
+
+sleet_status sleet_record_reader_new(sleet_context *ctx, const sleet_record_rules *rules,
+                                     const sleet_format *format, sleet_record_reader **out) {
+    sleet_record_reader *reader = malloc(sizeof *reader);
+    if (!reader) return SLEET_ERR_MEMORY;
+    *reader = (sleet_record_reader){
+        .ctx = ctx,
+        .rules = rules,
+        .times = {.unit = rules->time_unit, .order = rules->date_order},
+        .count = rules->fields->count,
+        .format = format,
+    };
+    const sleet_status status = prepare(reader);
+    if (status == SLEET_OK)
+        *out = reader;
+    else
+        sleet_record_reader_free(reader);
+    return status;
+}
+
+void sleet_record_reader_free(sleet_record_reader *reader) {
+    if (!reader) return;
+    if (reader->format_state && reader->format && reader->format->close)
+        reader->format->close(reader->format_state);
+    for (size_t i = 0; reader->fields && i < reader->count; i++)
+        sleet_buffer_release(&reader->fields[i].held);
+    sleet_buffer_release(&reader->walk.path);
+    zone_release(&reader->times.zone);
+    free(reader->format_state);
+    free(reader->values);
+    free(reader->fields);
+    free(reader);
+}
+
+void reader_begin(sleet_record_reader *reader, record_source *source, sleet_time now, bool live) {
+    const sleet_duration usual = live ? SLEET_MINUTES(5) : SLEET_HOURS(24);
+    reader->horizon = sleet_time_add(now, sleet_duration_or(reader->rules->max_future, usual));
+    reader->source = source;
+}
+
+/* Converting */
+
+/* A payload's number becomes text, so that 7 is one key and one time in every format. */
+static void spell_out(reader_field *field, sleet_value *value) {
+    switch (value->type) {
+    case SLEET_I64:
+    case SLEET_U64:
+    case SLEET_F64:
+        *value = sleet_string(field->digits, sleet_number_format(value, field->digits));
+        break;
+    case SLEET_TIME:
+        *value = sleet_string(field->digits, sleet_time_format(value->time, field->digits));
+        break;
+    case SLEET_BOOL: *value = sleet_text(value->u64 ? "true" : "false"); break;
+    case SLEET_BINARY: value->type = SLEET_STRING; break;
+    default: break;
+    }
+}
+
+static const char *convert_time(sleet_record_reader *reader, sleet_value *value) {
+    if (value->type == SLEET_NULL) return "has no value";
+    sleet_time time;
+    const char *fault = times_parse((sleet_str){value->data, value->size}, &reader->times,
+                                    &reader->source->notation, &time);
+    if (fault) return fault;
+    if (time > reader->horizon)
+        return "is in the future: check time_zone (--time-zone) and time_unit (--time-unit), or "
+               "raise max_future (--max-future)";
+    *value = sleet_timestamp(time);
+    return NULL;
+}
+
+/* A value with a fault is left as it came, or as its text. */
+static const char *convert(sleet_record_reader *reader, reader_field *field, sleet_value *value,
+                           bool ascii) {
+    if (value->type != SLEET_STRING && field->kind != FIELD_ANY) spell_out(field, value);
+    if (field->kind == FIELD_TIME) return convert_time(reader, value);
+    if (field->kind == FIELD_ANY && value->type == SLEET_STRING) {
+        const char *fault = cell_parse(value, reader->rules, &reader->source->notation);
+        if (fault) return fault;
+    }
+    if (value->type == SLEET_NULL) return field->required ? "has no value" : NULL;
+    if (value->type != SLEET_STRING) return NULL;
+    if (value->size == 0 && field->required) return "has no value";
+    if (ascii || sleet_utf8_prefix((sleet_str){value->data, value->size}) == value->size)
+        return NULL;
+    return "is not UTF-8: for a file, set encoding (--encoding), such as to windows-1252";
+}
+
+static const char *blame(sleet_record_reader *reader, size_t index, const char *fault) {
+    const sleet_value *value = &reader->values[index];
+    const char *column = reader->fields[index].column.data;
+    if (value->size == 0) return READER_FAULT(reader, "\"%s\" %s", column, fault);
+    const size_t shown =
+        sleet_utf8_prefix(str_cut((sleet_str){value->data, value->size}, SHOWN_CELL_BYTES));
+    return READER_FAULT(reader, "%s \"%.*s%s\" %s", column, (int)shown, value->data,
+                        shown < value->size ? "..." : "", fault);
+}
+
+const char *reader_convert(sleet_record_reader *reader, bool ascii) {
+    for (size_t i = 0; i < reader->count; i++) {
+        const char *fault = convert(reader, &reader->fields[i], &reader->values[i], ascii);
+        if (fault) return blame(reader, i, fault);
+    }
+    return NULL;
+}
+
+/* Handing on */
+
+sleet_status reader_emit(sleet_record_reader *reader) {
+    if (reader->surveying) return SLEET_OK;
+    ++*reader->read;
+    const sleet_values values = {reader->values, reader->count};
+    if (reader->time_field == SLEET_NO_FIELD) return sleet_emit(reader->ctx, values);
+
+    record_source *source = reader->source;
+    const sleet_time time =
+        sleet_time_mirror(reader->values[reader->time_field].time, reader->descending);
+    source->newest = time > source->newest ? time : source->newest;
+    const sleet_duration late_by = sleet_event_clock_observe(&source->clock, time);
+    if (!late_by) return sleet_emit(reader->ctx, values);
+    return sleet_emit_with(reader->ctx, values, &(sleet_emit_options){.late_by = late_by});
+}
+
+sleet_status reader_reject(sleet_record_reader *reader, const char *detail) {
+    if (reader->surveying) return SLEET_OK;
+    ++*reader->read;
+    return sleet_set_aside(reader->ctx, &(sleet_reject){.reason = SLEET_MALFORMED,
+                                                        .detail = detail,
+                                                        .source = reader->source->name,
+                                                        .line = reader->line,
+                                                        .text = reader->text});
+}

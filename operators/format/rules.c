@@ -1,0 +1,93 @@
+/* Checks and copies the rules for reading records. */
+#include "reader.h"
+
+void sleet_record_keep(sleet_record_rules *rules, sleet_arena *arena) {
+    rules->fields = sleet_arena_fields(arena, rules->fields);
+    rules->columns = sleet_arena_fields(arena, rules->columns);
+    rules->text = sleet_arena_fields(arena, rules->text);
+    rules->required = sleet_arena_fields(arena, rules->required);
+    rules->missing = sleet_arena_fields(arena, rules->missing);
+    rules->time = sleet_arena_text(arena, rules->time);
+    rules->time_zone = sleet_arena_text(arena, rules->time_zone);
+}
+
+static sleet_status check_among_fields(sleet_context *ctx, const char *setting,
+                                       const sleet_fields *fields, const sleet_fields *wanted) {
+    sleet_error err;
+    if (sleet_fields_resolve(fields, wanted, NULL, &err) == SLEET_OK) return SLEET_OK;
+    return sleet_fail(ctx, SLEET_ERR_NOT_FOUND, "%s: %s", setting, err.message);
+}
+
+static sleet_status check_words(sleet_context *ctx, const char *setting,
+                                const sleet_fields *words) {
+    for (size_t i = 0; i < sleet_fields_count(words); i++)
+        if (!words->names[i] || !words->names[i][0])
+            return sleet_fail(ctx, SLEET_ERR_INVALID, "%s: entry %zu is empty", setting, i + 1);
+    return SLEET_OK;
+}
+
+static sleet_status check_names(sleet_context *ctx, const sleet_record_rules *rules) {
+    if (sleet_fields_count(rules->fields) == 0)
+        return sleet_fail(ctx, SLEET_ERR_INVALID, "name the fields to read, in `fields`");
+    SLEET_TRY(sleet_fields_check(rules->fields, sleet_context_error(ctx)));
+    if (rules->columns && rules->columns->count != rules->fields->count)
+        return sleet_fail(ctx, SLEET_ERR_INVALID, "there are %zu columns for %zu fields",
+                          rules->columns->count, rules->fields->count);
+    SLEET_TRY(check_words(ctx, "columns", rules->columns));
+    SLEET_TRY(check_words(ctx, "missing", rules->missing));
+    SLEET_TRY(check_among_fields(ctx, "text", rules->fields, rules->text));
+    SLEET_TRY(check_among_fields(ctx, "required", rules->fields, rules->required));
+    if (!rules->time) return SLEET_OK;
+    if (sleet_fields_contain(rules->text, rules->time))
+        return sleet_fail(ctx, SLEET_ERR_INVALID, "\"%s\" cannot be both the time and text",
+                          rules->time);
+    return check_among_fields(ctx, "time", rules->fields, SLEET_FIELDS(rules->time));
+}
+
+static sleet_status check_notation(sleet_context *ctx, const sleet_record_rules *rules) {
+    if ((unsigned)rules->time_unit > SLEET_UNIT_DAYS)
+        return sleet_fail(ctx, SLEET_ERR_INVALID, "time_unit must be a sleet_time_unit");
+    if ((unsigned)rules->date_order > SLEET_DATE_YMD)
+        return sleet_fail(ctx, SLEET_ERR_INVALID, "date_order must be a sleet_date_order");
+    if (rules->decimal && rules->decimal != '.' && rules->decimal != ',')
+        return sleet_fail(ctx, SLEET_ERR_INVALID, "decimal must be '.' or ','");
+    if (rules->max_future < SLEET_NO_TIME)
+        return sleet_fail(ctx, SLEET_ERR_INVALID, "max_future must not be negative");
+    zone place = {0};
+    const sleet_status status = zone_load(&place, rules->time_zone, sleet_context_error(ctx));
+    zone_release(&place);
+    return status;
+}
+
+static sleet_status declare_names(sleet_context *ctx, const char *setting,
+                                  const sleet_fields *names) {
+    char list[1024];
+    return sleet_declare_setting(ctx, setting, "%s", sleet_fields_format(names, list, sizeof list));
+}
+
+/* What a cell means must not change between the two halves of one input. */
+static sleet_status declare_settings(sleet_context *ctx, const sleet_record_rules *rules) {
+    static const char *const units[] = {"by magnitude", "s", "ms", "us", "ns", "days"};
+    static const char *const orders[] = {"as shown", "dmy", "mdy", "ymd"};
+    SLEET_TRY(declare_names(ctx, "columns", reader_columns(rules)));
+    SLEET_TRY(declare_names(ctx, "text", rules->text));
+    SLEET_TRY(declare_names(ctx, "missing", rules->missing));
+    SLEET_TRY(
+        sleet_declare_setting(ctx, "time_zone", "%s", rules->time_zone ? rules->time_zone : "UTC"));
+    SLEET_TRY(sleet_declare_setting(ctx, "time_unit", "%s", units[rules->time_unit]));
+    SLEET_TRY(sleet_declare_setting(ctx, "date_order", "%s", orders[rules->date_order]));
+    return sleet_declare_setting(ctx, "decimal", "%s",
+                                 rules->decimal == '.'   ? "point"
+                                 : rules->decimal == ',' ? "comma"
+                                                         : "as shown");
+}
+
+sleet_status sleet_record_declare(sleet_context *ctx, const sleet_record_rules *rules,
+                                  bool descending) {
+    SLEET_TRY(check_names(ctx, rules));
+    SLEET_TRY(check_notation(ctx, rules));
+    SLEET_TRY(declare_settings(ctx, rules));
+    return sleet_declare_stream(
+        ctx,
+        &(sleet_stream){.fields = rules->fields, .time = rules->time, .descending = descending});
+}

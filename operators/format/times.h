@@ -1,0 +1,19 @@
+/* Reads times: numbers since 1970 in any unit, and dates. */
+#ifndef FORMAT_TIMES_H
+#define FORMAT_TIMES_H
+
+#include "notation.h"
+#include "zone.h"
+
+#include <sleet/record.h>
+
+typedef struct time_rules {
+    sleet_time_unit unit;
+    sleet_date_order order;
+    zone zone;
+} time_rules;
+
+/* Returns NULL, or what is wrong as the rest of a sentence that begins with the text. */
+const char *times_parse(sleet_str text, const time_rules *rules, notation *seen, sleet_time *out);
+
+#endif
