@@ -1,1 +1,19 @@
-target_include_directories(sleet PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
+target_include_directories(sleet PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
+                                 PRIVATE ${PROJECT_SOURCE_DIR})
+target_compile_definitions(sleet PRIVATE SLEET_VERSION="${PROJECT_VERSION}")
+target_sources(sleet PRIVATE
+  context.c record.c
+  plan/builder.c plan/declare.c plan/graph.c plan/partition.c plan/place.c plan/plan.c
+  plan/signature.c
+  transport/columns.c transport/courier.c transport/pair.c transport/parcel.c transport/zeromq.c
+  worker/bolt.c worker/channel.c worker/emit.c worker/frames.c worker/hold.c worker/pace.c
+  worker/reject.c worker/route.c worker/services.c worker/spout.c worker/task.c worker/waker.c
+  worker/wiring.c worker/worker.c
+  recovery/acker.c recovery/files.c recovery/folder.c recovery/manifest.c recovery/part.c
+  recovery/restore.c recovery/save.c recovery/tree.c
+  supervisor/cluster.c supervisor/coordinator.c supervisor/launch.c supervisor/signals.c
+  supervisor/worker_process.c
+  embedded/inlet.c embedded/job.c
+  monitor/account.c monitor/log.c monitor/report.c
+  cli/flags.c cli/main.c
+)

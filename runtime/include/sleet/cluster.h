@@ -26,6 +26,9 @@ sleet_status sleet_options_parse(sleet_options *options, int argc, char *const a
                                  sleet_error *err);
 const char *sleet_options_help(void);
 
+/* The library's version, such as "1.2.0". */
+const char *sleet_version(void);
+
 /* A whole main: reads those flags, runs the cluster and prints the account to standard error.
  * Returns the exit code: 0 if the job ran, 1 if it failed, 2 for a wrong call or topology. */
 int sleet_main(const sleet_topology *topology, int argc, char *const argv[]);

@@ -43,6 +43,9 @@ void *sleet_state(const sleet_context *ctx);
 uint32_t sleet_task_index(const sleet_context *ctx);
 uint32_t sleet_task_count(const sleet_context *ctx);
 
+/* The number of tasks of another component, such as a direct subscriber; 0 if there is none. */
+uint32_t sleet_task_count_of(const sleet_context *ctx, const char *component);
+
 /* How often the workers were restarted since this run began. */
 uint32_t sleet_restart_count(const sleet_context *ctx);
 
@@ -76,7 +79,8 @@ sleet_status sleet_wake_when(sleet_context *ctx, int fd, sleet_readiness readine
 void sleet_input_pause(sleet_context *ctx, bool paused);
 
 /* Metrics. Ask for them in `open`, and write through the pointer, which is valid until `close`.
- * They are saved in checkpoints and appear in the report. Names are lower case with underscores. */
+ * They appear in the report, and all but SLEET_GAUGE_SUM gauges carry over from a checkpoint. Names
+ * are lower case with underscores. */
 
 /* How the report combines the gauges of several tasks. */
 typedef enum sleet_gauge_kind { SLEET_GAUGE_SUM, SLEET_GAUGE_MAX } sleet_gauge_kind;

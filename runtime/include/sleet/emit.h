@@ -15,9 +15,9 @@ typedef struct sleet_emit_options {
     /* Spouts: have `ack` or `fail` called with this id. 0 leaves the tuple untracked. */
     uint64_t message_id;
 
-    /* How far the tuple is behind the watermark of its own file or partition. The runtime raises it
-     * to that of the input in `process`, of the anchors, and to the distance from this task's own
-     * watermark. In `process_batch`, pass the input's on. */
+    /* How far the tuple is behind the watermark of its own file or partition. The runtime raises
+     * it to the distance from this task's watermark, and to the late_by of an anchor or of the
+     * input in `process` that has the same time. In `process_batch`, pass the input's on. */
     sleet_duration late_by;
 
     /* Bolts: anchor to these holds, in place of the current input. */
@@ -53,6 +53,10 @@ static inline sleet_time sleet_time_mirror(sleet_time time, bool descending) {
 /* Spouts: what is emitted from now on with a time before `watermark` is late. A lower watermark
  * than the last is ignored. */
 void sleet_watermark_advance(sleet_context *ctx, sleet_time watermark);
+
+/* Spouts: the time so far was not silence, as when the source could not be reached. It starts
+ * `idle_after` anew, and an idle spout counts again. */
+void sleet_silence_reset(sleet_context *ctx);
 
 /* Bolts: pass on no watermark above `limit`, because tuples that old may yet be emitted.
  * SLEET_TIME_MAX lifts the limit. */

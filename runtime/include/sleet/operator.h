@@ -40,6 +40,10 @@ struct sleet_operator {
      * SLEET_AGAIN when there is nothing to read now (resumable), or SLEET_END. */
     sleet_status (*next)(sleet_context *ctx);
 
+    /* The job is stopping without a state folder: take in no more. `next` is then called until it
+     * returns SLEET_END. A spout without this callback is ended where it stands. */
+    void (*drain)(sleet_context *ctx);
+
     /* The fate of a tuple that was emitted with a message id. It is acked when its tree is complete
      * (acked mode), when a checkpoint covers it (checkpointed), or else at once. After `fail`,
      * `next` is called again even if it had returned SLEET_END. */

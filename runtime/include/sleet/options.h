@@ -26,7 +26,8 @@ typedef struct sleet_options {
     sleet_log_sink *log;       /* standard error */
     void *log_state;
 
-    /* For tests of an embedded job: where to read both clocks, in place of the system's. */
+    /* For tests of an embedded job: where to read both clocks, in place of the system's.
+     * Checkpoints are then not synced to disk. */
     const sleet_time *clock;
 } sleet_options;
 

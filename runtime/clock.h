@@ -1,0 +1,38 @@
+/* The runtime reads time here and nowhere else, so that a test can stand in for both clocks. */
+#ifndef RUNTIME_CLOCK_H
+#define RUNTIME_CLOCK_H
+
+#include <sleet/options.h>
+#include <time.h>
+
+static inline sleet_time clock_read(const sleet_options *options, clockid_t which) {
+    if (options->clock) return *options->clock;
+    struct timespec now;
+    clock_gettime(which, &now);
+    return SLEET_SECONDS(now.tv_sec) + now.tv_nsec;
+}
+
+static inline sleet_time clock_wall(const sleet_options *options) {
+    return clock_read(options, CLOCK_REALTIME);
+}
+
+static inline sleet_time clock_monotonic(const sleet_options *options) {
+    return clock_read(options, CLOCK_MONOTONIC);
+}
+
+/* How long it is until a monotonic time: 0 if that has passed, SLEET_FOREVER for SLEET_TIME_MAX. */
+static inline sleet_duration clock_until(const sleet_options *options, sleet_time deadline) {
+    if (deadline == SLEET_TIME_MAX) return SLEET_FOREVER;
+    const sleet_duration left = sleet_time_sub(deadline, clock_monotonic(options));
+    return left > 0 ? left : 0;
+}
+
+static inline sleet_time time_min(sleet_time a, sleet_time b) {
+    return a < b ? a : b;
+}
+
+static inline sleet_time time_max(sleet_time a, sleet_time b) {
+    return a > b ? a : b;
+}
+
+#endif

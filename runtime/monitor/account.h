@@ -1,0 +1,59 @@
+/* An account is a list of metrics: one task's, or a whole job's. In frames and checkpoints each is
+ * the record [component, name, kind, value], and accounts are combined by merging records. */
+#ifndef RUNTIME_ACCOUNT_H
+#define RUNTIME_ACCOUNT_H
+
+#include "runtime/plan/plan.h"
+#include <sleet/buffer.h>
+#include <sleet/report.h>
+
+/* These numbers are stored in checkpoints. */
+typedef enum metric_kind {
+    METRIC_COUNT = 0,
+    METRIC_GAUGE_SUM = 1,
+    METRIC_GAUGE_MAX = 2,
+    METRIC_FIRST_TEXT = 3,
+} metric_kind;
+
+typedef struct metric {
+    const char *component, *name;
+    metric_kind kind;
+    union {
+        uint64_t count;
+        double gauge;
+        const char *text;
+    };
+    struct metric *next;
+} metric;
+
+typedef struct account {
+    metric *metrics; /* in the order in which they were added; they never move */
+    sleet_arena arena;
+} account;
+
+struct sleet_report {
+    account account;
+    sleet_outcome outcome;
+    uint32_t restarts;
+};
+
+/* Finds the metric, or adds it at zero. NULL when memory is out. */
+metric *account_metric(account *a, const char *component, const char *name, metric_kind kind);
+
+enum { METRIC_RECORD_SIZE = 4 };
+sleet_values metric_record(const metric *m, sleet_value room[METRIC_RECORD_SIZE]);
+
+/* SLEET_ERR_MALFORMED if it is no metric's record. */
+sleet_status account_merge_record(account *a, sleet_values record);
+sleet_status account_merge(account *a, const account *other);
+
+/* All its records, one after another. */
+sleet_status account_encode(const account *a, sleet_buffer *out);
+sleet_status account_merge_encoded(account *a, sleet_str records);
+
+void account_release(account *a);
+
+/* A report with a copy of the metrics, and the components in the plan's order. */
+sleet_status report_new(const plan *p, const account *metrics, sleet_report **out);
+
+#endif

@@ -1,0 +1,20 @@
+#ifndef RUNTIME_LOG_H
+#define RUNTIME_LOG_H
+
+#include <sleet/options.h>
+#include <stdarg.h>
+
+void log_write(const sleet_options *options, sleet_log_level level, const char *component,
+               const char *format, va_list arguments) SLEET_PRINTF(4, 0);
+
+/* A message of the runtime's own. */
+void log_runtime(const sleet_options *options, sleet_log_level level, const char *format, ...)
+    SLEET_PRINTF(3, 4);
+
+const char *log_level_name(sleet_log_level level);
+
+/* Replaces control characters, so that users' text stays on its line and cannot steer a terminal.
+ */
+void log_make_printable(char *text);
+
+#endif

@@ -1,0 +1,129 @@
+/* The shape of a topology: sound components, unique names, known inputs and no cycle. */
+#include "runtime/plan/stages.h"
+
+typedef enum visit { UNVISITED, ON_PATH, PLACED } visit;
+
+typedef struct sorter {
+    plan *plan;
+    const sleet_components *components;
+    sleet_fields names;
+    visit *visits;
+    size_t *path; /* the components being visited, each an input of the one before */
+    sleet_error *err;
+} sorter;
+
+static bool is_plain_name(const char *name) {
+    for (const char *c = name; *c; c++)
+        if ((unsigned char)*c < ' ' || *c == '\x7f') return false;
+    return true;
+}
+
+static const char *fault_of(const sleet_component *component) {
+    const sleet_operator *type = component->type;
+    if (!is_plain_name(component->name)) return "its name has a control character";
+    if (!type) return "it has no operator; give it one, such as SLEET_BOLT(function)";
+    if (!!type->next + !!type->process + !!type->process_batch != 1)
+        return "its operator must have exactly one of next, process and process_batch";
+    if (!type->save != !type->restore) return "its operator must have both save and restore";
+    if (type->config_size && !component->config) return "its operator needs a config";
+    if (type->next && component->inputs.count) return "it is a spout, which takes no inputs";
+    if (!type->next && !component->inputs.count) return "it is a bolt, and has no inputs";
+    if (component->parallelism < SLEET_PER_WORKER || component->parallelism > PLAN_TASKS_MAX)
+        return "parallelism must be from 1 to 128, or SLEET_PER_WORKER";
+    if (component->timer_every < 0 || component->idle_after < 0)
+        return "timer_every and idle_after cannot be negative";
+    if (component->timer_every && !type->timer)
+        return "it has timer_every, but its operator has no timer callback";
+    return NULL;
+}
+
+static sleet_status check_components(sorter *s, const char **names) {
+    for (size_t i = 0; i < s->components->count; i++) {
+        const sleet_component *component = &s->components->items[i];
+        if (!component->name || !component->name[0])
+            return sleet_error_set(s->err, SLEET_ERR_INVALID, "component %zu has no name", i + 1);
+        if (sleet_fields_contain(&s->names, component->name))
+            return sleet_error_set(s->err, SLEET_ERR_INVALID,
+                                   "two components are named \"%s\"; each needs a name of its own",
+                                   component->name);
+        const char *fault = fault_of(component);
+        if (fault)
+            return sleet_error_set(s->err, SLEET_ERR_INVALID, "component \"%s\": %s",
+                                   component->name, fault);
+        names[s->names.count++] = component->name;
+    }
+    return SLEET_OK;
+}
+
+/* Names the cycle in the direction that tuples would flow. */
+static sleet_status refuse_cycle(const sorter *s, size_t depth, size_t met_again) {
+    sleet_error cycle = {""};
+    do {
+        sleet_error_set(&cycle, SLEET_OK, "%s -> \"%s\"", cycle.message,
+                        s->names.names[s->path[--depth]]);
+    } while (s->path[depth] != met_again);
+    return sleet_error_set(s->err, SLEET_ERR_INVALID, "the topology has a cycle: \"%s\"%s",
+                           s->names.names[met_again], cycle.message);
+}
+
+static sleet_status add_node(plan *p, const sleet_component *component) {
+    plan_node *node = &p->nodes[p->node_count++];
+    *node = (plan_node){
+        .name = component->name,
+        .component = component,
+        .type = component->type,
+        .inputs = sleet_arena_alloc(&p->arena, component->inputs.count, sizeof(plan_edge)),
+        .input_count = component->inputs.count,
+        .idle_after = SLEET_FOREVER,
+    };
+    if (!node->inputs) return SLEET_ERR_MEMORY;
+    for (size_t i = 0; i < node->input_count; i++) {
+        const sleet_input *input = &component->inputs.items[i];
+        node->inputs[i] =
+            (plan_edge){.input = input, .from = plan_find(p, input->from), .to = node};
+    }
+    return SLEET_OK;
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): no deeper than the topology has components */
+static sleet_status add_after_its_inputs(sorter *s, size_t index, size_t depth) {
+    if (s->visits[index] == PLACED) return SLEET_OK;
+    if (s->visits[index] == ON_PATH) return refuse_cycle(s, depth, index);
+    s->visits[index] = ON_PATH;
+    s->path[depth] = index;
+
+    const sleet_component *component = &s->components->items[index];
+    for (size_t i = 0; i < component->inputs.count; i++) {
+        const char *from = component->inputs.items[i].from;
+        const size_t source = sleet_fields_index(&s->names, from ? from : "");
+        if (source == SLEET_NO_FIELD)
+            return sleet_error_set(s->err, SLEET_ERR_INVALID,
+                                   "bolt \"%s\": no component \"%s\"; the components are %s",
+                                   component->name, from ? from : "",
+                                   plan_list(s->plan, &s->names));
+        SLEET_TRY(add_after_its_inputs(s, source, depth + 1));
+    }
+    s->visits[index] = PLACED;
+    return add_node(s->plan, component);
+}
+
+sleet_status plan_graph(plan *p, const sleet_components *components, sleet_error *err) {
+    const size_t count = components->count;
+    if (!count) return sleet_error_set(err, SLEET_ERR_INVALID, "the topology has no components");
+
+    const char **names = sleet_arena_alloc(&p->arena, count, sizeof *names);
+    sorter s = {
+        .plan = p,
+        .components = components,
+        .names = {names, 0},
+        .visits = sleet_arena_alloc(&p->arena, count, sizeof *s.visits),
+        .path = sleet_arena_alloc(&p->arena, count, sizeof *s.path),
+        .err = err,
+    };
+    p->nodes = sleet_arena_alloc(&p->arena, count, sizeof *p->nodes);
+    if (p->arena.exhausted) return SLEET_ERR_MEMORY;
+
+    SLEET_TRY(check_components(&s, names));
+    for (size_t i = 0; i < count; i++) SLEET_TRY(add_after_its_inputs(&s, i, 0));
+    return SLEET_OK;
+}

@@ -1,0 +1,109 @@
+/* The plan is a topology that has been validated, with names turned into indices and tasks placed
+ * on workers. Every process makes the same one, and none changes it afterwards. */
+#ifndef RUNTIME_PLAN_H
+#define RUNTIME_PLAN_H
+
+#include <sleet/operator.h>
+#include <sleet/options.h>
+
+/* A node's streams: one for each reason, the one for all reasons, and then its own. */
+enum { STREAM_REJECTS = SLEET_REASON_COUNT, STREAM_DEFAULT };
+
+enum { PLAN_TASKS_MAX = SLEET_KEY_GROUPS, PLAN_WORKERS_MAX = SLEET_KEY_GROUPS };
+
+typedef struct plan_node plan_node;
+
+/* One subscription. It has a channel from every task of `from` to every task of `to`, whatever the
+ * grouping, so that all tasks of a bolt see the same watermarks, barriers and ends. */
+typedef struct plan_edge {
+    const sleet_input *input;
+    plan_node *from, *to;
+    size_t stream; /* among those of `from` */
+    const sleet_schema *schema;
+    sleet_grouping grouping; /* never the default */
+    const sleet_fields *key; /* of a fields or partial-key grouping */
+    size_t *key_indices;
+    uint32_t first_channel;
+} plan_edge;
+
+struct plan_node {
+    const char *name;
+    const sleet_component *component;
+    const sleet_operator *type;
+    plan_edge *inputs;
+    size_t input_count;
+
+    /* What the operator declared. */
+    sleet_schema *streams;
+    size_t stream_count;
+    const sleet_fields *key; /* NULL if none was declared; empty if all tuples share one key */
+    unsigned traits;
+    sleet_duration idle_after;
+    const char *caveat;
+
+    uint32_t task_count, first_task; /* tasks are numbered through the whole plan */
+    bool *paced_with;                /* by node: the spouts that this one must not outrun */
+};
+
+/* A fact about the topology that saved state depends on. */
+typedef struct plan_setting {
+    const char *component, *name, *value;
+    struct plan_setting *next;
+} plan_setting;
+
+typedef struct plan {
+    const char *name;
+    sleet_options options; /* with the defaults filled in */
+    sleet_mode mode;
+    sleet_duration ack_timeout;
+    size_t max_pending;
+
+    plan_node *nodes; /* each after all that feed it */
+    size_t node_count;
+    uint32_t worker_count, task_count, channel_count;
+    uint32_t *worker_of_task;
+
+    plan_setting *settings;
+    uint64_t fingerprint; /* of all that two workers must agree on */
+    sleet_arena arena;
+} plan;
+
+/* The topology and what the options point to are borrowed. */
+sleet_status plan_new(const sleet_topology *topology, const sleet_options *options, plan **out,
+                      sleet_error *err);
+void plan_free(plan *p);
+
+/* Whether checkpoints are synced to disk. Under a test's clock they are not. */
+static inline bool plan_syncs(const plan *p) {
+    return p->options.clock == NULL;
+}
+
+/* The node with this name, or NULL. */
+plan_node *plan_find(const plan *p, const char *name);
+
+static inline bool node_is_spout(const plan_node *node) {
+    return node->type->next != NULL;
+}
+
+static inline const char *node_kind(const plan_node *node) {
+    return node_is_spout(node) ? "spout" : "bolt";
+}
+
+/* Sets the error to: bolt "name": message. */
+sleet_status node_error(const plan_node *node, sleet_error *err, sleet_status status,
+                        const char *format, ...) SLEET_PRINTF(4, 5);
+
+static inline uint32_t edge_channel(const plan_edge *edge, uint32_t source, uint32_t target) {
+    return edge->first_channel + source * edge->to->task_count + target;
+}
+
+/* Each task owns a run of key groups. */
+static inline uint32_t task_of_group(uint32_t key_group, uint32_t task_count) {
+    return key_group * task_count / SLEET_KEY_GROUPS;
+}
+
+static inline uint32_t first_group_of_task(uint32_t task, uint32_t task_count) {
+    return (task * SLEET_KEY_GROUPS + task_count - 1) / task_count;
+}
+
+#endif

@@ -1,0 +1,60 @@
+/* What makes two plans the same: the settings, for a checkpoint, and the fingerprint, for workers.
+ * The settings' names and wording are stored in checkpoints, and so must not change. */
+#include "runtime/plan/stages.h"
+
+void plan_add_setting(plan *p, const plan_node *node, const char *name, const char *value) {
+    plan_setting **end = &p->settings;
+    while (*end) end = &(*end)->next;
+    const plan_setting setting = {node->name, name, value, NULL};
+    *end = sleet_arena_copy(&p->arena, &setting, sizeof setting);
+}
+
+static sleet_status append_names(sleet_buffer *text, const char *label, const sleet_fields *names) {
+    SLEET_TRY(sleet_buffer_printf(text, " %s(", label));
+    for (size_t i = 0; i < names->count; i++)
+        SLEET_TRY(sleet_buffer_printf(text, "%s%s", i ? ", " : "", names->names[i]));
+    return sleet_buffer_printf(text, ")");
+}
+
+static sleet_status describe_inputs(const plan_node *node, sleet_buffer *text) {
+    SLEET_TRY(sleet_buffer_printf(text, "%s", node->input_count ? "" : "none"));
+    for (const plan_edge *edge = node->inputs; edge < node->inputs + node->input_count; edge++) {
+        SLEET_TRY(sleet_buffer_printf(text, "%s%s/%s", edge == node->inputs ? "" : "; ",
+                                      edge->from->name, edge->schema->stream));
+        SLEET_TRY(append_names(text, "", edge->schema->fields));
+        if (edge->grouping == SLEET_BY_FIELDS) SLEET_TRY(append_names(text, "by ", edge->key));
+    }
+    return SLEET_OK;
+}
+
+static sleet_status sign_node(plan *p, const plan_node *node) {
+    sleet_buffer inputs = {0};
+    const sleet_status status = describe_inputs(node, &inputs);
+    if (status == SLEET_OK)
+        plan_add_setting(p, node, "inputs", sleet_arena_text(&p->arena, inputs.data));
+    sleet_buffer_release(&inputs);
+    if (node->type->save)
+        plan_add_setting(p, node, "operator", node->type->name ? node->type->name : "");
+    return status;
+}
+
+static void mix(plan *p, sleet_value value) {
+    p->fingerprint = sleet_value_hash(&value, p->fingerprint);
+}
+
+sleet_status plan_sign(plan *p) {
+    for (const plan_node *node = p->nodes; node < p->nodes + p->node_count; node++) {
+        SLEET_TRY(sign_node(p, node));
+        mix(p, sleet_u64(node->task_count));
+        for (size_t i = 0; i < node->input_count; i++) mix(p, sleet_u64(node->inputs[i].grouping));
+    }
+    for (const plan_setting *setting = p->settings; setting; setting = setting->next) {
+        mix(p, sleet_text(setting->component));
+        mix(p, sleet_text(setting->name));
+        mix(p, sleet_text(setting->value));
+    }
+    mix(p, sleet_u64(p->mode));
+    mix(p, sleet_u64(p->worker_count));
+    mix(p, sleet_u64(p->options.credit_bytes));
+    return SLEET_OK;
+}

@@ -1,0 +1,163 @@
+#include "runtime/recovery/folder.h"
+
+#include "runtime/recovery/files.h"
+#include "runtime/recovery/part.h"
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+/* The workers of a supervisor that was just killed hold the lock until they are gone too. */
+enum { LOCK_TRIES = 100, LOCK_PAUSE_MS = 10 };
+
+static const char *path_of(const state_folder *f) {
+    return f->plan->options.state;
+}
+
+static sleet_status lock(state_folder *f, sleet_error *err) {
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/lock", path_of(f));
+    f->lock_fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+    if (f->lock_fd < 0) return file_error(err, "open", path);
+    for (int tries = 0; tries < LOCK_TRIES; tries++) {
+        if (flock(f->lock_fd, LOCK_EX | LOCK_NB) == 0) return SLEET_OK;
+        if (errno != EWOULDBLOCK) return file_error(err, "lock", path);
+        wait_for_any(NULL, 0, SLEET_MILLIS(LOCK_PAUSE_MS));
+    }
+    return sleet_error_set(err, SLEET_ERR_STATE,
+                           "the state folder %s is in use by another job; stop that one, or give "
+                           "this one a folder of its own",
+                           path_of(f));
+}
+
+static bool is_stray_part(const manifest *m, const char *name) {
+    uint64_t number;
+    uint32_t worker;
+    char more;
+    if (sscanf(name, PART_PREFIX "%" SCNu64 "-%" SCNu32 "%c", &number, &worker, &more) != 2)
+        return false;
+    for (size_t i = 0; i < m->part_count; i++)
+        if (strcmp(m->parts[i].name, name) == 0) return false;
+    return true;
+}
+
+/* Counts the parts that are not the current checkpoint's, and removes them if the folder is sound.
+ */
+static size_t sweep(const state_folder *f) {
+    DIR *folder = opendir(path_of(f));
+    if (!folder) return 0;
+    size_t count = 0;
+    for (const struct dirent *entry; (entry = readdir(folder));) {
+        if (!is_stray_part(&f->current, entry->d_name)) continue;
+        count++;
+        if (f->sound) unlinkat(dirfd(folder), entry->d_name, 0);
+    }
+    closedir(folder);
+    return count;
+}
+
+static const plan_setting *find_setting(const plan_setting *list, const char *component,
+                                        const char *name) {
+    while (list && (strcmp(list->component, component) != 0 || strcmp(list->name, name) != 0))
+        list = list->next;
+    return list;
+}
+
+/* Says how the job differs from the one that made the checkpoint, if it does. A setting that only
+ * one of them has is no difference, so that a later release can add one. */
+static sleet_status compare_settings(const state_folder *f, sleet_error *cause) {
+    for (const plan_setting *then = f->current.settings; then; then = then->next)
+        if (!plan_find(f->plan, then->component))
+            return sleet_error_set(cause, SLEET_ERR_STATE,
+                                   "it has a component \"%s\", which this job lacks",
+                                   then->component);
+    for (const plan_setting *now = f->plan->settings; now; now = now->next)
+        if (!find_setting(f->current.settings, now->component, "inputs"))
+            return sleet_error_set(cause, SLEET_ERR_STATE, "it has no component \"%s\"",
+                                   now->component);
+    for (const plan_setting *now = f->plan->settings; now; now = now->next) {
+        const plan_setting *then = find_setting(f->current.settings, now->component, now->name);
+        if (then && strcmp(then->value, now->value) != 0)
+            return sleet_error_set(cause, SLEET_ERR_STATE, "\"%s\" had %s %s, and now has %s",
+                                   now->component, now->name, then->value, now->value);
+    }
+    return SLEET_OK;
+}
+
+static sleet_status check_current(const state_folder *f, sleet_error *err) {
+    sleet_error cause;
+    if (compare_settings(f, &cause) != SLEET_OK)
+        return sleet_error_set(err, SLEET_ERR_STATE,
+                               "the checkpoint in %s does not fit this job: %s; run the job as it "
+                               "was, or start over with a new state folder",
+                               path_of(f), cause.message);
+    for (size_t i = 0; i < f->current.part_count; i++) {
+        sleet_str bytes;
+        if (part_map(path_of(f), &f->current.parts[i], &bytes, &cause) != SLEET_OK)
+            return sleet_error_set(err, SLEET_ERR_STATE,
+                                   "the checkpoint is unusable: %s; restore the folder from a "
+                                   "backup, or start over with a new one",
+                                   cause.message);
+        file_unmap(bytes);
+    }
+    return SLEET_OK;
+}
+
+static sleet_status write_current(state_folder *f, sleet_error *err) {
+    f->sound = false;
+    f->current.settings = f->plan->settings;
+    SLEET_TRY(manifest_write(&f->current, path_of(f), plan_syncs(f->plan), err));
+    f->sound = true;
+    sweep(f);
+    return SLEET_OK;
+}
+
+static sleet_status begin_anew(state_folder *f, sleet_error *err) {
+    if (sweep(f))
+        return sleet_error_set(err, SLEET_ERR_STATE,
+                               "the state folder %s is damaged: it has parts of a checkpoint, but "
+                               "not the file \"" MANIFEST_FILE "\" that lists them",
+                               path_of(f));
+    uint64_t id;
+    if (getrandom(&id, sizeof id, 0) != sizeof id)
+        return file_error(err, "draw an id for", path_of(f));
+    snprintf(f->current.state_id, sizeof f->current.state_id, "%016" PRIx64, id);
+    return write_current(f, err);
+}
+
+sleet_status state_folder_open(state_folder *f, const plan *p, sleet_error *err) {
+    *f = (state_folder){.plan = p, .lock_fd = -1};
+    SLEET_TRY(folder_make(path_of(f), err));
+    SLEET_TRY(lock(f, err));
+    const sleet_status status = manifest_read(path_of(f), &f->current, err);
+    if (status == SLEET_ERR_NOT_FOUND) return begin_anew(f, err);
+    SLEET_TRY(status);
+    if (f->current.number) SLEET_TRY(check_current(f, err));
+    f->sound = true;
+    return SLEET_OK;
+}
+
+void state_folder_close(state_folder *f) {
+    if (f->sound) sweep(f);
+    manifest_release(&f->current);
+    if (f->lock_fd >= 0) close(f->lock_fd);
+}
+
+sleet_status state_folder_advance(state_folder *f, const part_entry *parts, sleet_error *err) {
+    f->current.number++;
+    f->current.part_count = f->plan->worker_count;
+    memcpy(f->current.parts, parts, f->current.part_count * sizeof *parts);
+    return write_current(f, err);
+}
+
+sleet_status state_folder_finish(state_folder *f, const account *final, sleet_error *err) {
+    f->current.finished = true;
+    if (account_merge(&f->current.account, final) != SLEET_OK)
+        return sleet_error_set(err, SLEET_ERR_MEMORY, "out of memory");
+    return write_current(f, err);
+}

@@ -1,0 +1,25 @@
+/* The state folder, as the coordinator keeps it: locked, with one current checkpoint. */
+#ifndef RUNTIME_FOLDER_H
+#define RUNTIME_FOLDER_H
+
+#include "runtime/recovery/manifest.h"
+
+typedef struct state_folder {
+    const plan *plan;
+    int lock_fd;
+    bool sound; /* `current` is what the folder holds, so other parts can go */
+    manifest current;
+} state_folder;
+
+/* Locks the folder, making it if need be, and checks that its checkpoint is whole and fits the
+ * plan. If it does not, nothing is changed. state_folder_close is due even if this fails. */
+sleet_status state_folder_open(state_folder *f, const plan *p, sleet_error *err);
+void state_folder_close(state_folder *f);
+
+/* Makes the next checkpoint current, given each worker's part, and removes the one before. */
+sleet_status state_folder_advance(state_folder *f, const part_entry *parts, sleet_error *err);
+
+/* Notes that the job has finished, with its final account. */
+sleet_status state_folder_finish(state_folder *f, const account *final, sleet_error *err);
+
+#endif

@@ -1,0 +1,23 @@
+/* A cluster's processes take their signals from a descriptor, in their loop, and set no handlers.
+ */
+#ifndef RUNTIME_SIGNALS_H
+#define RUNTIME_SIGNALS_H
+
+#include <signal.h>
+#include <sleet/status.h>
+
+typedef struct signals {
+    int fd;
+    sigset_t old_mask;
+} signals;
+
+/* Blocks the stop signals and SIGCHLD, and also SIGPIPE and SIGXFSZ, so that a failed write is an
+ * error with a message. */
+sleet_status signals_open(signals *s, sleet_error *err);
+
+/* Takes those that are pending, and returns how many of them ask for a stop. */
+unsigned signals_take(signals *s);
+
+void signals_close(signals *s);
+
+#endif

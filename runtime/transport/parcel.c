@@ -1,0 +1,73 @@
+#include "runtime/transport/parcel.h"
+
+#include <stdlib.h>
+
+enum { SPARE_BATCHES_MAX = 64 };
+
+parcel *parcel_new_batch(parcel_pool *pool, size_t bytes) {
+    const size_t capacity = bytes > BATCH_BYTES ? parcel_align(bytes) : BATCH_BYTES;
+    parcel *batch = pool->spare;
+    if (batch && capacity == BATCH_BYTES) {
+        pool->spare = batch->next;
+        pool->spare_count--;
+    } else {
+        batch = malloc(sizeof *batch + capacity);
+    }
+    if (batch) *batch = (parcel){.capacity = capacity, .price = capacity, .room = capacity};
+    return batch;
+}
+
+parcel *parcel_new_signal(parcel_kind kind, sleet_time watermark) {
+    parcel *signal = malloc(sizeof *signal);
+    if (signal) *signal = (parcel){.kind = kind, .watermark = watermark};
+    return signal;
+}
+
+void parcel_free(parcel_pool *pool, parcel *p) {
+    if (!p || p->capacity != BATCH_BYTES || pool->spare_count == SPARE_BATCHES_MAX) {
+        free(p);
+        return;
+    }
+    p->next = pool->spare;
+    pool->spare = p;
+    pool->spare_count++;
+}
+
+void parcel_pool_release(parcel_pool *pool) {
+    while (pool->spare) {
+        parcel *next = pool->spare->next;
+        free(pool->spare);
+        pool->spare = next;
+    }
+    pool->spare_count = 0;
+}
+
+void parcel_push(parcel_queue *queue, parcel *p) {
+    parcel *last = queue->last;
+    if (last && last->kind == PARCEL_DATA && p->kind == PARCEL_DATA && !p->capacity) {
+        last->watermark = p->watermark;
+        free(p);
+        return;
+    }
+    p->next = NULL;
+    *(last ? &last->next : &queue->first) = p;
+    queue->last = p;
+}
+
+parcel *parcel_pop(parcel_queue *queue) {
+    parcel *first = queue->first;
+    if (first) queue->first = first->next;
+    if (!queue->first) queue->last = NULL;
+    return first;
+}
+
+void parcel_queue_clear(parcel_queue *queue, parcel_pool *pool) {
+    while (queue->first) parcel_free(pool, parcel_pop(queue));
+}
+
+const sleet_message_id *message_id_copy_to(const void *anchors, size_t count,
+                                           sleet_message_id *room) {
+    if (!count) return NULL;
+    *room = (sleet_message_id){memcpy(room + 1, anchors, count * sizeof(sleet_anchor)), count};
+    return room;
+}

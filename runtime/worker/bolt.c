@@ -1,0 +1,232 @@
+/* A bolt's turn: it reads parcels, and between them does what their signals call for. */
+#include "runtime/worker/worker.h"
+
+enum { PARCELS_PER_TURN = 16 };
+
+/* In the order in which they are done. */
+enum { DUTY_WATERMARK = 1 << 0, DUTY_IDLE = 1 << 1, DUTY_END = 1 << 2, DUTY_FLUSH = 1 << 3 };
+
+void bolt_init(bolt_state *b) {
+    *b = (bolt_state){
+        .watermark = SLEET_TIME_MIN,
+        .settled = SLEET_TIME_MIN,
+        .limit = SLEET_TIME_MAX,
+        .holds = HOLD_LIST_EMPTY,
+    };
+}
+
+void bolt_release(bolt_state *b, parcel_pool *pool) {
+    for (size_t i = 0; i < b->intake_count; i++) parcel_queue_clear(&b->intakes[i].inbox, pool);
+    hold_list_release(&b->holds);
+}
+
+static void raise_watermark(bolt_state *b, sleet_time watermark) {
+    if (watermark <= b->watermark) return;
+    b->watermark = watermark;
+    b->duties |= DUTY_WATERMARK;
+}
+
+/* The operator hears it again, and so can set its limit before the watermark is passed on. */
+void bolt_restore_watermark(bolt_state *b, sleet_time watermark) {
+    raise_watermark(b, watermark);
+}
+
+/* Works out what the intakes say together, and which duties follow from the changes. */
+static void review_intakes(bolt_state *b) {
+    sleet_time least_active = SLEET_TIME_MAX, greatest = SLEET_TIME_MIN;
+    bool any_active = false, any_open = false, aligned = true;
+    for (const intake *in = b->intakes; in < b->intakes + b->intake_count; in++) {
+        aligned &= in->at_barrier;
+        if (in->ended) continue;
+        any_open = true;
+        any_active |= !in->idle;
+        greatest = time_max(greatest, in->watermark);
+        if (!in->idle) least_active = time_min(least_active, in->watermark);
+    }
+    raise_watermark(b, any_active ? least_active : greatest);
+
+    const bool idle = any_open && !any_active;
+    if (idle && !b->inputs_idle) b->duties |= DUTY_IDLE | DUTY_FLUSH;
+    if (!any_open && !b->inputs_ended) b->duties |= DUTY_END | DUTY_FLUSH;
+    if (aligned && !b->aligned) b->duties |= DUTY_FLUSH;
+    b->inputs_idle = idle;
+    b->inputs_ended = !any_open;
+    b->aligned = aligned;
+}
+
+static sleet_status call_watermark(sleet_context *ctx) {
+    return ctx->node->type->watermark(ctx, ctx->task->bolt.watermark);
+}
+
+static sleet_status do_duty(task *t, unsigned duty, sleet_status (*callback)(sleet_context *)) {
+    if (!(t->bolt.duties & duty)) return SLEET_OK;
+    if (callback && !t->ended) {
+        if (task_is_napping(t) || task_is_full(t)) return SLEET_AGAIN;
+        SLEET_TRY(task_resume(t, callback));
+    }
+    t->bolt.duties &= ~duty;
+    return SLEET_OK;
+}
+
+/* SLEET_AGAIN while one is unfinished. */
+static sleet_status do_duties(task *t) {
+    const sleet_operator *type = t->node->type;
+    bolt_state *b = &t->bolt;
+    SLEET_TRY(do_duty(t, DUTY_WATERMARK, type->watermark ? call_watermark : NULL));
+    b->settled = b->watermark;
+    SLEET_TRY(do_duty(t, DUTY_IDLE, type->idle));
+    SLEET_TRY(do_duty(t, DUTY_END, type->end));
+    return do_duty(t, DUTY_FLUSH, type->flush);
+}
+
+/* Holds stand in the way of the end or a barrier, and no more input will come until they go. */
+static sleet_status await_holds(task *t) {
+    const sleet_operator *type = t->node->type;
+    if (type->timer || type->wake) return SLEET_AGAIN;
+    return sleet_fail(&t->context, SLEET_ERR_INVALID,
+                      "it still holds tuples at %s; end them in the flush callback",
+                      t->bolt.inputs_ended ? "the end of input" : "a checkpoint");
+}
+
+/* Does the duties, and passes on what they lead to. SLEET_AGAIN while no input can be read. */
+static sleet_status settle(task *t) {
+    bolt_state *b = &t->bolt;
+    SLEET_TRY(do_duties(t));
+    const bool holding = b->holds.first != NULL;
+    const sleet_time held = hold_list_watermark(&b->holds);
+    t->watermark = time_max(t->watermark, time_min(time_min(b->settled, b->limit), held));
+    t->idle = b->inputs_idle && !holding;
+
+    if (holding && (b->inputs_ended || b->aligned)) return await_holds(t);
+    if (b->inputs_ended && !t->ended) SLEET_TRY(task_end(t));
+    if (!b->aligned) return SLEET_OK;
+
+    /* A barrier from another worker can arrive before the coordinator's word of it. */
+    if (t->checkpoint == t->worker->checkpoint) return SLEET_AGAIN;
+    b->aligned = false;
+    for (size_t i = 0; i < b->intake_count; i++) b->intakes[i].at_barrier = false;
+    SLEET_TRY(task_pass_barrier(t));
+    return t->frozen ? SLEET_AGAIN : SLEET_OK;
+}
+
+sleet_status bolt_fail_tuple(task *t, const sleet_tuple *tuple, const tree_node *node,
+                             const char *detail) {
+    if (node) return tree_fail(t, node);
+    return sleet_set_aside(&t->context,
+                           &(sleet_reject){
+                               .reason = SLEET_FAILED,
+                               .detail = detail && *detail ? detail : "the bolt failed it",
+                               .schema = tuple->origin->schema,
+                               .values = tuple->values,
+                           });
+}
+
+static sleet_status fail_tuples(task *t, const sleet_tuple *tuples, size_t count,
+                                const tree_node *node) {
+    const sleet_error cause = t->context.error;
+    t->context.error.message[0] = '\0';
+    for (size_t i = 0; i < count; i++)
+        SLEET_TRY(bolt_fail_tuple(t, &tuples[i], node, cause.message));
+    return SLEET_OK;
+}
+
+/* `count` is 1, unless the operator takes batches and nothing is tracked. */
+static sleet_status process(task *t, const sleet_tuple *tuples, size_t count) {
+    const sleet_operator *type = t->node->type;
+    tree_node node = {tuples->id, 0};
+    t->current = count == 1 ? tuples : NULL;
+    t->current_node = node.id ? &node : NULL;
+    *t->received += count;
+    const sleet_status status = type->process ? type->process(&t->context, tuples)
+                                              : type->process_batch(&t->context, tuples, count);
+    const bool ack_is_due = t->current_node == &node; /* and has not passed to a hold */
+    t->current = NULL;
+    t->current_node = NULL;
+    if (status == SLEET_NACK) return fail_tuples(t, tuples, count, node.id ? &node : NULL);
+    if (status == SLEET_OK) return ack_is_due ? tree_ack(t, &node) : SLEET_OK;
+    if (status != SLEET_AGAIN) return status;
+    return sleet_fail(&t->context, SLEET_ERR_INVALID,
+                      "process cannot return SLEET_AGAIN; take a hold to finish a tuple later");
+}
+
+/* Goes on with the first batch of the intake. SLEET_AGAIN if it stops before the batch does. */
+static sleet_status read_tuples(task *t, intake *in) {
+    const parcel *batch = in->inbox.first;
+    if (t->ended) return sleet_fail(&t->context, SLEET_ERR_STATE, "a tuple came after the end");
+    if (in->idle) {
+        in->idle = false;
+        review_intakes(&t->bolt);
+    }
+    if (t->node->type->process_batch && t->worker->plan->mode != SLEET_ACKED)
+        return process(t, batch->tuples, batch->count);
+
+    for (size_t calls = 1;; calls++) {
+        SLEET_TRY(process(t, &batch->tuples[in->cursor++], 1));
+        if (in->cursor == batch->count) return SLEET_OK;
+        if (t->bolt.paused || task_is_full(t) || task_turn_is_over(t, calls)) return SLEET_AGAIN;
+    }
+}
+
+static sleet_status tell_input_end(task *t, size_t input) {
+    const bolt_state *b = &t->bolt;
+    for (size_t i = 0; i < b->intake_count; i++)
+        if (b->intakes[i].origin.input == input && !b->intakes[i].ended) return SLEET_OK;
+    const sleet_operator *type = t->node->type;
+    return type->input_end && !t->ended ? type->input_end(&t->context, input) : SLEET_OK;
+}
+
+static sleet_status read_parcel(task *t, intake *in) {
+    const parcel_kind kind = in->inbox.first->kind;
+    t->worker->busy = true;
+    if (in->inbox.first->count) SLEET_TRY(read_tuples(t, in));
+    in->watermark = time_max(in->watermark, in->inbox.first->watermark);
+    SLEET_TRY(intake_finish_parcel(in));
+
+    if (kind == PARCEL_DATA || kind == PARCEL_IDLE) in->idle = kind == PARCEL_IDLE;
+    if (kind == PARCEL_BARRIER) in->at_barrier = true;
+    if (kind == PARCEL_END) in->ended = true;
+    review_intakes(&t->bolt);
+    return kind == PARCEL_END ? tell_input_end(t, in->origin.input) : SLEET_OK;
+}
+
+/* The next intake in turn that has a parcel to read, or NULL. */
+static intake *choose_intake(bolt_state *b) {
+    for (size_t tried = 0; tried < b->intake_count; tried++) {
+        intake *in = &b->intakes[b->next_intake];
+        if (++b->next_intake == b->intake_count) b->next_intake = 0;
+        if (in->inbox.first && !in->at_barrier && !(b->paused && in->inbox.first->count)) return in;
+    }
+    return NULL;
+}
+
+static sleet_status read_parcels(task *t) {
+    SLEET_TRY(settle(t));
+    for (size_t parcels = 1; parcels <= PARCELS_PER_TURN && !task_is_full(t); parcels++) {
+        intake *in = choose_intake(&t->bolt);
+        if (!in) break;
+        SLEET_TRY(read_parcel(t, in));
+        SLEET_TRY(settle(t));
+        if (task_turn_is_over(t, 1)) break;
+    }
+    return SLEET_OK;
+}
+
+sleet_status bolt_turn(task *t) {
+    if (!t->frozen && !task_is_full(t)) {
+        if (!t->ended) SLEET_TRY(task_run_alarms(t));
+        SLEET_TRY(hold_list_expire(t));
+        const sleet_status status = read_parcels(t);
+        if (status != SLEET_AGAIN) SLEET_TRY(status);
+    }
+    t->held_up = task_is_full(t);
+    return SLEET_OK;
+}
+
+sleet_time bolt_deadline(const task *t) {
+    const bolt_state *b = &t->bolt;
+    const sleet_time expiry_at =
+        b->holds.check_at == SLEET_FOREVER
+            ? SLEET_TIME_MAX
+            : sleet_time_add(t->last_turn, b->holds.check_at - t->free_time);
+    return time_min(expiry_at, b->duties ? t->nap.until : SLEET_TIME_MAX);
+}

@@ -1,0 +1,34 @@
+#ifndef RUNTIME_BOLT_H
+#define RUNTIME_BOLT_H
+
+#include "runtime/worker/channel.h"
+#include "runtime/worker/hold.h"
+
+typedef struct bolt_state {
+    intake *intakes; /* by input, then by sender */
+    size_t intake_count, next_intake;
+    bool paused;
+
+    /* What the intakes say, taken together. */
+    bool inputs_idle, inputs_ended, aligned;
+    sleet_time watermark;
+
+    unsigned duties;    /* the callbacks that those call for, and that have not finished */
+    sleet_time settled; /* the last watermark whose callback has */
+    sleet_time limit;   /* the operator's, on the watermark passed on */
+    hold_list holds;
+} bolt_state;
+
+void bolt_init(bolt_state *b);
+void bolt_release(bolt_state *b, parcel_pool *pool);
+sleet_status bolt_turn(task *t);
+sleet_time bolt_deadline(const task *t);
+
+/* Takes up the watermark of a checkpoint. */
+void bolt_restore_watermark(bolt_state *b, sleet_time watermark);
+
+/* Fails one input: at its spout if `node` is not NULL, and otherwise to the `failed` stream. */
+sleet_status bolt_fail_tuple(task *t, const sleet_tuple *tuple, const tree_node *node,
+                             const char *detail);
+
+#endif

@@ -1,0 +1,146 @@
+/* Emitting: checks a tuple, works out its lateness and anchors, and gives it to each route. */
+#include "runtime/worker/worker.h"
+
+sleet_status task_emit(task *t, size_t stream, emission *e) {
+    if (t->muted)
+        return sleet_fail(&t->context, SLEET_ERR_INVALID,
+                          "it cannot emit before it starts, in save or commit, or after its end");
+    size_t data_bytes = 0;
+    for (const sleet_value *value = e->values.items; value < e->values.items + e->values.count;
+         value++)
+        data_bytes += sleet_value_has_data(value) ? value->size : 0;
+    if (data_bytes > SLEET_TUPLE_BYTES_MAX)
+        return sleet_fail(&t->context, SLEET_ERR_LIMIT,
+                          "a tuple has %zu bytes of text and binaries; the limit is %d", data_bytes,
+                          SLEET_TUPLE_BYTES_MAX);
+    e->data_bytes = parcel_align(data_bytes);
+    for (route *r = t->routes[stream]; r; r = r->next) SLEET_TRY(route_send(r, e));
+    return SLEET_OK;
+}
+
+static sleet_status refuse_values(task *t, const sleet_schema *schema, sleet_values values) {
+    char names[256];
+    if (values.count != schema->fields->count)
+        return sleet_fail(&t->context, SLEET_ERR_INVALID,
+                          "a tuple has %zu value%s, but the fields of stream \"%s\" are %s",
+                          values.count, values.count == 1 ? "" : "s", schema->stream,
+                          sleet_fields_format(schema->fields, names, sizeof names));
+    return sleet_fail(
+        &t->context, SLEET_ERR_TYPE,
+        "the time field \"%s\" holds a value of type %s; make it with sleet_timestamp",
+        schema->fields->names[schema->time_field],
+        sleet_type_name(values.items[schema->time_field].type));
+}
+
+/* A tuple made from a late one is late too, unless it was given another time. */
+static sleet_duration inherited_lateness(const sleet_tuple *parent, const sleet_schema *schema,
+                                         sleet_values values) {
+    if (!parent || !parent->late_by || schema->time_field >= values.count ||
+        parent->origin->schema->time_field == SLEET_NO_FIELD)
+        return 0;
+    return sleet_tuple_time(parent) == values.items[schema->time_field].time ? parent->late_by : 0;
+}
+
+static inline sleet_status emit_own(task *t, size_t stream, emission *e) {
+    const sleet_schema *schema = &t->node->streams[stream];
+    if (e->values.count != schema->fields->count) return refuse_values(t, schema, e->values);
+    if (schema->time_field != SLEET_NO_FIELD) {
+        const sleet_value *stamp = &e->values.items[schema->time_field];
+        if (stamp->type != SLEET_TIME) return refuse_values(t, schema, e->values);
+        const sleet_time time = sleet_time_mirror(stamp->time, schema->descending);
+        if (time < t->watermark)
+            e->late_by = time_max(e->late_by, sleet_time_sub(t->watermark, time));
+    }
+    SLEET_TRY(task_emit(t, stream, e));
+    t->activity++;
+    ++*t->emitted;
+    return SLEET_OK;
+}
+
+/* A tuple that is anchored to the current input. */
+static inline emission child_of_current(task *t, size_t stream, sleet_values values) {
+    return (emission){
+        .values = values,
+        .late_by = inherited_lateness(t->current, &t->node->streams[stream], values),
+        .parents = &t->current_node,
+        .parent_count = t->current_node != NULL,
+    };
+}
+
+sleet_status sleet_emit(sleet_context *ctx, sleet_values values) {
+    emission e = child_of_current(ctx->task, STREAM_DEFAULT, values);
+    return emit_own(ctx->task, STREAM_DEFAULT, &e);
+}
+
+sleet_status sleet_forward(sleet_context *ctx, const sleet_tuple *in) {
+    emission e = child_of_current(ctx->task, STREAM_DEFAULT, sleet_tuple_values(in));
+    e.late_by = in->late_by;
+    e.forwarded = in;
+    return emit_own(ctx->task, STREAM_DEFAULT, &e);
+}
+
+static sleet_status anchor_to_holds(task *t, size_t stream, const sleet_emit_options *options,
+                                    emission *e) {
+    sleet_buffer *parents = &t->worker->parents;
+    parents->size = 0;
+    e->late_by = 0;
+    for (size_t i = 0; i < options->anchor_count; i++) {
+        sleet_hold *hold = options->anchors[i];
+        tree_node *node = &hold->node;
+        e->late_by = time_max(
+            e->late_by, inherited_lateness(&hold->tuple, &t->node->streams[stream], e->values));
+        if (node->id) SLEET_TRY(sleet_buffer_append(parents, &node, sizeof(tree_node *)));
+    }
+    e->parents = (tree_node *const *)parents->data;
+    e->parent_count = parents->size / sizeof(tree_node *);
+    return SLEET_OK;
+}
+
+static sleet_status emit_message(task *t, size_t stream, emission *e, uint64_t message_id) {
+    if (!node_is_spout(t->node))
+        return sleet_fail(&t->context, SLEET_ERR_INVALID, "only a spout can give a message id");
+    if (t->worker->plan->mode != SLEET_ACKED) {
+        SLEET_TRY(emit_own(t, stream, e));
+        return t->node->type->ack ? spout_add_verdict(t, message_id, true) : SLEET_OK;
+    }
+    const sleet_anchor anchor = {tree_new_root(t), 0};
+    tree_node root = {&(sleet_message_id){&anchor, 1}, 0};
+    emission anchored = *e;
+    anchored.parents = (tree_node *[]){&root};
+    anchored.parent_count = 1;
+    SLEET_TRY(emit_own(t, stream, &anchored));
+    return tree_plant(t, &root, message_id);
+}
+
+sleet_status sleet_emit_with(sleet_context *ctx, sleet_values values,
+                             const sleet_emit_options *options) {
+    task *t = ctx->task;
+    if (options->stream >= t->node->stream_count - STREAM_DEFAULT)
+        return sleet_fail(ctx, SLEET_ERR_NOT_FOUND, "it has no stream number %zu", options->stream);
+    const size_t stream = STREAM_DEFAULT + options->stream;
+    emission e = child_of_current(t, stream, values);
+    if (options->anchor_count) SLEET_TRY(anchor_to_holds(t, stream, options, &e));
+    e.late_by = time_max(e.late_by, options->late_by);
+    e.direct_task = options->task;
+    if (options->message_id) return emit_message(t, stream, &e, options->message_id);
+    return emit_own(t, stream, &e);
+}
+
+bool sleet_output_full(const sleet_context *ctx) {
+    return task_is_full(ctx->task);
+}
+
+void sleet_watermark_advance(sleet_context *ctx, sleet_time watermark) {
+    task *t = ctx->task;
+    if (watermark <= t->watermark || !node_is_spout(t->node)) return;
+    t->watermark = watermark;
+    sleet_silence_reset(ctx);
+}
+
+void sleet_watermark_limit(sleet_context *ctx, sleet_time limit) {
+    ctx->task->bolt.limit = limit;
+}
+
+sleet_time sleet_watermark(const sleet_context *ctx) {
+    return ctx->task->bolt.watermark;
+}

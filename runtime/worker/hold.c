@@ -1,0 +1,117 @@
+#include "runtime/worker/worker.h"
+
+#include <stdlib.h>
+
+/* Holds up to this size are all alike, and are used again. */
+enum { STANDARD_ROOM_BYTES = 256 };
+
+static sleet_hold *new_hold(hold_list *holds, size_t bytes) {
+    sleet_hold *hold = holds->spare;
+    if (hold && bytes <= STANDARD_ROOM_BYTES) {
+        holds->spare = hold->next;
+        return hold;
+    }
+    if (bytes < STANDARD_ROOM_BYTES) bytes = STANDARD_ROOM_BYTES;
+    hold = malloc(sizeof *hold + bytes);
+    if (hold) hold->room_bytes = bytes;
+    return hold;
+}
+
+sleet_status sleet_hold_take(sleet_context *ctx, const sleet_tuple *in, sleet_hold **out) {
+    task *t = ctx->task;
+    if (in->id && (!t->current_node || t->current_node->id != in->id))
+        return sleet_fail(ctx, SLEET_ERR_INVALID,
+                          "a tuple can be held once, by the callback that is given it");
+    hold_list *holds = &t->bolt.holds;
+    const size_t value_bytes = parcel_align(sleet_values_footprint(sleet_tuple_values(in)));
+    sleet_hold *hold = new_hold(holds, value_bytes + message_id_bytes(in->id ? in->id->count : 0));
+    if (!hold) return SLEET_ERR_MEMORY;
+
+    hold->watermark = t->bolt.settled;
+    hold->origin = *in->origin;
+    hold->tuple = *in;
+    hold->tuple.origin = &hold->origin;
+    hold->tuple.values = sleet_values_copy_to(sleet_tuple_values(in), hold->room).items;
+    hold->node = (tree_node){NULL, 0};
+    if (in->id) {
+        hold->tuple.id = message_id_copy_to(in->id->anchors, in->id->count,
+                                            (sleet_message_id *)((char *)hold->room + value_bytes));
+        hold->node = (tree_node){hold->tuple.id, t->current_node->children};
+        t->current_node = &hold->node;
+        sleet_hold_reset_timeout(ctx, hold);
+    }
+    hold->next = NULL;
+    hold->previous = holds->last;
+    *(holds->last ? &holds->last->next : &holds->first) = hold;
+    *out = holds->last = hold;
+    return SLEET_OK;
+}
+
+const sleet_tuple *sleet_hold_tuple(const sleet_hold *hold) {
+    return &hold->tuple;
+}
+
+void sleet_hold_reset_timeout(sleet_context *ctx, sleet_hold *hold) {
+    task *t = ctx->task;
+    if (!hold->node.id) return;
+    hold->expiry = sleet_time_add(t->free_time, ctx->plan->ack_timeout);
+    t->bolt.holds.check_at = time_min(t->bolt.holds.check_at, hold->expiry);
+}
+
+static void end_hold(task *t, sleet_hold *hold) {
+    hold_list *holds = &t->bolt.holds;
+    if (t->current_node == &hold->node) t->current_node = NULL;
+    *(hold->previous ? &hold->previous->next : &holds->first) = hold->next;
+    *(hold->next ? &hold->next->previous : &holds->last) = hold->previous;
+    t->worker->busy = true;
+    if (hold->room_bytes > STANDARD_ROOM_BYTES) {
+        free(hold);
+        return;
+    }
+    hold->next = holds->spare;
+    holds->spare = hold;
+}
+
+sleet_status sleet_hold_ack(sleet_context *ctx, sleet_hold *hold) {
+    const sleet_status status = tree_ack(ctx->task, &hold->node);
+    end_hold(ctx->task, hold);
+    return status;
+}
+
+sleet_status sleet_hold_fail(sleet_context *ctx, sleet_hold *hold, const char *detail) {
+    const sleet_status status =
+        bolt_fail_tuple(ctx->task, &hold->tuple, hold->tuple.id ? &hold->node : NULL, detail);
+    end_hold(ctx->task, hold);
+    return status;
+}
+
+sleet_status hold_list_expire(task *t) {
+    hold_list *holds = &t->bolt.holds;
+    if (t->free_time < holds->check_at) return SLEET_OK;
+    sleet_duration earliest = SLEET_FOREVER;
+    for (sleet_hold *hold = holds->first; hold; hold = hold->next) {
+        if (!hold->node.id) continue;
+        if (hold->expiry > t->free_time) {
+            earliest = time_min(earliest, hold->expiry);
+        } else {
+            SLEET_TRY(tree_fail(t, &hold->node));
+            hold->node.id = NULL;
+        }
+    }
+    /* Each check walks all holds, so they are spaced out: a timeout may come a little late. */
+    holds->check_at = time_max(earliest, t->free_time + t->worker->plan->ack_timeout / 16);
+    return SLEET_OK;
+}
+
+static void free_chain(sleet_hold *hold) {
+    while (hold) {
+        sleet_hold *next = hold->next;
+        free(hold);
+        hold = next;
+    }
+}
+
+void hold_list_release(hold_list *holds) {
+    free_chain(holds->first);
+    free_chain(holds->spare);
+}

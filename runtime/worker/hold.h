@@ -1,0 +1,37 @@
+/* Holds. They are also where a tuple's time can run out: anywhere else it is either in a queue,
+ * which is no fault, or lost with a worker or a frame, which restarts the job. */
+#ifndef RUNTIME_HOLD_H
+#define RUNTIME_HOLD_H
+
+#include "runtime/recovery/tree.h"
+#include <sleet/emit.h>
+
+struct sleet_hold {
+    sleet_hold *previous, *next;
+    sleet_time watermark;  /* the task's, when it was taken */
+    tree_node node;        /* its id is NULL if the tuple is not tracked, or has timed out */
+    sleet_duration expiry; /* in the task's free time */
+    sleet_tuple tuple;
+    sleet_origin origin;
+    size_t room_bytes;
+    sleet_value room[];
+};
+
+typedef struct hold_list {
+    sleet_hold *first, *last; /* oldest first */
+    sleet_hold *spare;
+    sleet_duration check_at; /* none expires before this */
+} hold_list;
+
+#define HOLD_LIST_EMPTY ((hold_list){.check_at = SLEET_FOREVER})
+
+static inline sleet_time hold_list_watermark(const hold_list *holds) {
+    return holds->first ? holds->first->watermark : SLEET_TIME_MAX;
+}
+
+/* Fails, at their spouts, the tuples that the task has held too long. */
+sleet_status hold_list_expire(struct task *t);
+
+void hold_list_release(hold_list *holds);
+
+#endif

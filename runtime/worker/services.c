@@ -1,0 +1,68 @@
+/* The calls on a context with which a running task asks about itself, waits and counts. */
+#include "runtime/worker/worker.h"
+
+void *sleet_state(const sleet_context *ctx) {
+    return ctx->task->state;
+}
+
+uint32_t sleet_task_index(const sleet_context *ctx) {
+    return ctx->task->index;
+}
+
+uint32_t sleet_task_count(const sleet_context *ctx) {
+    return ctx->node->task_count;
+}
+
+uint32_t sleet_task_count_of(const sleet_context *ctx, const char *component) {
+    const plan_node *node = plan_find(ctx->plan, component);
+    return node ? node->task_count : 0;
+}
+
+uint32_t sleet_restart_count(const sleet_context *ctx) {
+    return ctx->task->worker->courier->epoch;
+}
+
+void sleet_timer_set(sleet_context *ctx, sleet_duration delay) {
+    ctx->task->timer_at = sleet_time_add(sleet_monotonic_time(ctx), delay);
+}
+
+void sleet_wake(sleet_context *ctx) {
+    waker_raise(&ctx->task->worker->waker, &ctx->task->woken);
+}
+
+sleet_status sleet_wake_when(sleet_context *ctx, int fd, sleet_readiness readiness) {
+    return waker_watch(&ctx->task->worker->waker, &ctx->task->woken, fd, readiness, &ctx->error);
+}
+
+void sleet_input_pause(sleet_context *ctx, bool paused) {
+    task *t = ctx->task;
+    if (t->bolt.paused && !paused) t->worker->busy = true;
+    t->bolt.paused = paused;
+}
+
+static sleet_status find_metric(sleet_context *ctx, const char *name, metric_kind kind,
+                                metric **out) {
+    if (name[0] < 'a' || name[strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789_")] != '\0')
+        return sleet_fail(ctx, SLEET_ERR_INVALID,
+                          "the metric name \"%s\" must be lower-case letters, then also digits and "
+                          "underscores",
+                          name);
+    *out = account_metric(&ctx->task->account, ctx->node->name, name, kind);
+    return *out ? SLEET_OK : SLEET_ERR_MEMORY;
+}
+
+sleet_status sleet_counter(sleet_context *ctx, const char *name, uint64_t **out) {
+    metric *m = NULL;
+    SLEET_TRY(find_metric(ctx, name, METRIC_COUNT, &m));
+    *out = &m->count;
+    return SLEET_OK;
+}
+
+sleet_status sleet_gauge(sleet_context *ctx, const char *name, sleet_gauge_kind kind,
+                         double **out) {
+    metric *m = NULL;
+    SLEET_TRY(
+        find_metric(ctx, name, kind == SLEET_GAUGE_MAX ? METRIC_GAUGE_MAX : METRIC_GAUGE_SUM, &m));
+    *out = &m->gauge;
+    return SLEET_OK;
+}

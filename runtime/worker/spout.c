@@ -1,0 +1,137 @@
+/* A spout's turn. */
+#include "runtime/worker/worker.h"
+
+/* About a batch, so that the bolts work on it while it is still in the cache. */
+enum { TUPLES_PER_TURN = 512 };
+
+typedef struct verdict {
+    uint64_t message_id;
+    bool acked;
+} verdict;
+
+void spout_init(spout_state *s) {
+    *s = (spout_state){.pace = PACE_START, .silent_since = SLEET_FOREVER};
+}
+
+void spout_release(spout_state *s) {
+    acker_release(&s->acker);
+    sleet_buffer_release(&s->verdicts);
+}
+
+static size_t verdict_count(const spout_state *s) {
+    return s->verdicts.size / sizeof(verdict);
+}
+
+sleet_status spout_add_verdict(task *t, uint64_t message_id, bool acked) {
+    const verdict added = {message_id, acked};
+    t->worker->busy = true;
+    return sleet_buffer_append(&t->spout.verdicts, &added, sizeof added);
+}
+
+static sleet_status tell_verdict(task *t, verdict v) {
+    const sleet_operator *type = t->node->type;
+    if (v.acked) return type->ack ? type->ack(&t->context, v.message_id) : SLEET_OK;
+    if (type->fail) {
+        t->spout.exhausted &= t->spout.draining;
+        t->nap.length = 0;
+        return type->fail(&t->context, v.message_id);
+    }
+    return sleet_set_aside(&t->context,
+                           &(sleet_reject){
+                               .reason = SLEET_FAILED,
+                               .detail = "a tuple failed, and the spout cannot replay it",
+                           });
+}
+
+static sleet_status tell_verdicts(task *t) {
+    spout_state *s = &t->spout;
+    size_t due = verdict_count(s);
+    if (t->worker->plan->mode == SLEET_CHECKPOINTED) {
+        if (t->worker->committed < t->checkpoint) return SLEET_OK;
+        due = s->verdicts_saved;
+        s->verdicts_saved = 0;
+    }
+    if (!due) return SLEET_OK;
+
+    /* A callback may emit, and so move the buffer. */
+    for (size_t i = 0; i < due; i++) SLEET_TRY(tell_verdict(t, ((verdict *)s->verdicts.data)[i]));
+    s->verdicts.size -= due * sizeof(verdict);
+    memmove(s->verdicts.data, s->verdicts.data + due * sizeof(verdict), s->verdicts.size);
+    return SLEET_OK;
+}
+
+void sleet_silence_reset(sleet_context *ctx) {
+    ctx->task->spout.silent_since = SLEET_FOREVER;
+    ctx->task->idle = false;
+}
+
+static void notice_activity(task *t) {
+    if (t->activity != t->spout.activity_seen) sleet_silence_reset(&t->context);
+    t->spout.activity_seen = t->activity;
+}
+
+static void notice_silence(task *t) {
+    spout_state *s = &t->spout;
+    if (s->silent_since == SLEET_FOREVER) s->silent_since = t->free_time;
+    t->idle = t->free_time - s->silent_since >= t->node->idle_after;
+}
+
+static bool has_too_many_pending(const task *t) {
+    const spout_state *s = &t->spout;
+    return acker_count(&s->acker) + verdict_count(s) >= t->worker->plan->max_pending;
+}
+
+static sleet_status read_some(task *t) {
+    const uint64_t quota = t->activity + TUPLES_PER_TURN;
+    for (size_t calls = 1;; calls++) {
+        const sleet_status status = task_resume(t, t->node->type->next);
+        notice_activity(t);
+        if (status == SLEET_END) t->spout.exhausted = true;
+        if (status == SLEET_AGAIN) notice_silence(t);
+        if (status == SLEET_END || status == SLEET_AGAIN) return SLEET_OK;
+        SLEET_TRY(status);
+        if (t->activity >= quota || calls == TUPLES_PER_TURN || task_is_full(t) ||
+            has_too_many_pending(t) || task_turn_is_over(t, calls))
+            return SLEET_OK;
+    }
+}
+
+static void begin_draining(task *t) {
+    t->spout.draining = true;
+    t->nap.length = 0;
+    if (t->node->type->drain)
+        t->node->type->drain(&t->context);
+    else
+        t->spout.exhausted = true;
+}
+
+static sleet_status run(task *t) {
+    spout_state *s = &t->spout;
+    if (t->worker->draining && !s->draining) begin_draining(t);
+    notice_activity(t);
+    SLEET_TRY(task_run_alarms(t));
+
+    s->paused = has_too_many_pending(t) || (!s->draining && pace_is_ahead(t));
+    if (!s->exhausted && !s->paused && !task_is_napping(t)) SLEET_TRY(read_some(t));
+
+    /* In acked mode a tuple that is still out may fail, and have to be emitted again. */
+    const bool awaits_verdicts =
+        t->worker->plan->mode == SLEET_ACKED && (acker_count(&s->acker) || verdict_count(s));
+    return s->exhausted && !awaits_verdicts ? task_end(t) : SLEET_OK;
+}
+
+sleet_status spout_turn(task *t) {
+    SLEET_TRY(tell_verdicts(t));
+    if (t->checkpoint < t->worker->checkpoint) {
+        t->spout.verdicts_saved = verdict_count(&t->spout);
+        SLEET_TRY(task_pass_barrier(t));
+    }
+    if (!t->ended && !t->frozen && !task_is_full(t)) SLEET_TRY(run(t));
+    pace_publish(t);
+    t->held_up = task_is_full(t) || t->spout.paused;
+    return SLEET_OK;
+}
+
+sleet_time spout_deadline(const task *t) {
+    return t->spout.exhausted || t->spout.paused ? SLEET_TIME_MAX : t->nap.until;
+}

@@ -1,0 +1,172 @@
+#include "runtime/worker/worker.h"
+
+#include "runtime/recovery/snapshot.h"
+#include <stdlib.h>
+
+/* A busy worker sends its unfilled batches this often. An idle one sends them at once. */
+static const sleet_duration batch_age_max = SLEET_MILLIS(4);
+
+/* A step this long was held up by a callback. That is no other task's silence or timeout. */
+static const sleet_duration stall_min = SLEET_MILLIS(100);
+
+static sleet_status tell_coordinator(worker *w, frame_kind kind, sleet_values body,
+                                     sleet_error *err) {
+    return courier_send(w->courier, w->courier->coordinator, kind, body, err);
+}
+
+static sleet_status set_up(worker *w, sleet_error *err) {
+    SLEET_TRY(waker_open(&w->waker, err));
+    if (worker_wire(w) != SLEET_OK) return sleet_error_set(err, SLEET_ERR_MEMORY, "out of memory");
+    return tell_coordinator(
+        w, FRAME_HELLO,
+        SLEET_VALUES(sleet_u64(w->plan->fingerprint), sleet_text(w->courier->transport->endpoint)),
+        err);
+}
+
+sleet_status worker_new(const plan *p, courier *c, worker **out, sleet_error *err) {
+    worker *w = calloc(1, sizeof *w);
+    if (!w) return sleet_error_set(err, SLEET_ERR_MEMORY, "out of memory");
+    w->plan = p;
+    w->courier = c;
+    w->site = &w->unwatched_site;
+    const sleet_status status = set_up(w, err);
+    if (status == SLEET_OK)
+        *out = w;
+    else
+        worker_free(w);
+    return status;
+}
+
+void worker_enter(task *t) {
+    *t->worker->site = (uint32_t)(t->node - t->worker->plan->nodes) + 1;
+}
+
+sleet_status worker_leave(task *t, sleet_status status, sleet_error *err) {
+    *t->worker->site = 0;
+    return status == SLEET_OK ? SLEET_OK : context_blame(&t->context, status, err);
+}
+
+static sleet_status for_each_task(worker *w, sleet_status (*action)(task *), sleet_error *err) {
+    for (task *t = w->tasks; t < w->tasks + w->task_count; t++) {
+        worker_enter(t);
+        SLEET_TRY(worker_leave(t, action(t), err));
+    }
+    return SLEET_OK;
+}
+
+static sleet_status close_task(task *t) {
+    task_close(t);
+    return SLEET_OK;
+}
+
+void worker_free(worker *w) {
+    if (!w) return;
+    for_each_task(w, close_task, NULL);
+    for (size_t i = 0; i < w->task_count; i++) task_release(&w->tasks[i]);
+    for (size_t i = 0; w->acks && i < w->plan->worker_count; i++) sleet_buffer_release(&w->acks[i]);
+    part_writer_free(w->part);
+    parcel_pool_release(&w->pool);
+    sleet_buffer_release(&w->scratch);
+    sleet_buffer_release(&w->parents);
+    sleet_buffer_release(&w->anchors);
+    sleet_buffer_release(&w->reject_text);
+    waker_close(&w->waker);
+    sleet_arena_release(&w->arena);
+    free(w);
+}
+
+sleet_status worker_start(worker *w, sleet_error *err) {
+    w->phase = WORKER_RUNNING;
+    w->now = clock_monotonic(&w->plan->options);
+    if (w->plan->mode != SLEET_CHECKPOINTED) {
+        SLEET_TRY(for_each_task(w, task_open, err));
+        return for_each_task(w, task_start, err);
+    }
+    manifest current;
+    sleet_status status = snapshot_adopt(w, &current, err);
+    if (status == SLEET_OK) status = for_each_task(w, task_open, err);
+    if (status == SLEET_OK) status = snapshot_restore(w, &current, err);
+    manifest_release(&current);
+    return status == SLEET_OK ? for_each_task(w, task_start, err) : status;
+}
+
+sleet_status worker_account(const worker *w, account *into) {
+    for (size_t i = 0; i < w->task_count; i++) SLEET_TRY(account_merge(into, &w->tasks[i].account));
+    return SLEET_OK;
+}
+
+sleet_status worker_receive(worker *w, sleet_error *err) {
+    frame f;
+    sleet_status status;
+    while ((status = courier_receive(w->courier, &f, err)) == SLEET_OK)
+        SLEET_TRY(worker_take_frame(w, &f, err));
+    return status == SLEET_AGAIN ? SLEET_OK : status;
+}
+
+static sleet_status flush_task(task *t) {
+    for (size_t i = 0; i < t->outlet_count; i++) SLEET_TRY(outlet_flush(&t->outlets[i]));
+    return pace_announce(t);
+}
+
+static sleet_status announce_end(worker *w, sleet_error *err) {
+    if (w->ended) return SLEET_OK;
+    for (size_t i = 0; i < w->task_count; i++)
+        if (!w->tasks[i].ended) return SLEET_OK;
+    w->ended = true;
+    return tell_coordinator(w, FRAME_ENDED, FRAME_EMPTY, err);
+}
+
+static sleet_status close_when_settled(worker *w, sleet_error *err) {
+    for (size_t i = 0; i < w->task_count; i++)
+        if (!task_is_settled(&w->tasks[i])) return SLEET_OK;
+    SLEET_TRY(for_each_task(w, close_task, err));
+    w->phase = WORKER_CLOSED;
+    w->scratch.size = 0;
+    for (size_t i = 0; i < w->task_count; i++)
+        SLEET_TRY(account_encode(&w->tasks[i].account, &w->scratch));
+    return tell_coordinator(w, FRAME_CLOSED,
+                            SLEET_VALUES(sleet_binary(w->scratch.data, w->scratch.size)), err);
+}
+
+static sleet_status run_tasks(worker *w, sleet_error *err) {
+    SLEET_TRY(for_each_task(w, task_turn, err));
+    if (!w->busy || w->now >= w->flush_at) {
+        w->flush_at = w->now + batch_age_max;
+        SLEET_TRY(for_each_task(w, flush_task, err));
+        SLEET_TRY(tree_flush_acks(w, err));
+    }
+    if (w->part) SLEET_TRY(snapshot_advance(w, err));
+    if (w->phase == WORKER_CLOSING) return close_when_settled(w, err);
+    return announce_end(w, err);
+}
+
+static sleet_status step(worker *w, sleet_error *err) {
+    waker_collect(&w->waker);
+    SLEET_TRY(worker_receive(w, err));
+    if (w->phase == WORKER_DISMISSED) return SLEET_END;
+    if (w->phase == WORKER_RUNNING || w->phase == WORKER_CLOSING) SLEET_TRY(run_tasks(w, err));
+    if (w->now >= w->beat_at) {
+        w->beat_at = w->now + heartbeat_period(w->plan);
+        SLEET_TRY(courier_beat(w->courier, err));
+    }
+    return w->busy ? SLEET_OK : SLEET_AGAIN;
+}
+
+sleet_status worker_step(worker *w, sleet_error *err) {
+    w->now = clock_monotonic(&w->plan->options);
+    w->busy = false;
+    err->message[0] = '\0';
+    const sleet_status status = step(w, err);
+    const sleet_duration took = clock_monotonic(&w->plan->options) - w->now;
+    w->stall = took >= stall_min ? took : 0;
+    if (status < SLEET_ERR_INVALID || err->message[0]) return status;
+    return sleet_error_set(err, status, "%s", sleet_status_text(status));
+}
+
+sleet_time worker_deadline(const worker *w) {
+    sleet_time deadline = w->beat_at;
+    if (w->phase == WORKER_RUNNING || w->phase == WORKER_CLOSING)
+        for (size_t i = 0; i < w->task_count; i++)
+            deadline = time_min(deadline, task_deadline(&w->tasks[i]));
+    return deadline;
+}

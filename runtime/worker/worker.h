@@ -1,0 +1,90 @@
+/* A worker runs its share of a plan's tasks on one thread, a step at a time. It knows the other
+ * workers and the coordinator only through its courier, and time only through the plan's clock. */
+#ifndef RUNTIME_WORKER_H
+#define RUNTIME_WORKER_H
+
+#include "runtime/recovery/part.h"
+#include "runtime/transport/courier.h"
+#include "runtime/worker/task.h"
+#include "runtime/worker/waker.h"
+
+typedef enum worker_phase {
+    WORKER_WAITING, /* for the coordinator to start it */
+    WORKER_RUNNING,
+    WORKER_CLOSING, /* its tasks finish their commits */
+    WORKER_CLOSED,
+    WORKER_DISMISSED,
+} worker_phase;
+
+struct worker {
+    const plan *plan;
+    courier *courier;
+    worker_phase phase;
+    waker waker;
+    sleet_arena arena;
+
+    task *tasks; /* its own, in the plan's order */
+    size_t task_count;
+    task **task_by_id; /* these three hold NULL for what belongs to other workers */
+    outlet **outlet_by_channel;
+    intake **intake_by_channel;
+    sleet_time *progress; /* by task id: how far each paced spout has got */
+
+    sleet_time now;       /* when this step began */
+    sleet_duration stall; /* how long the last one took, if a callback held it up */
+    sleet_time flush_at, beat_at;
+    bool busy; /* this step did something that may lead to more */
+    bool draining, ended;
+
+    uint64_t checkpoint, committed; /* the last that began, and the last that is complete */
+    bool checkpoint_is_last;
+    part_writer *part; /* of the checkpoint under way */
+    size_t unsaved_tasks;
+    const char *state_id;
+
+    parcel_pool pool;
+    sleet_buffer *acks; /* by worker: those that wait for the next flush */
+    sleet_buffer scratch, parents, anchors, reject_text;
+
+    /* Where it notes the node that it is running, counted from 1, for whoever finds it dead. */
+    volatile uint32_t *site;
+    uint32_t unwatched_site;
+};
+
+/* Says hello on the courier, which is borrowed and must be connected to the coordinator. */
+sleet_status worker_new(const plan *p, courier *c, worker **out, sleet_error *err);
+
+/* Closes the tasks where they stand. */
+void worker_free(worker *w);
+
+/* SLEET_OK if another step may get further at once; SLEET_AGAIN if not before the deadline, a frame
+ * or the waker; SLEET_END once it is dismissed. After an error it must not be stepped again. */
+sleet_status worker_step(worker *w, sleet_error *err);
+sleet_time worker_deadline(const worker *w);
+
+/* The first part of a step alone: it takes the frames that wait, and gives no task a turn. */
+sleet_status worker_receive(worker *w, sleet_error *err);
+
+/* Adds its tasks' metrics. */
+sleet_status worker_account(const worker *w, account *into);
+
+/* How often a quiet link shows that it is whole. */
+static inline sleet_duration heartbeat_period(const plan *p) {
+    return time_min(SLEET_MILLIS(250), p->options.hang_timeout / 8 + 1);
+}
+
+/* Between the worker's own files */
+
+/* Makes the tasks, and joins them by routes and channels. */
+sleet_status worker_wire(worker *w);
+
+sleet_status worker_take_frame(worker *w, const frame *f, sleet_error *err);
+
+/* Opens, restores and starts the tasks. */
+sleet_status worker_start(worker *w, sleet_error *err);
+
+/* Between these two a crash is put down to the task, and so is an error that `status` reports. */
+void worker_enter(task *t);
+sleet_status worker_leave(task *t, sleet_status status, sleet_error *err);
+
+#endif
