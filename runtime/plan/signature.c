@@ -2,6 +2,8 @@
  * The settings' names and wording are stored in checkpoints, and so must not change. */
 #include "runtime/plan/stages.h"
 
+#include <sleet/buffer.h>
+
 void plan_add_setting(plan *p, const plan_node *node, const char *name, const char *value) {
     plan_setting **end = &p->settings;
     while (*end) end = &(*end)->next;

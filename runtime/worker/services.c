@@ -5,6 +5,12 @@ void *sleet_state(const sleet_context *ctx) {
     return ctx->task->state;
 }
 
+const sleet_schema *sleet_output_schema(const sleet_context *ctx, size_t stream) {
+    const plan_node *node = ctx->node;
+    return stream < node->stream_count - STREAM_DEFAULT ? &node->streams[STREAM_DEFAULT + stream]
+                                                        : NULL;
+}
+
 uint32_t sleet_task_index(const sleet_context *ctx) {
     return ctx->task->index;
 }

@@ -40,6 +40,7 @@ sleet_error *sleet_context_error(sleet_context *ctx);
 /* The task */
 
 void *sleet_state(const sleet_context *ctx);
+const sleet_schema *sleet_output_schema(const sleet_context *ctx, size_t stream);
 uint32_t sleet_task_index(const sleet_context *ctx);
 uint32_t sleet_task_count(const sleet_context *ctx);
 
