@@ -1,0 +1,36 @@
+#include <errno.h>
+#include <poll.h>
+#include <sleet/store.h>
+#include <time.h>
+
+static sleet_time now(void) {
+    struct timespec clock;
+    clock_gettime(CLOCK_MONOTONIC, &clock);
+    return SLEET_SECONDS(clock.tv_sec) + clock.tv_nsec;
+}
+
+sleet_deadline sleet_deadline_after(sleet_duration timeout, int cancel_fd) {
+    return (sleet_deadline){sleet_time_add(now(), timeout), cancel_fd};
+}
+
+sleet_duration sleet_deadline_left(const sleet_deadline *deadline) {
+    struct pollfd cancel = {.fd = deadline->cancel_fd, .events = POLLIN};
+    const sleet_duration left = sleet_time_sub(deadline->at, now());
+    return left < 0 || poll(&cancel, 1, 0) > 0 ? 0 : left;
+}
+
+sleet_status sleet_deadline_wait(const sleet_deadline *deadline, int fd,
+                                 sleet_readiness readiness) {
+    struct pollfd watched[] = {{.fd = fd, .events = readiness == SLEET_READABLE ? POLLIN : POLLOUT},
+                               {.fd = deadline->cancel_fd, .events = POLLIN}};
+    for (;;) {
+        sleet_duration left = sleet_time_sub(deadline->at, now());
+        if (left <= 0) return SLEET_ERR_TIMEOUT;
+        if (left > SLEET_HOURS(1)) left = SLEET_HOURS(1); /* fits a 32-bit time_t */
+
+        const struct timespec limit = {left / SLEET_SECONDS(1), left % SLEET_SECONDS(1)};
+        if (ppoll(watched, 2, &limit, NULL) < 0 && errno != EINTR) return SLEET_ERR_IO;
+        if (watched[1].revents) return SLEET_ERR_TIMEOUT;
+        if (watched[0].revents) return SLEET_OK;
+    }
+}

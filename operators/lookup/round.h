@@ -1,0 +1,62 @@
+/* A round is a list of keys that are asked for together, and their answers. It is split into
+ * partitions, each of which is one query and is answered by one thread. */
+#ifndef LOOKUP_ROUND_H
+#define LOOKUP_ROUND_H
+
+#include <sleet/lookup.h>
+#include <stdatomic.h>
+
+typedef struct lookup_round lookup_round;
+
+typedef struct lookup_partition {
+    struct lookup_partition *next; /* in the pool's queue */
+    lookup_round *round;
+    size_t first, count;
+
+    sleet_buffer found; /* the rows as they arrive, each after the index of its key */
+    size_t found_bytes;
+    sleet_arena arena; /* the rows in the keys' order, and their text */
+    sleet_value *room; /* the rest of the arena's last block */
+    size_t room_cells;
+
+    sleet_status status;
+    const char *failure;
+} lookup_partition;
+
+struct lookup_round {
+    const sleet_values *keys;
+    sleet_answer *answers;
+    size_t count;
+
+    lookup_partition *partitions;
+    size_t partition_count;
+    atomic_size_t unanswered; /* partitions; at 0 the round is its owner's again */
+    sleet_time asked;
+    _Atomic sleet_time answered; /* when its last partition was */
+};
+
+/* What a store's `query` is given, with the partition that sleet_store_answer fills. */
+typedef struct lookup_call {
+    sleet_store_call call;
+    lookup_partition *partition;
+} lookup_call;
+
+/* A round without keys still has one partition, which only connects. */
+sleet_status round_split(lookup_round *round, size_t partition_size);
+void round_release(lookup_round *round);
+
+/* The partition that failed first in the keys' order, or NULL. */
+const lookup_partition *round_failure(const lookup_round *round);
+
+void partition_clear(lookup_partition *partition);
+
+/* Each gives all keys of the partition their answers. */
+sleet_status partition_succeed(lookup_partition *partition, size_t width);
+void partition_fail(lookup_partition *partition, sleet_status status, const char *message);
+
+/* Whether the store is only away, so that a later try may work. */
+static inline bool lookup_may_retry(sleet_status status) {
+    return status == SLEET_ERR_IO || status == SLEET_ERR_TIMEOUT;
+}
+
+#endif
