@@ -1,0 +1,192 @@
+#include "postgres_link.h"
+
+#include <sys/socket.h>
+
+#define COUNT(array) (sizeof(array) / sizeof *(array))
+
+/* Lost connections, shutdowns, cancels, exhausted resources, deadlocks, locks, a standby that is
+ * not yet promoted, and two sessions that make the same table. */
+static const char *const passing_states[] = {"08",    "57",    "53",    "58",    "40",   "55P03",
+                                             "25006", "25P03", "42P07", "42710", "23505"};
+
+/* Bad data, constraints, checks in views and triggers, and rows too large. */
+static const char *const refusing_states[] = {"22", "23", "27", "44", "P0", "54"};
+
+/* A wrong user, password or database. Before the session starts, libpq has the state only as text.
+ */
+static const char *const final_greetings[] = {" 28000: ", " 28P01: ", " 3D000: ", " 42501: "};
+
+sleet_status postgres_link_check_url(const char *url, sleet_error *err) {
+    PQconninfoOption *options = PQconninfoParse(url, NULL);
+    const bool parsed = options != NULL;
+    PQconninfoFree(options);
+
+    /* libpq would take the rest of such a password for the host or the port, and print it. */
+    const char *authority = strstr(url, "://"), *at = strrchr(url, '@');
+    const bool misread =
+        authority && at > authority && authority + 3 + strcspn(authority + 3, "@/") != at;
+    if (parsed && !misread) return SLEET_OK;
+    return sleet_error_set(
+        err, SLEET_ERR_INVALID,
+        "`url` is not of the form postgresql://user:password@host:port/database"
+        "?option=value; inside a part write @ as %%40, / as %%2F and %% as %%25");
+}
+
+static sleet_status fail(const postgres_link *link, sleet_status status, const char *cause) {
+    const char *host = PQhost(link->connection), *port = PQport(link->connection);
+    return sleet_error_set(link->err, status, "PostgreSQL at %s:%s: %.*s", host ? host : "?",
+                           port ? port : "?", (int)strcspn(cause, "\n"), cause);
+}
+
+static sleet_status lost(const postgres_link *link) {
+    return fail(link, SLEET_ERR_IO, PQerrorMessage(link->connection));
+}
+
+static sleet_status await(const postgres_link *link, sleet_readiness readiness) {
+    const sleet_status status =
+        sleet_deadline_wait(link->deadline, PQsocket(link->connection), readiness);
+    return status == SLEET_OK ? status : fail(link, status, "no answer within `timeout`");
+}
+
+static sleet_status turned_away(const postgres_link *link) {
+    const char *message = PQerrorMessage(link->connection);
+    for (size_t i = 0; i < COUNT(final_greetings); i++) {
+        const char *state = strstr(message, final_greetings[i]);
+        if (state) return fail(link, SLEET_ERR_INVALID, state + strlen(final_greetings[i]));
+    }
+    const bool bad_option = strncmp(message, "invalid ", strlen("invalid ")) == 0;
+    const char *cause = strstr(message, " failed: ");
+    return fail(link,
+                bad_option || PQconnectionNeedsPassword(link->connection) ? SLEET_ERR_INVALID
+                                                                          : SLEET_ERR_IO,
+                cause ? cause + strlen(" failed: ") : message);
+}
+
+static void ignore_notice(void *state, const char *message) {
+    (void)state;
+    (void)message;
+}
+
+sleet_status postgres_link_open(postgres_link *link, const char *url) {
+    const char *const names[] = {"fallback_application_name", "dbname", "client_encoding", NULL};
+    const char *const values[] = {"sleet", url, "UTF8", NULL};
+    link->connection = PQconnectStartParams(names, values, 1);
+    if (!link->connection) return SLEET_ERR_MEMORY;
+    PQsetNoticeProcessor(link->connection, ignore_notice, NULL);
+    PQsetErrorVerbosity(link->connection, PQERRORS_VERBOSE);
+
+    for (PostgresPollingStatusType step = PGRES_POLLING_WRITING; step != PGRES_POLLING_OK;
+         step = PQconnectPoll(link->connection)) {
+        if (step == PGRES_POLLING_FAILED || PQstatus(link->connection) == CONNECTION_BAD)
+            return turned_away(link);
+        SLEET_TRY(await(link, step == PGRES_POLLING_READING ? SLEET_READABLE : SLEET_WRITABLE));
+    }
+    PQsetErrorVerbosity(link->connection, PQERRORS_TERSE);
+    if (PQsetnonblocking(link->connection, 1) != 0) return lost(link);
+
+    /* The timeouts end what the server still does for a client that gave up or vanished. */
+    const sleet_duration limit_ms =
+        sleet_deadline_left(link->deadline) / SLEET_MILLIS(1) * 2 + 1000;
+    sql_add(&link->sql,
+            "SET TimeZone = 'UTC'; SET DateStyle = 'ISO'; SET extra_float_digits = 3;"
+            "SET bytea_output = 'hex'; SET client_min_messages = 'error'; SET jit = off;"
+            "SET idle_in_transaction_session_timeout = '5min'; SET statement_timeout = %d",
+            limit_ms < INT32_MAX ? (int)limit_ms : 0);
+    return postgres_link_run(link, sql_finish(&link->sql), NULL, 0);
+}
+
+void postgres_link_close(postgres_link *link) {
+    /* Unsent bytes must not make PQfinish wait. */
+    if (PQtransactionStatus(link->connection) == PQTRANS_ACTIVE)
+        shutdown(PQsocket(link->connection), SHUT_RDWR);
+    PQclear(link->result);
+    PQfinish(link->connection);
+    sql_release(&link->sql);
+}
+
+bool postgres_link_failed_with(const postgres_link *link, const char *state) {
+    const char *actual = PQresultErrorField(link->result, PG_DIAG_SQLSTATE);
+    return actual && strncmp(actual, state, strlen(state)) == 0;
+}
+
+static bool failed_with_any(const postgres_link *link, const char *const *states, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (postgres_link_failed_with(link, states[i])) return true;
+    return false;
+}
+
+static sleet_status judge_result(const postgres_link *link) {
+    if (link->result && PQresultStatus(link->result) != PGRES_FATAL_ERROR) return SLEET_OK;
+    if (!postgres_link_failed_with(link, "")) return lost(link);
+    const bool passing = failed_with_any(link, passing_states, COUNT(passing_states));
+    return fail(link, passing ? SLEET_ERR_IO : SLEET_ERR_INVALID,
+                PQresultErrorField(link->result, PG_DIAG_MESSAGE_PRIMARY));
+}
+
+/* Sends what is queued, and keeps the first error or else the last result. */
+static sleet_status exchange(postgres_link *link) {
+    PQclear(link->result);
+    link->result = NULL;
+    for (int unsent; (unsent = PQflush(link->connection));) {
+        if (unsent < 0) return lost(link);
+        SLEET_TRY(await(link, SLEET_WRITABLE));
+    }
+    for (;;) {
+        while (PQisBusy(link->connection)) {
+            SLEET_TRY(await(link, SLEET_READABLE));
+            if (!PQconsumeInput(link->connection)) return lost(link);
+        }
+        PGresult *next = PQgetResult(link->connection);
+        if (!next) return judge_result(link);
+        const bool failed = link->result && PQresultStatus(link->result) == PGRES_FATAL_ERROR;
+        PQclear(failed ? next : link->result);
+        if (!failed) link->result = next;
+        if (PQresultStatus(link->result) == PGRES_COPY_IN) return SLEET_OK;
+    }
+}
+
+sleet_status postgres_link_run(postgres_link *link, const char *sql, const char *const *parameters,
+                               size_t count) {
+    if (!sql) return SLEET_ERR_MEMORY;
+    const int sent = parameters ? PQsendQueryParams(link->connection, sql, (int)count, NULL,
+                                                    parameters, NULL, NULL, 0)
+                                : PQsendQuery(link->connection, sql);
+    return sent ? exchange(link) : lost(link);
+}
+
+sleet_status postgres_link_copy(postgres_link *link, const char *sql, sleet_str rows) {
+    SLEET_TRY(postgres_link_run(link, sql, NULL, 0));
+    if (PQputCopyData(link->connection, rows.data, (int)rows.size) != 1 ||
+        PQputCopyEnd(link->connection, NULL) != 1)
+        return lost(link);
+
+    const sleet_status status = exchange(link);
+    if (!failed_with_any(link, refusing_states, COUNT(refusing_states))) return status;
+    return sleet_error_set(link->err, SLEET_NACK, "%s",
+                           PQresultErrorField(link->result, PG_DIAG_MESSAGE_PRIMARY));
+}
+
+void postgres_link_add_bytea(sql_text *text, sleet_str bytes) {
+    static const char digits[] = "0123456789abcdef";
+    sql_add_bytes(text, "\\\\x", 3);
+    for (size_t i = 0; i < bytes.size; i++) {
+        const unsigned char byte = (unsigned char)bytes.data[i];
+        sql_add_bytes(text, (const char[]){digits[byte >> 4], digits[byte & 15]}, 2);
+    }
+}
+
+void postgres_link_add_escaped(sql_text *text, sleet_str plain, const char *special,
+                               const char *escapes) {
+    size_t added = 0;
+    for (size_t i = 0; i < plain.size; i++) {
+        const char *match = strchr(special, plain.data[i]);
+        if (!match) continue;
+        sql_add_bytes(text, plain.data + added, i - added);
+        if (*match)
+            sql_add_bytes(text, (const char[]){'\\', escapes[match - special]}, 2);
+        else
+            sql_add_bytes(text, "\\000", 4);
+        added = i + 1;
+    }
+    sql_add_bytes(text, plain.data + added, plain.size - added);
+}

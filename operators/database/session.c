@@ -1,0 +1,214 @@
+#include "session.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#define POSITIONS "sleet_positions"
+#define REFUSED "sleet_refused"
+
+static void renew_deadline(sink_session *self) {
+    self->target.deadline = sleet_deadline_after(self->timeout, self->target.deadline.cancel_fd);
+}
+
+static sleet_status run(sink_session *self, const char *sql) {
+    return self->driver->execute(self->connection, sql, NULL, 0, NULL);
+}
+
+/* A statement about one of the sink's own tables, which stand beside the user's. */
+static const char *about(sink_session *self, const char *before, const char *table,
+                         const char *after) {
+    sql_add_table(&self->sql, before, self->target.table, self->driver->schemas, table);
+    sql_add(&self->sql, "%s", after);
+    return sql_finish(&self->sql);
+}
+
+static void hang_up(sink_session *self) {
+    if (self->connection) self->driver->disconnect(self->connection);
+    free(self->connection);
+    self->connection = NULL;
+    self->in_transaction = false;
+}
+
+/* It looks before it creates, for a user who may write to the table but not make one. */
+static sleet_status connect(sink_session *self) {
+    self->connection = calloc(1, self->driver->connection_size);
+    if (!self->connection) return SLEET_ERR_MEMORY;
+    SLEET_TRY(self->driver->connect(self->connection, &self->target));
+    if (!self->job_id) return SLEET_OK;
+
+    const sleet_status status = run(self, about(self, "SELECT 1 FROM ", POSITIONS, " LIMIT 0"));
+    if (status != SLEET_ERR_INVALID) return status;
+    return run(self,
+               about(self, "CREATE TABLE IF NOT EXISTS ", POSITIONS,
+                     " (job text, sink text, spool bigint NOT NULL, PRIMARY KEY (job, sink))"));
+}
+
+static sleet_status begin(sink_session *self) {
+    self->in_transaction = true;
+    self->inserted = 0;
+    return run(self, self->driver->begin);
+}
+
+static sleet_status finish(sink_session *self, const char *how) {
+    renew_deadline(self);
+    self->in_transaction = false;
+    return run(self, how);
+}
+
+/* Refused rows */
+
+/* The row passed its try, and its checkpoint is complete, so it can no longer be set aside. The
+ * table must have changed since. */
+static sleet_status keep_in_database(sink_session *self, sleet_values row, const char *reason) {
+    sleet_log(self->task, SLEET_LOG_WARNING,
+              "a row was refused after its checkpoint, and is kept in the table " REFUSED ": %s",
+              reason);
+    SLEET_TRY(run(self, about(self, "CREATE TABLE IF NOT EXISTS ", REFUSED,
+                              " (job text, sink text, reason text, fields text)")));
+    sleet_buffer json = {0};
+    sleet_status status = sleet_values_to_json(self->target.fields, row.items, &json);
+    if (status == SLEET_OK) status = sleet_buffer_append(&json, "", 1);
+    if (status == SLEET_OK)
+        status = self->driver->execute(
+            self->connection, about(self, "INSERT INTO ", REFUSED, " VALUES ($1, $2, $3, $4)"),
+            (const char *[]){self->job_id, self->sink_name, reason, json.data}, 4, NULL);
+    sleet_buffer_release(&json);
+    return status;
+}
+
+static sleet_status refuse(sink_session *self, sink_step step, size_t index, sleet_error *reason) {
+    const sleet_values row = {rows_slice(&self->rows, index, 1).cells, self->rows.width};
+    reason->message[sleet_utf8_prefix((sleet_str){reason->message, strlen(reason->message)})] =
+        '\0';
+    if (step == SINK_COMMIT) return keep_in_database(self, row, reason->message);
+    rows_refuse(&self->rows, index);
+    self->marked = true;
+    return self->refused(self, row, reason->message);
+}
+
+/* Inserts all of the rows or, with SLEET_NACK and the reason, none. */
+static sleet_status insert_all(sink_session *self, sink_rows rows, sleet_error *reason) {
+    renew_deadline(self);
+    SLEET_TRY(run(self, "SAVEPOINT span"));
+    const sleet_status status = self->driver->insert(self->connection, rows);
+    if (status != SLEET_OK && status != SLEET_NACK) return status;
+    if (status == SLEET_NACK) {
+        *reason = self->target.err;
+        SLEET_TRY(run(self, "ROLLBACK TO span"));
+    }
+    SLEET_TRY(run(self, "RELEASE span"));
+    return status;
+}
+
+/* The run of rows that is tried halves at a refusal and doubles after a success, so a rare bad row
+ * costs a few statements, and a batch of bad rows one each. */
+static sleet_status insert_batch(sink_session *self, sink_step step, sleet_buffer *batch) {
+    renew_deadline(self);
+    SLEET_TRY(rows_unpack(batch, self->target.fields->count, &self->rows));
+    const size_t count = self->rows.count;
+    SLEET_TRY(self->driver->fit(self->connection, rows_slice(&self->rows, 0, count)));
+
+    sleet_error reason;
+    for (size_t done = 0, span = count; done < count;) {
+        if (span > count - done) span = count - done;
+        const sleet_status status = insert_all(self, rows_slice(&self->rows, done, span), &reason);
+        if (status == SLEET_OK) {
+            done += span;
+            span *= 2;
+        } else if (status != SLEET_NACK) {
+            return status;
+        } else if (span > 1) {
+            span /= 2;
+        } else {
+            SLEET_TRY(refuse(self, step, done++, &reason));
+        }
+    }
+    return SLEET_OK;
+}
+
+/* Spools */
+
+/* Reads the number of the last spool that was committed. The write locks the row, so it waits for
+ * a commit that an earlier connection left under way. */
+static sleet_status lock_position(sink_session *self, uint64_t *position) {
+    int64_t number = 0;
+    SLEET_TRY(self->driver->execute(self->connection,
+                                    about(self, "INSERT INTO ", POSITIONS,
+                                          " AS p VALUES ($1, $2, 0) ON CONFLICT (job, sink) DO "
+                                          "UPDATE SET spool = p.spool RETURNING spool"),
+                                    (const char *[]){self->job_id, self->sink_name}, 2, &number));
+    *position = (uint64_t)number;
+    return SLEET_OK;
+}
+
+/* SLEET_END if the spool is committed already. */
+static sleet_status begin_spool(sink_session *self, const sink_job *job) {
+    uint64_t position;
+    SLEET_TRY(begin(self));
+    SLEET_TRY(lock_position(self, &position));
+    if (position + 1 == job->spool.number) return SLEET_OK;
+    if (position == job->spool.number && job->step == SINK_COMMIT) return SLEET_END;
+    return sleet_error_set(
+        &self->target.err, SLEET_ERR_STATE,
+        "the database and the state folder do not belong together: the table " POSITIONS
+        " counts %" PRIu64 " of this job's commits, and the folder is at number %" PRIu64
+        ". Bring back the one that was replaced, or start over with a new folder",
+        position, job->spool.number);
+}
+
+static sleet_status insert_spool(sink_session *self, const sink_job *job) {
+    sleet_error *err = &self->target.err;
+    while (self->inserted < job->spool.size) {
+        uint64_t start = self->inserted;
+        SLEET_TRY(spool_read(&job->spool, &self->inserted, &self->batch, err));
+        self->marked = false;
+        const sleet_status status = insert_batch(self, job->step, &self->batch);
+        /* The marks must outlast this try, even if it failed. */
+        if (self->marked) SLEET_TRY(spool_write(&job->spool, &start, &self->batch, err));
+        SLEET_TRY(status);
+    }
+    return SLEET_OK;
+}
+
+static sleet_status run_spool(sink_session *self, const sink_job *job) {
+    const sleet_status status = self->in_transaction ? SLEET_OK : begin_spool(self, job);
+    if (status == SLEET_END) return finish(self, "ROLLBACK");
+    SLEET_TRY(status);
+    SLEET_TRY(insert_spool(self, job));
+    if (job->step == SINK_TRY) return SLEET_OK;
+
+    SLEET_TRY(self->driver->execute(
+        self->connection,
+        about(self, "UPDATE ", POSITIONS, " SET spool = spool + 1 WHERE job = $1 AND sink = $2"),
+        (const char *[]){self->job_id, self->sink_name}, 2, NULL));
+    return finish(self, "COMMIT");
+}
+
+static sleet_status run_job(sink_session *self, const sink_job *job) {
+    renew_deadline(self);
+    if (!self->connection) SLEET_TRY(connect(self));
+    if (job->step == SINK_TRY || job->step == SINK_COMMIT) return run_spool(self, job);
+
+    SLEET_TRY(begin(self));
+    SLEET_TRY(insert_batch(self, job->step, job->batch));
+    return finish(self, job->step == SINK_WRITE ? "COMMIT" : "ROLLBACK");
+}
+
+sleet_status session_run(sink_session *session, const sink_job *job) {
+    const sleet_status status = run_job(session, job);
+    if (status != SLEET_OK) hang_up(session);
+    if (status == SLEET_ERR_MEMORY) sleet_error_set(&session->target.err, status, "out of memory");
+    return status;
+}
+
+void session_roll_back(sink_session *session) {
+    if (finish(session, "ROLLBACK") != SLEET_OK) hang_up(session);
+}
+
+void session_release(sink_session *session) {
+    hang_up(session);
+    sleet_buffer_release(&session->batch);
+    rows_release(&session->rows);
+    sql_release(&session->sql);
+}

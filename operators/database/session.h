@@ -1,0 +1,57 @@
+/* A sink's dealings with its database: one try at one job, in transactions.
+ *
+ * Under checkpoints a spool's rows are inserted before the barrier passes, to learn which of them
+ * the database refuses while those can still be set aside. That transaction stays open, and is
+ * committed with the spool's number once the checkpoint is complete. If it is lost before then, the
+ * rows are inserted again; the number tells whether they must be. */
+#ifndef DATABASE_SESSION_H
+#define DATABASE_SESSION_H
+
+#include "rows.h"
+#include "spool.h"
+
+typedef enum sink_step {
+    SINK_CHECK,  /* sees that the table fits or can be made, and changes nothing */
+    SINK_WRITE,  /* inserts a batch and commits */
+    SINK_TRY,    /* inserts a spool, and leaves the transaction open */
+    SINK_COMMIT, /* sees a spool's rows committed */
+} sink_step;
+
+typedef struct sink_job {
+    sink_step step;
+    sleet_buffer *batch;
+    spool spool;
+} sink_job;
+
+typedef struct sink_session sink_session;
+
+/* Told of each row that is refused, once, however often its job is tried. */
+typedef sleet_status session_refusal(sink_session *session, sleet_values row, const char *reason);
+
+/* The owner fills in the first group of members. */
+struct sink_session {
+    const sleet_context *task; /* for the log */
+    const sink_driver *driver;
+    sink_target target;
+    const char *job_id, *sink_name; /* the first is NULL without checkpoints */
+    sleet_duration timeout;         /* for each batch */
+    session_refusal *refused;
+
+    void *connection;
+    bool in_transaction;
+    uint64_t inserted; /* how much of the spool the transaction has */
+    sleet_buffer batch;
+    bool marked; /* a row of the batch was refused */
+    unpacked_rows rows;
+    sql_text sql;
+};
+
+/* After a failure there is no connection, and the message is in the target. */
+sleet_status session_run(sink_session *session, const sink_job *job);
+
+/* Gives up the open transaction and its locks. */
+void session_roll_back(sink_session *session);
+
+void session_release(sink_session *session);
+
+#endif

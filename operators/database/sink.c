@@ -1,0 +1,202 @@
+/* The way of a row. Without checkpoints one batch fills while the writer has the other, and input
+ * pauses when both are taken. With them, full batches go to the spool, and what holds input back is
+ * the barrier, which waits for the spool's try. */
+#include "sink.h"
+
+#include <sleet/codec.h>
+
+enum { BATCH_BYTES = 1 << 20 };
+#define TICK SLEET_MILLIS(100) /* how often holds are renewed */
+
+static bool is_full(const database_sink *self) {
+    return self->filling.count >= self->config.batch_size || self->filling.rows.size >= BATCH_BYTES;
+}
+
+static size_t hold_count(const sink_batch *batch) {
+    return batch->holds.size / sizeof(sleet_hold *);
+}
+
+static sleet_hold *hold_at(const sink_batch *batch, size_t index) {
+    return ((sleet_hold *const *)batch->holds.data)[index];
+}
+
+static void clear_batch(sink_batch *batch) {
+    batch->rows.size = batch->holds.size = batch->count = 0;
+}
+
+static void submit(database_sink *self, sink_job job) {
+    self->job = job;
+    self->busy = true;
+    writer_submit(self->writer, job);
+}
+
+static void write_batch(database_sink *self) {
+    const sink_batch spare = self->writing;
+    self->writing = self->filling;
+    self->filling = spare;
+    self->owes_table = false;
+    submit(self, (sink_job){.step = SINK_WRITE, .batch = &self->writing.rows});
+}
+
+static sleet_status spool_batch(sleet_context *ctx, database_sink *self) {
+    if (self->open.size + self->filling.rows.size > self->config.spool_bytes)
+        return sleet_fail(ctx, SLEET_ERR_LIMIT,
+                          "the rows since the last checkpoint pass `spool_bytes` (%llu); raise it, "
+                          "or take checkpoints more often",
+                          (unsigned long long)self->config.spool_bytes);
+    SLEET_TRY(
+        spool_write(&self->open, &self->open.size, &self->filling.rows, sleet_context_error(ctx)));
+    clear_batch(&self->filling);
+    return SLEET_OK;
+}
+
+/* The writer's results */
+
+static sleet_status set_aside(sleet_context *ctx, database_sink *self, sleet_str refusals) {
+    while (refusals.size) {
+        sleet_value reason;
+        size_t count;
+        SLEET_TRY(sleet_values_decode(&refusals, &reason, 1, &count));
+        SLEET_TRY(sleet_values_decode(&refusals, self->row, self->schema->fields->count, &count));
+        sleet_error detail;
+        sleet_error_set(&detail, SLEET_NACK, "the database refused it: %.*s", (int)reason.size,
+                        reason.data);
+        SLEET_TRY(sleet_set_aside(ctx, &(sleet_reject){.reason = SLEET_FAILED,
+                                                       .detail = detail.message,
+                                                       .schema = self->schema,
+                                                       .values = self->row}));
+    }
+    return SLEET_OK;
+}
+
+/* A refused row is acked too: it would be refused again at every replay. */
+static sleet_status finish_job(sleet_context *ctx, database_sink *self) {
+    self->busy = false;
+    if (self->job.step == SINK_TRY) self->tried = self->job.spool.size;
+    if (self->job.step == SINK_COMMIT) {
+        self->progress = SPOOL_COMMITTED;
+        SLEET_TRY(spool_empty(&self->sealed, sleet_context_error(ctx)));
+    }
+    for (size_t i = 0; i < hold_count(&self->writing); i++)
+        SLEET_TRY(sleet_hold_ack(ctx, hold_at(&self->writing, i)));
+    clear_batch(&self->writing);
+    return SLEET_OK;
+}
+
+static sleet_status collect(sleet_context *ctx, database_sink *self) {
+    if (!self->busy) return SLEET_OK;
+    writer_news news;
+    const sleet_status status = writer_poll(self->writer, &news, sleet_context_error(ctx));
+    *self->retries += news.retries;
+    *self->down = news.down;
+    const sleet_status told =
+        set_aside(ctx, self, (sleet_str){news.refusals.data, news.refusals.size});
+    sleet_buffer_release(&news.refusals);
+    SLEET_TRY(told);
+    if (status == SLEET_AGAIN) return SLEET_OK;
+    return status == SLEET_OK ? finish_job(ctx, self) : status;
+}
+
+/* Scheduling */
+
+static void renew_holds(sleet_context *ctx, const sink_batch *batch) {
+    for (size_t i = 0; i < hold_count(batch); i++) sleet_hold_reset_timeout(ctx, hold_at(batch, i));
+}
+
+static void schedule_batches(sleet_context *ctx, database_sink *self) {
+    const sleet_time now = sleet_monotonic_time(ctx);
+    if (!self->busy && self->filling.count && (is_full(self) || now >= self->due))
+        write_batch(self);
+    sleet_input_pause(ctx, is_full(self));
+
+    sleet_duration delay = SLEET_FOREVER;
+    if (hold_count(&self->filling) || hold_count(&self->writing)) {
+        if (now >= self->next_tick) {
+            renew_holds(ctx, &self->filling);
+            renew_holds(ctx, &self->writing);
+            self->next_tick = sleet_time_add(now, TICK);
+        }
+        delay = self->next_tick - now;
+    }
+    if (!self->busy && self->filling.count && self->due - now < delay) delay = self->due - now;
+    sleet_timer_set(ctx, delay);
+}
+
+sleet_status sink_advance(sleet_context *ctx) {
+    database_sink *self = sleet_state(ctx);
+    SLEET_TRY(collect(ctx, self));
+    if (self->mode != SLEET_CHECKPOINTED)
+        schedule_batches(ctx, self);
+    else if (!self->busy && self->progress == SPOOL_DUE)
+        submit(self, (sink_job){.step = SINK_COMMIT, .spool = self->sealed});
+    return SLEET_OK;
+}
+
+/* Input */
+
+static sleet_values with_times_as_numbers(database_sink *self, sleet_values row) {
+    const sleet_duration unit = self->config.time_unit;
+    for (size_t i = 0; i < row.count; i++) {
+        self->row[i] = row.items[i];
+        if (row.items[i].type != SLEET_TIME) continue;
+        const int64_t whole = row.items[i].time / unit, rest = row.items[i].time % unit;
+        self->row[i] =
+            rest ? sleet_f64((double)whole + (double)rest / (double)unit) : sleet_i64(whole);
+    }
+    return (sleet_values){self->row, row.count};
+}
+
+static sleet_status add_row(sleet_context *ctx, database_sink *self, const sleet_tuple *in) {
+    const sleet_values row = sleet_tuple_values(in);
+    SLEET_TRY(rows_append(&self->filling.rows,
+                          self->config.time_unit ? with_times_as_numbers(self, row) : row));
+    self->filling.count++;
+    if (self->mode != SLEET_ACKED || !in->id) return SLEET_OK;
+    sleet_hold *hold;
+    SLEET_TRY(sleet_hold_take(ctx, in, &hold));
+    return sleet_buffer_append(&self->filling.holds, &hold, sizeof hold);
+}
+
+sleet_status sink_process(sleet_context *ctx, const sleet_tuple *in, size_t count) {
+    database_sink *self = sleet_state(ctx);
+    const bool is_first = !self->filling.count;
+    for (size_t i = 0; i < count; i++) SLEET_TRY(add_row(ctx, self, &in[i]));
+    self->has_written = true;
+    if (self->mode == SLEET_CHECKPOINTED) return is_full(self) ? spool_batch(ctx, self) : SLEET_OK;
+
+    if (is_first) self->due = sleet_time_add(sleet_monotonic_time(ctx), self->config.delay);
+    if (is_first || is_full(self)) schedule_batches(ctx, self);
+    return SLEET_OK;
+}
+
+sleet_status sink_end(sleet_context *ctx) {
+    database_sink *self = sleet_state(ctx);
+    self->owes_table = !self->has_written;
+    return SLEET_OK;
+}
+
+static sleet_status flush_spool(sleet_context *ctx, database_sink *self) {
+    if (self->filling.count) SLEET_TRY(spool_batch(ctx, self));
+    if (self->tried == self->open.size) return SLEET_OK;
+    if (!self->busy && self->progress == SPOOL_COMMITTED)
+        submit(self, (sink_job){.step = SINK_TRY, .spool = self->open});
+    return SLEET_AGAIN;
+}
+
+sleet_status sink_flush(sleet_context *ctx) {
+    database_sink *self = sleet_state(ctx);
+    self->due = SLEET_TIME_MIN;
+    SLEET_TRY(sink_advance(ctx));
+    if (self->owes_table && !self->busy) write_batch(self);
+    if (self->owes_table || (self->busy && self->job.step == SINK_WRITE)) return SLEET_AGAIN;
+    if (self->mode == SLEET_CHECKPOINTED) return flush_spool(ctx, self);
+    return self->filling.count ? SLEET_AGAIN : SLEET_OK;
+}
+
+/* While it waits, the writer has no job that could give refusals, so nothing is emitted here. */
+sleet_status sink_commit(sleet_context *ctx, uint64_t checkpoint) {
+    database_sink *self = sleet_state(ctx);
+    if (self->progress == SPOOL_SEALED && checkpoint >= self->sealed_at) self->progress = SPOOL_DUE;
+    if (self->progress == SPOOL_DUE) SLEET_TRY(sink_advance(ctx));
+    return self->progress == SPOOL_DUE ? SLEET_AGAIN : SLEET_OK;
+}

@@ -1,0 +1,64 @@
+/* The operator that both database sinks are. Each brings its driver, and may add checks. */
+#ifndef DATABASE_SINK_H
+#define DATABASE_SINK_H
+
+#include "writer.h"
+
+/* A batch that is being filled or written, and in acked mode the holds on its tuples. */
+typedef struct sink_batch {
+    sleet_buffer rows, holds;
+    size_t count;
+} sink_batch;
+
+typedef struct database_sink {
+    sleet_database_sink_config config; /* with the defaults filled in */
+    sleet_mode mode;
+    const sleet_schema *schema;
+    sleet_value *row; /* scratch */
+
+    sink_writer *writer;
+    bool busy;
+    sink_job job; /* the last that the writer was given */
+
+    sink_batch filling, writing;
+    sleet_time due; /* when `filling` is written even if it is not full */
+    sleet_time next_tick;
+    bool has_written; /* or is about to: there will be a table */
+    bool owes_table;  /* the input has ended without a row */
+
+    /* Rows gather in the open spool. A checkpoint seals it, and once that is complete it is
+     * committed. Only then may the next spool be tried and sealed. */
+    spool open, sealed;
+    uint64_t tried;     /* the size that the open spool had at its last try */
+    uint64_t sealed_at; /* the checkpoint */
+    enum { SPOOL_COMMITTED, SPOOL_SEALED, SPOOL_DUE } progress;
+
+    uint64_t *retries;
+    double *down;
+} database_sink;
+
+void sink_keep_config(void *config, sleet_arena *arena);
+sleet_status sink_declare(sleet_context *ctx);
+sleet_status sink_open(sleet_context *ctx, const sink_driver *driver);
+sleet_status sink_start(sleet_context *ctx);
+void sink_close(sleet_context *ctx);
+sleet_status sink_save(sleet_context *ctx);
+sleet_status sink_restore(sleet_context *ctx, uint32_t key_group, sleet_values record);
+
+sleet_status sink_process(sleet_context *ctx, const sleet_tuple *in, size_t count);
+sleet_status sink_advance(sleet_context *ctx);
+sleet_status sink_end(sleet_context *ctx);
+sleet_status sink_flush(sleet_context *ctx);
+sleet_status sink_commit(sleet_context *ctx, uint64_t checkpoint);
+
+#define SINK_OPERATOR(operator_name, declare_function, open_function) \
+    { \
+        .name = (operator_name), .config_size = sizeof(sleet_database_sink_config), \
+        .keep_config = sink_keep_config, .declare = (declare_function), \
+        .state_size = sizeof(database_sink), .open = (open_function), .start = sink_start, \
+        .close = sink_close, .process_batch = sink_process, .end = sink_end, .flush = sink_flush, \
+        .timer = sink_advance, .wake = sink_advance, .save = sink_save, .restore = sink_restore, \
+        .commit = sink_commit, \
+    }
+
+#endif

@@ -1,0 +1,156 @@
+/* A database sink's settings, and its life as a task: opening, saving, restoring and closing. */
+#include "sink.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <unistd.h>
+
+enum { LAYOUT = 1, DEFAULT_BATCH_SIZE = 5000 };
+#define DEFAULT_DELAY SLEET_MILLIS(100)
+#define DEFAULT_TIMEOUT SLEET_SECONDS(30)
+#define DEFAULT_SPOOL_BYTES (UINT64_C(4) << 30)
+
+void sink_keep_config(void *config, sleet_arena *arena) {
+    sleet_database_sink_config *kept = config;
+    kept->url = sleet_arena_text(arena, kept->url);
+    kept->table = sleet_arena_text(arena, kept->table);
+}
+
+static sleet_database_sink_config with_defaults(const sleet_context *ctx) {
+    sleet_database_sink_config config = *(const sleet_database_sink_config *)sleet_config(ctx);
+    if (!config.table) config.table = sleet_component_name(ctx);
+    if (!config.batch_size) config.batch_size = DEFAULT_BATCH_SIZE;
+    if (!config.spool_bytes) config.spool_bytes = DEFAULT_SPOOL_BYTES;
+    config.delay = sleet_duration_or(config.delay, DEFAULT_DELAY);
+    config.timeout = sleet_duration_or(config.timeout, DEFAULT_TIMEOUT);
+    config.retry_for = sleet_duration_or(config.retry_for, SLEET_FOREVER);
+    return config;
+}
+
+static const char *settings_fault(const sleet_context *ctx) {
+    const sleet_database_sink_config *config = sleet_config(ctx);
+    if (!config || !config->url || !*config->url)
+        return "it needs a `path` (SQLite) or a `url` (PostgreSQL)";
+    if (config->table && !*config->table) return "`table` is empty";
+    if (config->time_unit < 0 || config->timeout < 0)
+        return "`time_unit` and `timeout` must be positive";
+    if (config->delay < SLEET_NO_TIME || config->retry_for < SLEET_NO_TIME)
+        return "`delay` and `retry_for` must be positive, or SLEET_NO_TIME";
+
+    const sleet_fields *fields = sleet_input_schema(ctx, 0)->fields;
+    for (size_t i = 1; i < sleet_input_count(ctx); i++)
+        if (!sleet_fields_equal(fields, sleet_input_schema(ctx, i)->fields))
+            return "its inputs must have the same fields, since they go to one table";
+    return sleet_fields_count(fields) ? NULL : "its input has no fields";
+}
+
+/* The address is no setting: it may hold a password, and a database may move. The count of commits
+ * that is kept there shows whether it is the same one. */
+sleet_status sink_declare(sleet_context *ctx) {
+    const char *fault = settings_fault(ctx);
+    if (fault) return sleet_fail(ctx, SLEET_ERR_INVALID, "%s", fault);
+    sleet_declare_traits(ctx, SLEET_ONE_TASK | SLEET_REPLAY_SAFE);
+
+    const sleet_database_sink_config config = with_defaults(ctx);
+    char text[4096];
+    sleet_duration_format(config.time_unit, text);
+    SLEET_TRY(sleet_declare_setting(ctx, "time_unit", "%s", text));
+    SLEET_TRY(sleet_declare_setting(ctx, "table", "%s", config.table));
+    sleet_fields_format(sleet_input_schema(ctx, 0)->fields, text, sizeof text);
+    return sleet_declare_setting(ctx, "columns", "%s", text);
+}
+
+sleet_status sink_open(sleet_context *ctx, const sink_driver *driver) {
+    database_sink *self = sleet_state(ctx);
+    self->open.fd = self->sealed.fd = -1;
+    self->config = with_defaults(ctx);
+    self->mode = sleet_job_mode(ctx);
+    self->schema = sleet_input_schema(ctx, 0);
+    self->row =
+        sleet_arena_alloc(sleet_context_arena(ctx), self->schema->fields->count, sizeof *self->row);
+    if (!self->row) return SLEET_ERR_MEMORY;
+    SLEET_TRY(sleet_counter(ctx, "retries", &self->retries));
+    SLEET_TRY(sleet_gauge(ctx, "store_down", SLEET_GAUGE_MAX, &self->down));
+    return writer_new(ctx, driver, &self->config, &self->writer);
+}
+
+sleet_status sink_restore(sleet_context *ctx, uint32_t key_group, sleet_values record) {
+    (void)key_group;
+    database_sink *self = sleet_state(ctx);
+    uint64_t layout = 0;
+    if (record.count != 3 || sleet_get_u64(&record.items[0], &layout) != SLEET_OK ||
+        layout != LAYOUT || sleet_get_u64(&record.items[1], &self->sealed.number) != SLEET_OK ||
+        sleet_get_u64(&record.items[2], &self->sealed.size) != SLEET_OK)
+        return sleet_fail(ctx, SLEET_ERR_STATE,
+                          "its saved state is damaged, or of another version");
+    self->has_written = true;
+    self->progress = SPOOL_DUE;
+    return SLEET_OK;
+}
+
+static sleet_status open_spool(sleet_context *ctx, const char *folder, spool *file) {
+    file->path =
+        sleet_arena_printf(sleet_context_arena(ctx), "%s/spool-%" PRIu64, folder, file->number % 2);
+    if (!file->path) return SLEET_ERR_MEMORY;
+    file->fd = open(file->path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    if (file->fd >= 0) return SLEET_OK;
+    return sleet_fail(ctx, SLEET_ERR_IO, "cannot open %s: %s", file->path, strerror(errno));
+}
+
+static sleet_status open_spools(sleet_context *ctx, database_sink *self) {
+    const char *folder;
+    SLEET_TRY(sleet_state_folder(ctx, &folder));
+    self->open.number = self->sealed.number + 1;
+    SLEET_TRY(open_spool(ctx, folder, &self->sealed));
+    SLEET_TRY(open_spool(ctx, folder, &self->open));
+    SLEET_TRY(spool_empty(&self->open, sleet_context_error(ctx)));
+
+    const int names = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    const int code = names < 0 || fsync(names) != 0 ? errno : 0;
+    if (names >= 0) close(names);
+    return code ? sleet_fail(ctx, SLEET_ERR_IO, "cannot sync %s: %s", folder, strerror(code))
+                : SLEET_OK;
+}
+
+/* The check shows a wrong password or table before the first tuple. */
+sleet_status sink_start(sleet_context *ctx) {
+    database_sink *self = sleet_state(ctx);
+    if (self->mode == SLEET_CHECKPOINTED) SLEET_TRY(open_spools(ctx, self));
+    self->job = (sink_job){.step = SINK_CHECK, .batch = &self->writing.rows};
+    self->busy = true;
+    writer_submit(self->writer, self->job);
+    return SLEET_OK;
+}
+
+/* `flush` has seen the open spool tried, which it is only once the sealed one is committed. */
+sleet_status sink_save(sleet_context *ctx) {
+    database_sink *self = sleet_state(ctx);
+    if (self->open.size) {
+        const spool spent = self->sealed;
+        self->sealed = self->open;
+        self->open = (spool){.fd = spent.fd, .path = spent.path, .number = self->sealed.number + 1};
+        self->tried = 0;
+        self->sealed_at = sleet_checkpoint_number(ctx);
+        self->progress = SPOOL_SEALED;
+        SLEET_TRY(sleet_save_file(ctx, self->sealed.fd, self->sealed.path));
+    }
+    if (!self->sealed.number) return SLEET_OK;
+    return sleet_save(ctx, sleet_home_group(ctx),
+                      SLEET_VALUES(sleet_u64(LAYOUT), sleet_u64(self->sealed.number),
+                                   sleet_u64(self->sealed.size)));
+}
+
+static void release_batch(sink_batch *batch) {
+    sleet_buffer_release(&batch->rows);
+    sleet_buffer_release(&batch->holds);
+}
+
+void sink_close(sleet_context *ctx) {
+    database_sink *self = sleet_state(ctx);
+    writer_free(self->writer);
+    release_batch(&self->filling);
+    release_batch(&self->writing);
+    if (self->open.fd >= 0) close(self->open.fd);
+    if (self->sealed.fd >= 0) close(self->sealed.fd);
+}

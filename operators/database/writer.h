@@ -1,0 +1,29 @@
+/* A sink's helper thread. It does one job at a time, and tries again while the database is away. */
+#ifndef DATABASE_WRITER_H
+#define DATABASE_WRITER_H
+
+#include "session.h"
+
+typedef struct sink_writer sink_writer;
+
+/* What has happened since the last poll. */
+typedef struct writer_news {
+    sleet_buffer refusals; /* as msgpack: a reason, a row, a reason, a row... */
+    uint64_t retries;
+    bool down;
+} writer_news;
+
+/* `config` has its defaults filled in. The task is woken whenever there is news. */
+sleet_status writer_new(sleet_context *task, const sink_driver *driver,
+                        const sleet_database_sink_config *config, sink_writer **out);
+
+/* Cancels the job. What is not committed is rolled back. */
+void writer_free(sink_writer *writer);
+
+/* The last job must be done. The batch is the writer's until this one is. */
+void writer_submit(sink_writer *writer, sink_job job);
+
+/* SLEET_AGAIN until the job is done, and then its status. The caller frees the refusals. */
+sleet_status writer_poll(sink_writer *writer, writer_news *news, sleet_error *err);
+
+#endif

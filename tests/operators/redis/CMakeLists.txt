@@ -1,0 +1,3 @@
+if(TARGET sleet_redis)
+  sleet_suite(redis LIBRARIES sleet::redis lookup_support)
+endif()
