@@ -22,7 +22,6 @@ static void keep_first(collector *from, size_t count) {
 
 void collector_roll_back(collector *back) {
     keep_first(back, back->committed);
-    back->saved = back->committed;
     back->watermark = SLEET_TIME_MIN;
 }
 
@@ -85,23 +84,8 @@ static sleet_status note_watermark(sleet_context *ctx, sleet_time watermark) {
     return SLEET_OK;
 }
 
-static sleet_status save(sleet_context *ctx) {
-    collector *own = collector_of(ctx);
-    own->saved = collector_count(own);
-    return SLEET_OK;
-}
-
-static sleet_status commit(sleet_context *ctx, uint64_t checkpoint) {
-    (void)checkpoint;
-    collector *own = collector_of(ctx);
-    own->committed = own->saved;
-    return SLEET_OK;
-}
-
 const sleet_operator collector_operator = {
     .name = "harness collector",
     .process = collect,
     .watermark = note_watermark,
-    .save = save,
-    .commit = commit,
 };

@@ -10,8 +10,7 @@ typedef struct collector {
     const char *stream;
     sleet_buffer tuples; /* of sleet_tuple *, each owned */
     size_t taken;        /* how many collector_take has shown */
-    size_t saved;        /* how many the checkpoint being taken covers */
-    size_t committed;    /* and the last complete one */
+    size_t committed;    /* how many the last checkpoint covers */
     sleet_time watermark;
     sleet_buffer text;
 } collector;

@@ -122,12 +122,18 @@ static sleet_status check_job(const sleet_harness *harness, sleet_error *err) {
     return sleet_error_set(err, SLEET_ERR_INVALID, "the harness has no job: its restart failed");
 }
 
+static void commit_output(sleet_harness *harness) {
+    for (size_t i = 0; i < harness->collector_count; i++)
+        harness->collectors[i].committed = collector_count(&harness->collectors[i]);
+}
+
 static sleet_status settle(sleet_harness *harness, sleet_error *err) {
     SLEET_TRY(check_job(harness, err));
     sleet_status status;
     do status = sleet_job_step(harness->job, 0, err);
     while (status == SLEET_OK);
     harness->over = status == SLEET_END;
+    if (harness->over) commit_output(harness);
     return status == SLEET_AGAIN || status == SLEET_END ? SLEET_OK : status;
 }
 
@@ -269,6 +275,7 @@ sleet_status sleet_harness_checkpoint(sleet_harness *harness, sleet_error *err) 
     SLEET_TRY(check_state(harness, err));
     SLEET_TRY(settle(harness, err));
     SLEET_TRY(sleet_job_checkpoint(harness->job, err));
+    commit_output(harness);
     return settle(harness, err);
 }
 

@@ -83,6 +83,7 @@ sleet_status sleet_harness_await(sleet_harness *harness, const char *stream, siz
 
 /* Recovery. Both need `options.state`. Only these calls and the end take a checkpoint. */
 
+/* The clock stands still meanwhile, so `flush` may wait for a wake but not for time to pass. */
 sleet_status sleet_harness_checkpoint(sleet_harness *harness, sleet_error *err);
 
 /* Crashes the job, and restores the last checkpoint into `parallelism` tasks, or with 0 into as
