@@ -1,0 +1,1 @@
+sleet_suite(harness)
