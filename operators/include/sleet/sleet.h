@@ -10,9 +10,11 @@
 #include <sleet/file_sink.h>
 #include <sleet/file_spout.h>
 #include <sleet/job.h>
+#include <sleet/journal.h>
 #include <sleet/table.h>
 #include <sleet/text.h>
 #include <sleet/time_heap.h>
 #include <sleet/time_join.h>
+#include <sleet/zeromq.h>
 
 #endif

@@ -1,0 +1,37 @@
+/* What the MQTT and ZeroMQ spouts have in common: messages come out of a journal and become tuples.
+ * A spout's state begins with a feed, so the callbacks below serve as its own. */
+#ifndef LIVE_FEED_H
+#define LIVE_FEED_H
+
+#include <sleet/buffer.h>
+#include <sleet/journal.h>
+#include <sleet/record.h>
+
+typedef struct feed {
+    /* Set by the spout, in `open`. */
+    sleet_journal_config intake;
+    const char *origin; /* names the messages that have no topic, in rejects */
+    bool arrival_time;
+    const sleet_value *(*given)(struct feed *self, sleet_str topic); /* optional */
+
+    sleet_journal *journal;
+    sleet_record_reader *reader;
+    sleet_event_clock clock;
+    uint64_t position; /* the number of the next entry */
+    sleet_buffer topic;
+    uint64_t *read;
+} feed;
+
+sleet_status feed_declare(sleet_context *ctx, const sleet_record_rules *rules,
+                          sleet_duration lateness);
+sleet_status feed_open(sleet_context *ctx, const sleet_record_rules *rules,
+                       const sleet_format *format, sleet_duration lateness);
+sleet_status feed_start(sleet_context *ctx);
+sleet_status feed_next(sleet_context *ctx);
+void feed_drain(sleet_context *ctx);
+sleet_status feed_save(sleet_context *ctx);
+sleet_status feed_restore(sleet_context *ctx, uint32_t key_group, sleet_values record);
+sleet_status feed_commit(sleet_context *ctx, uint64_t checkpoint);
+void feed_close(sleet_context *ctx);
+
+#endif
