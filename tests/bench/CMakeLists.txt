@@ -6,3 +6,4 @@ target_link_libraries(workload PRIVATE SQLite::SQLite3)
 
 add_subdirectory(bloom)
 add_subdirectory(heap)
+add_subdirectory(mqtt)
