@@ -8,14 +8,14 @@ set -eu
 build="
     gcc libc6-dev cmake ninja-build pkgconf
     libzmq3-dev libmsgpack-dev libxxhash-dev
-    libsqlite3-dev libyajl-dev
+    libsqlite3-dev libyajl-dev sqlite3
     tzdata
 "
 test="
     libpq-dev postgresql
     libhiredis-dev redis-server
     libmosquitto-dev mosquitto mosquitto-clients
-    libcunit1-dev libjansson-dev locales sqlite3
+    libcunit1-dev libjansson-dev locales
     python3 python3-zmq python3-msgpack
 "
 ci="

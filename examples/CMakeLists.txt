@@ -1,1 +1,2 @@
 # Each example uses public headers only.
+add_subdirectory(ingest)

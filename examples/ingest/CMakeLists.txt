@@ -1,6 +1,5 @@
 add_executable(sleet-ingest main.c account.c call.c check.c flags.c places.c)
 target_link_libraries(sleet-ingest PRIVATE sleet::sleet m)
-target_compile_definitions(sleet-ingest PRIVATE VERSION="${PROJECT_VERSION}")
 
 foreach(connector IN ITEMS json mqtt postgres redis sqlite)
   if(TARGET sleet::${connector})

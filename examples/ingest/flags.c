@@ -128,6 +128,6 @@ void call_print_help(FILE *out) {
 }
 
 void call_print_version(FILE *out) {
-    fputs("sleet-ingest " VERSION "\n", out);
+    fprintf(out, "sleet-ingest %s\n", sleet_version());
     place_print_connectors(out);
 }

@@ -138,7 +138,7 @@ static sleet_status run(call *asked, char *const argv[], sleet_report **report, 
 
 static int complain(const call *asked, sleet_status status, const sleet_error *err) {
     fprintf(stderr, "sleet-ingest: %s\n", *err->message ? err->message : sleet_status_text(status));
-    if (status != SLEET_ERR_INVALID) return EXIT_FAILURE;
+    if (status != SLEET_ERR_INVALID && status != SLEET_ERR_NOT_FOUND) return EXIT_FAILURE;
     if (asked->trailing_flag)
         fprintf(stderr,
                 "Note: %s applies to the last series alone. Before the first --series it applies "

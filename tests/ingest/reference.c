@@ -1,0 +1,30 @@
+#include "reference.h"
+
+#include <inttypes.h>
+
+static const char *decimal(uint64_t number) {
+    return scratch_printf("%" PRIu64, number);
+}
+
+reference reference_make(uint64_t devices, uint64_t seconds) {
+    const process *made =
+        RUN(WORKLOAD, "gen", scratch_path("in"), decimal(devices), decimal(seconds), "1");
+    CHECK_EXIT(made, 0);
+    return (reference){json_count(process_out(made), "read"),
+                       json_count(process_out(made), "duplicates")};
+}
+
+void reference_check_rows(uint64_t may_be_lost) {
+    const process *checked =
+        RUN(WORKLOAD, "check", scratch_path("in"), scratch_path("out.csv"), decimal(may_be_lost));
+    CHECK_CONTAINS(process_out(checked),
+                   scratch_printf("right: %" PRIu64 " rows", summary("rows")));
+    CHECK_EXIT(checked, 0);
+}
+
+void reference_check_exact(reference expected) {
+    reference_check_rows(0);
+    CHECK_INT(summary("read"), expected.read);
+    CHECK_INT(summary("duplicates"), expected.duplicates);
+    CHECK_INT(summary("used"), expected.read - expected.duplicates);
+}

@@ -1,0 +1,24 @@
+/* The reference workload, in the folder "in" of the test's scratch folder. */
+#ifndef TESTS_REFERENCE_H
+#define TESTS_REFERENCE_H
+
+#include "ingest.h"
+
+#define REFERENCE_JOB \
+    "--series temperature=in/temperature.csv --series humidity=in/humidity.csv " \
+    "--series voltage=in/voltage.csv --devices in/devices.db --out out.csv --out-time ms " \
+    "--summary summary.json"
+
+typedef struct reference {
+    uint64_t read, duplicates;
+} reference;
+
+reference reference_make(uint64_t devices, uint64_t seconds);
+
+/* Checks out.csv, which may lack this many readings. */
+void reference_check_rows(uint64_t may_be_lost);
+
+/* Checks out.csv and summary.json of a job with --dedup exact. */
+void reference_check_exact(reference expected);
+
+#endif

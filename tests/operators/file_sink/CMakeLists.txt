@@ -1,0 +1,2 @@
+sleet_suite(file_sink)
+sleet_suite(file_sink_pipe)
