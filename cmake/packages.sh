@@ -14,7 +14,7 @@ build="
 test="
     libpq-dev postgresql
     libhiredis-dev redis-server
-    libmosquitto-dev mosquitto mosquitto-clients
+    libmosquitto-dev mosquitto mosquitto-clients openssl
     libcunit1-dev libjansson-dev locales
     python3 python3-zmq python3-msgpack
 "

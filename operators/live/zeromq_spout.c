@@ -71,8 +71,9 @@ static sleet_status declare(sleet_context *ctx) {
     const sleet_zeromq_spout_config *config = sleet_config(ctx);
     SLEET_TRY(zeromq_check_endpoint(ctx, config->bind, config->connect));
     SLEET_TRY(feed_declare(ctx, &config->rules, config->lateness));
-    return sleet_declare_caveat(ctx, "exactly once from the journal on: ZeroMQ does not repeat "
-                                     "messages that were on their way at a crash or a stop");
+    return sleet_declare_caveat(ctx,
+                                "ZeroMQ does not repeat messages, so those that are not yet in the "
+                                "journal at a crash are lost");
 }
 
 static sleet_status open_spout(sleet_context *ctx) {

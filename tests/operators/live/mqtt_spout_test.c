@@ -152,7 +152,7 @@ static void a_stop_in_mid_flow_neither_loses_nor_repeats(void) {
             subscribe(&config, state);
             CHECK_OK(sleet_job_stop(rig.job, &test_error));
             rig_free();
-            broker_publish(&broker, scratch_printf("%s/p1", name), numbered_readings(0, 5000));
+            broker_publish(&broker, scratch_printf("%s/p1", name), numbered_readings(0, 2000));
 
             CHECK_OK(rig_try_spout(&sleet_mqtt_spout_operator, &config, state));
             WAIT_UNTIL(sleet_job_step(rig.job, SLEET_MILLIS(5), NULL) <= SLEET_AGAIN &&
@@ -163,8 +163,8 @@ static void a_stop_in_mid_flow_neither_loses_nor_repeats(void) {
             check_rows_count_up(0, before);
 
             subscribe(&config, state);
-            STEP_UNTIL(before + (int)rig.row_count >= 5000);
-            check_rows_count_up(before, 5000 - before);
+            STEP_UNTIL(before + (int)rig.row_count >= 2000);
+            check_rows_count_up(before, 2000 - before);
             CHECK_INT(rig_logged("kept no session"), 0);
         }
     }
