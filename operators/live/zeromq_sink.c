@@ -14,6 +14,7 @@
 
 #define MONITOR_ENDPOINT "inproc://monitor"
 #define FLUSH_CHECK_EVERY SLEET_MILLIS(10)
+#define TIDY_EVERY SLEET_SECONDS(10)
 enum { LINGER_MS = 1000 };
 
 typedef struct zeromq_sink {
@@ -145,6 +146,15 @@ static sleet_status note_connections(zeromq_sink *self) {
     return SLEET_OK;
 }
 
+/* Receivers come and go while nothing is sent, and word of it must not pile up. */
+static sleet_status tidy(sleet_context *ctx) {
+    zeromq_sink *self = sleet_state(ctx);
+    sleet_timer_set(ctx, TIDY_EVERY);
+    zeromq_socket_refresh(&self->socket);
+    SLEET_TRY(note_connections(self));
+    return send_waiting(ctx);
+}
+
 static bool all_queues_empty(const zeromq_sink *self) {
     if (self->in_zeromq > 0) return false;
     const int *fds = (const int *)self->connections.data;
@@ -205,9 +215,10 @@ const sleet_operator sleet_zeromq_sink_operator = {
     .declare = declare,
     .state_size = sizeof(zeromq_sink),
     .open = open_sink,
+    .start = tidy,
     .close = close_sink,
     .process = process,
     .flush = flush,
-    .timer = send_waiting,
+    .timer = tidy,
     .wake = send_waiting,
 };
