@@ -1,2 +1,4 @@
 # Each example uses public headers only.
 add_subdirectory(ingest)
+add_executable(downsample downsample.c)
+target_link_libraries(downsample PRIVATE sleet::sleet)

@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <sleet/buffer.h>
 #include <sleet/dedup.h>
+#include <sleet/inputs.h>
 
 enum { RUN = 32, LIMIT_MIN = 64 << 10, LIMIT_DEFAULT = 256 << 20, EXPECTED_KEYS_DEFAULT = 4096 };
 
@@ -68,20 +69,6 @@ static const char *clock_of(const sleet_schema *schema) {
     return schema->descending ? "descending event time" : "ascending event time";
 }
 
-/* Tuples pass as they are, so all inputs must be alike. */
-static sleet_status check_inputs(sleet_context *ctx) {
-    const sleet_schema *first = sleet_input_schema(ctx, 0);
-    for (size_t input = 1; input < sleet_input_count(ctx); input++) {
-        const sleet_schema *other = sleet_input_schema(ctx, input);
-        if (!sleet_fields_equal(first->fields, other->fields) ||
-            first->time_field != other->time_field || first->descending != other->descending)
-            return sleet_fail(ctx, SLEET_ERR_INVALID,
-                              "inputs \"%s\" and \"%s\" must have the same fields and event time",
-                              first->component, other->component);
-    }
-    return SLEET_OK;
-}
-
 static sleet_status check_settings(sleet_context *ctx, const dedup_settings *settings) {
     const sleet_dedup_config *config = sleet_config(ctx);
     if (config->mode != SLEET_DEDUP_BLOOM && config->mode != SLEET_DEDUP_EXACT)
@@ -98,7 +85,7 @@ static sleet_status check_settings(sleet_context *ctx, const dedup_settings *set
 
 static sleet_status dedup_declare(sleet_context *ctx) {
     const dedup_settings settings = settings_of(ctx);
-    SLEET_TRY(check_inputs(ctx));
+    SLEET_TRY(sleet_inputs_check_alike(ctx));
     SLEET_TRY(check_settings(ctx, &settings));
     SLEET_TRY(sleet_declare_key(ctx, key_of(ctx)));
 

@@ -1,0 +1,72 @@
+/* Window gathers each key's tuples into tumbling or sliding windows, by event time or by count, and
+ * emits a row of aggregates for each window that has any, or hands its tuples to a function.
+ *
+ * A row has the key, then for a window of time its start (under the name of the input's time field)
+ * and "window_end", then the aggregates. A key's windows leave in order.
+ *
+ * Counter: "rounded_sums". Gauge: "state_bytes". */
+#ifndef SLEET_WINDOW_H
+#define SLEET_WINDOW_H
+
+#include <sleet/operator.h>
+
+SLEET_BEGIN_API
+
+/* All pass over nulls. Where a window has no other value, the count is 0 and the rest are null. */
+typedef enum sleet_aggregate_kind {
+    SLEET_COUNT = 0, /* without a field, of the tuples */
+    SLEET_SUM,       /* of integers: exact, or past 64 bits a double, counted in "rounded_sums" */
+    SLEET_MIN,       /* of any type, as by sleet_value_compare */
+    SLEET_MAX,
+    SLEET_MEAN,
+    SLEET_FIRST, /* by event time and then arrival; in a window by count, by arrival */
+    SLEET_LAST,
+} sleet_aggregate_kind;
+
+typedef struct sleet_aggregate {
+    sleet_aggregate_kind kind;
+    const char *field;
+    const char *as; /* its name in the row: "value_mean" and so on, or "count" without a field */
+} sleet_aggregate;
+
+typedef struct sleet_aggregates {
+    const sleet_aggregate *items;
+    size_t count;
+} sleet_aggregates;
+#define SLEET_AGGREGATES(...) SLEET_LIST(sleet_aggregate, __VA_ARGS__)
+
+/* One key's window. All of it is borrowed. */
+typedef struct sleet_window {
+    sleet_values key;
+    int64_t start, end;        /* times, or by count the tuples' places from 0; `end` is outside */
+    const sleet_tuple *tuples; /* at least one, from the first to the last as defined above */
+    size_t count;
+} sleet_window;
+
+/* It may emit to the component's streams. An error fails the job. */
+typedef sleet_status sleet_window_function(sleet_context *ctx, const sleet_window *window,
+                                           const void *config);
+
+typedef struct sleet_window_config {
+    const sleet_fields *key; /* none: one task has all tuples in the same windows */
+
+    /* Windows of event time start at the multiples of `slide`, which is `size` by default. A late
+     * tuple goes to `late`. While all inputs are idle, event time goes on with the clock. */
+    sleet_duration size, slide;
+
+    /* Or windows of `count` tuples, one starting at every `count_slide`th, which is `count` by
+     * default. The end of input closes a short one if it has tuples that no other had. */
+    size_t count, count_slide;
+
+    sleet_aggregates aggregates;
+    sleet_window_function *apply; /* in their place */
+    const void *apply_config;     /* always borrowed, by the builder too */
+
+    size_t memory_limit; /* the bytes that each task may hold, or the job fails: 256 MiB */
+} sleet_window_config;
+
+extern const sleet_operator sleet_window_operator;
+#define SLEET_WINDOW(...) SLEET_USE(sleet_window_operator, sleet_window_config, __VA_ARGS__)
+
+SLEET_END_API
+#endif

@@ -1,0 +1,120 @@
+#include "output.h"
+
+#include <sleet/codec.h>
+#include <stdlib.h>
+
+sleet_status window_output_open(sleet_context *ctx, window_output *output,
+                                const window_plan *plan) {
+    output->origin =
+        (sleet_origin){plan->schema, .target_task = sleet_task_index(ctx), .batched = true};
+    output->row = sleet_arena_alloc(
+        sleet_context_arena(ctx), plan->key_count + 2 + plan->aggregate_count, sizeof(sleet_value));
+    if (!output->row) return SLEET_ERR_MEMORY;
+    return sleet_counter(ctx, "rounded_sums", &output->rounded_sums);
+}
+
+void window_output_release(window_output *output) {
+    sleet_buffer_release(&output->cells);
+    sleet_buffer_release(&output->tuples);
+}
+
+/* The due window's panes are a series' first: those before them have been dropped. */
+static size_t due_pane_count(const window_store *store, const window_series *series) {
+    const size_t all = window_pane_count(store, series);
+    size_t count = 0;
+    while (count < all && window_pane_of(store, series, count)->number <= series->due) count++;
+    return count;
+}
+
+/* Aggregates */
+
+static void note_rounded_sum(sleet_context *ctx, window_output *output, const char *field) {
+    ++*output->rounded_sums;
+    if (!output->warned)
+        sleet_log(ctx, SLEET_LOG_WARNING,
+                  "a sum of \"%s\" exceeds 64 bits and is given as a double; rounded_sums counts "
+                  "them",
+                  field);
+    output->warned = true;
+}
+
+static sleet_status emit_row(sleet_context *ctx, window_output *output, const window_store *store,
+                             const window_series *series, const sleet_window *window) {
+    const window_plan *plan = &store->plan;
+    size_t width = 0;
+    for (; width < window->key.count; width++) output->row[width] = window->key.items[width];
+    if (!plan->by_count) {
+        output->row[width++] = sleet_timestamp(window->start);
+        output->row[width++] = sleet_timestamp(window->end);
+    }
+    const size_t panes = due_pane_count(store, series);
+    for (size_t i = 0; i < plan->aggregate_count; i++) {
+        const sleet_aggregate *aggregate = &plan->aggregates[i];
+        partial total = {0};
+        bool rounded = false;
+        for (size_t pane = 0; pane < panes; pane++)
+            partial_combine(&total, aggregate->kind,
+                            &window_pane_of(store, series, pane)->partials[i]);
+        output->row[width++] = partial_result(&total, aggregate->kind, &rounded);
+        if (rounded) note_rounded_sum(ctx, output, aggregate->field);
+    }
+    return sleet_emit(ctx, (sleet_values){output->row, width});
+}
+
+/* The apply function */
+
+static sleet_status decode_pane(window_output *output, const window_pane *pane, size_t width) {
+    sleet_buffer *cells = &output->cells;
+    for (sleet_str bytes = {pane->tuples.data, pane->tuples.size}; bytes.size;) {
+        size_t count;
+        SLEET_TRY(sleet_buffer_reserve(cells, width * sizeof(sleet_value)));
+        SLEET_TRY(
+            sleet_values_decode(&bytes, (sleet_value *)(cells->data + cells->size), width, &count));
+        cells->size += width * sizeof(sleet_value);
+    }
+    return SLEET_OK;
+}
+
+/* Tuples of one time are in one pane, where their values lie in the order of arrival. */
+static int by_time_and_arrival(const void *left, const void *right) {
+    const sleet_tuple *a = left, *b = right;
+    const sleet_time a_time = sleet_tuple_time(a), b_time = sleet_tuple_time(b);
+    if (a_time != b_time) return a_time < b_time ? -1 : 1;
+    return (a->values > b->values) - (a->values < b->values);
+}
+
+static sleet_status apply(sleet_context *ctx, window_output *output, const window_store *store,
+                          const window_series *series, sleet_window *window) {
+    const window_plan *plan = &store->plan;
+    const size_t width = plan->schema->fields->count, panes = due_pane_count(store, series);
+    output->cells.size = 0;
+    for (size_t pane = 0; pane < panes; pane++)
+        SLEET_TRY(decode_pane(output, window_pane_of(store, series, pane), width));
+
+    window->count = output->cells.size / (width * sizeof(sleet_value));
+    SLEET_TRY(sleet_buffer_reserve(&output->tuples, window->count * sizeof(sleet_tuple)));
+    sleet_tuple *tuples = (sleet_tuple *)output->tuples.data;
+    const sleet_value *cells = (const sleet_value *)output->cells.data;
+    for (size_t i = 0; i < window->count; i++)
+        tuples[i] = (sleet_tuple){cells + i * width, &output->origin,
+                                  .key_hash = sleet_table_hash(store->series, series)};
+    if (!plan->by_count) qsort(tuples, window->count, sizeof *tuples, by_time_and_arrival);
+    window->tuples = tuples;
+
+    /* These three are no errors to the runtime, which would take them for this bolt's own. */
+    const sleet_status status = plan->config->apply(ctx, window, plan->config->apply_config);
+    if (status != SLEET_AGAIN && status != SLEET_END && status != SLEET_NACK) return status;
+    return sleet_fail(ctx, SLEET_ERR_INVALID,
+                      "its apply function returned \"%s\"; it must return SLEET_OK or an error",
+                      sleet_status_text(status));
+}
+
+sleet_status window_output_emit(sleet_context *ctx, window_output *output,
+                                const window_store *store, const window_series *series) {
+    const window_plan *plan = &store->plan;
+    sleet_window window = {sleet_table_key(store->series, series),
+                           .start = window_start(plan, series->due)};
+    window.end = plan->by_count ? series->seen : window.start + plan->size * plan->pane_width;
+    return plan->config->apply ? apply(ctx, output, store, series, &window)
+                               : emit_row(ctx, output, store, series, &window);
+}

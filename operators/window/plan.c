@@ -1,0 +1,157 @@
+#include "plan.h"
+
+#include <inttypes.h>
+#include <sleet/inputs.h>
+
+enum { LAYOUT = 1 };
+
+/* About 36 years. It keeps every sum of sizes and positions within 64 bits. */
+static const int64_t size_max = INT64_C(1) << 60;
+
+static const char *const kind_names[] = {
+    [SLEET_COUNT] = "count", [SLEET_SUM] = "sum",     [SLEET_MIN] = "min",   [SLEET_MAX] = "max",
+    [SLEET_MEAN] = "mean",   [SLEET_FIRST] = "first", [SLEET_LAST] = "last",
+};
+
+static const char *fault_of(const sleet_window_config *config, const sleet_schema *schema) {
+    if (!config->size == !config->count)
+        return "it needs either a size, for windows of time, or a count";
+    if (config->size ? config->count_slide != 0 : config->slide != 0)
+        return "slide goes with size, and count_slide with count";
+    if (config->size < 0 || config->size > size_max || config->count > (uint64_t)size_max)
+        return "size or count must be from 1 to 2^60, which in time is 36 years";
+    if (config->slide < 0 || config->slide > config->size || config->count_slide > config->count)
+        return "the slide must be positive and no longer than the window, or tuples would fall "
+               "between windows";
+    if (config->size && schema->time_field == SLEET_NO_FIELD)
+        return "its input has no event time; give it one, or use count in place of size";
+    if (!config->apply == !config->aggregates.count)
+        return "it needs either aggregates or an apply function";
+    return NULL;
+}
+
+static int64_t common_divisor(int64_t a, int64_t b) {
+    while (b) {
+        const int64_t rest = a % b;
+        a = b;
+        b = rest;
+    }
+    return a;
+}
+
+static sleet_status locate_aggregate(sleet_context *ctx, const window_plan *plan, size_t index) {
+    const sleet_aggregate *aggregate = &plan->aggregates[index];
+    if ((unsigned)aggregate->kind > SLEET_LAST)
+        return sleet_fail(
+            ctx, SLEET_ERR_INVALID,
+            "aggregate %zu is of no known kind; the kinds are SLEET_COUNT, SLEET_SUM, "
+            "SLEET_MIN, SLEET_MAX, SLEET_MEAN, SLEET_FIRST and SLEET_LAST",
+            index);
+    plan->aggregate_fields[index] = SLEET_NO_FIELD;
+    if (aggregate->field)
+        return sleet_fields_resolve(plan->schema->fields, SLEET_FIELDS(aggregate->field),
+                                    &plan->aggregate_fields[index], sleet_context_error(ctx));
+    if (aggregate->kind == SLEET_COUNT) return SLEET_OK;
+    return sleet_fail(ctx, SLEET_ERR_INVALID, "aggregate %zu, a %s, needs a field", index,
+                      kind_names[aggregate->kind]);
+}
+
+sleet_status window_plan_make(sleet_context *ctx, window_plan *plan) {
+    const sleet_window_config *config = sleet_config(ctx);
+    const sleet_schema *schema = sleet_input_schema(ctx, 0);
+    const char *fault = fault_of(config, schema);
+    *plan = (window_plan){
+        .config = config,
+        .schema = schema,
+        .by_count = config->count > 0,
+        .descending = !config->count && schema->descending,
+        .key_count = sleet_fields_count(config->key),
+        .aggregates = config->aggregates.items,
+        .aggregate_count = config->aggregates.count,
+    };
+    if (fault) return sleet_fail(ctx, SLEET_ERR_INVALID, "%s", fault);
+
+    const int64_t size = plan->by_count ? (int64_t)config->count : config->size;
+    const int64_t slide = plan->by_count ? (int64_t)config->count_slide : config->slide;
+    plan->pane_width = common_divisor(size, slide);
+    plan->size = size / plan->pane_width;
+    plan->slide = slide ? slide / plan->pane_width : plan->size;
+
+    sleet_arena *arena = sleet_context_arena(ctx);
+    plan->key_fields = sleet_arena_alloc(arena, plan->key_count, sizeof(size_t));
+    plan->aggregate_fields = sleet_arena_alloc(arena, plan->aggregate_count, sizeof(size_t));
+    if (arena->exhausted) return SLEET_ERR_MEMORY;
+    for (size_t i = 0; i < plan->aggregate_count; i++) SLEET_TRY(locate_aggregate(ctx, plan, i));
+    return sleet_fields_resolve(schema->fields, config->key, plan->key_fields,
+                                sleet_context_error(ctx));
+}
+
+static const char *default_name(sleet_arena *arena, const sleet_aggregate *aggregate) {
+    const char *kind = kind_names[aggregate->kind];
+    return aggregate->field ? sleet_arena_printf(arena, "%s_%s", aggregate->field, kind) : kind;
+}
+
+static sleet_status declare_rows(sleet_context *ctx, const window_plan *plan) {
+    sleet_arena *arena = sleet_context_arena(ctx);
+    const char **names =
+        sleet_arena_alloc(arena, plan->key_count + 2 + plan->aggregate_count, sizeof *names);
+    if (!names) return SLEET_ERR_MEMORY;
+    sleet_fields fields = {names, 0};
+    sleet_stream stream = {.fields = &fields, .descending = plan->descending};
+    for (size_t i = 0; i < plan->key_count; i++)
+        names[fields.count++] = plan->config->key->names[i];
+    if (!plan->by_count) {
+        stream.time = names[fields.count++] = plan->schema->fields->names[plan->schema->time_field];
+        names[fields.count++] = "window_end";
+    }
+    for (size_t i = 0; i < plan->aggregate_count; i++) {
+        const sleet_aggregate *aggregate = &plan->aggregates[i];
+        names[fields.count++] = aggregate->as ? aggregate->as : default_name(arena, aggregate);
+    }
+    return arena->exhausted ? SLEET_ERR_MEMORY : sleet_declare_stream(ctx, &stream);
+}
+
+static sleet_status declare_settings(sleet_context *ctx, const window_plan *plan) {
+    sleet_arena *arena = sleet_context_arena(ctx);
+    char key[512], size[SLEET_TIME_TEXT_MAX], slide[SLEET_TIME_TEXT_MAX];
+    SLEET_TRY(sleet_declare_setting(ctx, "layout", "%d", LAYOUT));
+    SLEET_TRY(sleet_declare_setting(ctx, "key", "%s",
+                                    sleet_fields_format(plan->config->key, key, sizeof key)));
+    for (size_t i = 0; i < plan->aggregate_count; i++) {
+        const char *setting = sleet_arena_printf(arena, "aggregate %zu", i);
+        const char *name = default_name(arena, &plan->aggregates[i]);
+        if (!setting || !name) return SLEET_ERR_MEMORY;
+        SLEET_TRY(sleet_declare_setting(ctx, setting, "%s", name));
+    }
+    SLEET_TRY(sleet_declare_setting(ctx, "aggregates", "%zu", plan->aggregate_count));
+    if (plan->by_count)
+        return sleet_declare_setting(ctx, "windows", "%" PRId64 " tuples every %" PRId64,
+                                     plan->size * plan->pane_width, plan->slide * plan->pane_width);
+    sleet_duration_format(plan->size * plan->pane_width, size);
+    sleet_duration_format(plan->slide * plan->pane_width, slide);
+    return sleet_declare_setting(ctx, "windows", "%s every %s%s", size, slide,
+                                 plan->descending ? ", descending" : "");
+}
+
+sleet_status window_declare(sleet_context *ctx) {
+    window_plan plan;
+    SLEET_TRY(sleet_inputs_check_alike(ctx));
+    SLEET_TRY(window_plan_make(ctx, &plan));
+    SLEET_TRY(sleet_declare_key(ctx, plan.key_count ? plan.config->key : NULL));
+    if (!plan.by_count) sleet_declare_traits(ctx, SLEET_ALIGNS);
+    if (plan.aggregate_count) SLEET_TRY(declare_rows(ctx, &plan));
+    return declare_settings(ctx, &plan);
+}
+
+void window_keep_config(void *copy, sleet_arena *arena) {
+    sleet_window_config *config = copy;
+    const size_t count = config->aggregates.count;
+    sleet_aggregate *items =
+        sleet_arena_copy(arena, config->aggregates.items, count * sizeof *items);
+    for (size_t i = 0; items && i < count; i++) {
+        items[i].field = sleet_arena_text(arena, items[i].field);
+        items[i].as = sleet_arena_text(arena, items[i].as);
+    }
+    config->aggregates.items = items;
+    config->key = sleet_arena_fields(arena, config->key);
+}

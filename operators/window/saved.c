@@ -1,0 +1,115 @@
+/* Every record begins with three integers: its kind and two that the kind explains. */
+#include "saved.h"
+
+#include <sleet/codec.h>
+#include <stdlib.h>
+
+typedef enum record_kind {
+    RECORD_CLOCK,   /* closed, newest; in every group, so that each new task is given one */
+    RECORD_SERIES,  /* due, seen; then its key */
+    RECORD_PANE,    /* number, 0; of the series before it */
+    RECORD_PARTIAL, /* its index, 0; then its values; of the pane before it */
+    RECORD_TUPLE,   /* 0, 0; then its values; of the pane before it */
+} record_kind;
+enum { HEAD = 3 };
+
+typedef struct writer {
+    sleet_context *ctx;
+    const window_store *store;
+    sleet_value *record; /* with room for any */
+} writer;
+
+/* The `count` values after the head are in place. */
+static sleet_status save_record(const writer *out, uint32_t group, record_kind kind, int64_t first,
+                                int64_t second, size_t count) {
+    out->record[0] = sleet_i64(kind);
+    out->record[1] = sleet_i64(first);
+    out->record[2] = sleet_i64(second);
+    return sleet_save(out->ctx, group, (sleet_values){out->record, HEAD + count});
+}
+
+static sleet_status save_pane(const writer *out, uint32_t group, const window_pane *pane) {
+    const window_plan *plan = &out->store->plan;
+    SLEET_TRY(save_record(out, group, RECORD_PANE, pane->number, 0, 0));
+    for (size_t i = 0; i < plan->aggregate_count; i++) {
+        partial_write(&pane->partials[i], plan->aggregates[i].kind, out->record + HEAD);
+        SLEET_TRY(save_record(out, group, RECORD_PARTIAL, (int64_t)i, 0, PARTIAL_VALUES));
+    }
+    for (sleet_str bytes = {pane->tuples.data, pane->tuples.size}; bytes.size;) {
+        size_t count;
+        SLEET_TRY(
+            sleet_values_decode(&bytes, out->record + HEAD, plan->schema->fields->count, &count));
+        SLEET_TRY(save_record(out, group, RECORD_TUPLE, 0, 0, count));
+    }
+    return SLEET_OK;
+}
+
+static sleet_status save_all(const writer *out) {
+    const window_store *store = out->store;
+    for (uint32_t group = 0; group < SLEET_KEY_GROUPS; group++)
+        if (sleet_owns_group(out->ctx, group))
+            SLEET_TRY(save_record(out, group, RECORD_CLOCK, store->closed, store->newest, 0));
+    for (const window_series *series = NULL; (series = sleet_table_next(store->series, series));) {
+        const sleet_values key = sleet_table_key(store->series, series);
+        for (size_t i = 0; i < key.count; i++) out->record[HEAD + i] = key.items[i];
+        SLEET_TRY(
+            save_record(out, series->group, RECORD_SERIES, series->due, series->seen, key.count));
+        for (size_t i = 0; i < window_pane_count(store, series); i++)
+            SLEET_TRY(save_pane(out, series->group, window_pane_of(store, series, i)));
+    }
+    return SLEET_OK;
+}
+
+sleet_status window_save(sleet_context *ctx, const window_store *store) {
+    const size_t most = HEAD + PARTIAL_VALUES + store->plan.schema->fields->count;
+    const writer out = {ctx, store, calloc(most, sizeof(sleet_value))};
+    const sleet_status status = out.record ? save_all(&out) : SLEET_ERR_MEMORY;
+    free(out.record);
+    return status;
+}
+
+static sleet_status restore_series(window_restorer *restorer, window_store *store, uint32_t group,
+                                   const int64_t *head, sleet_values key) {
+    if (key.count != store->plan.key_count || head[2] < 0) return SLEET_ERR_STATE;
+    window_series *series = sleet_table_insert(store->series, key, sleet_values_hash(key));
+    if (!series) return SLEET_ERR_MEMORY;
+    *restorer = (window_restorer){.series = series};
+    series->group = group;
+    series->seen = head[2];
+    return window_series_await(store, series, head[1]);
+}
+
+static sleet_status restore_partial(window_store *store, window_pane *pane, int64_t index,
+                                    sleet_values values) {
+    const window_plan *plan = &store->plan;
+    if (!pane || (uint64_t)index >= plan->aggregate_count || values.count != PARTIAL_VALUES)
+        return SLEET_ERR_STATE;
+    return partial_read(&pane->partials[index], plan->aggregates[index].kind, values.items,
+                        &store->pane_bytes);
+}
+
+sleet_status window_restore(window_restorer *restorer, window_store *store, uint32_t group,
+                            sleet_values record) {
+    int64_t head[HEAD];
+    for (size_t i = 0; i < HEAD; i++)
+        if (i >= record.count || sleet_get_i64(&record.items[i], &head[i]) != SLEET_OK)
+            return SLEET_ERR_STATE;
+    const sleet_values rest = {record.items + HEAD, record.count - HEAD};
+    switch (head[0]) {
+    case RECORD_CLOCK:
+        if (head[1] > store->closed) store->closed = head[1];
+        if (head[2] > store->newest) store->newest = head[2];
+        return SLEET_OK;
+    case RECORD_SERIES: return restore_series(restorer, store, group, head, rest);
+    case RECORD_PANE:
+        if (!restorer->series) return SLEET_ERR_STATE;
+        restorer->pane = window_pane_get(store, restorer->series, head[1]);
+        return restorer->pane ? SLEET_OK : SLEET_ERR_MEMORY;
+    case RECORD_PARTIAL: return restore_partial(store, restorer->pane, head[1], rest);
+    case RECORD_TUPLE:
+        if (!restorer->pane || rest.count != store->plan.schema->fields->count)
+            return SLEET_ERR_STATE;
+        return window_pane_keep(store, restorer->pane, rest);
+    default: return SLEET_ERR_STATE;
+    }
+}

@@ -1,0 +1,2 @@
+sleet_suite(window NEEDS downsample)
+sleet_suite(window_model)
