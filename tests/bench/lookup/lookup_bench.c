@@ -5,7 +5,7 @@
 #include <sleet/sleet.h>
 #include <stdlib.h>
 
-enum { KEY_SIZE = 24, SITES = 100, STEP = 7919 };
+enum { KEY_SIZE = 32, SITES = 100, STEP = 7919 };
 
 typedef struct workload {
     const char *url;
