@@ -7,9 +7,14 @@ static bool is_number(const sleet_value *value) {
     return value->type == SLEET_I64 || value->type == SLEET_U64 || value->type == SLEET_F64;
 }
 
+static sleet_time gap_end(const join_memory *memory, const sleet_fill *fill) {
+    if (fill->max_gap == SLEET_FOREVER) return SLEET_TIME_MAX;
+    return sleet_time_add(memory->time, fill->max_gap);
+}
+
 /* Whether the column has a last real value, at most max_gap before `time`. */
 static bool reaches(const join_memory *memory, const sleet_fill *fill, sleet_time time) {
-    return memory->tag && time <= sleet_time_add(memory->time, fill->max_gap);
+    return memory->tag && time <= gap_end(memory, fill);
 }
 
 /* The first closed row with a real value in this column, or NULL. */
@@ -32,8 +37,8 @@ sleet_time join_fill_due(const join_task *join, join_track *track) {
         const join_memory *memory = &track->memories[i];
         if (fill->method != SLEET_FILL_LINEAR || !reaches(memory, fill, time)) continue;
         if (next_real(&join->slots, track, i)) continue;
-        const sleet_time gap_end = sleet_time_add(memory->time, fill->max_gap);
-        const sleet_time given_up = sleet_time_add(gap_end, join->plan.config.tolerance);
+        const sleet_time given_up =
+            sleet_time_add(gap_end(memory, fill), join->plan.config.tolerance);
         if (given_up > due) due = given_up;
     }
     return due;

@@ -16,8 +16,7 @@ static sleet_status settle_duration(sleet_context *ctx, const char *name, sleet_
 }
 
 static sleet_status settle_config(sleet_context *ctx, sleet_time_join_config *config) {
-    const sleet_time_join_config *given = sleet_config(ctx);
-    *config = given ? *given : (sleet_time_join_config){0};
+    *config = *(const sleet_time_join_config *)sleet_config(ctx);
     if ((unsigned)config->kind > SLEET_JOIN_LEFT)
         return sleet_fail(ctx, SLEET_ERR_INVALID,
                           "kind is %d; use SLEET_JOIN_OUTER, SLEET_JOIN_INNER or SLEET_JOIN_LEFT",
