@@ -6,7 +6,7 @@
 set -eu
 
 build="
-    gcc libc6-dev cmake ninja-build pkgconf
+    gcc libc6-dev make cmake ninja-build pkgconf
     libzmq3-dev libmsgpack-dev libxxhash-dev
     libsqlite3-dev libyajl-dev sqlite3
     tzdata
