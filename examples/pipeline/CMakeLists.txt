@@ -1,0 +1,4 @@
+if(TARGET sleet_mqtt AND TARGET sleet_sqlite)
+  add_executable(example-pipeline pipeline.c)
+  target_link_libraries(example-pipeline PRIVATE sleet::mqtt sleet::sqlite)
+endif()
