@@ -89,7 +89,7 @@ const flag flags[] = {
     {0, "--devices-cache", "TIME", CALL(PERIOD, devices_cache_for),
      "how long an answer serves (5m; for unknown keys 30s)"},
     {0, "--devices-retry", "TIME", CALL(PERIOD, devices_retry_for),
-     "how long to wait for a store that is away"},
+     "how long to wait for a store that is away (60s)"},
 
     {"Writing",
      "--out-time", "iso|s|ms|us|ns", CALL(CHOICE, out_time), "how times are written (iso)"},

@@ -18,6 +18,7 @@ typedef struct connector {
 
 static const connector built_in[PLACE_UNKNOWN + 1] = {
     [PLACE_FILE] = {.spout = &sleet_file_spout_operator, .sink = &sleet_file_sink_operator},
+    [PLACE_ZEROMQ] = {.spout = &sleet_zeromq_spout_operator, .sink = &sleet_zeromq_sink_operator},
 #ifdef WITH_MQTT
     [PLACE_MQTT] = {.spout = &sleet_mqtt_spout_operator, .sink = &sleet_mqtt_sink_operator},
 #endif

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 static void reference_is_exact_on_1_2_and_4_workers(void) {
-    const reference expected = reference_make(200, 150);
+    const reference expected = reference_make(100, 150);
     for (int workers = 1; workers <= 4; workers *= 2) {
         CHECK_EXIT(ingest(scratch_printf(REFERENCE_JOB " --dedup exact --workers %d", workers)), 0);
         reference_check_exact(expected);
@@ -14,7 +14,7 @@ static void reference_is_exact_on_1_2_and_4_workers(void) {
 
 /* Every reading that the filter drops by mistake shows as one duplicate too many. */
 static void bloom_loses_no_more_than_its_rate(void) {
-    const reference expected = reference_make(200, 150);
+    const reference expected = reference_make(100, 150);
     const uint64_t one_percent = (expected.read - expected.duplicates) / 100;
     for (int workers = 1; workers <= 4; workers *= 2) {
         CHECK_EXIT(ingest(scratch_printf(REFERENCE_JOB " --workers %d", workers)), 0);

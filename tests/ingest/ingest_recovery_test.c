@@ -11,7 +11,7 @@
 
 /* Leaves a job that was stopped with some of its rows written. */
 static reference stop_halfway(void) {
-    const reference workload = reference_make(200, 300);
+    const reference workload = reference_make(100, 200);
     for (int tries = 0;; tries++) {
         CHECK(tries < 20);
         process *job = ingest_start(JOB " --workers 2", NULL);

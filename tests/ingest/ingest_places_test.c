@@ -1,0 +1,71 @@
+/* sleet-ingest between real servers, and feeding another sleet-ingest. */
+#include "ingest.h"
+#include "support/servers.h"
+
+#include <signal.h>
+#include <string.h>
+
+#define PATIENCE SLEET_MINUTES(1)
+
+static void write_readings(void) {
+    scratch_file("a.csv", "device,ts,value\np1,10,1.5\np2,10,2\n");
+}
+
+static void require_connector(const char *name) {
+    if (!strstr(process_out(ingest("--version")), name)) skip_test("built without that connector");
+}
+
+static void postgres_gives_details_and_takes_rows(void) {
+    static test_server server;
+    require_connector("PostgreSQL");
+    server_start_postgres(&server);
+    server_ask(&server, "create table devices(device text, site text);"
+                        "insert into devices values ('p1', 'north')");
+    write_readings();
+    const char *job = scratch_printf("--series a=a.csv --devices %s --out %s --out-time ms "
+                                     "--state state --workers 2",
+                                     server.url, server.url);
+    for (int run = 0; run < 2; run++) CHECK_EXIT(ingest(job), 0);
+    CHECK_CONTAINS(server_ask(&server, "select * from readings order by device"),
+                   "p1|10000|1.5|north\np2|10000|2|");
+    CHECK_CONTAINS(server_ask(&server, "select 'rows: ' || count(*) from readings"), "rows: 2");
+    CHECK_EXIT(RUN("grep", "-r", SERVER_PASSWORD, scratch_path("state")), 1);
+
+    const process *refused = ingest(scratch_printf("%s --devices-table nowhere", job));
+    CHECK_EXIT(refused, 2);
+    CHECK_CONTAINS(process_err(refused), "nowhere");
+    CHECK(!strstr(process_err(refused), SERVER_PASSWORD));
+}
+
+static void redis_gives_details(void) {
+    static test_server server;
+    require_connector("Redis");
+    server_start_redis(&server);
+    server_ask(&server, "hset devices:p1 site north");
+    write_readings();
+    ingest_ok(scratch_printf("--series a=a.csv --out-time s --devices %s", server.url));
+    CHECK_TEXT(sorted_rows("out.csv"), "device,ts,a,site\np1,10,1.5,north\np2,10,2,\n");
+}
+
+static void zeromq_carries_rows_to_another_job(void) {
+    const char *url = scratch_printf("zmq+tcp://127.0.0.1:%d", free_port());
+    process *receiver = ingest_start(
+        scratch_printf("--series b=%s --out out.csv --out-time s --idle-after 100ms", url), NULL);
+    write_readings();
+    CHECK_EXIT(ingest(scratch_printf("--series a=a.csv --out %s", url)), 0);
+
+    static const char rows[] = "device,ts,b\np1,10,1.5\np2,10,2\n";
+    WAIT_UNTIL(file_size("out.csv") == strlen(rows), PATIENCE);
+    process_signal(receiver, SIGTERM);
+    CHECK_INT(process_wait(receiver, PATIENCE), 0);
+    CHECK_TEXT(sorted_rows("out.csv"), rows);
+}
+
+int main(int argc, char **argv) {
+    static const test_case cases[] = {
+        TEST(postgres_gives_details_and_takes_rows),
+        TEST(redis_gives_details),
+        TEST(zeromq_carries_rows_to_another_job),
+    };
+    return RUN_SUITE("ingest_places", cases, argc, argv);
+}
