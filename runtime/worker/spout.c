@@ -10,7 +10,7 @@ typedef struct verdict {
 } verdict;
 
 void spout_init(spout_state *s) {
-    *s = (spout_state){.pace = PACE_START, .silent_since = SLEET_FOREVER};
+    *s = (spout_state){.pace = PACE_START};
 }
 
 void spout_release(spout_state *s) {
@@ -61,19 +61,15 @@ static sleet_status tell_verdicts(task *t) {
 }
 
 void sleet_silence_reset(sleet_context *ctx) {
-    ctx->task->spout.silent_since = SLEET_FOREVER;
-    ctx->task->idle = false;
+    ctx->task->spout.spoke = true;
 }
 
 static void notice_activity(task *t) {
-    if (t->activity != t->spout.activity_seen) sleet_silence_reset(&t->context);
-    t->spout.activity_seen = t->activity;
-}
-
-static void notice_silence(task *t) {
     spout_state *s = &t->spout;
-    if (s->silent_since == SLEET_FOREVER) s->silent_since = t->free_time;
-    t->idle = t->free_time - s->silent_since >= t->node->idle_after;
+    if (!s->spoke && t->activity == s->activity_seen) return;
+    s->spoke = t->idle = false;
+    s->activity_seen = t->activity;
+    s->silent_since = t->free_time;
 }
 
 static bool has_too_many_pending(const task *t) {
@@ -87,7 +83,8 @@ static sleet_status read_some(task *t) {
         const sleet_status status = task_resume(t, t->node->type->next);
         notice_activity(t);
         if (status == SLEET_END) t->spout.exhausted = true;
-        if (status == SLEET_AGAIN) notice_silence(t);
+        if (status == SLEET_AGAIN)
+            t->idle = t->free_time - t->spout.silent_since >= t->node->idle_after;
         if (status == SLEET_END || status == SLEET_AGAIN) return SLEET_OK;
         SLEET_TRY(status);
         if (t->activity >= quota || calls == TUPLES_PER_TURN || task_is_full(t) ||
@@ -108,8 +105,8 @@ static void begin_draining(task *t) {
 static sleet_status run(task *t) {
     spout_state *s = &t->spout;
     if (t->worker->draining && !s->draining) begin_draining(t);
-    notice_activity(t);
     SLEET_TRY(task_run_alarms(t));
+    notice_activity(t);
 
     s->paused = has_too_many_pending(t) || (!s->draining && pace_is_ahead(t));
     if (!s->exhausted && !s->paused && !task_is_napping(t)) SLEET_TRY(read_some(t));

@@ -11,8 +11,9 @@ typedef struct spout_state {
     bool paused; /* by its pace or by its pending messages */
     pace pace;
 
+    bool spoke; /* since the last look, other than by emitting */
     uint64_t activity_seen;
-    sleet_duration silent_since; /* in the task's free time; SLEET_FOREVER while it speaks */
+    sleet_duration silent_since; /* in the task's free time */
 
     acker acker;
     sleet_buffer verdicts; /* those that the operator has yet to hear, oldest first */
