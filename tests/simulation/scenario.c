@@ -1,0 +1,126 @@
+#include "simulation/scenario.h"
+
+#include "support/check.h"
+#include <stdio.h>
+
+static const sleet_fields key = SLEET_LIST(const char *, "key");
+
+/* A window flushes when its inputs go idle, so its rows would depend on timing if one spoke again,
+ * as a stalled source does, and a sum at its end. Each topology leaves one of these out. */
+typedef enum theme { NO_IDLENESS, NO_WINDOWS, NOTHING_AFTER_IDLENESS, THEME_COUNT } theme;
+
+typedef struct draft {
+    scenario *scenario;
+    scenario_kind kind;
+    theme theme;
+    char names[COMPONENTS_MAX][8];
+    bool consumed[COMPONENTS_MAX];
+    size_t count;
+} draft;
+
+static bool one_in(uint64_t odds) {
+    return random_below(odds) == 0;
+}
+
+static int any_parallelism(void) {
+    return one_in(2) ? SLEET_PER_WORKER : 1 + (int)random_below(3);
+}
+
+static void add(draft *d, sleet_component component, model_config config) {
+    snprintf(d->names[d->count], sizeof *d->names, "c%zu", d->count);
+    config.seed = random_next();
+    config.outside = &d->scenario->outside[d->count];
+    config.forgetful = d->kind.forgetful;
+    component.name = d->names[d->count++];
+    component.config = &config;
+    CHECK_OK(sleet_builder_add(d->scenario->builder, &component));
+}
+
+static void add_source(draft *d) {
+    static const uint32_t paddings[] = {0, 0, 30, 9000, 79000};
+    const bool idles = d->theme != NO_IDLENESS && one_in(2);
+    const model_config config = {
+        .length =
+            one_in(6) ? (uint32_t)random_below(3) : (uint32_t)random_below(PARTITION_LENGTH_MAX),
+        .padding_max = paddings[random_below(sizeof paddings / sizeof *paddings)],
+        .stalls = !(idles && d->theme == NOTHING_AFTER_IDLENESS) && one_in(2),
+        .linger = idles ? SLEET_MILLIS((int64_t)random_below(400)) : 0,
+    };
+    add(d,
+        (sleet_component){.type = &source_operator,
+                          .parallelism = any_parallelism(),
+                          .idle_after = idles ? SLEET_MILLIS(10) : 0},
+        config);
+}
+
+static size_t choose_by_value(const void *config, sleet_values values, uint32_t task_count,
+                              uint32_t *chosen) {
+    (void)config;
+    chosen[0] = (uint32_t)(values.items[VALUE].u64 % task_count);
+    return 1;
+}
+
+static void pick_grouping(sleet_input *input, bool task_count_is_fixed) {
+    input->grouping = (sleet_grouping)random_below(SLEET_BY_CUSTOM + 1);
+    if (input->grouping == SLEET_BY_ALL && !task_count_is_fixed) input->grouping = SLEET_BY_SHUFFLE;
+    if (input->grouping == SLEET_BY_FIELDS || input->grouping == SLEET_BY_PARTIAL_KEY)
+        input->fields = &key;
+    if (input->grouping == SLEET_BY_CUSTOM) input->choose = choose_by_value;
+}
+
+static void add_bolt(draft *d) {
+    static const sleet_operator *const types[] = {&map_operator, &delay_operator, &sum_operator,
+                                                  &window_operator};
+    const sleet_operator *type = types[random_below(d->kind.acked ? 2 : 4)];
+    if (type == &window_operator && d->theme == NO_WINDOWS) type = &sum_operator;
+    if (type == &sum_operator && d->theme == NOTHING_AFTER_IDLENESS) type = &window_operator;
+    const bool keyed = type->declare != NULL;
+    const int parallelism = any_parallelism();
+
+    sleet_input inputs[2] = {0};
+    const size_t input_count = 1 + random_below(2);
+    for (size_t i = 0; i < input_count; i++) {
+        const size_t from = random_below(d->count);
+        d->consumed[from] = true;
+        inputs[i].from = d->names[from];
+        if (!keyed) pick_grouping(&inputs[i], parallelism == 2);
+    }
+    add(d,
+        (sleet_component){
+            .type = type, .inputs = {inputs, input_count}, .parallelism = parallelism},
+        (model_config){0});
+}
+
+static void add_sink(draft *d, sleet_inputs inputs) {
+    add(d,
+        (sleet_component){.type = one_in(2) ? &file_operator : &database_operator,
+                          .inputs = inputs},
+        (model_config){0});
+}
+
+static void add_sinks(draft *d) {
+    sleet_input rejects[COMPONENTS_MAX];
+    const size_t count = d->count;
+    for (size_t i = 0; i < count; i++) {
+        rejects[i] = (sleet_input){.from = d->names[i], .stream = "rejects"};
+        if (!d->consumed[i] || one_in(4))
+            add_sink(d, (sleet_inputs)SLEET_INPUTS({.from = d->names[i]}));
+    }
+    add_sink(d, (sleet_inputs){rejects, count});
+}
+
+void scenario_init(scenario *s, uint64_t seed, scenario_kind kind) {
+    random_seed(seed);
+    *s = (scenario){0};
+    const sleet_topology base = {.acked = kind.acked, .max_pending = one_in(3) ? 40 : 0};
+    CHECK_OK(sleet_builder_new(&base, &s->builder));
+    draft d = {.scenario = s, .kind = kind, .theme = (theme)random_below(THEME_COUNT)};
+    for (uint64_t sources = 1 + random_below(3); sources; sources--) add_source(&d);
+    for (uint64_t bolts = random_below(7); bolts; bolts--) add_bolt(&d);
+    add_sinks(&d);
+}
+
+void scenario_release(scenario *s) {
+    sleet_builder_free(s->builder);
+    for (size_t i = 0; i < COMPONENTS_MAX; i++) sleet_buffer_release(&s->outside[i].rows);
+}
