@@ -5,7 +5,6 @@
 #include <sleet/codec.h>
 #include <stdlib.h>
 
-enum { WIRE_VERSION = 1 };
 enum { HEADER_VERSION, HEADER_EPOCH, HEADER_FROM, HEADER_SEQUENCE, HEADER_KIND, HEADER_SIZE };
 
 static const char *const body_shapes[FRAME_KIND_COUNT] = {

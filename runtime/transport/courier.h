@@ -36,7 +36,7 @@ typedef enum frame_kind {
     FRAME_KIND_COUNT,
 } frame_kind;
 
-enum { FRAME_VALUES_MAX = 12 };
+enum { WIRE_VERSION = 1, FRAME_VALUES_MAX = 12 };
 #define FRAME_EMPTY ((sleet_values){NULL, 0})
 
 typedef struct frame {
