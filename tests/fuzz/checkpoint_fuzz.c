@@ -18,7 +18,8 @@ static void read_as_manifest(sleet_str bytes) {
     sleet_error err = {""};
     const sleet_status status = manifest_decode((sleet_str){file.data, file.size}, &m, &err);
     REQUIRE(status == SLEET_OK || (status == SLEET_ERR_STATE && err.message[0]));
-    for (size_t i = 0; status == SLEET_OK && i < m.part_count; i++) REQUIRE(!strchr(m.parts[i].name, '/'));
+    for (size_t i = 0; status == SLEET_OK && i < m.part_count; i++)
+        REQUIRE(!strchr(m.parts[i].name, '/'));
     manifest_release(&m);
     sleet_buffer_release(&file);
 }

@@ -11,8 +11,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     stage_open(&s);
     sleet_buffer frame = {0};
     if (data[0] != UINT8_MAX) {
-        const sleet_values header = SLEET_VALUES(sleet_u64(WIRE_VERSION), sleet_u64(0), sleet_u64(STAGE_PEER),
-                                                 sleet_u64(0), sleet_u64(data[0]));
+        const sleet_values header =
+            SLEET_VALUES(sleet_u64(WIRE_VERSION), sleet_u64(0), sleet_u64(STAGE_PEER), sleet_u64(0),
+                         sleet_u64(data[0]));
         REQUIRE(sleet_values_encode(header, &frame) == SLEET_OK);
     }
     REQUIRE(sleet_buffer_append(&frame, data + 1, size - 1) == SLEET_OK);
