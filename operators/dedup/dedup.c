@@ -1,5 +1,5 @@
-/* The Dedup bolt. It works on a run of tuples in two passes: the first hashes their keys and starts
- * loading what each will probe, and the second decides. */
+/* The Dedup bolt. It works on a run of tuples in three passes: hash their keys, start loading what
+ * each will probe, and decide. The second is a loop of its own so that its TLB misses overlap. */
 #include "saved.h"
 
 #include <inttypes.h>
@@ -260,10 +260,8 @@ static sleet_status process_run(sleet_context *ctx, dedup *self, const sleet_tup
                                 size_t count) {
     dedup_key keys[RUN];
     self->encoded.size = 0;
-    for (size_t i = 0; i < count; i++) {
-        SLEET_TRY(read_key(self, &in[i], &keys[i]));
-        dedup_memory_prefetch(&self->memory, &keys[i]);
-    }
+    for (size_t i = 0; i < count; i++) SLEET_TRY(read_key(self, &in[i], &keys[i]));
+    for (size_t i = 0; i < count; i++) dedup_memory_prefetch(&self->memory, &keys[i]);
     for (size_t i = 0, offset = 0; i < count; offset += keys[i++].bytes.size) {
         /* The buffer may have moved since this key was written. */
         if (keys[i].bytes.size) keys[i].bytes.data = self->encoded.data + offset;

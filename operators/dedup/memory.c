@@ -2,10 +2,9 @@
 
 #include <math.h>
 #include <search.h>
-#include <stdlib.h>
 
 /* A set with its node in the tree and the allocator's own words. */
-enum { SET_COST = sizeof(dedup_set) + 96 };
+enum { SET_COST = sizeof(dedup_set) + 96, SETS_AT_ONCE = 64 };
 
 /* Sets are made this much larger than the keys foreseen, since growing costs a probe a tuple. */
 static const double headroom = 1.06;
@@ -61,15 +60,31 @@ static void account(dedup_memory *memory, dedup_set *set, uint64_t capacity, uin
     set->bytes = bytes;
 }
 
+static void spare(dedup_memory *memory, dedup_set *set) {
+    set->after = memory->spare_sets;
+    memory->spare_sets = set;
+}
+
+static dedup_set *take_spare(dedup_memory *memory) {
+    if (!memory->spare_sets) {
+        dedup_set *sets = sleet_arena_alloc(&memory->sets, SETS_AT_ONCE, sizeof *sets);
+        if (!sets) return NULL;
+        for (size_t i = 0; i < SETS_AT_ONCE; i++) spare(memory, &sets[i]);
+    }
+    dedup_set *set = memory->spare_sets;
+    memory->spare_sets = set->after;
+    return memset(set, 0, sizeof *set);
+}
+
 dedup_set *dedup_memory_new_set(dedup_memory *memory, int64_t generation, uint32_t group,
                                 sleet_time began) {
-    dedup_set *set = calloc(1, sizeof *set);
+    dedup_set *set = take_spare(memory);
     if (!set) return NULL;
     set->generation = generation;
     set->group = group;
     set->began = began;
     if (!tsearch(set, &memory->tree, compare_sets)) {
-        free(set);
+        spare(memory, set);
         return NULL;
     }
     set->before = find_adjacent(memory, generation, group, -1);
@@ -103,7 +118,7 @@ static void drop(dedup_memory *memory, dedup_set *set) {
         exact_release(&set->exact);
     else
         stages_release(&set->stages);
-    free(set);
+    spare(memory, set);
 }
 
 /* What did not fit is no guide to the size of the group's next set. */
@@ -128,6 +143,7 @@ void dedup_memory_expire(dedup_memory *memory, sleet_time watermark) {
 
 void dedup_memory_release(dedup_memory *memory) {
     for (dedup_set *set; (set = earliest_set(memory));) drop(memory, set);
+    sleet_arena_release(&memory->sets);
 }
 
 /* Giving a set room */

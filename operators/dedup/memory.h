@@ -60,6 +60,10 @@ typedef struct dedup_memory {
     dedup_set *latest[SLEET_KEY_GROUPS];
     dedup_load last_load[SLEET_KEY_GROUPS];
     stages_budget budget;
+
+    /* Sets lie together, since every tuple reads one. Dropped ones wait here, linked by `after`. */
+    sleet_arena sets;
+    dedup_set *spare_sets;
 } dedup_memory;
 
 static inline int64_t dedup_generation(sleet_time time, sleet_duration window) {
@@ -87,6 +91,7 @@ static inline void dedup_memory_prefetch(const dedup_memory *memory, const dedup
     const dedup_set *before = memory->settings.time_in_key ? NULL : set->before;
     if (memory->settings.exact) {
         __builtin_prefetch(exact_first_slot(&set->exact, key->hash));
+        __builtin_prefetch(set->exact.keys + set->exact.used);
         if (before) __builtin_prefetch(exact_first_slot(&before->exact, key->hash));
     } else {
         stages_prefetch(&set->stages, key->hash);
