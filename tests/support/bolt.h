@@ -51,8 +51,9 @@ static inline void bolt_restore(sleet_harness *harness, int parallelism) {
 }
 
 /* Feeds steps 0 to `count` - 1 and finishes. At random it takes checkpoints, and crashes back to
- * the last with up to `most_tasks` tasks, feeding again what came after it. */
-static inline void bolt_run_with_crashes(sleet_harness *harness, size_t count, unsigned most_tasks,
+ * the last with some number of tasks, feeding again what came after it. */
+static inline void bolt_run_with_crashes(sleet_harness *harness, size_t count,
+                                         unsigned fewest_tasks, unsigned most_tasks,
                                          void (*feed)(sleet_harness *harness, size_t step)) {
     size_t saved = 0;
     unsigned crashes = 0;
@@ -64,7 +65,7 @@ static inline void bolt_run_with_crashes(sleet_harness *harness, size_t count, u
             saved = step;
         }
         if (random_below(count) < 3 && crashes++ < 5) {
-            const int tasks = 1 + (int)random_below(most_tasks);
+            const int tasks = (int)(fewest_tasks + random_below(most_tasks - fewest_tasks + 1));
             CHECK_OK(sleet_harness_restart(harness, tasks, &test_error));
             step = saved;
         }

@@ -80,6 +80,7 @@ static void check_seed(uint64_t seed) {
     random_seed(seed);
     invent();
     size_t passing = 0;
+    const bool by_device = random_below(2);
     const size_t unchecked = model();
     const sleet_harness_config config = {
         .bolt = {SLEET_DEDUP(.key = run.time_in_key ? SLEET_FIELDS("device", "ts", "value")
@@ -87,7 +88,7 @@ static void check_seed(uint64_t seed) {
                              .window = run.window, .expected_keys = 1, .false_positive_rate = 1e-9,
                              .mode = seed % 2 ? SLEET_DEDUP_EXACT : SLEET_DEDUP_BLOOM),
                  .inputs = SLEET_INPUTS(
-                     {.from = "in0", .fields = random_below(2) ? SLEET_FIELDS("device") : NULL})},
+                     {.from = "in0", .fields = by_device ? SLEET_FIELDS("device") : NULL})},
         .inputs = SLEET_HARNESS_INPUTS({.fields = SLEET_FIELDS("device", "ts", "value", "step"),
                                         .time = "ts",
                                         .descending = run.descending,
@@ -95,7 +96,7 @@ static void check_seed(uint64_t seed) {
         .options = {.state = scratch_path(scratch_printf("state%d", (int)seed))},
     };
     sleet_harness *h = bolt_start(&config);
-    bolt_run_with_crashes(h, READINGS, 5, feed);
+    bolt_run_with_crashes(h, READINGS, by_device ? 2 : 1, 5, feed);
 
     for (size_t i = 0; i < READINGS; i++) passing += run.readings[i].passes;
     CHECK_INT(sleet_harness_count(h, NULL), passing);

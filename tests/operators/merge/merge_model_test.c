@@ -99,7 +99,7 @@ static void check_seed(uint64_t seed) {
     random_seed(seed);
     invent(seed);
     sleet_harness *h = start(seed);
-    bolt_run_with_crashes(h, ROWS, 1, feed);
+    bolt_run_with_crashes(h, ROWS, 1, 1, feed);
 
     qsort(run.rows, ROWS, sizeof *run.rows, output_order);
     size_t emitted = 0, late = 0;

@@ -141,7 +141,7 @@ static void check_seed(uint64_t seed) {
     random_seed(seed);
     invent(seed);
     sleet_harness *h = start(seed);
-    bolt_run_with_crashes(h, READINGS, 4, feed);
+    bolt_run_with_crashes(h, READINGS, 1, 4, feed);
 
     size_t rows = 0, late = 0;
     const int64_t most = TIME_MAX / run.slide, direction = run.descending && !run.by_count ? -1 : 1;
