@@ -38,7 +38,7 @@ typedef struct window_store {
 
     size_t pane_bytes;
     int64_t closed;    /* by time: no window up to this one takes more tuples */
-    sleet_time newest; /* by time: the greatest (mirrored) time so far */
+    sleet_time newest; /* by time: the greatest (mirrored) time or watermark so far */
 } window_store;
 
 /* `store` must be zeroed but for its plan. Release it even if this fails. */

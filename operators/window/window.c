@@ -73,6 +73,8 @@ static sleet_time earliest_open(const window_plan *plan, sleet_time watermark) {
 static sleet_status window_watermark(sleet_context *ctx, sleet_time watermark) {
     window_task *self = sleet_state(ctx);
     if (self->store.plan.by_count) return SLEET_OK;
+    self->idle = false; /* the inputs are speaking, if only to other tasks */
+    if (watermark > self->store.newest) self->store.newest = watermark;
     SLEET_TRY(close_until(ctx, self, watermark));
     sleet_watermark_limit(ctx, earliest_open(&self->store.plan, watermark));
     return SLEET_OK;

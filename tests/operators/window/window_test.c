@@ -134,6 +134,22 @@ static void while_inputs_are_idle_windows_close_by_the_clock(void) {
     CHECK_CONTAINS(sleet_harness_take(h, "late"), "idle");
 }
 
+static void the_clock_stops_counting_when_only_other_tasks_get_tuples(void) {
+    sleet_harness_input live = timed;
+    live.idle_after = SLEET_SECONDS(5);
+    live.lateness = SLEET_NO_TIME;
+    sleet_harness *h =
+        start((sleet_window_config){device, SLEET_MINUTES(1), .aggregates = sum}, live);
+    bolt_restore(h, 4);
+    for (int key = 0; key < 20; key++) PUSH(h, 0, sleet_i64(key), sleet_timestamp(0), sleet_i64(1));
+    bolt_let_pass(h, 10);
+    for (sleet_time time = 1; time < 100; time++) {
+        push(h, time, sleet_i64(1));
+        bolt_let_pass(h, 1);
+    }
+    CHECK_TAKE(h, "");
+}
+
 static void more_windows_than_the_credit_all_leave_on_time(void) {
     enum { KEYS = 3000 };
     sleet_harness *h = start((sleet_window_config){device, 10, 5, .aggregates = sum}, timed);
@@ -226,6 +242,7 @@ int main(int argc, char **argv) {
         TEST(what_fits_no_window_is_malformed),
         TEST(text_outlives_its_tuple_and_a_restart),
         TEST(while_inputs_are_idle_windows_close_by_the_clock),
+        TEST(the_clock_stops_counting_when_only_other_tasks_get_tuples),
         TEST(more_windows_than_the_credit_all_leave_on_time),
         TEST(a_function_gets_the_tuples_in_time_order),
         TEST(at_the_limit_it_fails),
