@@ -68,6 +68,7 @@ static sleet_status declare_spout(sleet_context *ctx) {
     SLEET_TRY(check_config(ctx, config));
     input_list inputs;
     SLEET_TRY(inputs_find(ctx, &inputs));
+    SLEET_TRY(inputs_find_fields(ctx, &inputs));
     SLEET_TRY(sleet_record_declare(ctx, &inputs.rules, config->descending));
     SLEET_TRY(inputs_check_headers(ctx, &inputs));
     SLEET_TRY(declare_settings(ctx, config));
@@ -189,6 +190,7 @@ static sleet_status open_spout(sleet_context *ctx) {
     file_spout *spout = sleet_state(ctx);
     const input_list *inputs = &spout->inputs;
     SLEET_TRY(inputs_find(ctx, &spout->inputs));
+    spout->inputs.rules.fields = sleet_output_schema(ctx, 0)->fields;
     SLEET_TRY(list_files(ctx, spout));
     SLEET_TRY(cursor_new(ctx, inputs->kind, &spout->cursor));
 
@@ -214,6 +216,17 @@ static sleet_status start_spout(sleet_context *ctx) {
     }
     for (size_t i = spout->waiting_count / 2; i-- > 0;) sift_down(spout, i);
     return SLEET_OK;
+}
+
+/* What was taken from a pipe cannot be read again, so it is seen through. */
+static void drain_spout(sleet_context *ctx) {
+    file_spout *spout = sleet_state(ctx);
+    cursor *c = spout->cursor;
+    c->cut = true;
+    if (c->journal)
+        sleet_journal_stop(c->journal);
+    else
+        spout->waiting_count = 0;
 }
 
 static void close_spout(sleet_context *ctx) {
@@ -256,6 +269,7 @@ const sleet_operator sleet_file_spout_operator = {
     .start = start_spout,
     .close = close_spout,
     .next = read_next,
+    .drain = drain_spout,
     .save = save_spout,
     .restore = restore_spout,
     .commit = commit_spout,

@@ -41,9 +41,10 @@ static sleet_status expand(sleet_context *ctx, const char *pattern, sleet_fields
 }
 
 /* A name that exists is taken as it is, whatever characters it has. */
-static sleet_status find_paths(sleet_context *ctx, input_list *out) {
+sleet_status inputs_find(sleet_context *ctx, input_list *out) {
     const sleet_file_spout_config *config = sleet_config(ctx);
     const char *path = config->path;
+    *out = (input_list){.rules = config->rules};
     struct stat info = {.st_mode = S_IFIFO};
     if (strcmp(path, "-") != 0 && stat(path, &info) != 0) {
         if (!strpbrk(path, "*?[{"))
@@ -125,15 +126,13 @@ static sleet_status take_fields_from_header(cursor *c, input_list *inputs) {
                       c->config->path);
 }
 
-sleet_status inputs_find(sleet_context *ctx, input_list *out) {
+sleet_status inputs_find_fields(sleet_context *ctx, input_list *inputs) {
     const sleet_file_spout_config *config = sleet_config(ctx);
-    *out = (input_list){.rules = config->rules};
-    SLEET_TRY(find_paths(ctx, out));
-    if (config->fields || config->columns || config->format || out->kind == INPUT_PIPE)
+    if (config->fields || config->columns || config->format || inputs->kind == INPUT_PIPE)
         return SLEET_OK;
     cursor *c;
     SLEET_TRY(cursor_new(ctx, INPUT_FILES, &c));
-    const sleet_status status = take_fields_from_header(c, out);
+    const sleet_status status = take_fields_from_header(c, inputs);
     cursor_free(c);
     return status;
 }

@@ -10,8 +10,11 @@ typedef struct input_list {
     sleet_record_rules rules; /* with the header's fields, if the config has none */
 } input_list;
 
-/* All that it points to is in the context's arena. */
+/* Finds the paths and their kind. They are kept in the context's arena. */
 sleet_status inputs_find(sleet_context *ctx, input_list *out);
+
+/* Where the config names no fields, takes them from the first header. */
+sleet_status inputs_find_fields(sleet_context *ctx, input_list *inputs);
 
 /* Refuses a file that cannot be read, or lacks a column. */
 sleet_status inputs_check_headers(sleet_context *ctx, const input_list *inputs);

@@ -128,11 +128,15 @@ static const char *blame(sleet_record_reader *reader, size_t index, const char *
 }
 
 const char *reader_convert(sleet_record_reader *reader, bool ascii) {
+    const char *detail = NULL;
     for (size_t i = 0; i < reader->count; i++) {
         const char *fault = convert(reader, &reader->fields[i], &reader->values[i], ascii);
-        if (fault) return blame(reader, i, fault);
+        if (!fault) continue;
+        detail = blame(reader, i, fault);
+        /* A survey learns from the cells after a bad one too. */
+        if (!reader->surveying) break;
     }
-    return NULL;
+    return detail;
 }
 
 /* Handing on */

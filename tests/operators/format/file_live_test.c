@@ -118,12 +118,11 @@ static void test_standard_input_is_replayed_from_the_journal(void) {
     reading_await(r, 3);
     sleet_job_free(r->job);
     r->job = NULL;
-    r->rows.size = 0;
 
     send(fd, "4;a;1\nbad\n");
     close(fd);
     CHECK_OK(reading_finish(r));
-    CHECK_TEXT(r->rows.data, "\"a\" 2 12.5\n\"a\" 3 1\n\"a\" 4 1\n");
+    CHECK_TEXT(r->rows.data, "\"a\" 1 1\n\"a\" 2 12.5\n\"a\" 3 1\n\"a\" 4 1\n");
     CHECK_CONTAINS(r->rejects.data, "6: 1 cell");
     CHECK_TEXT(r->source, "standard input");
 }

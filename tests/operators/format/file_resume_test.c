@@ -34,6 +34,7 @@ static void check_crashes_change_nothing(const sleet_component *spout) {
     for (size_t done = 0; done < total * 3 / 4; done = r->row_count + r->reject_count, crashes++) {
         reading_await(r, done + 1 + random_below(total / 30));
         reading_crash(r);
+        CHECK_OK(reading_open(r));
     }
     CHECK(crashes >= 4);
     CHECK_OK(reading_finish(r));

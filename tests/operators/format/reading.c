@@ -48,6 +48,31 @@ static sleet_status note_reject(sleet_context *ctx, const sleet_tuple *in) {
                                (int)detail.size, detail.data, (int)text.size, text.data);
 }
 
+/* Like a sink, each bolt goes back to where it stood at the checkpoint. */
+static sleet_buffer *lines_of(sleet_context *ctx, size_t **count) {
+    reading *r = reading_of(ctx);
+    const bool rows = strcmp(sleet_component_name(ctx), "rows") == 0;
+    *count = rows ? &r->row_count : &r->reject_count;
+    return rows ? &r->rows : &r->rejects;
+}
+
+static sleet_status save_lines(sleet_context *ctx) {
+    size_t *count;
+    const sleet_buffer *lines = lines_of(ctx, &count);
+    return sleet_save(ctx, sleet_home_group(ctx),
+                      SLEET_VALUES(sleet_u64(lines->size), sleet_u64(*count)));
+}
+
+static sleet_status restore_lines(sleet_context *ctx, uint32_t key_group, sleet_values record) {
+    (void)key_group;
+    size_t *count;
+    sleet_buffer *lines = lines_of(ctx, &count);
+    lines->size = (size_t)record.items[0].u64;
+    lines->data[lines->size] = '\0';
+    *count = (size_t)record.items[1].u64;
+    return SLEET_OK;
+}
+
 static void free_reading(void *state) {
     reading *r = state;
     sleet_job_free(r->job);
@@ -57,9 +82,13 @@ static void free_reading(void *state) {
 }
 
 reading *reading_new(const sleet_component *spout, const char *state) {
-    static const sleet_operator rows = {
-        .name = "rows", .process = note_row, .watermark = note_watermark};
-    static const sleet_operator rejects = {.name = "rejects", .process = note_reject};
+    static const sleet_operator rows = {.name = "rows",
+                                        .process = note_row,
+                                        .watermark = note_watermark,
+                                        .save = save_lines,
+                                        .restore = restore_lines};
+    static const sleet_operator rejects = {
+        .name = "rejects", .process = note_reject, .save = save_lines, .restore = restore_lines};
     static const sleet_input inputs[] = {{.from = "in"}, {.from = "in", .stream = "malformed"}};
     reading *r = calloc(1, sizeof *r);
     CHECK(r);
