@@ -6,7 +6,7 @@
 #include <sleet/json.h>
 
 enum { WINDOW_DEFAULT = 500, NOT_ANSWERED = -1 };
-#define SESSION_EXPIRY_DEFAULT SLEET_HOURS(7 * 24)
+#define SESSION_EXPIRY_DEFAULT (7 * SLEET_HOURS(24))
 
 /* The field that each level of a message's topic gives, or SLEET_NO_FIELD. */
 typedef struct level_map {

@@ -81,7 +81,7 @@ static sleet_status open_spout(sleet_context *ctx) {
     zeromq_spout *self = sleet_state(ctx);
     self->has_topics = config->subscribe != NULL;
     SLEET_TRY(zeromq_socket_open(&self->socket, ctx, self->has_topics ? ZMQ_SUB : ZMQ_PULL));
-    if (self->has_topics)
+    if (config->subscribe)
         zmq_setsockopt(self->socket.handle, ZMQ_SUBSCRIBE, config->subscribe,
                        strlen(config->subscribe));
 

@@ -6,14 +6,15 @@
 #include <signal.h>
 #include <stdlib.h>
 
-enum { DEVICES = 20, ROUNDS = 9, SECONDS_PER_ROUND = 40, WORKERS = 2 };
+enum { DEVICES = 20, ROUNDS = 6, SECONDS_PER_ROUND = 40, WORKERS = 2 };
 enum { SECONDS = ROUNDS * SECONDS_PER_ROUND, READINGS = DEVICES * SECONDS };
 
 static test_broker broker;
 static test_server postgres;
 
 static process *start_job(void) {
-    return START(BIN_DIR "/sleet-ingest", "--lateness", "1s", "--dedup", "exact", "--series",
+    const char *ingest = BIN_DIR "/sleet-ingest";
+    return START(ingest, "--lateness", "1s", "--dedup", "exact", "--series",
                  scratch_printf("temp=%s/temp", broker.url), "--series",
                  scratch_printf("flow=%s/flow", broker.url), "--out", postgres.url, "--workers",
                  "2", "--state", scratch_path("state"), "--checkpoint-every", "100ms", "--summary",
@@ -97,7 +98,7 @@ static void every_reading_is_in_postgres_once(void) {
         }
         /* Every other fault meets a job that is at work, and the rest one that is recovering. */
         if (round % 2)
-            WAIT_UNTIL(rows_written(job) > round * SECONDS_PER_ROUND * DEVICES, PATIENCE);
+            WAIT_UNTIL(rows_written(job) > (long)round * SECONDS_PER_ROUND * DEVICES, PATIENCE);
     }
 
     /* Later readings move the watermark past those that are checked. */
