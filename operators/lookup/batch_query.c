@@ -302,21 +302,24 @@ static sleet_status join_line(sleet_context *ctx, batch_query *self, const sleet
     return gathered ? send_batch(self) : SLEET_OK;
 }
 
-/* Three passes, so that each tuple's loads from the table and from its rows overlap the others'. */
+/* Several passes, so that each tuple's loads from the table and from its rows overlap the others'.
+ */
 static sleet_status process_stride(sleet_context *ctx, batch_query *self, const sleet_tuple *in,
                                    size_t count, sleet_time now) {
     uint64_t hashes[STRIDE];
     cached_rows *found[STRIDE];
     const bool hashed = self->hashed[in->origin->input];
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < count; i++)
         hashes[i] = hashed ? in[i].key_hash : sleet_values_hash(key_of(self, &in[i]));
-        sleet_table_prefetch(self->cache.table, hashes[i]);
-    }
+    for (size_t i = 0; i < count; i++) sleet_table_prefetch(self->cache.table, hashes[i]);
+
     size_t hits = 0;
     for (size_t i = 0; i < count; i++) {
         found[i] = cache_find(&self->cache, key_of(self, &in[i]), hashes[i], now);
+        if (!found[i]) continue;
         __builtin_prefetch(found[i]);
-        hits += found[i] != NULL;
+        __builtin_prefetch(found[i]->cells + self->column_count); /* a lone row's text */
+        hits++;
     }
     *self->hits += hits;
     *self->misses += count - hits;

@@ -64,6 +64,6 @@ sleet_status cache_put(lookup_cache *cache, sleet_values key, uint64_t hash,
     entry->bytes = (uint32_t)bytes;
     cache->bytes += bytes;
 
-    while (cache->bytes > cache->limit) evict_one(cache);
+    while (cache->newest && cache->bytes > cache->limit) evict_one(cache);
     return SLEET_OK;
 }

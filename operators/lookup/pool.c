@@ -150,11 +150,10 @@ static void *describe(void *argument) {
     const sleet_deadline deadline = sleet_deadline_after(config->timeout, -1);
     sleet_duration pause = FIRST_PAUSE;
     do {
-        job->status = begin_try(self, deadline);
+        job->status = begin_try(self, sleet_deadline_after(config->timeout, -1));
         if (job->status == SLEET_OK)
             job->status = config->store->type->describe(&self->as.call, job->arena, job->columns);
-    } while (lookup_may_retry(end_try(self, job->status)) && back_off(&deadline, &pause) &&
-             sleet_deadline_left(&deadline));
+    } while (lookup_may_retry(end_try(self, job->status)) && back_off(&deadline, &pause));
     hang_up(self);
     return NULL;
 }
