@@ -1,5 +1,7 @@
 #include "agenda.h"
 
+#include <assert.h>
+
 typedef struct agenda_page {
     sleet_time time;
     join_id full; /* the page before it with the same time */
@@ -9,9 +11,21 @@ typedef struct agenda_page {
 
 _Static_assert(sizeof(agenda_page) == JOIN_CACHE_LINE, "a page is one cache line");
 
+static agenda_page *page_at(const join_agenda *agenda, join_id id) {
+    return join_pool_at(&agenda->pages, id);
+}
+
+static uint32_t time_hash(sleet_time time) {
+    return join_hash((uint64_t)time);
+}
+
+static uint32_t page_hash(const void *agenda, join_id id) {
+    return time_hash(page_at(agenda, id)->time);
+}
+
 sleet_status join_agenda_init(join_agenda *agenda) {
     agenda->pages.record_size = sizeof(agenda_page);
-    SLEET_TRY(join_index_reserve(&agenda->index, 1));
+    SLEET_TRY(join_index_reserve(&agenda->index, 1, page_hash, agenda));
     return sleet_time_heap_new(false, &agenda->times);
 }
 
@@ -21,36 +35,49 @@ void join_agenda_release(join_agenda *agenda) {
     join_pool_release(&agenda->pages);
 }
 
-static agenda_page *page_at(const join_agenda *agenda, join_id id) {
-    return join_pool_at(&agenda->pages, id);
+typedef struct page_search {
+    const join_agenda *agenda;
+    sleet_time time;
+} page_search;
+
+static inline bool is_page_for(const void *wanted, join_id id) {
+    const page_search *search = wanted;
+    return page_at(search->agenda, id)->time == search->time;
 }
 
-static inline join_entry *find(const join_agenda *agenda, sleet_time time) {
-    join_entry *entry = join_index_first(&agenda->index, join_hash((uint64_t)time));
-    while (entry->id && page_at(agenda, entry->id)->time != time)
-        entry = join_index_next(&agenda->index, entry);
-    return entry;
+/* Where the index has this time's newest page, or NULL. */
+static inline join_id *find(const join_agenda *agenda, sleet_time time) {
+    return join_index_find(&agenda->index, time_hash(time), is_page_for,
+                           &(page_search){agenda, time});
 }
 
-static sleet_status start_page(join_agenda *agenda, join_entry *entry, sleet_time time,
+void join_agenda_prefetch(const join_agenda *agenda, const sleet_time *times, size_t count) {
+    for (size_t i = 0; i < count; i++) join_index_prefetch(&agenda->index, time_hash(times[i]));
+    for (size_t i = 0; i < count; i++) {
+        const join_id page = join_index_guess(&agenda->index, time_hash(times[i]));
+        if (page) __builtin_prefetch(page_at(agenda, page));
+    }
+}
+
+static sleet_status start_page(join_agenda *agenda, join_id *newest, sleet_time time,
                                join_id first) {
     const join_id id = join_pool_take(&agenda->pages);
     if (!id) return SLEET_ERR_MEMORY;
-    *page_at(agenda, id) =
-        (agenda_page){.time = time, .full = entry->id, .count = 1, .ids = {first}};
-    if (entry->id) {
-        entry->id = id;
+    *page_at(agenda, id) = (agenda_page){.time = time, .count = 1, .ids = {first}};
+    if (newest) {
+        page_at(agenda, id)->full = *newest;
+        *newest = id;
         return SLEET_OK;
     }
-    join_index_put(&agenda->index, entry, join_hash((uint64_t)time), id);
-    SLEET_TRY(join_index_reserve(&agenda->index, 1));
+    join_index_add(&agenda->index, time_hash(time), id);
+    SLEET_TRY(join_index_reserve(&agenda->index, 1, page_hash, agenda));
     return sleet_time_heap_push(agenda->times, time);
 }
 
 sleet_status join_agenda_add(join_agenda *agenda, sleet_time time, join_id id) {
-    join_entry *entry = find(agenda, time);
-    agenda_page *page = entry->id ? page_at(agenda, entry->id) : NULL;
-    if (!page || page->count == JOIN_PAGE_IDS) return start_page(agenda, entry, time, id);
+    join_id *newest = find(agenda, time);
+    agenda_page *page = newest ? page_at(agenda, *newest) : NULL;
+    if (!page || page->count == JOIN_PAGE_IDS) return start_page(agenda, newest, time, id);
     page->ids[page->count++] = id;
     return SLEET_OK;
 }
@@ -60,15 +87,16 @@ size_t join_agenda_take(join_agenda *agenda, sleet_time through, join_id *ids, s
     sleet_time time;
     while (count + JOIN_PAGE_IDS <= room && sleet_time_heap_peek(agenda->times, &time) &&
            time <= through) {
-        join_entry *entry = find(agenda, time);
-        const join_id id = entry->id;
+        join_id *newest = find(agenda, time);
+        assert(newest);
+        const join_id id = *newest;
         const agenda_page *page = page_at(agenda, id);
         memcpy(ids + count, page->ids, sizeof page->ids);
         count += page->count;
         if (page->full) {
-            entry->id = page->full;
+            *newest = page->full;
         } else {
-            join_index_remove(&agenda->index, entry);
+            join_index_remove(&agenda->index, time_hash(time), id);
             sleet_time_heap_pop(agenda->times, &time);
         }
         join_pool_give(&agenda->pages, id);

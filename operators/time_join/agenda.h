@@ -18,15 +18,8 @@ enum { JOIN_PAGE_IDS = 12 };
 sleet_status join_agenda_init(join_agenda *agenda);
 void join_agenda_release(join_agenda *agenda);
 
-/* Two stages of loading what join_agenda_add will read. */
-static inline void join_agenda_prefetch_entry(const join_agenda *agenda, sleet_time time) {
-    join_index_prefetch(&agenda->index, join_hash((uint64_t)time));
-}
-
-static inline void join_agenda_prefetch_page(const join_agenda *agenda, sleet_time time) {
-    const join_id page = join_index_first(&agenda->index, join_hash((uint64_t)time))->id;
-    if (page) __builtin_prefetch(join_pool_at(&agenda->pages, page));
-}
+/* Starts loading what adding under these times will read. */
+void join_agenda_prefetch(const join_agenda *agenda, const sleet_time *times, size_t count);
 
 sleet_status join_agenda_add(join_agenda *agenda, sleet_time time, join_id id);
 

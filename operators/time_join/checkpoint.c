@@ -13,7 +13,7 @@
 
 typedef enum record_kind { CLOSED, READING, ROW, MEMORY, CLOCK } record_kind;
 
-enum { CLOCK_TIMES = 3, SAVE_AHEAD = 32 };
+enum { CLOCK_TIMES = 3, SAVE_AHEAD = 4 };
 
 /* Saving */
 
@@ -74,11 +74,13 @@ static sleet_status save_readings(join_task *join, join_id id) {
 
 static sleet_status save_pending(join_task *join) {
     const join_index *pending = &join->pending;
-    for (size_t i = 0; i < pending->capacity; i++) {
-        const join_id ahead = pending->entries[(i + SAVE_AHEAD) & (pending->capacity - 1)].id;
-        if (ahead) join_slot_prefetch(&join->slots, ahead);
-        if (pending->entries[i].id) SLEET_TRY(save_readings(join, pending->entries[i].id));
-    }
+    for (size_t at = 0; at < pending->bucket_count; at++)
+        for (size_t i = 0; i < JOIN_BUCKET_IDS; i++) {
+            const join_id id = pending->buckets[at].ids[i];
+            const join_id ahead = join_bucket_at(pending, at + SAVE_AHEAD)->ids[i];
+            if (ahead) join_slot_prefetch(&join->slots, ahead);
+            if (id) SLEET_TRY(save_readings(join, id));
+        }
     return SLEET_OK;
 }
 

@@ -2,26 +2,25 @@
 
 #include <stdlib.h>
 
-sleet_status join_index_grow(join_index *index, size_t count) {
-    if (count > SIZE_MAX / 4 / sizeof(join_entry)) return SLEET_ERR_MEMORY;
-    join_index grown = {.capacity = 16};
-    while (grown.capacity < 2 * count) grown.capacity *= 2;
-    grown.entries = join_block_resize(NULL, 0, join_index_bytes(&grown));
-    if (!grown.entries) return SLEET_ERR_MEMORY;
-    memset(grown.entries, 0, join_index_bytes(&grown));
+sleet_status join_index_grow(join_index *index, size_t count, join_hasher *hash,
+                             const void *owner) {
+    if (count > SIZE_MAX / sizeof(join_bucket)) return SLEET_ERR_MEMORY;
+    join_index grown = {.bucket_count = 2};
+    while (JOIN_BUCKET_LOAD * grown.bucket_count < count) grown.bucket_count *= 2;
+    grown.buckets = join_block_resize(NULL, 0, join_index_bytes(&grown));
+    if (!grown.buckets) return SLEET_ERR_MEMORY;
+    memset(grown.buckets, 0, join_index_bytes(&grown));
 
-    for (size_t i = 0; i < index->capacity; i++) {
-        const join_entry old = index->entries[i];
-        if (!old.id) continue;
-        join_entry *entry = join_index_first(&grown, old.hash);
-        while (entry->id) entry = join_index_next(&grown, entry);
-        join_index_put(&grown, entry, old.hash, old.id);
-    }
+    for (size_t at = 0; at < index->bucket_count; at++)
+        for (size_t i = 0; i < JOIN_BUCKET_IDS; i++) {
+            const join_id id = index->buckets[at].ids[i];
+            if (id) join_index_add(&grown, hash(owner, id), id);
+        }
     join_index_release(index);
     *index = grown;
     return SLEET_OK;
 }
 
 void join_index_release(join_index *index) {
-    free(index->entries);
+    free(index->buckets);
 }

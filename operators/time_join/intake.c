@@ -7,7 +7,7 @@ static inline bool cell_equals(const join_slots *slots, join_cell cell, const sl
     const sleet_value held = join_cell_value(slots, cell);
     if (held.type != SLEET_STRING || value->type != SLEET_STRING || !value->size)
         return sleet_value_equal(&held, value);
-    return held.size == value->size && memcmp(held.data, value->data, held.size) == 0;
+    return held.size == value->size && join_bytes_equal(held.data, value->data, held.size);
 }
 
 static inline bool slot_is_for(const join_slots *slots, join_slot *slot, const sleet_value *key,
@@ -18,18 +18,34 @@ static inline bool slot_is_for(const join_slots *slots, join_slot *slot, const s
     return true;
 }
 
-static inline join_entry *find(const join_task *join, const sleet_value *key, sleet_time time,
-                               uint32_t hash) {
-    join_entry *entry = join_index_first(&join->pending, hash);
-    while (entry->id &&
-           !slot_is_for(&join->slots, join_slot_at(&join->slots, entry->id), key, time))
-        entry = join_index_next(&join->pending, entry);
-    return entry;
+typedef struct slot_search {
+    const join_slots *slots;
+    const sleet_value *key;
+    sleet_time time;
+} slot_search;
+
+static inline bool is_slot_for(const void *wanted, join_id id) {
+    const slot_search *search = wanted;
+    return slot_is_for(search->slots, join_slot_at(search->slots, id), search->key, search->time);
 }
 
-join_entry *join_pending_find(const join_task *join, const sleet_value *key, join_key_hash hash,
-                              sleet_time time) {
-    return find(join, key, time, join_pending_hash(hash, time));
+static inline join_id find(const join_task *join, const sleet_value *key, sleet_time time,
+                           uint32_t hash) {
+    const join_id *id =
+        join_index_find(&join->pending, hash, is_slot_for, &(slot_search){&join->slots, key, time});
+    return id ? *id : 0;
+}
+
+join_id join_pending_take(join_task *join, const sleet_value *key, join_key_hash hash,
+                          sleet_time time) {
+    const join_id id = find(join, key, time, join_pending_hash(hash, time));
+    join_index_remove(&join->pending, join_pending_hash(hash, time), id);
+    return id;
+}
+
+static uint32_t slot_hash(const void *slots, join_id id) {
+    const join_slot *slot = join_slot_at(slots, id);
+    return join_pending_hash(slot->hash, slot->time);
 }
 
 /* Lent until the next call. */
@@ -44,11 +60,10 @@ static inline const sleet_value *key_of(const join_task *join, const join_readin
 static inline sleet_status admit(join_task *join, const join_reading *reading, uint32_t hash,
                                  join_key_clock *clock) {
     const sleet_value *key = key_of(join, reading);
-    join_entry *entry = find(join, key, reading->time, hash);
-    join_id id = entry->id;
+    join_id id = find(join, key, reading->time, hash);
     if (!id) {
         SLEET_TRY(join_slot_new(&join->slots, key, reading->hash, reading->time, &id));
-        join_index_put(&join->pending, entry, hash, id);
+        join_index_add(&join->pending, hash, id);
         SLEET_TRY(clock ? join_clock_add(join, clock, reading->time)
                         : join_agenda_add(&join->agenda, reading->time, id));
     }
@@ -73,14 +88,12 @@ static sleet_status set_late(join_task *join, const sleet_tuple *tuple, sleet_du
                                                       .values = tuple->values});
 }
 
-static inline sleet_status take_by_stream_clock(join_task *join, const sleet_tuple *tuple,
-                                                const join_reading *reading, uint32_t hash) {
+static sleet_status set_late_for_stream(join_task *join, const sleet_tuple *tuple,
+                                        sleet_time time) {
     /* late_by comes first, since it alone does not depend on how the inputs interleave. */
     if (tuple->late_by > 0) return set_late(join, tuple, tuple->late_by, "its source's watermark");
-    if (reading->time < join->closed)
-        return set_late(join, tuple, sleet_time_sub(join->closed, reading->time),
-                        "the rows that were closed without it");
-    return admit(join, reading, hash, NULL);
+    return set_late(join, tuple, sleet_time_sub(join->closed, time),
+                    "the rows that were closed without it");
 }
 
 static sleet_status take_by_key_clock(join_task *join, const sleet_tuple *tuple,
@@ -102,50 +115,76 @@ static join_key_hash hash_key(const join_task *join, const sleet_tuple *tuple,
         sleet_values_hash((sleet_values){key_of(join, reading), join->plan.key_count}));
 }
 
-/* Each reading costs two dependent cache misses: an index entry, and then its slot, or for a new
- * slot the agenda's page. Each pass starts one of these loads for all readings at once. */
+/* Readings on their way in, with their join_pending_hash. */
+typedef struct stride {
+    join_reading readings[JOIN_STRIDE];
+    uint32_t hashes[JOIN_STRIDE];
+    size_t count;
+} stride;
+
+/* Whether a reading's slot is there yet cannot be predicted, so the readings are first split by a
+ * guess. Those with one key and time get the same guess, and so keep their order. Each part then
+ * starts all its loads before it needs one. */
+static sleet_status admit_all(join_task *join, const stride *all) {
+    join_slots *slots = &join->slots;
+    uint8_t known[JOIN_STRIDE], unknown[JOIN_STRIDE];
+    join_id guesses[JOIN_STRIDE];
+    sleet_time new_times[JOIN_STRIDE] = {0};
+    size_t known_count = 0, unknown_count = 0;
+    for (size_t i = 0; i < all->count; i++) {
+        const join_id guess = join_index_guess(&join->pending, all->hashes[i]);
+        known[known_count] = unknown[unknown_count] = (uint8_t)i;
+        guesses[known_count] = guess;
+        new_times[unknown_count] = all->readings[i].time;
+        known_count += guess != 0;
+        unknown_count += guess == 0;
+    }
+    for (size_t i = 0; i < known_count; i++) join_slot_prefetch(slots, guesses[i]);
+    join_agenda_prefetch(&join->agenda, new_times, unknown_count);
+
+    for (size_t i = 0; i < known_count; i++) {
+        const join_reading *reading = &all->readings[known[i]];
+        join_slot *slot = join_slot_at(slots, guesses[i]);
+        if (slot_is_for(slots, slot, key_of(join, reading), reading->time) &&
+            !join_slot_has(slots, slot, reading->input))
+            SLEET_TRY(join_slot_store(slots, slot, reading->input, reading->values));
+        else
+            SLEET_TRY(admit(join, reading, all->hashes[known[i]], NULL));
+    }
+    for (size_t i = 0; i < unknown_count; i++)
+        SLEET_TRY(admit(join, &all->readings[unknown[i]], all->hashes[unknown[i]], NULL));
+    return SLEET_OK;
+}
+
 sleet_status join_take_in(join_task *join, const sleet_tuple *in, size_t count) {
     const join_input *input = &join->plan.inputs[in->origin->input];
     const bool whole_key = join->inputs[in->origin->input].whole_key;
-    join_reading readings[JOIN_STRIDE];
-    uint32_t hashes[JOIN_STRIDE];
-    SLEET_TRY(join_index_reserve(&join->pending, count));
+    const bool key_clocks = join->plan.config.key_clocks, descending = join->plan.descending;
+    SLEET_TRY(join_index_reserve(&join->pending, count, slot_hash, &join->slots));
 
-    for (size_t i = 0; i < count; i++) {
-        join_reading *reading = &readings[i];
-        reading->input = input;
-        reading->values = in[i].values;
-        reading->time =
-            sleet_time_mirror(in[i].values[input->time_field].time, join->plan.descending);
-        reading->hash = whole_key
-                            ? join_key_hash_make(sleet_key_group(in[i].key_hash), in[i].key_hash)
-                            : hash_key(join, &in[i], reading);
-        hashes[i] = join_pending_hash(reading->hash, reading->time);
-        join_index_prefetch(&join->pending, hashes[i]);
-    }
-
-    sleet_time new_times[JOIN_STRIDE];
-    size_t new_count = 0;
-    for (size_t i = 0; i < count; i++) {
-        const join_id id = join_index_first(&join->pending, hashes[i])->id;
-        if (id) {
-            join_slot_prefetch(&join->slots, id);
-        } else {
-            new_times[new_count++] = readings[i].time;
-            join_agenda_prefetch_entry(&join->agenda, readings[i].time);
+    stride all;
+    all.count = 0;
+    for (const sleet_tuple *tuple = in; tuple < in + count; tuple++) {
+        const sleet_time time =
+            sleet_time_mirror(tuple->values[input->time_field].time, descending);
+        if ((tuple->late_by > 0 || time < join->closed) && !key_clocks) {
+            SLEET_TRY(set_late_for_stream(join, tuple, time));
+            continue;
         }
+        join_reading *reading = &all.readings[all.count];
+        *reading =
+            (join_reading){input, tuple->values, time,
+                           join_key_hash_make(sleet_key_group(tuple->key_hash), tuple->key_hash)};
+        if (!whole_key) reading->hash = hash_key(join, tuple, reading);
+        all.hashes[all.count] = join_pending_hash(reading->hash, time);
+        join_index_prefetch(&join->pending, all.hashes[all.count++]);
     }
+    if (!key_clocks) return admit_all(join, &all);
 
-    if (join->plan.config.key_clocks) {
-        for (size_t i = 0; i < count; i++)
-            sleet_table_prefetch(join->tracks, join_track_hash(readings[i].hash));
-        for (size_t i = 0; i < count; i++)
-            SLEET_TRY(take_by_key_clock(join, &in[i], &readings[i], hashes[i]));
-        return SLEET_OK;
-    }
-    for (size_t i = 0; i < new_count; i++) join_agenda_prefetch_page(&join->agenda, new_times[i]);
-    for (size_t i = 0; i < count; i++)
-        SLEET_TRY(take_by_stream_clock(join, &in[i], &readings[i], hashes[i]));
+    for (size_t i = 0; i < all.count; i++)
+        sleet_table_prefetch(join->tracks, join_track_hash(all.readings[i].hash));
+    for (size_t i = 0; i < all.count; i++)
+        SLEET_TRY(take_by_key_clock(join, &in[i], &all.readings[i], all.hashes[i]));
     return SLEET_OK;
 }
 
@@ -153,7 +192,7 @@ sleet_status join_take_back(join_task *join, const join_reading *reading) {
     join_track *track = NULL;
     if (join->plan.config.key_clocks)
         SLEET_TRY(join_track_get(join, key_of(join, reading), reading->hash, &track));
-    SLEET_TRY(join_index_reserve(&join->pending, 1));
+    SLEET_TRY(join_index_reserve(&join->pending, 1, slot_hash, &join->slots));
     return admit(join, reading, join_pending_hash(reading->hash, reading->time),
                  track ? track->clock : NULL);
 }

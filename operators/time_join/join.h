@@ -85,9 +85,9 @@ sleet_status join_take_in(join_task *join, const sleet_tuple *in, size_t count);
 /* Takes in a reading from a checkpoint, which is never late. */
 sleet_status join_take_back(join_task *join, const join_reading *reading);
 
-/* The entry of `pending` for this key and time, or the vacant one for it. */
-join_entry *join_pending_find(const join_task *join, const sleet_value *key, join_key_hash hash,
-                              sleet_time time);
+/* Takes this key and time's slot, which must be there, out of `pending`. */
+join_id join_pending_take(join_task *join, const sleet_value *key, join_key_hash hash,
+                          sleet_time time);
 
 /* rows.c */
 

@@ -60,10 +60,9 @@ sleet_status join_clock_advance(join_task *join, join_track *track) {
     sleet_time time;
     while (sleet_time_heap_peek(clock->times, &time) && is_released(join, track, time)) {
         sleet_time_heap_pop(clock->times, &time);
-        const join_entry *entry =
-            join_pending_find(join, sleet_table_key(join->tracks, track).items, track->hash, time);
-        join_queue_push(&join->slots, &track->open, entry->id);
-        join_index_remove(&join->pending, entry);
+        const sleet_value *key = sleet_table_key(join->tracks, track).items;
+        join_queue_push(&join->slots, &track->open,
+                        join_pending_take(join, key, track->hash, time));
         clock->closed = later(clock->closed, sleet_time_add(time, 1));
     }
     return join_track_arm(join, track);

@@ -4,8 +4,8 @@
  * slot's chain, newest first, for as long as it has a value where all newer ones are null. */
 #include "join.h"
 
-static sleet_value *write_key_and_time(const join_task *join, join_slot *slot,
-                                       sleet_value *values) {
+static inline sleet_value *write_key_and_time(const join_task *join, join_slot *slot,
+                                              sleet_value *values) {
     join_slot_key(&join->slots, slot, values);
     values += join->plan.key_count;
     *values = sleet_timestamp(sleet_time_mirror(slot->time, join->plan.descending));

@@ -45,6 +45,22 @@ typedef struct join_slots {
 void join_slots_init(join_slots *slots, const join_plan *plan);
 void join_slots_release(join_slots *slots);
 
+/* Most keys take 8 to 16 bytes. Two words that overlap cover those without a call. */
+
+static inline bool join_bytes_equal(const char *a, const char *b, size_t size) {
+    if (size < 8 || size > 16) return memcmp(a, b, size) == 0;
+    return memcmp(a, b, 8) == 0 && memcmp(a + size - 8, b + size - 8, 8) == 0;
+}
+
+static inline void join_bytes_copy(char *to, const char *from, size_t size) {
+    if (size >= 8 && size <= 16) {
+        memcpy(to, from, 8);
+        memcpy(to + size - 8, from + size - 8, 8);
+    } else if (size) {
+        memcpy(to, from, size);
+    }
+}
+
 /* Cells */
 
 sleet_status join_cell_spill(join_slots *slots, join_cell cell, const sleet_value *text);
@@ -74,7 +90,7 @@ static inline sleet_status join_cell_store(join_slots *slots, join_cell cell, si
     if (sleet_value_has_data(value)) {
         size = value->size;
         if (size > room) return join_cell_spill(slots, cell, value);
-        if (size) memcpy(cell.room, value->data, size);
+        join_bytes_copy(cell.room, value->data, size);
     } else {
         memcpy(cell.room, &value->u64, sizeof value->u64);
     }

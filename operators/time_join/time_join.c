@@ -85,11 +85,7 @@ static void leave_pending(join_task *join, const join_id *ids, size_t count) {
         join_index_prefetch(&join->pending, hashes[i]);
         if (join->plan.tracks_keys) sleet_table_prefetch(join->tracks, join_track_hash(slot->hash));
     }
-    for (size_t i = 0; i < count; i++) {
-        const join_entry *entry = join_index_first(&join->pending, hashes[i]);
-        while (entry->id != ids[i]) entry = join_index_next(&join->pending, entry);
-        join_index_remove(&join->pending, entry);
-    }
+    for (size_t i = 0; i < count; i++) join_index_remove(&join->pending, hashes[i], ids[i]);
 }
 
 /* Releases the slots that the watermark has passed, or in a flush all. */

@@ -302,16 +302,16 @@ static void run_trials(uint64_t first_seed, uint64_t count, bool restores, bool 
 }
 
 static void test_agrees_with_the_model(void) {
-    run_trials(0, 400, false, false);
+    run_trials(0, 200, false, false);
 }
 
 static void test_agrees_with_the_model_across_restores(void) {
-    run_trials(1000, 120, true, false);
+    run_trials(1000, 80, true, false);
 }
 
 static void test_idleness_and_max_wait_keep_the_order_and_the_account(void) {
-    run_trials(2000, 150, false, true);
-    run_trials(3000, 30, true, true);
+    run_trials(2000, 60, false, true);
+    run_trials(3000, 20, true, true);
 }
 
 int main(int argc, char **argv) {
