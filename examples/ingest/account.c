@@ -123,19 +123,6 @@ static void explain_rows(const call *asked, const sleet_report *report, const ac
             sleet_report_first(report, OUT, SLEET_FAILED));
 }
 
-static void explain_outcome(const call *asked, const sleet_report *report) {
-    const char *state = asked->options.state;
-    if (sleet_report_outcome(report) == SLEET_ALREADY_FINISHED)
-        fprintf(
-            stderr,
-            "This job had already finished, so nothing was changed. Remove %s to run it anew.\n",
-            state);
-    if (sleet_report_outcome(report) == SLEET_STOPPED)
-        fputs(state ? "Stopped. The same command goes on from here.\n"
-                    : "Stopped before the end of the input.\n",
-              stderr);
-}
-
 int account_close(const call *asked, const sleet_report *report) {
     const account counts = take_account(report);
     print_counts(&counts);
@@ -144,7 +131,10 @@ int account_close(const call *asked, const sleet_report *report) {
     if (!asked->rejects &&
         counts.late + counts.malformed + counts.overwritten + counts.unmatched + counts.failed_rows)
         fputs("--rejects FILE.jsonl lists all that is set aside.\n", stderr);
-    explain_outcome(asked, report);
+    if (!counts.finished)
+        fputs(asked->options.state ? "Stopped. The same command goes on from here.\n"
+                                   : "Stopped before the end of the input.\n",
+              stderr);
 
     if (asked->summary && !write_summary(&counts, asked->summary)) {
         fprintf(stderr, "sleet-ingest: cannot write %s: %s\n", asked->summary, strerror(errno));

@@ -37,9 +37,13 @@ static sleet_status read_list(const char *text, sleet_arena *arena, const sleet_
     return sleet_fields_check(list, err);
 }
 
-static sleet_status read_period(const char *text, sleet_duration *out, sleet_error *err) {
+static sleet_status read_duration(const char *text, sleet_duration *out, sleet_error *err) {
     *out = SLEET_FOREVER;
-    if (strcmp(text, "forever") != 0) SLEET_TRY(sleet_duration_parse(text, out, err));
+    return strcmp(text, "forever") == 0 ? SLEET_OK : sleet_duration_parse(text, out, err);
+}
+
+static sleet_status read_period(const char *text, sleet_duration *out, sleet_error *err) {
+    SLEET_TRY(read_duration(text, out, err));
     return *out ? SLEET_OK : REFUSE(err, "it must be longer than 0");
 }
 
@@ -101,7 +105,7 @@ static sleet_status apply(call *asked, const flag *given, const char *text, slee
     case FLAG_KEY: *(const char **)member = strcmp(text, "none") == 0 ? NULL : text; break;
     case FLAG_LIST: return read_list(text, &asked->arena, member, err);
     case FLAG_CHOICE: return read_choice(text, given->argument, member, err);
-    case FLAG_DURATION: return sleet_duration_parse(text, member, err);
+    case FLAG_DURATION: return read_duration(text, member, err);
     case FLAG_PERIOD: return read_period(text, member, err);
     case FLAG_BYTES: return read_bytes(text, member, err);
     case FLAG_RATE: return read_rate(text, member, err);
@@ -131,10 +135,10 @@ static sleet_status refuse_unknown(const char *argument, sleet_error *err) {
 static sleet_status read_flag(call *asked, const flag *given, char *const argv[], int *index,
                               sleet_error *err) {
     const char *value = strchr(argv[(*index)++], '=');
-    if (value && !given->argument) return REFUSE(err, "%s takes no value", given->name);
+    if (value && given->kind == FLAG_SWITCH) return REFUSE(err, "%s takes no value", given->name);
     if (value)
         value++;
-    else if (!given->argument)
+    else if (given->kind == FLAG_SWITCH)
         value = "yes";
     else if (argv[*index] && strncmp(argv[*index], "--", 2) != 0)
         value = argv[(*index)++];

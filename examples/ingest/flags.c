@@ -33,13 +33,13 @@ const flag flags[] = {
     {0, "--encoding", "NAME", EACH(TEXT, encoding), "such as windows-1252 (UTF-8)"},
     {0, "--max-record-bytes", "SIZE", EACH(BYTES, max_record_bytes),
      "a longer record is malformed (1M)"},
-    {0, "--follow", NULL, EACH(SWITCH, follow), "wait for more at the end of the file"},
+    {0, "--follow", "", EACH(SWITCH, follow), "wait for more at the end of the file"},
 
     {"Messages: for all series or for one, in the same way",
-     "--arrival-time", NULL, EACH(SWITCH, arrival_time),
+     "--arrival-time", "", EACH(SWITCH, arrival_time),
      "a message without a time takes that of its arrival"},
     {0, "--journal-limit", "SIZE", EACH(BYTES, journal_limit), "intake waits at this (1G)"},
-    {0, "--skip-retained", NULL, EACH(SWITCH, skip_retained), "ignore MQTT's retained messages"},
+    {0, "--skip-retained", "", EACH(SWITCH, skip_retained), "ignore MQTT's retained messages"},
     {0, "--mqtt-version", "5|3.1.1", EACH(CHOICE, mqtt_version), "(5)"},
     {0, "--mqtt-user", "NAME", EACH(TEXT, broker.username), "($SLEET_MQTT_USERNAME)"},
     {0, "--mqtt-password-file", "FILE", EACH(TEXT, broker.password_file),
@@ -53,7 +53,7 @@ const flag flags[] = {
      "--lateness", "TIME", CALL(DURATION, lateness), "how far out of order readings come (5s)"},
     {0, "--clock", "stream|device", CALL(CHOICE, clock),
      "whose newest reading lateness counts from (stream)"},
-    {0, "--descending", NULL, CALL(SWITCH, descending), "the files are newest first"},
+    {0, "--descending", "", CALL(SWITCH, descending), "the files are newest first"},
     {0, "--idle-after", "TIME", CALL(PERIOD, idle_after),
      "a live series this long silent holds no row back (10s)"},
     {0, "--max-wait", "TIME", CALL(PERIOD, max_wait),
@@ -73,7 +73,7 @@ const flag flags[] = {
     {0, "--join", "outer|inner|left", CALL(CHOICE, join), "which rows to keep (outer)"},
     {0, "--fill", "none|previous|linear", CALL(CHOICE, fill), "what goes in empty cells (none)"},
     {0, "--max-gap", "TIME", CALL(PERIOD, max_gap), "fill no longer gap (forever)"},
-    {0, "--mark-filled", NULL, CALL(SWITCH, mark_filled), "add a column COL.filled for each"},
+    {0, "--mark-filled", "", CALL(SWITCH, mark_filled), "add a column COL.filled for each"},
     {0, "--join-memory", "SIZE", CALL(BYTES, join_memory),
      "per worker; a job that needs more fails (1G)"},
 
@@ -95,7 +95,7 @@ const flag flags[] = {
      "--out-time", "iso|s|ms|us|ns", CALL(CHOICE, out_time), "how times are written (iso)"},
     {0, "--out-format", "auto|csv|json", CALL(CHOICE, out_format), "(by extension; else csv)"},
     {0, "--out-delimiter", "CHAR|tab", CALL(DELIMITER, out_delimiter), "(a comma)"},
-    {0, "--raw", NULL, CALL(SWITCH, raw), "put no ' before text that looks like a formula"},
+    {0, "--raw", "", CALL(SWITCH, raw), "put no ' before text that looks like a formula"},
     {0, "--out-table", "NAME", CALL(TEXT, out_table), "in a database (readings)"},
     {0},
 };
@@ -105,7 +105,7 @@ enum { HELP_COLUMN = 32 };
 
 static void print_flag(const flag *shown, FILE *out) {
     if (shown->heading) fprintf(out, "\n%s:\n", shown->heading);
-    int width = fprintf(out, "  %s %s", shown->name, shown->argument ? shown->argument : "");
+    int width = fprintf(out, "  %s %s", shown->name, shown->argument);
     if (width >= HELP_COLUMN) fputc('\n', out), width = 0;
     fprintf(out, "%*s%s\n", HELP_COLUMN - width, "", shown->help);
 }
@@ -118,7 +118,8 @@ void call_print_help(FILE *out) {
           "\n"
           "  sleet-ingest --series temp=temp.csv --series flow='flow/*.csv' --out rows.csv\n"
           "\n"
-          "Defaults are in brackets. A TIME is such as 500ms, 5s or 1h30m; a SIZE such as 64M.\n",
+          "Defaults are in brackets. A TIME is such as 500ms, 1h30m or forever; a SIZE such as "
+          "64M.\n",
           out);
     for (const flag *each = flags; each->name; each++) print_flag(each, out);
     fprintf(out, "\nRunning:\n%s", sleet_options_help());

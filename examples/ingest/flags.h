@@ -10,8 +10,8 @@ typedef enum flag_kind {
     FLAG_KEY,       /* const char *, or NULL for "none" */
     FLAG_LIST,      /* const sleet_fields * */
     FLAG_CHOICE,    /* choice: its argument lists them */
-    FLAG_DURATION,  /* sleet_duration */
-    FLAG_PERIOD,    /* sleet_duration above zero, or "forever" */
+    FLAG_DURATION,  /* sleet_duration, or "forever" */
+    FLAG_PERIOD,    /* the same, but above zero */
     FLAG_BYTES,     /* size_t */
     FLAG_RATE,      /* double */
     FLAG_DELIMITER, /* char */

@@ -258,6 +258,10 @@ sleet_status place_add_out(sleet_builder *builder, sleet_component component, co
         return REFUSE(err,
                       "--out %s is not a file, -, or a postgresql://, mqtt:// or zmq+tcp:// URL",
                       place_shown(asked->out).text);
+    const sleet_fields *other_formats = SLEET_FIELDS("gz", "zip", "zst", "xls", "xlsx", "parquet");
+    if (kind == PLACE_FILE && !asked->out_format && has_extension(asked->out, other_formats))
+        return REFUSE(err, "--out %s: that format is not written; use .csv, .tsv, .jsonl or .db",
+                      asked->out);
     SLEET_TRY(require(kind, err));
 
     const sleet_operator *sink = built_in[kind].sink;

@@ -7,8 +7,10 @@
 
 enum { ARGUMENTS_MAX = 64 };
 
+const char ingest_program[] = BIN_DIR "/sleet-ingest";
+
 process *ingest_start(const char *arguments, const process_config *config) {
-    const char *argv[ARGUMENTS_MAX + 1] = {INGEST_PROGRAM};
+    const char *argv[ARGUMENTS_MAX + 1] = {ingest_program};
     char *words = (char *)scratch_printf("%s", arguments);
     for (size_t count = 1; words && *arguments; count++) {
         CHECK(count < ARGUMENTS_MAX);

@@ -6,7 +6,7 @@
 #include "support/files.h"
 #include "support/process.h"
 
-#define INGEST_PROGRAM BIN_DIR "/sleet-ingest"
+extern const char ingest_program[];
 
 /* The arguments are words with single spaces between them. `config` may be NULL. */
 process *ingest_start(const char *arguments, const process_config *config);

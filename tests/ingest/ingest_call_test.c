@@ -121,6 +121,7 @@ static void outputs_that_cannot_be_written(void) {
                    {JOB "--rejects new --summary ./new", "both write to ./new"},
                    {"--series a=a.csv --out - --summary -", "both write to standard output"},
                    {JOB "--summary no/s.json", "--summary no/s.json: there is no such folder"},
+                   {"--series a=a.csv --out rows.xlsx", "that format is not written"},
                    {"--series a=a.csv --out .", "--out . is a folder"});
 }
 

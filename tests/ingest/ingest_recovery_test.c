@@ -111,7 +111,7 @@ static void a_write_that_fails_is_named_and_the_job_resumes(void) {
     for (size_t i = 0; i < sizeof limits_kib / sizeof *limits_kib; i++) {
         const char *script = scratch_printf("ulimit -f %" PRIu64 "; '%s' " JOB
                                             " --checkpoint-every 20ms 2>&1 || echo \"exit $?\"",
-                                            limits_kib[i], INGEST_PROGRAM);
+                                            limits_kib[i], ingest_program);
         const char *said = shell(scratch_printf("(%s) | cat", script));
         CHECK_CONTAINS(said, "File too large");
         CHECK_CONTAINS(said, "exit 1\n");

@@ -114,6 +114,8 @@ static void a_file_sorted_by_device(void) {
 static void files_that_are_newest_first(void) {
     scratch_file("a.csv", HEADER "p1,300,3\np1,200,2\np1,100,1\n");
     CHECK_CONTAINS(process_err(ingest_ok("--series a=a.csv")), "--descending suits");
+    ingest_ok("--series a=a.csv --lateness forever --out-time s");
+    CHECK_TEXT(contents("out.csv"), "device,ts,a\np1,100,1\np1,200,2\np1,300,3\n");
     ingest_ok("--series a=a.csv --descending --out-time s");
     CHECK_TEXT(contents("out.csv"), "device,ts,a\np1,300,3\np1,200,2\np1,100,1\n");
 }
@@ -204,7 +206,7 @@ static void a_closed_pipe_ends_the_job_plainly(void) {
     static const char script[] =
         "set -o pipefail; { echo ts,value; seq -f %.0f,1 200000; } > \"$1\"; "
         "\"$0\" --key none --series a=\"$1\" --out - | head -n 1";
-    const process *job = RUN("bash", "-c", script, INGEST_PROGRAM, scratch_path("a.csv"));
+    const process *job = RUN("bash", "-c", script, ingest_program, scratch_path("a.csv"));
     CHECK_EXIT(job, 1);
     CHECK_TEXT(process_out(job), "ts,a\n");
     CHECK_CONTAINS(process_err(job),
