@@ -26,20 +26,20 @@ enum {
 };
 
 typedef struct column_type {
-    Oid oid;
     const char *name;
+    Oid oid;
     unsigned holds;
 } column_type;
 
 /* Narrowest first. */
 static const column_type column_types[] = {
-    {POSTGRES_BOOL, "boolean", BOOLS},
-    {POSTGRES_INT8, "bigint", SMALL_INTEGERS | LARGE_INTEGERS},
-    {POSTGRES_FLOAT8, "double precision", SMALL_INTEGERS | REALS},
-    {POSTGRES_NUMERIC, "numeric", SMALL_INTEGERS | LARGE_INTEGERS | HUGE_INTEGERS | REALS},
-    {POSTGRES_TIMESTAMPTZ, "timestamptz", TIMES},
-    {POSTGRES_BYTEA, "bytea", BINARIES},
-    {POSTGRES_TEXT, "text", ~0U},
+    {"boolean", POSTGRES_BOOL, BOOLS},
+    {"bigint", POSTGRES_INT8, SMALL_INTEGERS | LARGE_INTEGERS},
+    {"double precision", POSTGRES_FLOAT8, SMALL_INTEGERS | REALS},
+    {"numeric", POSTGRES_NUMERIC, SMALL_INTEGERS | LARGE_INTEGERS | HUGE_INTEGERS | REALS},
+    {"timestamptz", POSTGRES_TIMESTAMPTZ, TIMES},
+    {"bytea", POSTGRES_BYTEA, BINARIES},
+    {"text", POSTGRES_TEXT, ~0U},
 };
 
 typedef struct column {

@@ -166,6 +166,7 @@ sleet_status pool_describe(const sleet_lookup_config *config, sleet_arena *arena
     SLEET_TRY(start_thread(&job.by.thread, describe, &job, err));
     pthread_join(job.by.thread, NULL);
 
+    if (!*columns) *columns = sleet_arena_alloc(arena, 1, sizeof **columns); /* NULL is none */
     if (job.status == SLEET_OK) return arena->exhausted ? SLEET_ERR_MEMORY : SLEET_OK;
     if (!lookup_may_retry(job.status))
         return sleet_error_set(err, job.status, "%s", job.by.err.message);

@@ -60,18 +60,19 @@ static sleet_status check_inputs(sleet_context *ctx, const sleet_fields *key) {
 static sleet_status declare_output(sleet_context *ctx, const sleet_fields *columns) {
     sleet_arena *arena = sleet_context_arena(ctx);
     const sleet_fields *in = sleet_input_schema(ctx, 0)->fields;
-    const char **names = sleet_arena_alloc(arena, in->count + columns->count, sizeof *names);
+    const size_t count = sleet_fields_count(columns);
+    const char **names = sleet_arena_alloc(arena, in->count + count, sizeof *names);
     if (!names) return SLEET_ERR_MEMORY;
 
     memcpy(names, in->names, in->count * sizeof *names);
-    for (size_t i = 0; i < columns->count; i++) {
-        const char *name = columns->names[i];
+    for (size_t i = 0; i < count; i++) {
+        const char *name = sleet_fields_name(columns, i);
         if (sleet_fields_contain(in, name))
             name = sleet_arena_printf(arena, "%s.%s", sleet_component_name(ctx), name);
         names[in->count + i] = name;
     }
     if (arena->exhausted) return SLEET_ERR_MEMORY;
-    const sleet_fields fields = {names, in->count + columns->count};
+    const sleet_fields fields = {names, in->count + count};
     return sleet_declare_stream(ctx, &(sleet_stream){.fields = &fields});
 }
 
