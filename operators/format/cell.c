@@ -40,19 +40,35 @@ typedef struct local_number {
     sleet_str exponent;
 } local_number;
 
+/* Accounts write (1.5) and 1.5-. Without a mark, (1) and 1- are more likely labels. */
+static bool take_minus(sleet_str *text) {
+    if (str_take(text, "-") || str_take(text, "\u2212") || str_take(text, "\uff0d")) return true;
+    if (str_take(text, "+")) return false;
+    if (!memchr(text->data, '.', text->size) && !memchr(text->data, ',', text->size)) return false;
+    const char last = text->data[text->size - 1];
+    const bool negative = last == '-' || (last == ')' && str_take(text, "("));
+    text->size -= negative;
+    return negative;
+}
+
+/* The next digit or separator, in ASCII; 0 for anything else. */
+static char take_figure(sleet_str *text) {
+    if (str_take(text, " ") || str_take(text, "\u00a0") || str_take(text, "\u202f") ||
+        str_take(text, "\u2019"))
+        return '\'';
+    /* The full-width forms have the order of ASCII, and differ in their last byte. */
+    const bool wide = text->size >= 3 && str_take(text, "\xef\xbc");
+    const char c = (char)((uint8_t)text->data[0] - (wide ? 0x60 : 0));
+    *text = str_after(*text, 1);
+    return (char)(is_digit(c) || c == '.' || c == ',' || c == '\'' ? c : '\0');
+}
+
 static bool split_number(sleet_str text, local_number *out) {
     if (text.size >= LOCAL_NUMBER_MAX) return false;
-    out->negative = str_take(&text, "-") || str_take(&text, "\u2212");
-    if (!out->negative) str_take(&text, "+");
+    out->negative = take_minus(&text);
     while (text.size && to_lower(text.data[0]) != 'e') {
-        char c = text.data[0];
-        if (is_digit(c) || c == '.' || c == ',' || c == '\'')
-            text = str_after(text, 1);
-        else if (str_take(&text, " ") || str_take(&text, "\u00a0") || str_take(&text, "\u202f") ||
-                 str_take(&text, "\u2019"))
-            c = '\'';
-        else
-            return false;
+        const char c = take_figure(&text);
+        if (!c) return false;
         if (!is_digit(c)) {
             out->separators++;
             out->last = out->size;
@@ -128,15 +144,10 @@ static const char *read_local_number(sleet_str text, char setting, notation *see
 
 /* Takes the numbers that can mean only what they mean in C. */
 static bool read_plain_number(sleet_str text, char setting, notation *seen, sleet_value *out) {
-    sleet_value number;
-    if (sleet_number_parse(text, &number) != SLEET_OK) return false;
-    if (number.type == SLEET_F64) {
-        if (text.size < 4 || text.data[text.size - 4] != '.')
-            seen->shown |= NOTATION_POINTS;
-        else if (settle_role('.', setting, seen->shown) != DECIMAL_MARK)
-            return false;
-    }
-    *out = number;
+    const bool three_places = text.size > 4 && text.data[text.size - 4] == '.';
+    if (three_places && settle_role('.', setting, seen->shown) != DECIMAL_MARK) return false;
+    if (sleet_number_parse(text, out) != SLEET_OK) return false;
+    if (out->type == SLEET_F64 && !three_places) seen->shown |= NOTATION_POINTS;
     return true;
 }
 

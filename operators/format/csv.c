@@ -7,9 +7,9 @@ static bool is_line_end(char c) {
 }
 
 /* The record's text ends at `at`, where a line end or the padding stands. */
-static inline csv_result end_record(csv_scanner *scanner, csv_text text, size_t at) {
-    const char *data = text.bytes.data;
-    const size_t left = text.bytes.size - at;
+static inline csv_result end_record(csv_scanner *scanner, const csv_text *text, size_t at) {
+    const char *data = text->bytes.data;
+    const size_t left = text->bytes.size - at;
     if (at > scanner->bytes_max) return CSV_TOO_LONG;
     scanner->text_size = at;
     if (left >= 2) {
@@ -17,7 +17,7 @@ static inline csv_result end_record(csv_scanner *scanner, csv_text text, size_t 
         return CSV_RECORD;
     }
     scanner->size = at + left;
-    return text.last || (left == 1 && data[at] == '\n') ? CSV_RECORD : CSV_PARTIAL;
+    return text->last || (left == 1 && data[at] == '\n') ? CSV_RECORD : CSV_PARTIAL;
 }
 
 size_t csv_line_size(sleet_str bytes) {
@@ -26,9 +26,9 @@ size_t csv_line_size(sleet_str bytes) {
     return size;
 }
 
-csv_result csv_scan_line(csv_scanner *scanner, csv_text text) {
+csv_result csv_scan_line(csv_scanner *scanner, const csv_text *text) {
     scanner->lines = 1;
-    return end_record(scanner, text, csv_line_size(text.bytes));
+    return end_record(scanner, text, csv_line_size(text->bytes));
 }
 
 size_t csv_filled(const csv_scanner *scanner) {
@@ -40,29 +40,29 @@ size_t csv_filled(const csv_scanner *scanner) {
 /* A byte at a time */
 
 typedef struct walk {
-    csv_text text;
+    const csv_text *text;
     char delimiter;
     size_t at;
     char *unquoted; /* where the next cell's text goes */
 } walk;
 
 static void skip_blanks(walk *w) {
-    const char *data = w->text.bytes.data;
+    const char *data = w->text->bytes.data;
     while (is_blank(data[w->at]) && data[w->at] != w->delimiter) w->at++;
 }
 
 static bool at_cell_end(const walk *w) {
-    const char c = w->text.bytes.data[w->at];
+    const char c = w->text->bytes.data[w->at];
     return c == w->delimiter || is_line_end(c);
 }
 
 static csv_result take_quoted(csv_scanner *scanner, walk *w, sleet_str *cell) {
-    const char *data = w->text.bytes.data;
+    const char *data = w->text->bytes.data;
     char *out = w->unquoted;
     size_t at = w->at + 1;
     for (;; at++) {
         if (at >= scanner->bytes_max) return CSV_BAD_QUOTE;
-        if (at == w->text.bytes.size) return w->text.last ? CSV_BAD_QUOTE : CSV_PARTIAL;
+        if (at == w->text->bytes.size) return w->text->last ? CSV_BAD_QUOTE : CSV_PARTIAL;
         const char c = data[at];
         if (c == '"' && data[++at] != '"') break;
         if ((c == '\r' || (c == '\n' && data[at - 1] != '\r')) &&
@@ -78,7 +78,7 @@ static csv_result take_quoted(csv_scanner *scanner, walk *w, sleet_str *cell) {
 }
 
 static csv_result take_cells(csv_scanner *scanner, walk *w) {
-    const char *data = w->text.bytes.data;
+    const char *data = w->text->bytes.data;
     for (scanner->count = 0; scanner->count < CSV_CELLS_MAX; w->at++) {
         sleet_str *cell = &scanner->cells[scanner->count++];
         skip_blanks(w);
@@ -96,7 +96,7 @@ static csv_result take_cells(csv_scanner *scanner, walk *w) {
     return CSV_TOO_WIDE;
 }
 
-csv_result csv_scan_bytewise(csv_scanner *scanner, csv_text text, char delimiter) {
+csv_result csv_scan_bytewise(csv_scanner *scanner, const csv_text *text, char delimiter) {
     const csv_result first_line = csv_scan_line(scanner, text);
     if (first_line != CSV_RECORD) return first_line;
     scanner->ascii = false;
@@ -110,8 +110,8 @@ static void trim_cells(csv_scanner *scanner) {
     for (size_t i = 0; i < scanner->count; i++) scanner->cells[i] = str_trim(scanner->cells[i]);
 }
 
-csv_result csv_scan(csv_scanner *scanner, csv_text text, char delimiter) {
-    const char *data = text.bytes.data;
+csv_result csv_scan(csv_scanner *scanner, const csv_text *text, char delimiter) {
+    const char *data = text->bytes.data;
     size_t count = 0, begin = 0;
     bool plain = true;
     /* One block adds at most MARKS_WIDTH cells. */

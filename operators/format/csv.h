@@ -38,13 +38,13 @@ static inline bool csv_can_delimit(char c) {
 }
 
 /* No result but CSV_PARTIAL depends on how many bytes have arrived. */
-csv_result csv_scan(csv_scanner *scanner, csv_text text, char delimiter);
+csv_result csv_scan(csv_scanner *scanner, const csv_text *text, char delimiter);
 
 /* The same a byte at a time, which is how records with quotes are read. */
-csv_result csv_scan_bytewise(csv_scanner *scanner, csv_text text, char delimiter);
+csv_result csv_scan_bytewise(csv_scanner *scanner, const csv_text *text, char delimiter);
 
 /* Finds only the end of the first line, whatever its quotes, and leaves the cells alone. */
-csv_result csv_scan_line(csv_scanner *scanner, csv_text text);
+csv_result csv_scan_line(csv_scanner *scanner, const csv_text *text);
 
 /* How many bytes come before the first line end; all of them if there is none. */
 size_t csv_line_size(sleet_str bytes);

@@ -82,7 +82,7 @@ static size_t rate(header_search *search, const csv_scanner *scanner, sleet_str 
     return 0;
 }
 
-header_result header_match(header_search *search, csv_scanner *scanner, csv_text text,
+header_result header_match(header_search *search, csv_scanner *scanner, const csv_text *text,
                            csv_layout *out) {
     const char only[] = {search->delimiter, '\0'};
     size_t most = 0;
@@ -91,7 +91,7 @@ header_result header_match(header_search *search, csv_scanner *scanner, csv_text
         const csv_result result = csv_scan(scanner, text, *delimiter);
         if (result == CSV_PARTIAL) return HEADER_PARTIAL;
         if (result != CSV_RECORD) continue;
-        const size_t names = rate(search, scanner, str_cut(text.bytes, scanner->text_size));
+        const size_t names = rate(search, scanner, str_cut(text->bytes, scanner->text_size));
         if (names > most) best = *delimiter;
         if (names > most) most = names;
     }

@@ -27,7 +27,7 @@ typedef struct header_search {
 typedef enum header_result { HEADER_FOUND, HEADER_ELSEWHERE, HEADER_PARTIAL } header_result;
 
 /* Looks at the first record of `text`. If that is the header, it is left in the scanner. */
-header_result header_match(header_search *search, csv_scanner *scanner, csv_text text,
+header_result header_match(header_search *search, csv_scanner *scanner, const csv_text *text,
                            csv_layout *out);
 
 /* The names in the header that the scanner holds. Those among `search->columns` are spelled as they

@@ -21,7 +21,7 @@ static sleet_status skip_line(cursor *c) {
     window *w = &c->window;
     c->file->skipping = true;
     window_consume(w, csv_line_size(w->text.bytes));
-    if (csv_scan_line(&c->scanner, w->text) == CSV_PARTIAL) return SLEET_AGAIN;
+    if (csv_scan_line(&c->scanner, &w->text) == CSV_PARTIAL) return SLEET_AGAIN;
     c->file->skipping = false;
     pass_record(c);
     return SLEET_OK;
@@ -51,7 +51,7 @@ static const char cut_short[] = "the input was cut off in the middle of this lin
 /* Formats with a record on each line */
 
 static sleet_status take_payload(cursor *c) {
-    const csv_result result = csv_scan_line(&c->scanner, c->window.text);
+    const csv_result result = csv_scan_line(&c->scanner, &c->window.text);
     if (result == CSV_PARTIAL) return SLEET_AGAIN;
     if (result != CSV_RECORD) return refuse_line(c, result);
     point_at_record(c, c->scanner.text_size);
@@ -74,7 +74,7 @@ sleet_status lines_lack_header(cursor *c) {
 static sleet_status take_header(cursor *c) {
     input_file *file = c->file;
     const header_result result =
-        header_match(&c->search, &c->scanner, c->window.text, &file->layout);
+        header_match(&c->search, &c->scanner, &c->window.text, &file->layout);
     if (result != HEADER_FOUND) return result == HEADER_PARTIAL ? SLEET_AGAIN : SLEET_ERR_NOT_FOUND;
     if (file->layout.delimiter == ';') file->source.notation.shown |= NOTATION_SEMICOLONS;
     pass_record(c);
@@ -104,14 +104,14 @@ static sleet_status refuse_row(cursor *c, const char *fault) {
     if (fault == bad_quote) return refuse_line(c, CSV_BAD_QUOTE);
     const sleet_status status = take_header(c);
     if (status != SLEET_ERR_NOT_FOUND) return status;
-    csv_scan(&c->scanner, c->window.text, c->file->layout.delimiter);
+    csv_scan(&c->scanner, &c->window.text, c->file->layout.delimiter);
     point_at_record(c, c->scanner.text_size);
     pass_record(c);
     return reader_reject(c->records, fault);
 }
 
 static sleet_status take_row(cursor *c) {
-    const csv_result result = csv_scan(&c->scanner, c->window.text, c->file->layout.delimiter);
+    const csv_result result = csv_scan(&c->scanner, &c->window.text, c->file->layout.delimiter);
     if (result == CSV_PARTIAL) return SLEET_AGAIN;
     if (result != CSV_RECORD) return refuse_line(c, result);
     if (c->scanner.cells[0].size == 0 && csv_filled(&c->scanner) == 0) {

@@ -8,7 +8,7 @@ enum { TEXT_MAX = 16384 };
 static char unquoted[TEXT_MAX];
 static csv_scanner scanner = {.unquoted = unquoted};
 
-typedef csv_result scan_function(csv_scanner *scanner, csv_text text, char delimiter);
+typedef csv_result scan_function(csv_scanner *scanner, const csv_text *text, char delimiter);
 
 /* The result, and for a record its cells and sizes. */
 static const char *scan_with(scan_function *scan, sleet_str bytes, bool last, char delimiter) {
@@ -17,7 +17,7 @@ static const char *scan_with(scan_function *scan, sleet_str bytes, bool last, ch
     memset(padded + bytes.size, 0, CSV_PADDING);
     padded[bytes.size] = '\n';
     static const char *const faults[] = {NULL, "partial", "too long", "bad quote", "too wide"};
-    const csv_result result = scan(&scanner, (csv_text){{padded, bytes.size}, last}, delimiter);
+    const csv_result result = scan(&scanner, &(csv_text){{padded, bytes.size}, last}, delimiter);
     if (result != CSV_RECORD) return faults[result];
     const char *text = "";
     for (size_t i = 0; i < scanner.count; i++)
@@ -66,7 +66,7 @@ static void test_limits_are_exact(void) {
     memset(commas, ',', CSV_CELLS_MAX);
     CHECK_TEXT(scan(commas, true), "too wide");
     commas[CSV_CELLS_MAX - 1] = '\n';
-    CHECK_INT(csv_scan(&scanner, (csv_text){{commas, CSV_CELLS_MAX - 1}, true}, ','), CSV_RECORD);
+    CHECK_INT(csv_scan(&scanner, &(csv_text){{commas, CSV_CELLS_MAX - 1}, true}, ','), CSV_RECORD);
     CHECK_INT(scanner.count, CSV_CELLS_MAX);
 }
 
