@@ -89,7 +89,10 @@ static const sleet_fields *inferred_partition(const plan *p, const plan_node *no
 
 static sleet_status group_by_key(plan *p, plan_node *node, bool one_task, sleet_error *err) {
     const sleet_fields *partition = NULL;
-    if (!one_task) SLEET_TRY(given_partition(p, node, &partition, err));
+    if (given_partition(p, node, &partition, err) != SLEET_OK) {
+        if (!one_task) return SLEET_ERR_INVALID;
+        partition = NULL; /* one task splits no key, however it is grouped */
+    }
     if (!partition) partition = inferred_partition(p, node);
     for (size_t i = 0; i < node->input_count; i++) {
         node->inputs[i].grouping = SLEET_BY_FIELDS;

@@ -41,7 +41,7 @@ static sleet_status open_folder(coordinator *c, sleet_error *err) {
                     current->number, p->options.state);
     for (const plan_node *node = p->nodes; node < p->nodes + p->node_count; node++)
         if (node->caveat)
-            log_runtime(&p->options, SLEET_LOG_WARNING, "%s \"%s\" is not exactly once: %s",
+            log_runtime(&p->options, SLEET_LOG_WARNING, "%s \"%s\" limits the guarantee: %s",
                         node_kind(node), node->name, node->caveat);
     return SLEET_OK;
 }

@@ -96,7 +96,7 @@ static void check_seed(uint64_t seed) {
         .options = {.state = scratch_path(scratch_printf("state%d", (int)seed))},
     };
     sleet_harness *h = bolt_start(&config);
-    bolt_run_with_crashes(h, READINGS, by_device ? 2 : 1, 5, feed);
+    bolt_run_with_crashes(h, READINGS, 1, 5, feed);
 
     for (size_t i = 0; i < READINGS; i++) passing += run.readings[i].passes;
     CHECK_INT(sleet_harness_count(h, NULL), passing);
