@@ -1,2 +1,3 @@
 sleet_suite(file_sink)
 sleet_suite(file_sink_pipe)
+sleet_suite(file_sink_restart)
