@@ -110,7 +110,7 @@ class Bench:
         if result.returncode:
             sys.exit(f"{HERE / name / 'run'} failed")
         lines = (line.split("\t") for line in result.stdout.splitlines())
-        return {figure.removeprefix(name).lstrip(" ."): (float(value), unit)
+        return {figure.removeprefix(name).lstrip(): (float(value), unit)
                 for figure, value, unit in lines}
 
     def idle(self):
