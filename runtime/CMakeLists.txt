@@ -14,6 +14,6 @@ target_sources(sleet PRIVATE
   supervisor/cluster.c supervisor/coordinator.c supervisor/launch.c supervisor/signals.c
   supervisor/worker_process.c
   embedded/inlet.c embedded/job.c
-  monitor/account.c monitor/log.c monitor/report.c
-  cli/flags.c cli/main.c
+  monitor/account.c monitor/log.c monitor/report.c monitor/watch.c
+  cli/describe.c cli/flags.c cli/main.c
 )

@@ -8,6 +8,7 @@
 typedef struct flag {
     const char *name;
     sleet_status (*read)(sleet_options *options, const char *value, sleet_error *err);
+    void (*set)(sleet_options *options); /* instead, for one that takes no value */
 } flag;
 
 static sleet_status read_workers(sleet_options *options, const char *value, sleet_error *err) {
@@ -48,12 +49,33 @@ static sleet_status read_log_level(sleet_options *options, const char *value, sl
                            "\"%s\" is not one of debug, info, warning, error", value);
 }
 
+static sleet_status read_monitor(sleet_options *options, const char *value, sleet_error *err) {
+    options->monitor = value;
+    return value[0] ? SLEET_OK : sleet_error_set(err, SLEET_ERR_INVALID, "the port is missing");
+}
+
+static void set_no_progress(sleet_options *options) {
+    options->no_progress = true;
+}
+
+static void set_check(sleet_options *options) {
+    options->action = SLEET_PRINT_PLAN;
+}
+
+static void set_graph(sleet_options *options) {
+    options->action = SLEET_PRINT_GRAPH;
+}
+
 static const flag flags[] = {
-    {"--workers", read_workers},
-    {"--state", read_state},
-    {"--checkpoint-every", read_checkpoint_every},
-    {"--hang-timeout", read_hang_timeout},
-    {"--log-level", read_log_level},
+    {"--workers", .read = read_workers},
+    {"--state", .read = read_state},
+    {"--checkpoint-every", .read = read_checkpoint_every},
+    {"--hang-timeout", .read = read_hang_timeout},
+    {"--log-level", .read = read_log_level},
+    {"--monitor", .read = read_monitor},
+    {"--no-progress", .set = set_no_progress},
+    {"--check", .set = set_check},
+    {"--graph", .set = set_graph},
 };
 
 const char *sleet_options_help(void) {
@@ -61,7 +83,11 @@ const char *sleet_options_help(void) {
            "  --state DIR             keep checkpoints here; the same command then resumes\n"
            "  --checkpoint-every D    how often (1s)\n"
            "  --hang-timeout D        with --state, restart a worker silent this long (30s)\n"
-           "  --log-level LEVEL       debug, info, warning or error (info)\n";
+           "  --log-level LEVEL       debug, info, warning or error (info)\n"
+           "  --monitor [ADDR:]PORT   serve a live page and /metrics over HTTP (on loopback)\n"
+           "  --no-progress           show no progress line on a terminal\n"
+           "  --check                 validate, print the plan and start nothing\n"
+           "  --graph                 the same, as a Graphviz graph\n";
 }
 
 sleet_status sleet_options_parse(sleet_options *options, int argc, char *const argv[], int *index,
@@ -71,6 +97,13 @@ sleet_status sleet_options_parse(sleet_options *options, int argc, char *const a
     for (const flag *f = flags; f < flags + sizeof flags / sizeof *flags; f++) {
         if (strlen(f->name) != length || strncmp(argument, f->name, length) != 0) continue;
         const bool joined = argument[length] == '=';
+        if (f->set) {
+            if (joined)
+                return sleet_error_set(err, SLEET_ERR_INVALID, "%s takes no value", f->name);
+            f->set(options);
+            ++*index;
+            return SLEET_OK;
+        }
         if (!joined && (*index + 1 >= argc || strncmp(argv[*index + 1], "--", 2) == 0))
             return sleet_error_set(err, SLEET_ERR_INVALID, "%s needs a value", f->name);
         const char *value = joined ? argument + length + 1 : argv[*index + 1];

@@ -74,6 +74,7 @@ static void print_component(const sleet_report *report, const char *component, F
 }
 
 void sleet_report_print(const sleet_report *report, FILE *out) {
+    if (report->outcome == SLEET_NOT_RUN) return;
     /* Every component has this counter once, in the plan's order. */
     for (const metric *m = report->account.metrics; m; m = m->next)
         if (m->kind == METRIC_COUNT && matches(m, NULL, "received"))

@@ -1,5 +1,6 @@
 /* The supervisor: it starts the worker processes, steps the coordinator, and when a worker is lost
  * replaces them all. Fresh processes that restore are the whole of a rollback. */
+#include "runtime/cli/describe.h"
 #include "runtime/clock.h"
 #include "runtime/monitor/log.h"
 #include "runtime/supervisor/coordinator.h"
@@ -181,6 +182,7 @@ static sleet_status run(supervisor *s, sleet_report **report, sleet_error *err) 
         if (node->type->next == sleet_inlet_operator.next)
             return node_error(node, err, SLEET_ERR_INVALID,
                               "nothing can feed an inlet in a cluster; use sleet_job_new");
+    if (s->plan->options.action != SLEET_RUN) return describe_plan(s->plan, report, err);
     SLEET_TRY(signals_open(&s->signals, err));
     sleet_status status = supervise(s, err);
     if (status == SLEET_OK && report &&

@@ -17,6 +17,7 @@ static const char *const body_shapes[FRAME_KIND_COUNT] = {
     [FRAME_START] = "b",    [FRAME_CHECKPOINT] = "ut",
     [FRAME_COMMIT] = "u",   [FRAME_DRAIN] = "",
     [FRAME_CLOSE] = "",     [FRAME_EXIT] = "",
+    [FRAME_FIGURES] = "b",
 };
 
 sleet_status courier_init(courier *c, transport *t, uint32_t self, uint32_t worker_count,

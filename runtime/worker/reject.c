@@ -15,12 +15,17 @@ const char *sleet_reason_name(sleet_reason reason) {
     return (unsigned)reason < SLEET_REASON_COUNT ? names[reason] : "unknown";
 }
 
-bool sleet_reject_is_read(const sleet_context *ctx, sleet_reason reason) {
-    const task *t = ctx->task;
-    return !*t->first_reject[reason] || t->routes[reason] || t->routes[STREAM_REJECTS];
+static bool is_shown(const task *t, sleet_reason reason) {
+    return !*t->first_reject[reason] || t->watch.wants_reject[reason];
 }
 
-static sleet_status keep_first(task *t, const sleet_reject *reject) {
+bool sleet_reject_is_read(const sleet_context *ctx, sleet_reason reason) {
+    const task *t = ctx->task;
+    return is_shown(t, reason) || t->routes[reason] || t->routes[STREAM_REJECTS];
+}
+
+/* Keeps it in words, among the latest and perhaps as the first. */
+static sleet_status show(task *t, const sleet_reject *reject) {
     char line[24] = "", shown[1024];
     if (reject->line) snprintf(line, sizeof line, ":%" PRIu64, reject->line);
     const sleet_str head = {
@@ -30,12 +35,14 @@ static sleet_status keep_first(task *t, const sleet_reject *reject) {
              head.size ? ": " : "", (int)length, length ? head.data : "",
              length < reject->text.size ? "..." : "");
     log_make_printable(shown);
+    watch_reject(t, reject->reason, shown);
+    if (*t->first_reject[reject->reason]) return SLEET_OK;
     *t->first_reject[reject->reason] = sleet_arena_text(&t->account.arena, shown);
     return t->account.arena.exhausted ? SLEET_ERR_MEMORY : SLEET_OK;
 }
 
 static sleet_status publish(task *t, const sleet_reject *reject) {
-    if (!*t->first_reject[reject->reason]) SLEET_TRY(keep_first(t, reject));
+    if (is_shown(t, reject->reason)) SLEET_TRY(show(t, reject));
     const sleet_str text = reject->text;
     emission e = {
         .values = SLEET_VALUES(

@@ -32,6 +32,7 @@ sleet_status task_init(task *t, worker *w, const plan_node *node, uint32_t index
         .edge_seed = (uint64_t)(node->first_task + index) << 48,
         .timer_at = SLEET_TIME_MAX,
         .tick_at = SLEET_TIME_MAX,
+        .watch = TASK_WATCH_START,
     };
     spout_init(&t->spout);
     bolt_init(&t->bolt);

@@ -8,6 +8,7 @@
 #include "runtime/clock.h"
 #include "runtime/context.h"
 #include "runtime/monitor/account.h"
+#include "runtime/monitor/watch.h"
 #include "runtime/worker/bolt.h"
 #include "runtime/worker/route.h"
 #include "runtime/worker/spout.h"
@@ -64,6 +65,7 @@ struct task {
 
     spout_state spout;
     bolt_state bolt;
+    task_watch watch;
 };
 
 /* The life of a task, in order. task_release is due after task_init, however far the rest got. */

@@ -128,8 +128,15 @@ static sleet_status close_when_settled(worker *w, sleet_error *err) {
                             SLEET_VALUES(sleet_binary(w->scratch.data, w->scratch.size)), err);
 }
 
+static sleet_status timed_turn(task *t) {
+    const sleet_status status = task_turn(t);
+    watch_turn(t);
+    return status;
+}
+
 static sleet_status run_tasks(worker *w, sleet_error *err) {
-    SLEET_TRY(for_each_task(w, task_turn, err));
+    w->turn_began = clock_monotonic(&w->plan->options);
+    SLEET_TRY(for_each_task(w, timed_turn, err));
     if (!w->busy || w->now >= w->flush_at) {
         w->flush_at = w->now + batch_age_max;
         SLEET_TRY(for_each_task(w, flush_task, err));

@@ -32,7 +32,7 @@ struct worker {
 
     sleet_time now;       /* when this step began */
     sleet_duration stall; /* how long the last one took, if a callback held it up */
-    sleet_time flush_at, beat_at;
+    sleet_time turn_began, flush_at, beat_at;
     bool busy; /* this step did something that may lead to more */
     bool draining, ended;
 
@@ -45,6 +45,8 @@ struct worker {
     parcel_pool pool;
     sleet_buffer *acks; /* by worker: those that wait for the next flush */
     sleet_buffer scratch, parents, anchors, reject_text;
+
+    reject_ring latest_rejects;
 
     /* Where it notes the node that it is running, counted from 1, for whoever finds it dead. */
     volatile uint32_t *site;

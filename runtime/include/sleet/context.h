@@ -58,6 +58,12 @@ const sleet_fields *sleet_input_partition(const sleet_context *ctx, size_t input
 void sleet_log(const sleet_context *ctx, sleet_log_level level, const char *format, ...)
     SLEET_PRINTF(3, 4);
 
+/* Says what keeps the task from working for now, such as a store that is away, until it is cleared.
+ * `sleet status` and the monitor show the first 255 bytes, and the job is not ready meanwhile.
+ * Nothing is logged. Any thread may call these until `close` returns. */
+void sleet_trouble_set(const sleet_context *ctx, const char *format, ...) SLEET_PRINTF(2, 3);
+void sleet_trouble_clear(const sleet_context *ctx);
+
 /* Time and waiting */
 
 sleet_time sleet_wall_time(const sleet_context *ctx);

@@ -10,6 +10,13 @@ SLEET_BEGIN_API
 typedef void sleet_log_sink(void *state, sleet_log_level level, const char *component,
                             const char *message);
 
+/* What sleet_cluster_run does with a topology that is valid. */
+typedef enum sleet_action {
+    SLEET_RUN = 0,
+    SLEET_PRINT_PLAN,  /* to standard output, and start nothing */
+    SLEET_PRINT_GRAPH, /* the same, for Graphviz */
+} sleet_action;
+
 typedef struct sleet_options {
     int workers; /* in place of the topology's; an embedded job always has one */
 
@@ -29,6 +36,14 @@ typedef struct sleet_options {
     /* For tests of an embedded job: where to read both clocks, in place of the system's.
      * Checkpoints are then not synced to disk. */
     const sleet_time *clock;
+
+    /* The rest is for a cluster. */
+    sleet_action action;
+    bool no_progress; /* show none, though standard error is a terminal */
+
+    /* Serves metrics and a page over HTTP at "PORT", on loopback, or at "ADDRESS:PORT". The program
+     * must be linked with sleet::http. */
+    const char *monitor;
 } sleet_options;
 
 SLEET_END_API
