@@ -2,6 +2,8 @@
  * at a fixed offset, so the order of the tuples is the same in every run, restarts included. */
 #include "inputs.h"
 
+#include <sys/stat.h>
+
 enum {
     /* A round of turns reads about this much, which bounds how far files run ahead of each other.
      */
@@ -22,6 +24,7 @@ typedef struct file_spout {
     input_file **waiting; /* a heap of those with more to read; the first has its turn */
     size_t waiting_count;
     uint64_t turn_bytes;
+    double *read_bytes; /* a gauge; NULL for a live input */
 } file_spout;
 
 /* Planning */
@@ -142,7 +145,9 @@ static sleet_status read_next(sleet_context *ctx) {
     if (!file->surveyed) return survey(c);
 
     const uint64_t until = turn_end(spout, file);
+    const uint64_t read_before = file->print.size;
     const sleet_status status = cursor_read(c, until);
+    if (spout->read_bytes) *spout->read_bytes += (double)(file->print.size - read_before);
     if (status == SLEET_END && c->kind == INPUT_FOLLOWED) return cursor_rewind(c);
     if (status != SLEET_OK && status != SLEET_END) return status;
 
@@ -205,6 +210,20 @@ static sleet_status open_spout(sleet_context *ctx) {
     return SLEET_OK;
 }
 
+/* Two gauges tell how far the job has come. */
+static sleet_status measure_files(sleet_context *ctx, file_spout *spout) {
+    double *size_bytes;
+    SLEET_TRY(sleet_gauge(ctx, "input_size_bytes", SLEET_GAUGE_SUM, &size_bytes));
+    SLEET_TRY(sleet_gauge(ctx, "input_read_bytes", SLEET_GAUGE_SUM, &spout->read_bytes));
+    *size_bytes = *spout->read_bytes = 0;
+    for (size_t i = 0; i < spout->file_count; i++) {
+        struct stat info;
+        if (stat(spout->files[i].path, &info) == 0) *size_bytes += (double)info.st_size;
+        *spout->read_bytes += (double)spout->files[i].print.size;
+    }
+    return SLEET_OK;
+}
+
 /* A file that had ended waits with the rest, since it may have grown. */
 static sleet_status start_spout(sleet_context *ctx) {
     file_spout *spout = sleet_state(ctx);
@@ -215,7 +234,7 @@ static sleet_status start_spout(sleet_context *ctx) {
         SLEET_TRY(c->kind == INPUT_PIPE ? pipe_open(c) : disk_open(c));
     }
     for (size_t i = spout->waiting_count / 2; i-- > 0;) sift_down(spout, i);
-    return SLEET_OK;
+    return c->kind == INPUT_FILES ? measure_files(ctx, spout) : SLEET_OK;
 }
 
 /* What was taken from a pipe cannot be read again, so it is seen through. */

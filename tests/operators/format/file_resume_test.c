@@ -85,6 +85,16 @@ static void test_a_file_that_has_only_grown_goes_on(void) {
     CHECK_OK(reading_finish(r));
     CHECK_INT(r->row_count, LINES + 1);
     CHECK_CONTAINS(r->rejects.data, scratch_printf("%d: 1 cell", LINES + 3));
+
+    size_t size;
+    read_file(scratch_path("a.csv"), &size);
+    sleet_report *report;
+    CHECK_OK(sleet_job_report(r->job, &report));
+    const double total = sleet_report_gauge(report, "in", "input_size_bytes");
+    const double done = sleet_report_gauge(report, "in", "input_read_bytes");
+    sleet_report_free(report);
+    CHECK_INT(total, size);
+    CHECK_INT(done, size);
 }
 
 static void test_a_replaced_or_truncated_file_is_refused_until_it_is_put_back(void) {
