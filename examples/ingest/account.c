@@ -124,6 +124,7 @@ static void explain_rows(const call *asked, const sleet_report *report, const ac
 }
 
 int account_close(const call *asked, const sleet_report *report) {
+    if (sleet_report_outcome(report) == SLEET_NOT_RUN) return EXIT_SUCCESS;
     const account counts = take_account(report);
     print_counts(&counts);
     explain_readings(asked, report, &counts);

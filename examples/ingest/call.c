@@ -5,6 +5,7 @@
 #include <ctype.h>
 #include <errno.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 /* Values. Each reader's message follows the flag's name. */
 
@@ -179,5 +180,6 @@ sleet_status call_read(call *asked, int argc, char *const argv[], sleet_error *e
     }
     SLEET_TRY(call_check(asked, err));
     default_max_wait(asked);
+    asked->options.no_progress |= strcmp(asked->out, "-") == 0 && isatty(STDOUT_FILENO);
     return SLEET_OK;
 }

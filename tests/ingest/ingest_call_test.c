@@ -55,6 +55,14 @@ static void the_manual_has_every_flag(void) {
     CHECK(found > 40);
 }
 
+static void check_prints_the_plan_and_writes_nothing(void) {
+    scratch_file("a.csv", readings);
+    const process *job = ingest(JOB "--summary summary.json --check");
+    CHECK_EXIT(job, 0);
+    CHECK_CONTAINS(process_out(job), "dedup a");
+    CHECK_INT(file_size("old.csv") + file_size("summary.json"), 0);
+}
+
 static void missing_and_unknown_arguments(void) {
     CHECK_REFUSALS({"", "there is no input: give --series NAME=SOURCE"},
                    {"--series a=a.csv", "there is no output"},
@@ -140,6 +148,7 @@ int main(int argc, char **argv) {
     static const test_case cases[] = {
         TEST(help_and_version_go_to_standard_output),
         TEST(the_manual_has_every_flag),
+        TEST(check_prints_the_plan_and_writes_nothing),
         TEST(missing_and_unknown_arguments),
         TEST(wrong_values),
         TEST(flags_that_do_not_go_together),
