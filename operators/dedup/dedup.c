@@ -1,5 +1,5 @@
-/* The Dedup bolt. It works on a run of tuples in three passes: hash their keys, start loading what
- * each will probe, and decide. The second is a loop of its own so that its TLB misses overlap. */
+/* The Dedup bolt. It hashes the keys of a run of tuples, and then decides on each while what a
+ * later one will probe is being loaded. */
 #include "saved.h"
 
 #include <inttypes.h>
@@ -7,7 +7,8 @@
 #include <sleet/dedup.h>
 #include <sleet/inputs.h>
 
-enum { RUN = 32, LIMIT_MIN = 64 << 10, LIMIT_DEFAULT = 256 << 20, EXPECTED_KEYS_DEFAULT = 4096 };
+enum { RUN = 256, LOOK_AHEAD = 12 };
+enum { LIMIT_MIN = 64 << 10, LIMIT_DEFAULT = 256 << 20, EXPECTED_KEYS_DEFAULT = 4096 };
 
 /* How soon the gauges follow the input. */
 static const sleet_duration gauge_delay = SLEET_MILLIS(250);
@@ -261,8 +262,9 @@ static sleet_status process_run(sleet_context *ctx, dedup *self, const sleet_tup
     dedup_key keys[RUN];
     self->encoded.size = 0;
     for (size_t i = 0; i < count; i++) SLEET_TRY(read_key(self, &in[i], &keys[i]));
-    for (size_t i = 0; i < count; i++) dedup_memory_prefetch(&self->memory, &keys[i]);
-    for (size_t i = 0, offset = 0; i < count; offset += keys[i++].bytes.size) {
+    for (size_t i = 0, ahead = 0, offset = 0; i < count; offset += keys[i++].bytes.size) {
+        for (; ahead < count && ahead <= i + LOOK_AHEAD; ahead++)
+            dedup_memory_prefetch(&self->memory, &keys[ahead]);
         /* The buffer may have moved since this key was written. */
         if (keys[i].bytes.size) keys[i].bytes.data = self->encoded.data + offset;
         SLEET_TRY(decide(ctx, self, &in[i], &keys[i]));
