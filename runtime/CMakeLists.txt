@@ -6,7 +6,7 @@ target_sources(sleet PRIVATE
   plan/builder.c plan/declare.c plan/graph.c plan/partition.c plan/place.c plan/plan.c
   plan/signature.c
   transport/columns.c transport/courier.c transport/pair.c transport/parcel.c transport/zeromq.c
-  worker/bolt.c worker/channel.c worker/emit.c worker/frames.c worker/hold.c worker/pace.c
+  worker/bolt.c worker/channel.c worker/emit.c worker/frames.c worker/hold.c worker/lane.c worker/pace.c
   worker/reject.c worker/route.c worker/services.c worker/spout.c worker/task.c worker/waker.c
   worker/wiring.c worker/worker.c
   recovery/acker.c recovery/files.c recovery/folder.c recovery/manifest.c recovery/part.c

@@ -23,14 +23,25 @@ parcel *parcel_new_signal(parcel_kind kind, sleet_time watermark) {
     return signal;
 }
 
-void parcel_free(parcel_pool *pool, parcel *p) {
-    if (!p || p->capacity != BATCH_BYTES || pool->spare_count == SPARE_BATCHES_MAX) {
+/* Its owner and each borrower let go of it once, in any order, and the last one frees it. */
+static void let_go(parcel_pool *pool, parcel *p) {
+    if (p->borrower_count) {
+        p->borrower_count--;
+        return;
+    }
+    if (p->capacity != BATCH_BYTES || pool->spare_count == SPARE_BATCHES_MAX) {
         free(p);
         return;
     }
     p->next = pool->spare;
     pool->spare = p;
     pool->spare_count++;
+}
+
+void parcel_free(parcel_pool *pool, parcel *p) {
+    if (!p) return;
+    for (unsigned i = 0; i < p->lender_count; i++) let_go(pool, p->lenders[i]);
+    let_go(pool, p);
 }
 
 void parcel_pool_release(parcel_pool *pool) {

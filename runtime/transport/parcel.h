@@ -5,7 +5,7 @@
 
 #include <sleet/tuple.h>
 
-enum { BATCH_BYTES = 64 << 10 };
+enum { BATCH_BYTES = 64 << 10, LENDERS_MAX = 4 };
 
 typedef enum parcel_kind {
     PARCEL_DATA, /* tuples, or none: the sender is active */
@@ -24,6 +24,9 @@ typedef struct parcel {
     size_t price;    /* in credit: the memory that it took up at its sender */
     size_t room;     /* the bytes between front and back */
     size_t count;
+
+    struct parcel *lenders[LENDERS_MAX]; /* the batches that hold its forwarded tuples' values */
+    unsigned lender_count, borrower_count;
     sleet_tuple tuples[];
 } parcel;
 
@@ -48,6 +51,19 @@ void parcel_pool_release(parcel_pool *pool);
 void parcel_push(parcel_queue *queue, parcel *p);
 parcel *parcel_pop(parcel_queue *queue); /* NULL if it is empty */
 void parcel_queue_clear(parcel_queue *queue, parcel_pool *pool);
+
+/* Keeps `lender` alive for as long as `batch`, so that tuples can point into it. This is memory
+ * that no credit pays for, so a batch borrows from only a few, which are of the usual size and
+ * borrow nothing themselves. */
+static inline bool parcel_borrow(parcel *batch, parcel *lender) {
+    const unsigned count = batch->lender_count;
+    if (count && batch->lenders[count - 1] == lender) return true;
+    if (count == LENDERS_MAX || lender->lender_count || lender->capacity != BATCH_BYTES)
+        return false;
+    batch->lenders[batch->lender_count++] = lender;
+    lender->borrower_count++;
+    return true;
+}
 
 static inline size_t parcel_align(size_t bytes) {
     return (bytes + 7) & ~(size_t)7;

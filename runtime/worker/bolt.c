@@ -178,7 +178,10 @@ static sleet_status tell_input_end(task *t, size_t input) {
 static sleet_status read_parcel(task *t, intake *in) {
     const parcel_kind kind = in->inbox.first->kind;
     t->worker->busy = true;
-    if (in->inbox.first->count) SLEET_TRY(read_tuples(t, in));
+    t->current_batch = in->inbox.first;
+    const sleet_status status = t->current_batch->count ? read_tuples(t, in) : SLEET_OK;
+    t->current_batch = NULL;
+    SLEET_TRY(status);
     in->watermark = time_max(in->watermark, in->inbox.first->watermark);
     SLEET_TRY(intake_finish_parcel(in));
 

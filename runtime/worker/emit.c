@@ -41,7 +41,13 @@ static sleet_duration inherited_lateness(const sleet_tuple *parent, const sleet_
     return sleet_tuple_time(parent) == values.items[schema->time_field].time ? parent->late_by : 0;
 }
 
-static inline sleet_status emit_own(task *t, size_t stream, emission *e) {
+static inline sleet_status count_emitted(task *t) {
+    t->activity++;
+    ++*t->emitted;
+    return SLEET_OK;
+}
+
+static sleet_status emit_own(task *t, size_t stream, emission *e) {
     const sleet_schema *schema = &t->node->streams[stream];
     if (e->values.count != schema->fields->count) return refuse_values(t, schema, e->values);
     if (schema->time_field != SLEET_NO_FIELD) {
@@ -52,9 +58,7 @@ static inline sleet_status emit_own(task *t, size_t stream, emission *e) {
             e->late_by = time_max(e->late_by, sleet_time_sub(t->watermark, time));
     }
     SLEET_TRY(task_emit(t, stream, e));
-    t->activity++;
-    ++*t->emitted;
-    return SLEET_OK;
+    return count_emitted(t);
 }
 
 /* A tuple that is anchored to the current input. */
@@ -67,16 +71,34 @@ static inline emission child_of_current(task *t, size_t stream, sleet_values val
     };
 }
 
+static inline bool lane_is_open(const task *t) {
+    return t->lane.outlets && !t->muted;
+}
+
+static inline bool took_the_lane(task *t, sleet_values values, sleet_duration late_by) {
+    return lane_is_open(t) && !(t->current && t->current->late_by) &&
+           lane_emit(&t->lane, values, t->watermark, late_by);
+}
+
+/* Kept out of line, so that the lane's callers stay small. */
+__attribute__((noinline)) static sleet_status emit_by_route(task *t, sleet_values values,
+                                                            const sleet_tuple *forwarded) {
+    emission e = child_of_current(t, STREAM_DEFAULT, values);
+    e.forwarded = forwarded;
+    if (forwarded) e.late_by = forwarded->late_by;
+    return emit_own(t, STREAM_DEFAULT, &e);
+}
+
 sleet_status sleet_emit(sleet_context *ctx, sleet_values values) {
-    emission e = child_of_current(ctx->task, STREAM_DEFAULT, values);
-    return emit_own(ctx->task, STREAM_DEFAULT, &e);
+    task *t = ctx->task;
+    return took_the_lane(t, values, 0) ? count_emitted(t) : emit_by_route(t, values, NULL);
 }
 
 sleet_status sleet_forward(sleet_context *ctx, const sleet_tuple *in) {
-    emission e = child_of_current(ctx->task, STREAM_DEFAULT, sleet_tuple_values(in));
-    e.late_by = in->late_by;
-    e.forwarded = in;
-    return emit_own(ctx->task, STREAM_DEFAULT, &e);
+    task *t = ctx->task;
+    if (lane_is_open(t) && lane_forward(&t->lane, in, t->current_batch, t->watermark))
+        return count_emitted(t);
+    return emit_by_route(t, sleet_tuple_values(in), in);
 }
 
 static sleet_status anchor_to_holds(task *t, size_t stream, const sleet_emit_options *options,
@@ -117,6 +139,9 @@ sleet_status sleet_emit_with(sleet_context *ctx, sleet_values values,
     task *t = ctx->task;
     if (options->stream >= t->node->stream_count - STREAM_DEFAULT)
         return sleet_fail(ctx, SLEET_ERR_NOT_FOUND, "it has no stream number %zu", options->stream);
+    const bool plain = !options->stream && !options->anchor_count && !options->message_id;
+    if (plain && took_the_lane(t, values, options->late_by)) return count_emitted(t);
+
     const size_t stream = STREAM_DEFAULT + options->stream;
     emission e = child_of_current(t, stream, values);
     if (options->anchor_count) SLEET_TRY(anchor_to_holds(t, stream, options, &e));

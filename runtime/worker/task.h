@@ -10,7 +10,7 @@
 #include "runtime/monitor/account.h"
 #include "runtime/monitor/watch.h"
 #include "runtime/worker/bolt.h"
-#include "runtime/worker/route.h"
+#include "runtime/worker/lane.h"
 #include "runtime/worker/spout.h"
 #include <stdatomic.h>
 
@@ -33,6 +33,7 @@ struct task {
 
     /* Output. */
     route **routes; /* by stream */
+    lane lane;
     outlet *outlets;
     size_t outlet_count, full_outlets;
     sleet_time watermark; /* the one that it passes on */
@@ -40,9 +41,10 @@ struct task {
     bool muted;        /* it may not emit now */
     uint64_t activity; /* goes up with all that it emits or sets aside */
 
-    /* The input that is being processed, if just one is. */
-    const sleet_tuple *current;
-    tree_node *current_node; /* if that is tracked */
+    /* The input that is being processed. */
+    parcel *current_batch;
+    const sleet_tuple *current; /* if it is just one tuple */
+    tree_node *current_node;    /* if that is tracked */
     uint64_t edge_seed;
 
     /* Scheduling. */

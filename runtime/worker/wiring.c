@@ -78,6 +78,7 @@ static sleet_status wire_outlets(task *t) {
     for (const plan_node *to = t->node + 1; to < p->nodes + p->node_count; to++)
         for (size_t i = 0; i < to->input_count; i++)
             if (to->inputs[i].from == t->node) SLEET_TRY(add_route(t, &to->inputs[i]));
+    lane_prepare(&t->lane, t);
     return SLEET_OK;
 }
 

@@ -141,6 +141,64 @@ static void side_streams_are_counted_whether_or_not_they_are_read(void) {
     sleet_report_free(report);
 }
 
+static sleet_status forward_some(sleet_context *ctx, const sleet_tuple *in) {
+    if (in->values[0].size % 3 == 0) return sleet_emit(ctx, sleet_tuple_values(in));
+    return in->values[0].size % 7 ? sleet_forward(ctx, in) : SLEET_OK;
+}
+
+static uint64_t digests[3];
+
+static sleet_status digest(sleet_context *ctx, const sleet_tuple *in) {
+    uint64_t *sum = &digests[sleet_task_index(ctx)];
+    *sum = sleet_values_hash(SLEET_VALUES(sleet_u64(*sum), in->values[0], in->values[1],
+                                          sleet_u64(in->key_hash), sleet_i64(in->late_by)));
+    return SLEET_OK;
+}
+
+static sleet_status ignore(sleet_context *ctx, const sleet_tuple *in) {
+    (void)ctx, (void)in;
+    return SLEET_OK;
+}
+
+/* With a second subscriber a stream has no lane. */
+static uint64_t digest_of_a_run(bool second_subscriber) {
+    static const char text[100000] =
+        "a stream has a lane for as long as it has just one subscriber";
+    sleet_topology topology =
+        *TOPOLOGY({.name = "in",
+                   .fields = SLEET_FIELDS("key", "ts"),
+                   .time = "ts",
+                   SLEET_INLET(.lateness = 50)},
+                  {.name = "some",
+                   SLEET_BOLT(forward_some),
+                   .parallelism = 1,
+                   .inputs = SLEET_INPUTS({.from = "in", .fields = SLEET_FIELDS("key")})},
+                  {.name = "digest",
+                   SLEET_BOLT(digest),
+                   .parallelism = 3,
+                   .inputs = SLEET_INPUTS({.from = "some", .fields = SLEET_FIELDS("key")})},
+                  {.name = "second",
+                   SLEET_BOLT(ignore),
+                   .inputs = SLEET_INPUTS({.from = "in"}, {.from = "some"})});
+    topology.components.count -= !second_subscriber;
+    sleet_job *job = start_job(&topology, NULL);
+    memset(digests, 0, sizeof digests);
+    random_seed(1);
+    for (int64_t i = 0; i < 20000; i++) {
+        const sleet_value key = sleet_string(text, random_below(i % 500 ? 40 : sizeof text));
+        const sleet_value time = sleet_timestamp(i + (int64_t)random_below(100));
+        while (sleet_inlet_push(inlet_named("in"), SLEET_VALUES(key, time), NULL) == SLEET_AGAIN)
+            settle();
+    }
+    CHECK_OK(sleet_job_finish(job, &test_error));
+    CHECK(digests[0] && digests[1] && digests[2]);
+    return digests[0] ^ digests[1] ^ digests[2];
+}
+
+static void the_lane_does_what_a_route_does(void) {
+    CHECK(digest_of_a_run(false) == digest_of_a_run(true));
+}
+
 static sleet_status capture(sleet_context *ctx) {
     captured = ctx;
     return SLEET_OK;
@@ -218,6 +276,7 @@ int main(int argc, char **argv) {
         TEST(an_error_names_its_component_and_stays),
         TEST(a_task_that_fails_to_open_is_closed),
         TEST(side_streams_are_counted_whether_or_not_they_are_read),
+        TEST(the_lane_does_what_a_route_does),
         TEST(threads_and_descriptors_wake_the_callers_poll),
         TEST(a_stop_without_state_drains_and_flushes),
     };
