@@ -157,7 +157,7 @@ static sleet_status query(sleet_store_call *call, const sleet_values *keys, size
     sqlite_store *self = call->connection;
     SLEET_TRY(follow_file(call));
 
-    key_forms key;
+    key_forms key = {0};
     size_t rows = 0;
     for (size_t i = 0; i < count; i++) {
         find_forms(keys[i], &key);

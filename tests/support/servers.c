@@ -67,11 +67,10 @@ static void copy_cluster(const char *folder) {
     if (!first_cluster) {
         first_cluster = strdup(new_folder());
         CHECK(first_cluster && atexit(remove_first_cluster) == 0);
-        run_unprivileged(ARGS(
-            "sh", "-c",
+        const char *script =
             "echo \"$3\" > \"$2/password\" && \"$1\" -D \"$2/data\" -U sleet -E UTF8 --no-locale"
-            " --no-sync --wal-segsize=1 -A password --pwfile=\"$2/password\"",
-            "sh", initdb, first_cluster, SERVER_PASSWORD));
+            " --no-sync --wal-segsize=1 -A password --pwfile=\"$2/password\"";
+        run_unprivileged(ARGS("sh", "-c", script, "sh", initdb, first_cluster, SERVER_PASSWORD));
     }
     run_unprivileged(ARGS("cp", "-a", scratch_printf("%s/data", first_cluster), folder));
 }

@@ -4,7 +4,7 @@
 
 #define KEY .key = SLEET_FIELDS("id")
 #define TABLE(db, name) \
-    lookup_for_test(&(sleet_lookup_config){.store = STORE(db, .table = name), KEY})
+    lookup_for_test(&(sleet_lookup_config){.store = STORE(db, .table = (name)), KEY})
 
 static void keys_are_bound_and_names_are_quoted(database *db) {
     sql(db,
