@@ -14,6 +14,8 @@ target_sources(sleet PRIVATE
   supervisor/cluster.c supervisor/coordinator.c supervisor/launch.c supervisor/signals.c
   supervisor/worker_process.c
   embedded/inlet.c embedded/job.c
-  monitor/account.c monitor/log.c monitor/report.c monitor/watch.c
+  monitor/account.c monitor/control.c monitor/diagnosis.c monitor/figures.c monitor/jobs_folder.c
+  monitor/log.c monitor/monitor.c monitor/progress.c monitor/report.c monitor/status.c
+  monitor/view.c monitor/watch.c monitor/wording.c
   cli/describe.c cli/flags.c cli/main.c
 )

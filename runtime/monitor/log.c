@@ -2,6 +2,8 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
 
 const char *log_level_name(sleet_log_level level) {
     switch (level) {
@@ -18,6 +20,11 @@ void log_make_printable(char *text) {
         if ((unsigned char)*text < ' ' || *text == '\x7f') *text = ' ';
 }
 
+bool log_is_terminal(const sleet_options *options) {
+    const char *kind = getenv("TERM");
+    return !options->log && isatty(STDERR_FILENO) && !(kind && strcmp(kind, "dumb") == 0);
+}
+
 void log_write(const sleet_options *options, sleet_log_level level, const char *component,
                const char *format, va_list arguments) {
     if (level < options->log_level) return;
@@ -27,8 +34,9 @@ void log_write(const sleet_options *options, sleet_log_level level, const char *
     if (options->log)
         options->log(options->log_state, level, component, message);
     else
-        fprintf(stderr, "%s: %s: %s%s%s\n", program_invocation_short_name, log_level_name(level),
-                component ? component : "", component ? ": " : "", message);
+        fprintf(stderr, "%s%s: %s: %s%s%s\n", log_is_terminal(options) ? LOG_ERASE_LINE : "",
+                program_invocation_short_name, log_level_name(level), component ? component : "",
+                component ? ": " : "", message);
 }
 
 void log_runtime(const sleet_options *options, sleet_log_level level, const char *format, ...) {

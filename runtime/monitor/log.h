@@ -11,6 +11,10 @@ void log_write(const sleet_options *options, sleet_log_level level, const char *
 void log_runtime(const sleet_options *options, sleet_log_level level, const char *format, ...)
     SLEET_PRINTF(3, 4);
 
+/* Whether messages go to a terminal. There each one first erases the progress line. */
+bool log_is_terminal(const sleet_options *options);
+#define LOG_ERASE_LINE "\x1b[K"
+
 const char *log_level_name(sleet_log_level level);
 
 /* Replaces control characters, so that users' text stays on its line and cannot steer a terminal.

@@ -3,6 +3,7 @@
 #include "runtime/cli/describe.h"
 #include "runtime/clock.h"
 #include "runtime/monitor/log.h"
+#include "runtime/monitor/monitor.h"
 #include "runtime/supervisor/coordinator.h"
 #include "runtime/supervisor/launch.h"
 #include "runtime/supervisor/signals.h"
@@ -24,6 +25,7 @@ typedef struct supervisor {
     plan *plan;
     char *const *argv;
     coordinator *coordinator;
+    monitor monitor;
     signals signals;
     sleet_time stop_signalled_at; /* SLEET_TIME_MAX before the first */
 
@@ -115,7 +117,6 @@ static void kill_workers(supervisor *s) {
 /* SLEET_END when the job is over. */
 static sleet_status watch_workers(supervisor *s, sleet_error *err) {
     coordinator *c = s->coordinator;
-    const int fds[] = {s->signals.fd, s->transport->fd};
     s->loss = LOSS_BY_MISHAP;
     for (bool withdrawn = false;;) {
         SLEET_TRY(heed_signals(s, err));
@@ -133,8 +134,10 @@ static sleet_status watch_workers(supervisor *s, sleet_error *err) {
             withdrawn = true;
             launch_withdraw(&s->launch, s->plan->worker_count);
         }
-        wait_for_any(fds, sizeof fds / sizeof *fds,
-                     clock_until(&s->plan->options, coordinator_deadline(c)));
+        const bool was_stopping = c->stop_requested;
+        SLEET_TRY(monitor_step(&s->monitor, c, s->launch.sites, err));
+        if (c->stop_requested == was_stopping)
+            monitor_wait(&s->monitor, s->signals.fd, s->transport->fd, coordinator_deadline(c));
     }
 }
 
@@ -162,6 +165,14 @@ static sleet_status run_attempt(supervisor *s, sleet_error *err) {
     return status;
 }
 
+static sleet_status rest(supervisor *s, sleet_duration pause, sleet_error *err) {
+    for (const sleet_time until = now(s) + pause; now(s) < until;) {
+        SLEET_TRY(monitor_step(&s->monitor, s->coordinator, NULL, err));
+        monitor_wait(&s->monitor, -1, -1, until);
+    }
+    return SLEET_OK;
+}
+
 static sleet_status supervise(supervisor *s, sleet_error *err) {
     SLEET_TRY(coordinator_new(s->plan, &s->coordinator, err));
     while (!coordinator_is_done(s->coordinator)) {
@@ -171,9 +182,21 @@ static sleet_status supervise(supervisor *s, sleet_error *err) {
             return status == SLEET_ERR_INVALID ? SLEET_ERR_WORKER : status;
         sleet_duration pause;
         SLEET_TRY(coordinator_recover(s->coordinator, s->loss, &pause, err));
-        wait_for_any(NULL, 0, pause);
+        SLEET_TRY(rest(s, pause, err));
     }
     return SLEET_OK;
+}
+
+/* The monitor closes last, so that when `sleet stop` returns the state folder is free. */
+static sleet_status run_monitored(supervisor *s, sleet_report **report, sleet_error *err) {
+    SLEET_TRY(monitor_open(&s->monitor, &s->plan->options, err));
+    sleet_status status = supervise(s, err);
+    if (status == SLEET_OK && report &&
+        coordinator_report(s->coordinator, &s->coordinator->attempt.account, report) != SLEET_OK)
+        status = sleet_error_set(err, SLEET_ERR_MEMORY, "out of memory");
+    coordinator_free(s->coordinator);
+    monitor_close(&s->monitor, status == SLEET_OK ? NULL : err->message);
+    return status;
 }
 
 static sleet_status run(supervisor *s, sleet_report **report, sleet_error *err) {
@@ -184,11 +207,7 @@ static sleet_status run(supervisor *s, sleet_report **report, sleet_error *err) 
                               "nothing can feed an inlet in a cluster; use sleet_job_new");
     if (s->plan->options.action != SLEET_RUN) return describe_plan(s->plan, report, err);
     SLEET_TRY(signals_open(&s->signals, err));
-    sleet_status status = supervise(s, err);
-    if (status == SLEET_OK && report &&
-        coordinator_report(s->coordinator, &s->coordinator->attempt.account, report) != SLEET_OK)
-        status = sleet_error_set(err, SLEET_ERR_MEMORY, "out of memory");
-    coordinator_free(s->coordinator);
+    const sleet_status status = run_monitored(s, report, err);
     signals_close(&s->signals);
     return status;
 }

@@ -50,6 +50,7 @@ sleet_status coordinator_new(const plan *p, coordinator **out, sleet_error *err)
     coordinator *c = calloc(1, sizeof *c);
     if (!c) return sleet_error_set(err, SLEET_ERR_MEMORY, "out of memory");
     c->plan = p;
+    c->began_at = c->checkpointed_at = now(c);
     c->watches_for_hangs = p->mode != SLEET_UNGUARDED;
     const sleet_status status = has_checkpoints(c) ? open_folder(c, err) : SLEET_OK;
     if (status == SLEET_OK)
@@ -67,6 +68,9 @@ static void release_attempt(attempt *a) {
 void coordinator_free(coordinator *c) {
     if (!c) return;
     release_attempt(&c->attempt);
+    for (uint32_t i = 0; i < c->plan->worker_count; i++)
+        for (int group = 0; group < FIGURES_GROUP_COUNT; group++)
+            sleet_buffer_release(&c->figures[i].groups[group]);
     if (has_checkpoints(c)) state_folder_close(&c->folder);
     free(c);
 }
@@ -100,6 +104,18 @@ static sleet_status take_failure(const frame *f, sleet_error *err) {
                            f->body[1].data);
 }
 
+static sleet_status take_figures(coordinator *c, const frame *f, sleet_error *err) {
+    worker_figures *kept = &c->figures[f->from];
+    kept->at = now(c);
+    kept->epoch = c->restarts;
+    for (int i = 0; i < FIGURES_GROUP_COUNT; i++) {
+        kept->groups[i].size = 0;
+        if (sleet_buffer_append(&kept->groups[i], f->body[i].data, f->body[i].size) != SLEET_OK)
+            return sleet_error_set(err, SLEET_ERR_MEMORY, "out of memory");
+    }
+    return SLEET_OK;
+}
+
 static sleet_status take_frame(coordinator *c, const frame *f, sleet_error *err) {
     attempt *a = &c->attempt;
     member *m = &a->members[f->from];
@@ -108,6 +124,7 @@ static sleet_status take_frame(coordinator *c, const frame *f, sleet_error *err)
     case FRAME_HEARTBEAT: return SLEET_OK;
     case FRAME_HELLO: return take_hello(c, f, err);
     case FRAME_FAILED: return take_failure(f, err);
+    case FRAME_FIGURES: return take_figures(c, f, err);
     case FRAME_INTERRUPT: c->stop_requested = true; return SLEET_OK;
     case FRAME_ENDED: m->ended = true; return SLEET_OK;
     case FRAME_SAVED:
@@ -170,6 +187,7 @@ static sleet_status complete_checkpoint(coordinator *c, sleet_error *err) {
     const uint64_t number = c->folder.current.number;
     log_runtime(&c->plan->options, SLEET_LOG_DEBUG, "checkpoint %" PRIu64 " is complete", number);
     a->checkpointing = false;
+    c->checkpointed_at = now(c);
     c->failures = c->strikes = 0;
     for (uint32_t i = 0; i < c->plan->worker_count; i++) a->members[i].saved = false;
     return courier_broadcast(&a->courier, FRAME_COMMIT, SLEET_VALUES(sleet_u64(number)), err);
@@ -269,6 +287,7 @@ sleet_status coordinator_recover(coordinator *c, loss kind, sleet_duration *paus
                                "%s; giving up after %u failures with no progress between them",
                                err->message, c->failures);
     log_runtime(&c->plan->options, SLEET_LOG_WARNING, "%s; restarting", err->message);
+    c->last_loss = *err;
     c->restarts++;
     *pause = time_min(first_pause << (c->failures - 1), pause_max);
     return SLEET_OK;

@@ -3,6 +3,7 @@
 #ifndef RUNTIME_COORDINATOR_H
 #define RUNTIME_COORDINATOR_H
 
+#include "runtime/monitor/figures.h"
 #include "runtime/recovery/folder.h"
 #include "runtime/transport/courier.h"
 
@@ -32,6 +33,13 @@ typedef struct attempt {
     account account;
 } attempt;
 
+/* The last that a worker sent. They outlast it, so that counts do not dip to zero in a restart. */
+typedef struct worker_figures {
+    sleet_buffer groups[FIGURES_GROUP_COUNT];
+    sleet_time at; /* 0 before the first */
+    uint32_t epoch;
+} worker_figures;
+
 typedef struct coordinator {
     const plan *plan;
     state_folder folder; /* in checkpointed mode */
@@ -42,6 +50,11 @@ typedef struct coordinator {
 
     uint32_t restarts;
     unsigned failures, strikes; /* since the job last made progress */
+
+    /* For the monitor. */
+    worker_figures figures[PLAN_WORKERS_MAX];
+    sleet_time began_at, checkpointed_at;
+    sleet_error last_loss;
 } coordinator;
 
 /* Opens the state folder, if the plan has one. If the job in it has finished, the coordinator is

@@ -1,4 +1,5 @@
 /* The loop of a worker process. */
+#include "runtime/monitor/figures.h"
 #include "runtime/monitor/log.h"
 #include "runtime/supervisor/launch.h"
 #include "runtime/supervisor/signals.h"
@@ -20,6 +21,7 @@ typedef struct worker_process {
     courier courier;
     plan *plan;
     worker *worker;
+    reporter reporter;
 } worker_process;
 
 static sleet_status connect_to_supervisor(worker_process *p, const char *variable,
@@ -56,6 +58,8 @@ static sleet_status work(worker_process *p, sleet_error *err) {
     sleet_time signals_at = 0;
     for (bool withdrawn = false;;) {
         const sleet_status status = worker_step(w, err);
+        if (status == SLEET_OK || status == SLEET_AGAIN)
+            SLEET_TRY(reporter_step(&p->reporter, w, err));
         if (status == SLEET_AGAIN)
             wait_for_any(fds, sizeof fds / sizeof *fds,
                          clock_until(&p->plan->options, worker_deadline(w)));
@@ -103,6 +107,7 @@ void launch_run_worker(const char *variable, const sleet_topology *topology,
     const sleet_status status = plan_and_work(&p, topology, *options, &err);
     if (status != SLEET_END) report_failure(&p, status, &err);
 
+    reporter_release(&p.reporter);
     worker_free(p.worker);
     plan_free(p.plan);
     courier_release(&p.courier);

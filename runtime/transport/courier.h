@@ -24,7 +24,7 @@ typedef enum frame_kind {
     FRAME_CLOSED,    /* [account] */
     FRAME_FAILED,    /* [status, message] */
     FRAME_INTERRUPT, /* [] it was sent a stop signal */
-    FRAME_FIGURES,   /* [records]; see figures.h */
+    FRAME_FIGURES,   /* [tasks, routes, rejects]; see figures.h */
 
     /* From the coordinator to every worker. */
     FRAME_START,      /* [a record with each worker's endpoint] */

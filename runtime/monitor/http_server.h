@@ -1,0 +1,26 @@
+/* What the core knows of sleet::http. It refers to that library weakly, so a program gains the
+ * server by being linked with it, and the core needs no HTTP library. */
+#ifndef RUNTIME_HTTP_SERVER_H
+#define RUNTIME_HTTP_SERVER_H
+
+#include "runtime/monitor/view.h"
+
+typedef struct http_server http_server;
+
+/* The implementation has this as its first member. */
+struct http_server {
+    const char *url;
+    int fd; /* readable when `serve` has work */
+
+    /* Answers from the view, without blocking. Returns how soon it is due even if `fd` is quiet. */
+    sleet_duration (*serve)(http_server *self, const view *v);
+    void (*free)(http_server *self);
+};
+
+SLEET_BEGIN_API
+
+/* Listens at "PORT" or "ADDRESS:PORT". */
+sleet_status sleet_http_server(const char *where, http_server **out, sleet_error *err);
+
+SLEET_END_API
+#endif

@@ -1,0 +1,83 @@
+#include "runtime/monitor/monitor.h"
+
+#include "runtime/clock.h"
+#include "runtime/monitor/log.h"
+#include "runtime/supervisor/coordinator.h"
+#include "runtime/worker/waker.h"
+
+#pragma weak sleet_http_server
+
+/* Neither wakes the supervisor: they are met by its heartbeats. */
+static const sleet_duration view_period = SLEET_MILLIS(240), history_period = SLEET_MILLIS(990);
+
+static sleet_status open_server(monitor *m, sleet_error *err) {
+    if (!sleet_http_server)
+        return sleet_error_set(err, SLEET_ERR_INVALID,
+                               "--monitor needs a program that is linked with sleet::http, which "
+                               "is built where libmicrohttpd is installed");
+    SLEET_TRY(sleet_http_server(m->options->monitor, &m->server, err));
+    log_runtime(m->options, SLEET_LOG_INFO, "monitor at %s", m->server->url);
+    return SLEET_OK;
+}
+
+sleet_status monitor_open(monitor *m, const sleet_options *options, sleet_error *err) {
+    *m = (monitor){
+        .options = options,
+        .shows_progress = progress_is_wanted(options),
+        .serve_at = SLEET_TIME_MAX,
+    };
+    if (options->monitor) SLEET_TRY(open_server(m, err));
+    sleet_error cause;
+    if (control_open(&m->control, &cause) != SLEET_OK)
+        log_runtime(options, SLEET_LOG_WARNING,
+                    "`sleet status` and `sleet stop` will not find this job: %s", cause.message);
+    return SLEET_OK;
+}
+
+void monitor_close(monitor *m, const char *failure) {
+    progress_erase(&m->progress);
+    if (m->server) m->server->free(m->server);
+    view_release(&m->view);
+    control_close(&m->control, failure);
+}
+
+static void remember(history *h, throughput latest) {
+    if (h->count == HISTORY_MAX) memmove(h->items, h->items + 1, --h->count * sizeof *h->items);
+    h->items[h->count++] = latest;
+}
+
+static sleet_status renew_view(monitor *m, const coordinator *c, const volatile uint32_t *sites,
+                               sleet_time now) {
+    m->view_at = now + view_period;
+    view_release(&m->view);
+    SLEET_TRY(view_take(&m->view, c, sites));
+    m->view.history = &m->history;
+    if (now >= m->history_at) {
+        m->history_at = now + history_period;
+        remember(&m->history, m->view.throughput);
+    }
+    if (m->shows_progress) progress_show(&m->progress, &m->view);
+    return SLEET_OK;
+}
+
+sleet_status monitor_step(monitor *m, coordinator *c, const volatile uint32_t *sites,
+                          sleet_error *err) {
+    const sleet_time now = clock_monotonic(m->options);
+    const sleet_status status = now >= m->view_at ? renew_view(m, c, sites, now) : SLEET_OK;
+    if (status != SLEET_OK)
+        return sleet_error_set(err, status, "cannot read the workers' figures: %s",
+                               sleet_status_text(status));
+    if (m->server) m->serve_at = sleet_time_add(now, m->server->serve(m->server, &m->view));
+    control_serve(&m->control, &m->view, m->server ? m->server->url : NULL);
+    if (m->control.stop_count && !c->stop_requested) {
+        c->stop_requested = true;
+        log_runtime(m->options, SLEET_LOG_INFO, "stopping, as `sleet stop` asked");
+    }
+    return SLEET_OK;
+}
+
+void monitor_wait(const monitor *m, int first_fd, int second_fd, sleet_time deadline) {
+    const int fds[] = {first_fd, second_fd, m->control.fd, m->server ? m->server->fd : -1};
+    wait_for_any(fds, sizeof fds / sizeof *fds,
+                 clock_until(m->options, time_min(deadline, m->serve_at)));
+}

@@ -1,0 +1,214 @@
+#include "runtime/monitor/view.h"
+
+#include "runtime/clock.h"
+#include "runtime/record.h"
+#include "runtime/supervisor/coordinator.h"
+#include <math.h>
+#include <stdlib.h>
+
+/* Reading the figures */
+
+static node_view *node_of_task(const view *v, uint64_t id) {
+    for (node_view *n = v->nodes; n < v->nodes + v->plan->node_count; n++)
+        if (id < n->node->first_task + n->node->task_count) return n;
+    return NULL;
+}
+
+/* The rates of a worker that is silent or gone are those of the past, and are left out. */
+static sleet_status take_task(view *v, const sleet_value *record, bool is_current) {
+    node_view *n = node_of_task(v, record[FIGURE_TASK].u64);
+    const uint64_t slowest = record[FIGURE_SLOWEST].u64;
+    if (!n || slowest > n->node->first_task || record[FIGURE_CONDITION].u64 >= TASK_CONDITION_COUNT)
+        return SLEET_ERR_MALFORMED;
+    const sleet_value *trouble = &record[FIGURE_TROUBLE];
+    v->tasks[record[FIGURE_TASK].u64] = (task_view){
+        .node = n->node,
+        .condition = (task_condition)record[FIGURE_CONDITION].u64,
+        .watermark = record[FIGURE_WATERMARK].i64,
+        .lead = record[FIGURE_LEAD].i64,
+        .slowest = slowest ? &v->tasks[slowest - 1] : NULL,
+        .trouble = trouble->size ? value_keep_text(trouble, &v->arena) : NULL,
+        .troubled_for = record[FIGURE_TROUBLED_FOR].i64,
+    };
+    for (int i = 0; i < LOAD_COUNT; i++) n->seconds[i] += record[FIGURE_SECONDS + i].f64;
+    if (is_current) {
+        n->received_rate += record[FIGURE_RECEIVED_RATE].f64;
+        n->emitted_rate += record[FIGURE_EMITTED_RATE].f64;
+        for (int i = 0; i < LOAD_COUNT; i++)
+            n->shares[i] = fmax(n->shares[i], fmin(record[FIGURE_SHARES + i].f64, 1));
+    }
+    return account_merge_encoded(&n->account, value_bytes(&record[FIGURE_ACCOUNT]));
+}
+
+static sleet_status take_route(view *v, const sleet_value *record, bool is_current) {
+    for (node_view *n = v->nodes; n < v->nodes + v->plan->node_count; n++)
+        for (size_t i = 0; i < n->node->input_count; i++) {
+            if (n->node->inputs[i].first_channel != record[ROUTE_FIRST_CHANNEL].u64) continue;
+            n->inputs[i].rate += is_current ? record[ROUTE_RATE].f64 : 0;
+            n->inputs[i].is_full |= is_current && record[ROUTE_IS_FULL].u64;
+            return SLEET_OK;
+        }
+    return SLEET_ERR_MALFORMED;
+}
+
+static sleet_status take_reject(view *v, const sleet_value *record, bool is_current) {
+    (void)is_current;
+    const node_view *n = node_of_task(v, record[REJECT_TASK].u64);
+    if (!n || v->reject_count == v->plan->worker_count * (size_t)LATEST_REJECTS_MAX)
+        return SLEET_ERR_MALFORMED;
+    v->rejects[v->reject_count++] = (reject_view){
+        .at = record[REJECT_AT].i64,
+        .component = n->node->name,
+        .reason = sleet_reason_name((sleet_reason)record[REJECT_REASON].u64),
+        .text = value_keep_text(&record[REJECT_TEXT], &v->arena),
+    };
+    return SLEET_OK;
+}
+
+static sleet_status take_worker(view *v, const coordinator *c, uint32_t index) {
+    static const struct {
+        const char *shape;
+        sleet_status (*take)(view *v, const sleet_value *record, bool is_current);
+    } groups[FIGURES_GROUP_COUNT] = {
+        [FIGURES_TASKS] = {TASK_FIGURES_SHAPE, take_task},
+        [FIGURES_ROUTES] = {ROUTE_FIGURES_SHAPE, take_route},
+        [FIGURES_REJECTS] = {REJECT_FIGURES_SHAPE, take_reject},
+    };
+    const worker_figures *figures = &c->figures[index];
+    const bool is_current = figures->epoch == c->restarts &&
+                            clock_monotonic(&v->plan->options) - figures->at < SILENCE_MIN;
+    for (int i = 0; i < FIGURES_GROUP_COUNT; i++)
+        for (sleet_str rest = {figures->groups[i].data, figures->groups[i].size}; rest.size;) {
+            sleet_value record[TASK_FIGURE_COUNT];
+            SLEET_TRY(record_read(&rest, groups[i].shape, record));
+            SLEET_TRY(groups[i].take(v, record, is_current));
+        }
+    return SLEET_OK;
+}
+
+/* Summing up */
+
+static const metric *find_metric(const node_view *n, const char *name, metric_kind kind) {
+    for (const metric *m = n->account.metrics; m; m = m->next)
+        if (m->kind == kind && strcmp(m->name, name) == 0) return m;
+    return NULL;
+}
+
+static uint64_t count_of(const node_view *n, const char *name) {
+    const metric *m = find_metric(n, name, METRIC_COUNT);
+    return m ? m->count : 0;
+}
+
+static const char *condition_of(const view *v, const plan_node *node) {
+    static const struct {
+        task_condition condition;
+        const char *word;
+    } gravest_first[] = {
+        {TASK_IS_BLOCKED, "blocked"}, {TASK_IS_WAITING, "waiting"}, {TASK_IS_UNACKED, "paused"},
+        {TASK_IS_AHEAD, "paused"},    {TASK_IS_RUNNING, "running"}, {TASK_IS_IDLE, "idle"},
+    };
+    const task_view *const first = v->tasks + node->first_task, *const end =
+                                                                    first + node->task_count;
+    for (const task_view *t = first; t < end; t++)
+        if (!t->node || t->trouble) return t->node ? "in trouble" : "starting";
+    for (size_t i = 0; i < sizeof gravest_first / sizeof *gravest_first; i++)
+        for (const task_view *t = first; t < end; t++)
+            if (t->condition == gravest_first[i].condition) return gravest_first[i].word;
+    return "ended";
+}
+
+static void note_watermark(const view *v, node_view *n) {
+    const plan_node *node = n->node;
+    for (uint32_t i = 0; i < node->task_count; i++) {
+        const task_view *t = &v->tasks[node->first_task + i];
+        if (t->node && t->condition != TASK_IS_ENDED &&
+            (!n->hindmost || t->watermark < n->hindmost->watermark))
+            n->hindmost = t;
+    }
+    if (!n->hindmost) return;
+    const task_view *source = task_view_source(n->hindmost);
+    const sleet_time watermark = n->hindmost->watermark;
+    n->held_by = source != n->hindmost ? source->node->name : NULL;
+    n->has_watermark = watermark != SLEET_TIME_MIN && watermark != SLEET_TIME_MAX;
+    n->watermark = sleet_time_mirror(watermark, source->node->streams[STREAM_DEFAULT].descending);
+}
+
+static void sum_up_node(const view *v, node_view *n) {
+    n->received = count_of(n, "received");
+    n->emitted = count_of(n, "emitted");
+    for (int reason = 0; reason < SLEET_REASON_COUNT; reason++)
+        n->set_aside[reason] = count_of(n, sleet_reason_name((sleet_reason)reason));
+    n->condition = condition_of(v, n->node);
+    note_watermark(v, n);
+}
+
+static bool feeds_a_bolt(const plan *p, const plan_node *node) {
+    for (const plan_node *to = node + 1; to < p->nodes + p->node_count; to++)
+        for (size_t i = 0; i < to->input_count; i++)
+            if (to->inputs[i].from == node && to->inputs[i].stream >= STREAM_DEFAULT) return true;
+    return false;
+}
+
+static void sum_up_job(view *v) {
+    bool sizes_known = true;
+    v->throughput.at = v->wall_time;
+    for (const node_view *n = v->nodes; n < v->nodes + v->plan->node_count; n++) {
+        for (size_t i = 0; i < n->node->input_count; i++)
+            if (n->node->inputs[i].stream >= STREAM_DEFAULT && !feeds_a_bolt(v->plan, n->node))
+                v->throughput.out += n->inputs[i].rate;
+        if (!node_is_spout(n->node)) continue;
+        v->throughput.in += n->emitted_rate;
+        const metric *read = find_metric(n, "input_read_bytes", METRIC_GAUGE_SUM);
+        const metric *size = find_metric(n, "input_size_bytes", METRIC_GAUGE_SUM);
+        sizes_known &= read && size;
+        v->read_bytes = sizes_known ? v->read_bytes + fmin(read->gauge, size->gauge) : 0;
+        v->size_bytes = sizes_known ? v->size_bytes + size->gauge : 0;
+    }
+}
+
+static int newest_first(const void *a, const void *b) {
+    const sleet_time first = ((const reject_view *)a)->at, second = ((const reject_view *)b)->at;
+    return (first < second) - (first > second);
+}
+
+static sleet_status make_room(view *v) {
+    const plan *p = v->plan;
+    v->tasks = sleet_arena_alloc(&v->arena, p->task_count, sizeof *v->tasks);
+    v->nodes = sleet_arena_alloc(&v->arena, p->node_count, sizeof *v->nodes);
+    v->rejects = sleet_arena_alloc(&v->arena, p->worker_count * (size_t)LATEST_REJECTS_MAX,
+                                   sizeof *v->rejects);
+    for (size_t i = 0; v->nodes && i < p->node_count; i++) {
+        v->nodes[i].node = &p->nodes[i];
+        v->nodes[i].inputs =
+            sleet_arena_alloc(&v->arena, p->nodes[i].input_count, sizeof(edge_view));
+    }
+    return v->arena.exhausted ? SLEET_ERR_MEMORY : SLEET_OK;
+}
+
+sleet_status view_take(view *v, const coordinator *c, const volatile uint32_t *sites) {
+    const plan *p = c->plan;
+    const sleet_time now = clock_monotonic(&p->options);
+    *v = (view){
+        .plan = p,
+        .wall_time = clock_wall(&p->options),
+        .uptime = now - c->began_at,
+        .restarts = c->restarts,
+        .checkpoint = c->folder.current.number,
+        .checkpoint_age = now - c->checkpointed_at,
+    };
+    SLEET_TRY(make_room(v));
+    for (uint32_t i = 0; i < p->worker_count; i++) SLEET_TRY(take_worker(v, c, i));
+    for (size_t i = 0; i < p->node_count; i++) sum_up_node(v, &v->nodes[i]);
+    sum_up_job(v);
+    qsort(v->rejects, v->reject_count, sizeof *v->rejects, newest_first);
+    if (v->reject_count > LATEST_REJECTS_MAX) v->reject_count = LATEST_REJECTS_MAX;
+    view_diagnose(v, c, sites);
+    return v->arena.exhausted ? SLEET_ERR_MEMORY : SLEET_OK;
+}
+
+void view_release(view *v) {
+    for (size_t i = 0; v->nodes && i < v->plan->node_count; i++)
+        account_release(&v->nodes[i].account);
+    sleet_arena_release(&v->arena);
+    *v = (view){0};
+}

@@ -1,0 +1,16 @@
+/* Figures for people: rounded, and short enough for a column. */
+#ifndef RUNTIME_WORDING_H
+#define RUNTIME_WORDING_H
+
+#include <sleet/time.h>
+
+/* Returned by value, so that `.text` can be an argument of printf. */
+typedef struct words {
+    char text[SLEET_TIME_TEXT_MAX];
+} words;
+
+words words_for_amount(double amount);         /* 0.5, 812, 45.1k, 2.3M */
+words words_for_duration(sleet_duration span); /* 250ms, 42s, 3m05s, 2h10m, 12d */
+words words_for_time(sleet_time time);         /* to the millisecond */
+
+#endif
