@@ -19,3 +19,4 @@ target_sources(sleet PRIVATE
   monitor/view.c monitor/watch.c monitor/wording.c
   cli/describe.c cli/flags.c cli/main.c
 )
+add_subdirectory(http)
