@@ -3,7 +3,22 @@ set(CMAKE_C_STANDARD_REQUIRED ON)
 set(CMAKE_C_EXTENSIONS OFF)
 set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+# The build tree is laid out as an install is, so the sleet command finds its way in both.
+file(RELATIVE_PATH SLEET_BIN_TO_LIB ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+file(RELATIVE_PATH SLEET_BIN_TO_INCLUDE ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+cmake_path(SET CMAKE_LIBRARY_OUTPUT_DIRECTORY NORMALIZE ${PROJECT_BINARY_DIR}/bin/${SLEET_BIN_TO_LIB})
+
+# Users always link shared libraries, which hide the internal names. Our own programs and tests link
+# static ones, and Libraries.cmake makes the shared ones from the same objects.
+if(PROJECT_IS_TOP_LEVEL)
+  set(BUILD_SHARED_LIBS OFF)
+else()
+  set(BUILD_SHARED_LIBS ON)
+endif()
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+add_compile_options(-fno-semantic-interposition)
 
 add_compile_definitions(_GNU_SOURCE _FILE_OFFSET_BITS=64)
 add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wstrict-prototypes
@@ -27,7 +42,7 @@ if(SLEET_FUZZ)
 endif()
 
 # The hot path crosses modules at every tuple, so optimised builds inline across files. Fat objects
-# also hold plain code, which tests and users of the installed library link with -fno-lto.
+# also hold plain code, which the tests link with -fno-lto.
 include(CheckCSourceCompiles)
 if(SLEET_LTO AND NOT SLEET_SANITIZE AND NOT SLEET_FUZZ)
   set(CMAKE_REQUIRED_FLAGS "-Werror -flto=auto -ffat-lto-objects")

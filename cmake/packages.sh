@@ -3,6 +3,8 @@
 #   build  the core library and sleet-ingest, with SQLite
 #   test   every connector, and the servers and tools that the tests start
 #   ci     the checkers that .ci/run calls
+# Apart from those:
+#   cross  the aarch64 compiler and emulator, with the build packages
 set -eu
 
 build="
@@ -16,18 +18,23 @@ test="
     libhiredis-dev redis-server
     libmosquitto-dev mosquitto mosquitto-clients openssl
     libcunit1-dev libjansson-dev locales
+    g++ git dpkg-dev file
     python3 python3-zmq python3-msgpack
 "
+cross="
+    gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user locales
+"
 ci="
-    git clang-format clang-tidy
+    clang-format clang-tidy
 "
 
 case "${1-}" in
 build) wanted=$build ;;
 test) wanted="$build $test" ;;
 ci) wanted="$build $test $ci" ;;
+cross) wanted="$build $cross" ;;
 *)
-    echo "usage: $0 build|test|ci" >&2
+    echo "usage: $0 build|test|ci|cross" >&2
     exit 2
     ;;
 esac

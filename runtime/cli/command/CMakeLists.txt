@@ -1,0 +1,23 @@
+# `sleet new` writes starter.c, which is also compiled here so that it cannot rot.
+file(READ starter.c starter HEX)
+string(REGEX REPLACE "(..)" "0x\\1," starter ${starter})
+file(CONFIGURE OUTPUT starter.inc CONTENT "${starter} 0")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS starter.c)
+add_library(sleet_starter OBJECT starter.c)
+target_link_libraries(sleet_starter PRIVATE ${SLEET_SHARED_CORE})
+
+list(TRANSFORM SLEET_LIBRARIES PREPEND -l OUTPUT_VARIABLE link_flags)
+list(TRANSFORM link_flags REPLACE "^-lsleet_http$" ${SLEET_HTTP_LINK_FLAGS})
+if(SLEET_SANITIZE)
+  list(APPEND link_flags -fsanitize=address,undefined)
+endif()
+list(JOIN link_flags " " link_flags)
+
+add_executable(sleet_command compile.c main.c new.c)
+target_link_libraries(sleet_command PRIVATE ${SLEET_SHARED_CORE})
+target_include_directories(sleet_command PRIVATE ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_BINARY_DIR})
+target_compile_definitions(sleet_command PRIVATE LINK_FLAGS="${link_flags}"
+  BIN_TO_LIB="${SLEET_BIN_TO_LIB}" BIN_TO_INCLUDE="${SLEET_BIN_TO_INCLUDE}")
+set_target_properties(sleet_command PROPERTIES OUTPUT_NAME sleet
+                                               INSTALL_RPATH $ORIGIN/${SLEET_BIN_TO_LIB})
+add_dependencies(sleet_command ${SLEET_SHARED_TARGETS})

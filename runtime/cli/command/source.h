@@ -1,0 +1,16 @@
+/* The subcommands that take a C file. In each, argv[0] is the subcommand, argv[1] is a name that
+ * ends in ".c", and the result is the exit code. */
+#ifndef COMMAND_SOURCE_H
+#define COMMAND_SOURCE_H
+
+enum { EXIT_WRONG_CALL = 2 };
+
+int command_new(int argc, char *const argv[]);
+int command_build(int argc, char *const argv[]);
+
+/* These return only if the program could not be started: it takes this process's place. */
+int command_run(int argc, char *const argv[]);
+int command_check(int argc, char *const argv[]);
+int command_graph(int argc, char *const argv[]);
+
+#endif
