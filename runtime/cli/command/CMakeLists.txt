@@ -13,7 +13,7 @@ if(SLEET_SANITIZE)
 endif()
 list(JOIN link_flags " " link_flags)
 
-add_executable(sleet_command compile.c main.c new.c)
+add_executable(sleet_command compile.c jobs.c main.c new.c ../../monitor/jobs_folder.c)
 target_link_libraries(sleet_command PRIVATE ${SLEET_SHARED_CORE})
 target_include_directories(sleet_command PRIVATE ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_BINARY_DIR})
 target_compile_definitions(sleet_command PRIVATE LINK_FLAGS="${link_flags}"

@@ -1,4 +1,5 @@
 /* The sleet command. */
+#include "runtime/cli/command/jobs.h"
 #include "runtime/cli/command/source.h"
 
 #include <err.h>
@@ -27,6 +28,8 @@ static const command commands[] = {
     {"check", command_check, SOURCE_AND_FLAGS, "validate it and print its plan"},
     {"graph", command_graph, SOURCE_AND_FLAGS, "print it as a Graphviz graph"},
     {"build", command_build, SOURCE, "compile it to the program FILE"},
+    {"status", command_status, ITS_OWN, "show running jobs, and what they wait for"},
+    {"stop", command_stop, ITS_OWN, "stop a job cleanly"},
 };
 static const command *const commands_end = commands + sizeof commands / sizeof *commands;
 
