@@ -206,7 +206,7 @@ static sleet_status open_spout(sleet_context *ctx) {
         c->block_bytes = (size_t)spout->turn_bytes + TURN_OVERRUN_BYTES;
     c->search.columns = reader_columns(&inputs->rules);
     SLEET_TRY(sleet_record_reader_new(ctx, &inputs->rules, c->config->format, &c->records));
-    c->records->descending = c->config->descending;
+    c->records->times.descending = c->config->descending;
     return SLEET_OK;
 }
 

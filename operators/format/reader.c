@@ -149,7 +149,7 @@ sleet_status reader_emit(sleet_record_reader *reader) {
 
     record_source *source = reader->source;
     const sleet_time time =
-        sleet_time_mirror(reader->values[reader->time_field].time, reader->descending);
+        sleet_time_mirror(reader->values[reader->time_field].time, reader->times.descending);
     source->newest = time > source->newest ? time : source->newest;
     const sleet_duration late_by = sleet_event_clock_observe(&source->clock, time);
     if (!late_by) return sleet_emit(reader->ctx, values);

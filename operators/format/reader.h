@@ -59,7 +59,6 @@ struct sleet_record_reader {
     reader_field *fields;
     sleet_value *values;
     uint64_t *read;
-    bool descending;
 
     /* Where the record in hand comes from. */
     record_source *source;

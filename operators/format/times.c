@@ -107,9 +107,9 @@ static bool scale(const decimal *number, int places, int64_t *out) {
 
 static const char *from_date(const date *when, const time_rules *rules, const notation *seen,
                              sleet_time *out) {
-    const int64_t seconds = when->has_offset
-                                ? when->seconds - when->offset
-                                : zone_to_utc(&rules->zone, when->seconds, seen->previous);
+    const int64_t seconds = when->has_offset ? when->seconds - when->offset
+                                             : zone_to_utc(&rules->zone, when->seconds,
+                                                           seen->previous, rules->descending);
     const bool overflow = __builtin_mul_overflow(seconds, SLEET_SECONDS(1), out) ||
                           __builtin_add_overflow(*out, when->nanos, out);
     return overflow ? out_of_range : NULL;

@@ -11,6 +11,7 @@ typedef struct time_rules {
     sleet_time_unit unit;
     sleet_date_order order;
     zone zone;
+    bool descending; /* the source is newest first */
 } time_rules;
 
 /* Returns NULL, or what is wrong as the rest of a sentence that begins with the text. */

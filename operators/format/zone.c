@@ -173,7 +173,7 @@ void zone_release(zone *place) {
     sleet_buffer_release(&place->periods);
 }
 
-int64_t zone_to_utc(const zone *place, int64_t local, sleet_time previous) {
+int64_t zone_to_utc(const zone *place, int64_t local, sleet_time previous, bool descending) {
     size_t count;
     const period *now = periods_of(place, &count);
     if (count == 0) return local;
@@ -189,8 +189,8 @@ int64_t zone_to_utc(const zone *place, int64_t local, sleet_time previous) {
     const int64_t first = local - now[-1].offset;
     if (first >= now->from) return second;
 
-    /* Halfway between the two, the source is taken to be crossing the change. */
+    if (previous == SLEET_TIME_MIN) return descending ? second : first;
     const int64_t last = previous / SLEET_SECONDS(1), middle = (first + second) / 2;
-    if (last == middle) return last < now->from ? second : first;
+    if (last == middle) return descending ? first : second;
     return last < middle ? first : second;
 }

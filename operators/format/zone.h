@@ -5,6 +5,7 @@
 
 #include <sleet/buffer.h>
 #include <sleet/time.h>
+#include <stdbool.h>
 
 /* All zeros is UTC. */
 typedef struct zone {
@@ -17,7 +18,8 @@ sleet_status zone_load(zone *place, const char *name, sleet_error *err);
 void zone_release(zone *place);
 
 /* Converts seconds since 1970 on the zone's clocks to UTC. A time that the clocks skip is read with
- * the offset from before the change. One that they show twice is the one nearer to `previous`. */
-int64_t zone_to_utc(const zone *place, int64_t local, sleet_time previous);
+ * the offset from before the change. One that they show twice is the one nearer to `previous`.
+ * From halfway, or from SLEET_TIME_MIN for none, it is the next in the source's direction. */
+int64_t zone_to_utc(const zone *place, int64_t local, sleet_time previous, bool descending);
 
 #endif

@@ -155,6 +155,21 @@ static void test_skipped_and_repeated_hours_follow_the_rule(void) {
     CHECK_TEXT(parse("2024-10-27 03:00"), "2024-10-27T06:30:00Z");
 }
 
+static void test_a_half_hourly_log_keeps_both_passes_in_either_direction(void) {
+    static const char *const log[][2] = {
+        {"2024-10-27 02:00", "2024-10-27T00:00:00Z"},
+        {"2024-10-27 02:30", "2024-10-27T00:30:00Z"},
+        {"2024-10-27 02:00", "2024-10-27T01:00:00Z"},
+        {"2024-10-27 02:30", "2024-10-27T01:30:00Z"},
+    };
+    const size_t count = sizeof log / sizeof *log;
+    use("Europe/Berlin", 0, 0);
+    for (size_t i = 0; i < count; i++) CHECK_TEXT(parse(log[i][0]), log[i][1]);
+    use("Europe/Berlin", 0, 0);
+    rules.descending = true;
+    for (size_t i = count; i-- > 0;) CHECK_TEXT(parse(log[i][0]), log[i][1]);
+}
+
 static void test_an_unknown_zone_is_refused(void) {
     static const char *const names[] = {"Mars/Olympus", "Europe", "zone.tab", ""};
     for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
@@ -207,6 +222,7 @@ int main(int argc, char **argv) {
         TEST(test_an_ambiguous_date_is_settled_by_the_option_or_by_an_earlier_date),
         TEST(test_a_spreadsheets_serial_number_needs_its_unit),
         TEST(test_skipped_and_repeated_hours_follow_the_rule),
+        TEST(test_a_half_hourly_log_keeps_both_passes_in_either_direction),
         TEST(test_an_unknown_zone_is_refused),
         TEST(test_zones_agree_with_libc_from_1900_to_2200),
         TEST(test_the_fast_path_reads_epochs_as_the_plain_one_does),
