@@ -19,7 +19,7 @@ static bool is_among(sleet_str text, const char *const *words, size_t count) {
     return false;
 }
 
-bool cell_is_listed_missing(sleet_str text, const sleet_record_rules *rules) {
+static bool is_listed_missing(sleet_str text, const sleet_record_rules *rules) {
     return rules->missing && is_among(text, rules->missing->names, rules->missing->count);
 }
 
@@ -155,7 +155,7 @@ const char *cell_parse(sleet_value *cell, const sleet_record_rules *rules, notat
     sleet_str text = {cell->data, cell->size};
     if (!rules->missing && read_plain_number(text, rules->decimal, seen, cell)) return NULL;
     text = str_trim(text);
-    if (cell_is_listed_missing(text, rules)) {
+    if (is_listed_missing(text, rules)) {
         *cell = sleet_null();
         return NULL;
     }

@@ -10,7 +10,4 @@
  * rest of a sentence that begins with the text. */
 const char *cell_parse(sleet_value *cell, const sleet_record_rules *rules, notation *seen);
 
-/* Whether the rules add this word to those for a missing value. */
-bool cell_is_listed_missing(sleet_str text, const sleet_record_rules *rules);
-
 #endif

@@ -1,5 +1,4 @@
 /* Finds the records, and their fields, in the maps, arrays and values that a format describes. */
-#include "cell.h"
 #include "reader.h"
 #include "spelling.h"
 
@@ -85,13 +84,9 @@ static sleet_status store(sleet_record_reader *reader, size_t index, field_match
             reader, "\"%s\" holds several values: name one by a dotted path", field->column.data);
         return SLEET_OK;
     }
-    if (field->kind == FIELD_ANY && kind == ITEM_DIGITS) {
-        const sleet_str digits = {value.data, value.size};
-        *slot = sleet_null();
-        if (cell_is_listed_missing(digits, reader->rules) ||
-            sleet_number_parse(digits, slot) == SLEET_OK)
-            return SLEET_OK;
-    }
+    if (field->kind == FIELD_ANY && kind == ITEM_DIGITS &&
+        sleet_number_parse((sleet_str){value.data, value.size}, slot) == SLEET_OK)
+        return SLEET_OK;
     *slot = value;
     if (!sleet_value_has_data(&value)) return SLEET_OK;
     field->held.size = 0;

@@ -7,6 +7,18 @@
 
 enum { SHOWN_CELL_BYTES = 60 };
 
+static sleet_status find_missing_numbers(sleet_record_reader *reader) {
+    const sleet_fields *words = reader->rules->missing;
+    if (!sleet_fields_count(words)) return SLEET_OK;
+    reader->missing_numbers = calloc(words->count, sizeof *reader->missing_numbers);
+    if (!reader->missing_numbers) return SLEET_ERR_MEMORY;
+    for (size_t i = 0; i < words->count; i++) {
+        sleet_value *next = &reader->missing_numbers[reader->missing_count];
+        if (sleet_number_parse(str_of(words->names[i]), next) == SLEET_OK) reader->missing_count++;
+    }
+    return SLEET_OK;
+}
+
 static sleet_status prepare(sleet_record_reader *reader) {
     const sleet_record_rules *rules = reader->rules;
     reader->fields = calloc(reader->count, sizeof *reader->fields);
@@ -25,6 +37,7 @@ static sleet_status prepare(sleet_record_reader *reader) {
                                                                 : FIELD_ANY;
         field->required = sleet_fields_contain(rules->required, name);
     }
+    SLEET_TRY(find_missing_numbers(reader));
     SLEET_TRY(sleet_counter(reader->ctx, "read", &reader->read));
     return zone_load(&reader->times.zone, rules->time_zone, sleet_context_error(reader->ctx));
 }
@@ -57,6 +70,7 @@ void sleet_record_reader_free(sleet_record_reader *reader) {
     sleet_buffer_release(&reader->walk.path);
     zone_release(&reader->times.zone);
     free(reader->format_state);
+    free(reader->missing_numbers);
     free(reader->values);
     free(reader->fields);
     free(reader);
@@ -100,6 +114,13 @@ static const char *convert_time(sleet_record_reader *reader, sleet_value *value)
     return NULL;
 }
 
+/* By value, since -999 is also written -999.0 and -999,00, and msgpack does not spell it at all. */
+static bool is_missing_number(const sleet_record_reader *reader, const sleet_value *value) {
+    for (size_t i = 0; i < reader->missing_count; i++)
+        if (sleet_value_equal(value, &reader->missing_numbers[i])) return true;
+    return false;
+}
+
 /* A value with a fault is left as it came, or as its text. */
 static const char *convert(sleet_record_reader *reader, reader_field *field, sleet_value *value,
                            bool ascii) {
@@ -109,6 +130,7 @@ static const char *convert(sleet_record_reader *reader, reader_field *field, sle
         const char *fault = cell_parse(value, reader->rules, &reader->source->notation);
         if (fault) return fault;
     }
+    if (is_missing_number(reader, value)) *value = sleet_null();
     if (value->type == SLEET_NULL) return field->required ? "has no value" : NULL;
     if (value->type != SLEET_STRING) return NULL;
     if (value->size == 0 && field->required) return "has no value";

@@ -58,6 +58,8 @@ struct sleet_record_reader {
     size_t count, time_field;
     reader_field *fields;
     sleet_value *values;
+    sleet_value *missing_numbers; /* the numbers among the rules' words for a missing value */
+    size_t missing_count;
     uint64_t *read;
 
     /* Where the record in hand comes from. */

@@ -49,6 +49,15 @@ static void reading_flags_apply_to_all_or_to_one(void) {
                "7,2024-01-02T03:00:00Z,1,2,3.5,ok\n");
 }
 
+static void a_missing_number_matches_in_any_spelling(void) {
+    scratch_file("a.csv", "device;ts;value\n-999;1;-999\n-999;2;-999,00\n-999;3;-999,5\n");
+    scratch_file("b.jsonl", "{\"device\": -999, \"ts\": 1, \"value\": -999}\n"
+                            "{\"device\": -999, \"ts\": 2, \"value\": -9.99e2}\n"
+                            "{\"device\": -999, \"ts\": 3, \"value\": \"-999.0\"}\n");
+    CHECK_TEXT(rows_of("--missing off,-999 --series a=a.csv --series b=b.jsonl --out-time s --raw"),
+               "device,ts,a,b\n-999,1,,\n-999,2,,\n-999,3,-999.5,\n");
+}
+
 static void encoding_and_spreadsheet_formulas(void) {
     scratch_file("a.csv", HEADER "S\xfc"
                                  "d,10,=1+1\n");
@@ -218,6 +227,7 @@ int main(int argc, char **argv) {
         TEST(join_and_tolerance),
         TEST(fill),
         TEST(reading_flags_apply_to_all_or_to_one),
+        TEST(a_missing_number_matches_in_any_spelling),
         TEST(encoding_and_spreadsheet_formulas),
         TEST(series_may_have_the_names_of_components),
         TEST(every_reading_is_accounted_for),
