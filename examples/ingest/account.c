@@ -77,7 +77,8 @@ static sleet_duration lateness_needed(const call *asked, const sleet_report *rep
     return sleet_time_add(asked->lateness, SLEET_SECONDS((int64_t)more));
 }
 
-static void advise_on_late(const call *asked, const sleet_report *report, const account *counts) {
+static void advise_on_disorder(const call *asked, const sleet_report *report,
+                               const account *counts) {
     char needed[SLEET_TIME_TEXT_MAX];
     sleet_duration_format(lateness_needed(asked, report), needed);
     fprintf(stderr, "  --lateness %s would keep them\n", needed);
@@ -87,6 +88,20 @@ static void advise_on_late(const call *asked, const sleet_report *report, const 
     if (counts->late > counts->used)
         fputs(asked->descending ? "  --descending is wrong if the files are oldest first\n"
                                 : "  --descending suits files that are newest first\n",
+              stderr);
+}
+
+static void explain_late(const call *asked, const sleet_report *report, const account *counts) {
+    const uint64_t after_wait = sleet_report_count(report, JOIN, "late_after_wait");
+    const uint64_t disordered = counts->late - after_wait;
+    const char *first = sleet_report_first(report, NULL, SLEET_LATE);
+    if (explain(disordered, "late: further out of order than --lateness allows", first))
+        advise_on_disorder(asked, report, counts);
+    if (explain(after_wait, "late: their rows were written while their series was silent",
+                disordered ? NULL : first))
+        fputs(asked->max_wait
+                  ? "  a longer --idle-after and --max-wait, or forever, would keep them\n"
+                  : "  a longer --idle-after, or forever, would keep them\n",
               stderr);
 }
 
@@ -101,9 +116,7 @@ static void explain_readings(const call *asked, const sleet_report *report, cons
                   ? "  --dedup exact rules out mistaking a new reading; --dedup off passes all on\n"
                   : "  --dedup off passes them on\n",
               stderr);
-    if (explain(counts->late, "late: further out of order than --lateness allows",
-                sleet_report_first(report, NULL, SLEET_LATE)))
-        advise_on_late(asked, report, counts);
+    explain_late(asked, report, counts);
     if (explain(counts->overwritten, "overwritten: a later reading has the same key and time",
                 sleet_report_first(report, NULL, SLEET_OVERWRITTEN)))
         fputs("  if they are from different devices, --key COL keeps them apart\n", stderr);

@@ -55,7 +55,7 @@ const flag flags[] = {
      "whose newest reading lateness counts from (stream)"},
     {0, "--descending", "", CALL(SWITCH, descending), "the files are newest first"},
     {0, "--idle-after", "TIME", CALL(PERIOD, idle_after),
-     "a live series this long silent holds no row back (10s)"},
+     "a pipe or live series this long silent holds no row back (10s)"},
     {0, "--max-wait", "TIME", CALL(PERIOD, max_wait),
      "--clock device: the longest a live row waits (30s)"},
     {0, "--forget-after", "TIME", CALL(PERIOD, forget_after),

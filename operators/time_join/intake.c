@@ -72,28 +72,24 @@ static inline sleet_status admit(join_task *join, const join_reading *reading, u
     return join_slot_store(&join->slots, slot, reading->input, reading->values);
 }
 
+/* Sets aside a reading that is `late_by` behind `watermark`. With 0 it is in order, but its rows
+ * were closed while its input was silent, and no lateness would have kept it. */
 static sleet_status set_late(join_task *join, const sleet_tuple *tuple, sleet_duration late_by,
-                             const char *behind) {
+                             const char *watermark) {
     const double seconds = (double)late_by / (double)SLEET_SECONDS(1);
     if (seconds > *join->late_by_seconds) *join->late_by_seconds = seconds;
+    *join->late_after_wait += late_by <= 0;
 
-    char duration[SLEET_TIME_TEXT_MAX], detail[96] = "";
-    if (sleet_reject_is_read(join->ctx, SLEET_LATE)) {
+    char duration[SLEET_TIME_TEXT_MAX],
+        detail[96] = "it came after the wait for its input had ended";
+    if (late_by > 0 && sleet_reject_is_read(join->ctx, SLEET_LATE)) {
         sleet_duration_format(late_by, duration);
-        snprintf(detail, sizeof detail, "%s behind %s", duration, behind);
+        snprintf(detail, sizeof detail, "%s behind %s", duration, watermark);
     }
     return sleet_set_aside(join->ctx, &(sleet_reject){.reason = SLEET_LATE,
                                                       .detail = detail,
                                                       .schema = tuple->origin->schema,
                                                       .values = tuple->values});
-}
-
-static sleet_status set_late_for_stream(join_task *join, const sleet_tuple *tuple,
-                                        sleet_time time) {
-    /* late_by comes first, since it alone does not depend on how the inputs interleave. */
-    if (tuple->late_by > 0) return set_late(join, tuple, tuple->late_by, "its source's watermark");
-    return set_late(join, tuple, sleet_time_sub(join->closed, time),
-                    "the rows that were closed without it");
 }
 
 static sleet_status take_by_key_clock(join_task *join, const sleet_tuple *tuple,
@@ -102,7 +98,8 @@ static sleet_status take_by_key_clock(join_task *join, const sleet_tuple *tuple,
     SLEET_TRY(join_track_get(join, key_of(join, reading), reading->hash, &track));
     const sleet_duration late_by =
         join_clock_observe(join, track->clock, tuple->origin->input, reading->time);
-    if (late_by) return set_late(join, tuple, late_by, "its key's watermark");
+    if (late_by || reading->time < track->clock->closed)
+        return set_late(join, tuple, late_by, "its key's watermark");
     SLEET_TRY(admit(join, reading, hash, track->clock));
     return join_clock_advance(join, track);
 }
@@ -168,7 +165,7 @@ sleet_status join_take_in(join_task *join, const sleet_tuple *in, size_t count) 
         const sleet_time time =
             sleet_time_mirror(tuple->values[input->time_field].time, descending);
         if ((tuple->late_by > 0 || time < join->closed) && !key_clocks) {
-            SLEET_TRY(set_late_for_stream(join, tuple, time));
+            SLEET_TRY(set_late(join, tuple, tuple->late_by, "its source's watermark"));
             continue;
         }
         join_reading *reading = &all.readings[all.count];

@@ -56,7 +56,7 @@ typedef struct join_task {
     join_slot **sources; /* for each input */
     bool *covered;       /* for each column */
 
-    uint64_t *used;
+    uint64_t *used, *late_after_wait;
     double *late_by_seconds, *state_bytes;
 } join_task;
 

@@ -26,7 +26,7 @@ sleet_duration join_clock_observe(const join_task *join, join_key_clock *clock, 
     const sleet_duration late_by = sleet_event_clock_observe(&own, time);
     clock->watermarks[input] = own.watermark;
     clock->silence = 0;
-    return later(late_by, sleet_time_sub(clock->closed, time));
+    return late_by;
 }
 
 sleet_status join_clock_add(join_task *join, join_key_clock *clock, sleet_time time) {

@@ -37,6 +37,7 @@ static sleet_status join_open(sleet_context *ctx) {
     SLEET_TRY(join_agenda_init(&join->agenda));
     SLEET_TRY(join_tracks_init(join));
     SLEET_TRY(sleet_counter(ctx, "used", &join->used));
+    SLEET_TRY(sleet_counter(ctx, "late_after_wait", &join->late_after_wait));
     SLEET_TRY(sleet_gauge(ctx, "late_by_seconds", SLEET_GAUGE_MAX, &join->late_by_seconds));
     return sleet_gauge(ctx, "state_bytes", SLEET_GAUGE_SUM, &join->state_bytes);
 }

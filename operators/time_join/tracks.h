@@ -88,7 +88,7 @@ bool join_fill_remembers(const join_task *join, const join_track *track, sleet_t
 sleet_status join_clock_init(join_task *join, join_key_clock *clock);
 void join_clock_release(join_task *join, join_key_clock *clock);
 
-/* Moves the clock for a reading, and returns how late that is. */
+/* Moves the clock for a reading, and returns how far that lies behind its own input's watermark. */
 sleet_duration join_clock_observe(const join_task *join, join_key_clock *clock, size_t input,
                                   sleet_time time);
 

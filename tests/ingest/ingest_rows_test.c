@@ -211,6 +211,18 @@ static void a_followed_file_is_flushed_when_it_falls_silent(void) {
     CHECK_INT(process_wait(job, SLEET_SECONDS(30)), 0);
 }
 
+static void a_pipe_that_was_given_up_on_names_idle_after(void) {
+    scratch_file("b.csv", HEADER "p1,100,2\n");
+    process *job = ingest_start("--series a=- --series b=b.csv --idle-after 100ms --out -",
+                                &(process_config){.input_pipe = true});
+    WAIT_UNTIL(strstr(process_out(job), "p1,"), SLEET_SECONDS(30));
+    process_write(job, HEADER "p1,10,1\n");
+    CHECK_INT(process_wait(job, SLEET_SECONDS(30)), 0);
+    CHECK_CONTAINS(process_err(job), "1 late: their rows were written while");
+    CHECK_CONTAINS(process_err(job), "a longer --idle-after");
+    CHECK(!strstr(process_err(job), "--lateness"));
+}
+
 static void a_closed_pipe_ends_the_job_plainly(void) {
     static const char script[] =
         "set -o pipefail; { echo ts,value; seq -f %.0f,1 200000; } > \"$1\"; "
@@ -238,6 +250,7 @@ int main(int argc, char **argv) {
         TEST(rows_go_to_a_database),
         TEST(rows_stream_from_standard_input_to_standard_output),
         TEST(a_followed_file_is_flushed_when_it_falls_silent),
+        TEST(a_pipe_that_was_given_up_on_names_idle_after),
         TEST(a_closed_pipe_ends_the_job_plainly),
     };
     return RUN_SUITE("ingest_rows", cases, argc, argv);

@@ -6,9 +6,10 @@
  * Its fields are the key, the time (named as in the first input), and for each input NAME if it has
  * one value column or NAME.COLUMN for each of several.
  *
- * Each tuple ends in one count: "used", "late", "overwritten" or "unmatched". The gauge
- * "late_by_seconds" is how much more lateness would have kept every late tuple, and "state_bytes"
- * is the memory held. */
+ * Each tuple ends in one count: "used", "late", "overwritten" or "unmatched". Of the late,
+ * "late_after_wait" counts those in order that came after idleness or max_wait had closed their
+ * rows. The gauge "late_by_seconds" is how much more lateness would have kept the others, and
+ * "state_bytes" is the memory held. */
 #ifndef SLEET_TIME_JOIN_H
 #define SLEET_TIME_JOIN_H
 

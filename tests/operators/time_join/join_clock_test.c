@@ -64,6 +64,7 @@ static void test_each_row_waits_at_most_max_wait(void) {
     wait_for(rig, SLEET_SECONDS(2));
     CHECK_ROWS(rig, "p,2,2,4\n");
     CHECK_COUNTER(rig, "late", 1);
+    CHECK_COUNTER(rig, "late_after_wait", 1);
 }
 
 static void test_overdue_row_takes_what_came_within_its_tolerance(void) {

@@ -183,6 +183,7 @@ static void test_late_reading_says_how_late(void) {
     CHECK_TEXT(reject_field(rig, "late", 0, "detail"), "90s behind its source's watermark");
     CHECK_TEXT(reject_field(rig, "late", 1, "detail"), "1500ms behind its source's watermark");
     CHECK(sleet_harness_gauge(rig, "late_by_seconds") == 90);
+    CHECK_COUNTER(rig, "late_after_wait", 0);
 }
 
 static void test_ended_input_stops_holding_rows(void) {
@@ -226,6 +227,8 @@ static void test_open_rows_are_flushed_when_all_inputs_are_idle(void) {
         finish(rig);
         CHECK_ROWS(rig, "p,11,null,3\n");
         CHECK_COUNTER(rig, "late", 1);
+        CHECK_COUNTER(rig, "late_after_wait", 1);
+        CHECK(sleet_harness_gauge(rig, "late_by_seconds") == 0);
     }
 }
 
