@@ -4,7 +4,7 @@ target_compile_definitions(sleet PRIVATE SLEET_VERSION="${PROJECT_VERSION}")
 target_sources(sleet PRIVATE
   context.c record.c
   plan/builder.c plan/declare.c plan/graph.c plan/partition.c plan/place.c plan/plan.c
-  plan/signature.c
+  plan/inputs.c plan/signature.c
   transport/columns.c transport/courier.c transport/pair.c transport/parcel.c transport/zeromq.c
   worker/bolt.c worker/channel.c worker/emit.c worker/frames.c worker/hold.c worker/lane.c worker/pace.c
   worker/reject.c worker/route.c worker/services.c worker/spout.c worker/task.c worker/waker.c

@@ -1,9 +1,8 @@
 #include "writer.h"
 
 #include <errno.h>
-#include <pthread.h>
-#include <signal.h>
 #include <sleet/codec.h>
+#include <sleet/thread.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
@@ -124,15 +123,6 @@ static void *serve(void *argument) {
     return NULL;
 }
 
-static int start_thread(sink_writer *self) {
-    sigset_t blocked, callers;
-    sigfillset(&blocked);
-    pthread_sigmask(SIG_SETMASK, &blocked, &callers);
-    const int code = self->cancel_fd < 0 ? errno : pthread_create(&self->thread, NULL, serve, self);
-    pthread_sigmask(SIG_SETMASK, &callers, NULL);
-    return code;
-}
-
 sleet_status writer_new(sleet_context *task, const sink_driver *driver,
                         const sleet_database_sink_config *config, sink_writer **out) {
     sink_writer *self = malloc(sizeof *self);
@@ -152,14 +142,17 @@ sleet_status writer_new(sleet_context *task, const sink_driver *driver,
                           .changed = PTHREAD_COND_INITIALIZER};
     self->cancel_fd = self->session.target.deadline.cancel_fd = eventfd(0, EFD_CLOEXEC);
 
-    const int code = start_thread(self);
-    if (!code) {
+    const sleet_status status =
+        self->cancel_fd < 0
+            ? sleet_fail(task, SLEET_ERR_IO, "cannot make an eventfd: %s", strerror(errno))
+            : sleet_thread_start(&self->thread, serve, self, sleet_context_error(task));
+    if (status == SLEET_OK) {
         *out = self;
         return SLEET_OK;
     }
     if (self->cancel_fd >= 0) close(self->cancel_fd);
     free(self);
-    return sleet_fail(task, SLEET_ERR_LIMIT, "cannot start a thread: %s", strerror(code));
+    return status;
 }
 
 void writer_free(sink_writer *writer) {

@@ -5,9 +5,8 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <pthread.h>
-#include <signal.h>
 #include <sleet/state.h>
+#include <sleet/thread.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
 #include <time.h>
@@ -203,16 +202,11 @@ static sleet_status open_files(sleet_journal *journal) {
 
 static sleet_status start_intake(sleet_journal *journal) {
     journal->nudge = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    int failure = journal->nudge < 0 ? errno : 0;
-    if (!failure) {
-        sigset_t all, before;
-        sigfillset(&all);
-        pthread_sigmask(SIG_SETMASK, &all, &before);
-        failure = pthread_create(&journal->thread, NULL, run_intake, journal);
-        pthread_sigmask(SIG_SETMASK, &before, NULL);
-    }
-    if (failure)
-        return sleet_fail(journal->ctx, SLEET_ERR_IO, "cannot start intake: %s", strerror(failure));
+    if (journal->nudge < 0)
+        return sleet_fail(journal->ctx, SLEET_ERR_IO, "cannot make an eventfd: %s",
+                          strerror(errno));
+    SLEET_TRY(sleet_thread_start(&journal->thread, run_intake, journal,
+                                 sleet_context_error(journal->ctx)));
     journal->started = true;
     return SLEET_OK;
 }

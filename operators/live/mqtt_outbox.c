@@ -2,7 +2,7 @@
 
 #include <errno.h>
 #include <mqtt_protocol.h>
-#include <signal.h>
+#include <sleet/thread.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
@@ -108,14 +108,8 @@ sleet_status mqtt_outbox_open(mqtt_outbox *box, sleet_context *ctx,
     box->link.window = MQTT_OUTBOX_LETTERS;
     SLEET_TRY(mqtt_link_open(&box->link, ctx, &config->broker));
 
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    const int failure = pthread_create(&box->thread, NULL, run, box);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    box->started = !failure;
-    if (failure)
-        return sleet_fail(ctx, SLEET_ERR_IO, "cannot start a thread: %s", strerror(failure));
+    SLEET_TRY(sleet_thread_start(&box->thread, run, box, sleet_context_error(ctx)));
+    box->started = true;
     return SLEET_OK;
 }
 

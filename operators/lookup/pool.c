@@ -1,8 +1,7 @@
 #include "pool.h"
 
 #include <errno.h>
-#include <pthread.h>
-#include <signal.h>
+#include <sleet/thread.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
@@ -123,17 +122,6 @@ static bool back_off(const sleet_deadline *give_up, sleet_duration *pause) {
     return left > 0;
 }
 
-static sleet_status start_thread(pthread_t *thread, void *(*run)(void *), void *argument,
-                                 sleet_error *err) {
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    const int code = pthread_create(thread, NULL, run, argument);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (!code) return SLEET_OK;
-    return sleet_error_set(err, SLEET_ERR_LIMIT, "cannot start a thread: %s", strerror(code));
-}
-
 /* Asking for the columns */
 
 typedef struct description {
@@ -163,7 +151,7 @@ sleet_status pool_describe(const sleet_lookup_config *config, sleet_arena *arena
     lookup_pool pool = {.config = with_defaults(*config)};
     description job = {.by = {.pool = &pool}, .arena = arena, .columns = columns};
     job.by.as.call = call_for(config, &job.by.err);
-    SLEET_TRY(start_thread(&job.by.thread, describe, &job, err));
+    SLEET_TRY(sleet_thread_start(&job.by.thread, describe, &job, err));
     pthread_join(job.by.thread, NULL);
 
     if (!*columns) *columns = sleet_arena_alloc(arena, 1, sizeof **columns); /* NULL is none */
@@ -283,7 +271,7 @@ sleet_status pool_new(const sleet_lookup_config *config, sleet_context *task, lo
         helper *added = &pool->helpers[pool->helper_count];
         added->pool = pool;
         added->as.call = call_for(config, &added->err);
-        status = start_thread(&added->thread, serve, added, err);
+        status = sleet_thread_start(&added->thread, serve, added, err);
         pool->helper_count += status == SLEET_OK;
     }
     if (status == SLEET_OK)

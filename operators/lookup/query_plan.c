@@ -45,13 +45,7 @@ static const char *settings_fault(const sleet_batch_query_config *config) {
 
 static sleet_status check_inputs(sleet_context *ctx, const sleet_fields *key) {
     const sleet_schema *first = sleet_input_schema(ctx, 0);
-    for (size_t i = 1; i < sleet_input_count(ctx); i++) {
-        const sleet_schema *other = sleet_input_schema(ctx, i);
-        if (!sleet_fields_equal(first->fields, other->fields))
-            return sleet_fail(ctx, SLEET_ERR_INVALID,
-                              "its inputs must have the same fields, but \"%s\" and \"%s\" differ",
-                              first->component, other->component);
-    }
+    SLEET_TRY(sleet_inputs_check_alike(ctx));
     sleet_error *err = sleet_context_error(ctx);
     if (sleet_fields_resolve(first->fields, key, NULL, err) == SLEET_OK) return SLEET_OK;
     return sleet_fail(ctx, SLEET_ERR_INVALID, "`key`: %s", err->message);

@@ -1,8 +1,6 @@
 /* The Merge bolt. It reads every input all the time and keeps what cannot leave yet. */
 #include "merger.h"
 
-#include <sleet/inputs.h>
-
 enum { LAYOUT = 1, LIMIT_DEFAULT = 256 << 20 };
 
 /* A checkpoint holds a record for each of these rows: the four integers below, then its values. */

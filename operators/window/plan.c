@@ -1,7 +1,6 @@
 #include "plan.h"
 
 #include <inttypes.h>
-#include <sleet/inputs.h>
 
 enum { LAYOUT = 1 };
 

@@ -9,15 +9,15 @@
 #include <sleet/dedup.h>
 #include <sleet/file_sink.h>
 #include <sleet/file_spout.h>
-#include <sleet/inputs.h>
 #include <sleet/job.h>
 #include <sleet/journal.h>
 #include <sleet/merge.h>
 #include <sleet/table.h>
 #include <sleet/text.h>
+#include <sleet/thread.h>
 #include <sleet/time_heap.h>
 #include <sleet/time_join.h>
-#include <sleet/zeromq.h>
 #include <sleet/window.h>
+#include <sleet/zeromq.h>
 
 #endif

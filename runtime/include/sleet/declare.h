@@ -36,5 +36,9 @@ void sleet_declare_idle_after(sleet_context *ctx, sleet_duration idle_after);
  * "at least once: rows since the last checkpoint are sent again after a restart". */
 sleet_status sleet_declare_caveat(sleet_context *ctx, const char *caveat);
 
+/* For a bolt that treats all its inputs as one stream. Fails, naming them, if two differ in their
+ * fields, their event time or its direction. */
+sleet_status sleet_inputs_check_alike(sleet_context *ctx);
+
 SLEET_END_API
 #endif

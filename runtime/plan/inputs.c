@@ -1,4 +1,4 @@
-#include <sleet/inputs.h>
+#include <sleet/declare.h>
 
 sleet_status sleet_inputs_check_alike(sleet_context *ctx) {
     for (size_t input = 1; input < sleet_input_count(ctx); input++) {

@@ -1,0 +1,1 @@
+target_sources(sleet PRIVATE thread.c)
