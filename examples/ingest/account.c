@@ -125,6 +125,17 @@ static void explain_readings(const call *asked, const sleet_report *report, cons
         fputs("  --join outer would keep them; a wider --tolerance may pair them\n", stderr);
 }
 
+/* An empty file or a wrong topic leaves a column empty, which no count shows. */
+static void name_empty_series(const call *asked, const sleet_report *report) {
+    sleet_arena names = {0};
+    for (const series *each = asked->series; each < asked->series + asked->series_count; each++) {
+        const char *reader = sleet_arena_printf(&names, READER_OF_SERIES, each->name);
+        if (!sleet_report_count(report, reader, "read"))
+            fprintf(stderr, "The series \"%s\" has no readings.\n", each->name);
+    }
+    sleet_arena_release(&names);
+}
+
 static void explain_rows(const call *asked, const sleet_report *report, const account *counts) {
     if (!asked->unknown_devices)
         explain(counts->unknown_rows, "of the rows have no details: --devices lacks their key",
@@ -142,6 +153,7 @@ int account_close(const call *asked, const sleet_report *report) {
     print_counts(&counts);
     explain_readings(asked, report, &counts);
     explain_rows(asked, report, &counts);
+    if (counts.read) name_empty_series(asked, report);
     if (!asked->rejects &&
         counts.late + counts.malformed + counts.overwritten + counts.unmatched + counts.failed_rows)
         fputs("--rejects FILE.jsonl lists all that is set aside.\n", stderr);

@@ -5,6 +5,7 @@
 #include "call.h"
 
 /* The names of the components that the account asks about. */
+#define READER_OF_SERIES "read %s"
 #define JOIN "join"
 #define DEVICES "devices"
 #define OUT "out"

@@ -67,7 +67,7 @@ static sleet_status add_dedup(const job *self, const char *name, const char *fro
 
 /* Adds what one series goes through before the join, and says where it comes out. */
 static sleet_status add_series(const job *self, const series *source, sleet_input *outlet) {
-    const char *reader = sleet_arena_printf(self->arena, "read %s", source->name);
+    const char *reader = sleet_arena_printf(self->arena, READER_OF_SERIES, source->name);
     const char *dedup = sleet_arena_printf(self->arena, "dedup %s", source->name);
     const bool dedups = self->asked->dedup != DEDUP_OFF;
     *outlet = (sleet_input){.from = dedups ? dedup : reader};

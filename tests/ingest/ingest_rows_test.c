@@ -144,6 +144,13 @@ static void a_job_that_uses_no_reading_fails(void) {
     CHECK_TEXT(contents("out.csv"), "device,ts,a\n");
 }
 
+static void a_series_without_readings_is_named(void) {
+    write_two_series();
+    CHECK(!strstr(process_err(ingest_ok(TWO "--workers 1")), "no readings"));
+    scratch_file("b.csv", "");
+    CHECK_CONTAINS(process_err(ingest_ok(TWO "--workers 1")), "The series \"b\" has no readings.");
+}
+
 static int keep_first_cell(void *result, int count, char **cells, char **names) {
     (void)count, (void)names;
     *(const char **)result = scratch_printf("%s", cells[0]);
@@ -172,6 +179,7 @@ static void devices_add_their_columns(void) {
                "device,ts,a,model\np1,10,1,m1\n");
     CHECK_INT(summary("unknown_rows"), 1);
     CHECK_INT(summary("rows"), 1);
+    CHECK_CONTAINS(process_err(ingest(LOOKUP " --devices-table units --out -")), "--devices-key");
     CHECK_TEXT(rows_of(LOOKUP " --devices-table units --devices-key id"),
                "device,ts,a,hall\np1,10,1,\np2,10,2,B\n");
 }
@@ -246,6 +254,7 @@ int main(int argc, char **argv) {
         TEST(a_file_sorted_by_device),
         TEST(files_that_are_newest_first),
         TEST(a_job_that_uses_no_reading_fails),
+        TEST(a_series_without_readings_is_named),
         TEST(devices_add_their_columns),
         TEST(rows_go_to_a_database),
         TEST(rows_stream_from_standard_input_to_standard_output),
