@@ -87,7 +87,7 @@ static sleet_status add_route(reporter *r, const route *way) {
     uint64_t tuples = 0;
     bool full = false;
     for (const outlet *o = way->outlets; o < way->outlets + way->outlet_count; o++) {
-        tuples += o->tuple_count;
+        tuples += o->handed_over;
         full |= o->backlog.first != NULL;
     }
     sleet_value rate;

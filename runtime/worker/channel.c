@@ -19,6 +19,7 @@ static sleet_status send_frame(const outlet *o, const parcel *p) {
 static sleet_status hand_over(outlet *o, parcel *p) {
     worker *w = o->task->worker;
     o->credit -= (int64_t)p->price;
+    o->handed_over += p->count;
     if (o->local) {
         parcel_push(&o->local->inbox, p);
         w->busy = true;

@@ -18,6 +18,7 @@ typedef struct outlet {
     uint64_t tuple_count;
     parcel_queue backlog; /* sealed, and waiting for credit */
     int64_t credit;
+    uint64_t handed_over; /* tuples */
     sleet_time watermark; /* the receiver's view, once it has had the backlog */
     bool idle;
 
