@@ -65,13 +65,16 @@ static sleet_status persist(sink_writer *self, const sink_job *job) {
          pause = pause < LONGEST_PAUSE / 2 ? pause * 2 : LONGEST_PAUSE) {
         const sleet_status status = session_run(session, job);
         const bool first = pause == FIRST_PAUSE;
-        if (status == SLEET_OK && !first)
+        if (status == SLEET_OK && !first) {
             sleet_log(self->task, SLEET_LOG_INFO, "the database is back");
+            sleet_trouble_clear(self->task);
+        }
         if (status != SLEET_ERR_IO && status != SLEET_ERR_TIMEOUT) return status;
 
         if (first) give_up.at = sleet_time_add(now(), self->retry_for);
         if (!sleet_deadline_left(&give_up))
             return sleet_error_set(err, status, "%s (gave up; see `retry_for`)", err->message);
+        sleet_trouble_set(self->task, "waiting for the database: %s", err->message);
         if (now() >= remind_at) {
             sleet_log(self->task, SLEET_LOG_WARNING, "waiting for the database: %s", err->message);
             remind_at = now() + REMINDER;

@@ -307,6 +307,8 @@ sleet_status mqtt_link_run(mqtt_link *link, sleet_error *err) {
         if (was_up || strcmp(told.message, link->trouble.message) != 0)
             sleet_log(link->ctx, SLEET_LOG_WARNING, "waiting for the broker %s: %s",
                       link->address.name, link->trouble.message);
+        sleet_trouble_set(link->ctx, "waiting for the broker %s: %s", link->address.name,
+                          link->trouble.message);
         told = link->trouble;
         sleet_wake(link->ctx);
 

@@ -67,6 +67,7 @@ static sleet_status serve(mqtt_link *link, sleet_error *err) {
     mqtt_outbox *box = link->owner;
     box->published = box->finished;
     link->up = true;
+    sleet_trouble_clear(link->ctx);
     sleet_log(link->ctx, SLEET_LOG_INFO, "publishing to %s at %s", link->address.topic,
               link->address.name);
     sleet_wake(link->ctx);

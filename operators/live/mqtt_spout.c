@@ -94,6 +94,7 @@ static sleet_status note_subscription(mqtt_spout *self, sleet_error *err) {
               link->address.name);
     self->had_session = true;
     link->up = true;
+    sleet_trouble_clear(link->ctx);
     sleet_wake(link->ctx);
     return SLEET_OK;
 }

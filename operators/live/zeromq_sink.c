@@ -14,7 +14,7 @@
 
 #define MONITOR_ENDPOINT "inproc://monitor"
 #define FLUSH_CHECK_EVERY SLEET_MILLIS(10)
-#define TIDY_EVERY SLEET_SECONDS(10)
+#define TIDY_EVERY SLEET_MILLIS(500)
 enum { LINGER_MS = 1000 };
 
 typedef struct zeromq_sink {
@@ -146,12 +146,24 @@ static sleet_status note_connections(zeromq_sink *self) {
     return SLEET_OK;
 }
 
+/* A publisher is content without subscribers. */
+static void note_trouble(sleet_context *ctx) {
+    const sleet_zeromq_sink_config *config = sleet_config(ctx);
+    const zeromq_sink *self = sleet_state(ctx);
+    if (config->publish || self->connections.size)
+        sleet_trouble_clear(ctx);
+    else
+        sleet_trouble_set(ctx, "waiting for a receiver at %s",
+                          config->bind ? config->bind : config->connect);
+}
+
 /* Receivers come and go while nothing is sent, and word of it must not pile up. */
 static sleet_status tidy(sleet_context *ctx) {
     zeromq_sink *self = sleet_state(ctx);
     sleet_timer_set(ctx, TIDY_EVERY);
     zeromq_socket_refresh(&self->socket);
     SLEET_TRY(note_connections(self));
+    note_trouble(ctx);
     return send_waiting(ctx);
 }
 

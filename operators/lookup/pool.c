@@ -179,6 +179,9 @@ static sleet_time note_try(helper *self, sleet_status status, bool is_retry) {
     pool->activity.queries += self->as.partition->count > 0;
     pool->activity.retries += is_retry;
     const sleet_time down_since = pool->down_since;
+    if (pool->task && down)
+        sleet_trouble_set(pool->task, "waiting for the store: %s", self->err.message);
+    if (changed && pool->task && !down) sleet_trouble_clear(pool->task);
     pthread_mutex_unlock(&pool->lock);
 
     if (changed && pool->task && down)
