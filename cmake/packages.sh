@@ -11,7 +11,7 @@ build="
     gcc libc6-dev make cmake ninja-build pkgconf
     libzmq3-dev libmsgpack-dev libxxhash-dev
     libsqlite3-dev libyajl-dev sqlite3
-    tzdata
+    tzdata libmicrohttpd-dev
 "
 test="
     libpq-dev postgresql
@@ -20,6 +20,7 @@ test="
     libcunit1-dev libjansson-dev locales
     g++ git dpkg-dev file
     python3 python3-zmq python3-msgpack
+    bsdutils chromium curl graphviz prometheus
 "
 cross="
     gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user locales
