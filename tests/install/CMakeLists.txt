@@ -1,0 +1,18 @@
+sleet_suite(command NEEDS sleet_command)
+
+# The rest does not depend on the sanitizers, so their builds leave it out.
+if(SLEET_SANITIZE OR SLEET_FUZZ OR CMAKE_CROSSCOMPILING)
+  return()
+endif()
+
+function(sleet_script_test name)
+  add_test(NAME ${name} COMMAND ${ARGN} WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 600)
+endfunction()
+
+set(here ${CMAKE_CURRENT_SOURCE_DIR})
+sleet_script_test(installed ${here}/installed.sh ${PROJECT_BINARY_DIR})
+sleet_script_test(fetched ${here}/fetched.sh)
+sleet_script_test(package ${here}/package.sh ${PROJECT_BINARY_DIR} 100 120)
+sleet_script_test(headers ${here}/headers.sh ${SLEET_BUILD_INCLUDE})
+sleet_script_test(docs ${here}/docs.py ${PROJECT_BINARY_DIR}/bin ${SLEET_BUILD_INCLUDE})

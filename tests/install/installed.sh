@@ -1,0 +1,43 @@
+#!/bin/sh
+# installed.sh BUILD: installs a finished build, moves the result, and uses it in every way.
+. "$(dirname "$0")/common.sh"
+
+# Naming the component spares the manifest of a real install from this build.
+cmake --install "$1" --prefix "$work/first" --component Unspecified >/dev/null
+prefix=$work/moved
+mv "$work/first" "$prefix"
+lib=$(dirname "$(find "$prefix" -name libsleet.so)")
+connectors=$(ls "$lib" | sed -n 's/^libsleet_\(.*\)\.so$/\1/p')
+cd "$work"
+cp -r "$source/tests/install/user" .
+
+echo "== libraries"
+expect_tidy_libraries "$lib"
+! readelf -d "$prefix"/bin/* "$lib"/*.so | grep -E 'PATH.*(\[|:)/' || fail "an absolute search path"
+! grep -rF -e "$source" -e "$1" "$lib/cmake" "$lib/pkgconfig" || fail "a path into the checkout"
+
+echo "== find_package"
+cp "$source/runtime/cli/command/starter.c" user
+cmake -S user -B found -DCMAKE_PREFIX_PATH="$prefix" -DCONNECTORS="$(echo $connectors | tr ' ' ';')"
+cmake --build found
+expect_starter found/mine
+! cmake -S user -B found -DCONNECTORS=pigeon >log 2>&1 || fail "found a connector that is not there"
+grep -q 'without the connector "pigeon"' log
+
+echo "== pkg-config"
+export PKG_CONFIG_PATH="$lib/pkgconfig"
+cc user/*.c -o configured $(pkg-config --cflags --libs sleet $(printf 'sleet-%s ' $connectors |
+    sed 's/^sleet- $//'))
+expect_starter env LD_LIBRARY_PATH="$lib" ./configured
+
+if [ -e "$lib/libsleet_http.so" ]; then
+    for program in found/mine configured; do
+        readelf -d $program | grep -q libsleet_http || fail "$program has lost sleet_http"
+    done
+fi
+
+echo "== the sleet command, through a link to an oddly named folder"
+mv "$prefix" "$work/a b,c"
+ln -s "$work/a b,c/bin/sleet" sleet
+./sleet new mine.c
+expect_starter ./sleet run mine.c --workers 2
