@@ -36,6 +36,18 @@ static sleet_status step(sleet_job *job, sleet_error *err) {
     return sleet_error_set(err, job->status, "%s", job->error.message);
 }
 
+/* An earlier run finished the job. No task is restored, but an inlet still has its position. */
+static sleet_status adopt_the_end(sleet_job *job) {
+    job->status = SLEET_END;
+    for (task *t = job->worker->tasks; t < job->worker->tasks + job->worker->task_count; t++) {
+        const metric *emitted = account_metric(&job->coordinator->attempt.account, t->node->name,
+                                               "emitted", METRIC_COUNT);
+        if (!emitted) return SLEET_ERR_MEMORY;
+        *t->emitted = emitted->count;
+    }
+    return SLEET_OK;
+}
+
 static sleet_status set_up(sleet_job *job, const sleet_topology *topology, sleet_options options,
                            sleet_error *err) {
     options.workers = 1;
@@ -46,10 +58,7 @@ static sleet_status set_up(sleet_job *job, const sleet_topology *topology, sleet
     SLEET_TRY(courier_init(&job->courier, job->worker_end, THE_WORKER, 1, 0, err));
     SLEET_TRY(courier_connect(&job->courier, THE_COORDINATOR, "", err));
     SLEET_TRY(worker_new(job->plan, &job->courier, &job->worker, err));
-    if (coordinator_is_done(job->coordinator)) {
-        job->status = SLEET_END;
-        return SLEET_OK;
-    }
+    if (coordinator_is_done(job->coordinator)) return adopt_the_end(job);
     job->coordinator->watches_for_hangs = false; /* when it runs is up to the caller */
     SLEET_TRY(coordinator_begin(job->coordinator, job->coordinator_end, err));
     const sleet_status status = coordinator_step(job->coordinator, err);

@@ -128,6 +128,7 @@ static void a_finished_job_changes_nothing_and_says_so(void) {
     sleet_options options = with_state();
     options.log = note_log;
     sleet_job *job = start_job(SUMS("sum", "litres", 1), &options);
+    CHECK_INT(sleet_inlet_position(inlet_named("in")), KEYS + 1);
     CHECK_STATUS(
         sleet_inlet_push(inlet_named("in"), SLEET_VALUES(sleet_i64(1), sleet_timestamp(1)), NULL),
         SLEET_END);
