@@ -25,7 +25,8 @@ sleet_status snapshot_save(task *t) {
         [TASK_WATERMARK] = sleet_i64(t->bolt.watermark),
     };
     SLEET_TRY(part_write(part, TAG_TASK, (sleet_values){head, TASK_SIZE}, err));
-    if (t->node->type->save) SLEET_TRY(t->node->type->save(&t->context));
+    const sleet_operator *type = t->node->type;
+    if (type->save) SLEET_TRY(task_refuse_again(t, "save", type->save(&t->context)));
 
     /* A summed gauge measures the present, which the operator knows again once it is restored. */
     sleet_value room[METRIC_RECORD_SIZE];
@@ -60,7 +61,7 @@ uint32_t sleet_home_group(const sleet_context *ctx) {
 }
 
 static sleet_status require_saving(sleet_context *ctx, const char *call) {
-    if (ctx->task->saving) return SLEET_OK;
+    if (ctx->task && ctx->task->saving) return SLEET_OK;
     return sleet_fail(ctx, SLEET_ERR_INVALID, "%s belongs in the save callback", call);
 }
 

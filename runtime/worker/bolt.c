@@ -172,7 +172,8 @@ static sleet_status tell_input_end(task *t, size_t input) {
     for (size_t i = 0; i < b->intake_count; i++)
         if (b->intakes[i].origin.input == input && !b->intakes[i].ended) return SLEET_OK;
     const sleet_operator *type = t->node->type;
-    return type->input_end && !t->ended ? type->input_end(&t->context, input) : SLEET_OK;
+    if (!type->input_end || t->ended) return SLEET_OK;
+    return task_refuse_again(t, "input_end", type->input_end(&t->context, input));
 }
 
 static sleet_status read_parcel(task *t, intake *in) {

@@ -1,6 +1,11 @@
 /* The calls on a context with which a running task asks about itself, waits and counts. */
 #include "runtime/worker/worker.h"
 
+static sleet_status require_task(sleet_context *ctx, const char *what) {
+    if (ctx->task) return SLEET_OK;
+    return sleet_fail(ctx, SLEET_ERR_INVALID, "%s belongs in open or later, not in declare", what);
+}
+
 void *sleet_state(const sleet_context *ctx) {
     return ctx->task->state;
 }
@@ -37,6 +42,7 @@ void sleet_wake(sleet_context *ctx) {
 }
 
 sleet_status sleet_wake_when(sleet_context *ctx, int fd, sleet_readiness readiness) {
+    SLEET_TRY(require_task(ctx, __func__));
     return waker_watch(&ctx->task->worker->waker, &ctx->task->woken, fd, readiness, &ctx->error);
 }
 
@@ -48,6 +54,7 @@ void sleet_input_pause(sleet_context *ctx, bool paused) {
 
 static sleet_status find_metric(sleet_context *ctx, const char *name, metric_kind kind,
                                 metric **out) {
+    SLEET_TRY(require_task(ctx, "asking for a metric"));
     if (name[0] < 'a' || name[strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789_")] != '\0')
         return sleet_fail(ctx, SLEET_ERR_INVALID,
                           "the metric name \"%s\" must be lower-case letters, then also digits and "

@@ -36,7 +36,7 @@ sleet_status task_init(task *t, worker *w, const plan_node *node, uint32_t index
     };
     spout_init(&t->spout);
     bolt_init(&t->bolt);
-    t->state = sleet_arena_alloc(&t->arena, 1, node->type->state_size);
+    if (node->type->state_size) t->state = sleet_arena_alloc(&t->arena, 1, node->type->state_size);
     t->routes = sleet_arena_alloc(&t->arena, node->stream_count, sizeof(route *));
     return t->arena.exhausted ? SLEET_ERR_MEMORY : open_account(t);
 }
@@ -88,6 +88,12 @@ sleet_status task_resume(task *t, sleet_status (*callback)(sleet_context *)) {
         t->worker->busy = true;
     }
     return status;
+}
+
+sleet_status task_refuse_again(task *t, const char *callback, sleet_status status) {
+    if (status != SLEET_AGAIN) return status;
+    return sleet_fail(&t->context, SLEET_ERR_INVALID,
+                      "%s cannot return SLEET_AGAIN; do what must wait in flush", callback);
 }
 
 static void end_naps(task *t) {

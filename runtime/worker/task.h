@@ -95,6 +95,9 @@ bool task_is_napping(const task *t);
 /* Calls a resumable callback. If it returns SLEET_AGAIN having emitted nothing, the task naps. */
 sleet_status task_resume(task *t, sleet_status (*callback)(sleet_context *));
 
+/* Passes on the status of a callback that is not resumable, with SLEET_AGAIN made an error. */
+sleet_status task_refuse_again(task *t, const char *callback, sleet_status status);
+
 /* Calls `wake` and `timer`, if they are due. */
 sleet_status task_run_alarms(task *t);
 

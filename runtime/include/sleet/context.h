@@ -39,7 +39,7 @@ sleet_error *sleet_context_error(sleet_context *ctx);
 
 /* The task */
 
-void *sleet_state(const sleet_context *ctx);
+void *sleet_state(const sleet_context *ctx); /* NULL if the operator has no state_size */
 const sleet_schema *sleet_output_schema(const sleet_context *ctx, size_t stream);
 uint32_t sleet_task_index(const sleet_context *ctx);
 uint32_t sleet_task_count(const sleet_context *ctx);
