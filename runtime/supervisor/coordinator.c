@@ -78,7 +78,7 @@ void coordinator_free(coordinator *c) {
 sleet_status coordinator_begin(coordinator *c, transport *t, sleet_error *err) {
     attempt *a = &c->attempt;
     release_attempt(a);
-    *a = (attempt){.began_at = now(c)};
+    *a = (attempt){.began_at = now(c), .watched_at = now(c)};
     c->hung_worker = NO_WORKER;
     const uint32_t count = c->plan->worker_count;
     for (uint32_t i = 0; i < count; i++) a->members[i].heard_at = a->began_at;
@@ -188,7 +188,10 @@ static sleet_status complete_checkpoint(coordinator *c, sleet_error *err) {
     log_runtime(&c->plan->options, SLEET_LOG_DEBUG, "checkpoint %" PRIu64 " is complete", number);
     a->checkpointing = false;
     c->checkpointed_at = now(c);
-    c->failures = c->strikes = 0;
+    /* A fault may recur just after a checkpoint that holds nothing new: the last one, taken again,
+     * or the first after a slow restore. */
+    if (!a->checkpoint_is_last && !c->on_probation) c->failures = c->strikes = 0;
+    c->on_probation = false;
     for (uint32_t i = 0; i < c->plan->worker_count; i++) a->members[i].saved = false;
     return courier_broadcast(&a->courier, FRAME_COMMIT, SLEET_VALUES(sleet_u64(number)), err);
 }
@@ -236,8 +239,13 @@ static sleet_status advance(coordinator *c, sleet_error *err) {
 
 static sleet_status watch_for_hangs(coordinator *c, sleet_error *err) {
     const sleet_duration timeout = c->plan->options.hang_timeout;
+    attempt *a = &c->attempt;
+    /* If the coordinator stood still, as after Ctrl-Z, the workers may have too. */
+    const bool was_suspended = now(c) - a->watched_at >= timeout / 2;
+    a->watched_at = now(c);
     for (uint32_t i = 0; c->watches_for_hangs && i < c->plan->worker_count; i++) {
-        if (now(c) - c->attempt.members[i].heard_at < timeout) continue;
+        if (was_suspended) a->members[i].heard_at = a->watched_at;
+        if (a->watched_at - a->members[i].heard_at < timeout) continue;
         char shown[SLEET_TIME_TEXT_MAX];
         sleet_duration_format(timeout, shown);
         c->hung_worker = i;
@@ -278,9 +286,13 @@ sleet_status coordinator_recover(coordinator *c, loss kind, sleet_duration *paus
         return sleet_error_set(err, SLEET_ERR_WORKER,
                                "%s; with a state folder (--state) the job would recover",
                                err->message);
-    if (c->plan->mode == SLEET_ACKED && now(c) - c->attempt.began_at >= acked_progress)
+    const attempt *a = &c->attempt;
+    const sleet_time lost_at =
+        c->hung_worker == NO_WORKER ? now(c) : a->members[c->hung_worker].heard_at;
+    if (c->plan->mode == SLEET_ACKED && lost_at - a->began_at >= acked_progress)
         c->failures = c->strikes = 0;
     c->failures++;
+    c->on_probation = kind == LOSS_BY_FAULT;
     c->strikes += kind == LOSS_BY_FAULT ? STRIKES_PER_FAULT : 1;
     if (c->strikes >= STRIKES_MAX)
         return sleet_error_set(err, SLEET_ERR_WORKER,

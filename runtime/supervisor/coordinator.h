@@ -27,7 +27,7 @@ typedef struct attempt {
     courier courier;
     member members[PLAN_WORKERS_MAX];
     part_entry parts[PLAN_WORKERS_MAX];
-    sleet_time began_at, checkpoint_at, beat_at;
+    sleet_time began_at, checkpoint_at, beat_at, watched_at;
     bool checkpointing, checkpoint_is_last, draining;
     sleet_outcome outcome; /* as it will be once the workers have closed */
     account account;
@@ -50,6 +50,7 @@ typedef struct coordinator {
 
     uint32_t restarts;
     unsigned failures, strikes; /* since the job last made progress */
+    bool on_probation;          /* after a fault: the next checkpoint is not yet progress */
 
     /* For the monitor. */
     worker_figures figures[PLAN_WORKERS_MAX];

@@ -98,6 +98,8 @@ static _Noreturn void report_failure(worker_process *p, sleet_status status,
 
 void launch_run_worker(const char *variable, const sleet_topology *topology,
                        const sleet_options *options) {
+    /* Workers share standard output and may be killed: a line must leave whole, and at once. */
+    setlinebuf(stdout);
     worker_process p = {0};
     sleet_error err;
     if (connect_to_supervisor(&p, variable, &err) != SLEET_OK) {

@@ -159,6 +159,39 @@ static void wrong_calls_name_the_flag(void) {
     CHECK_CONTAINS(process_out(RUN(SUBJECT_PATH, "--version")), "(Sleet ");
 }
 
+/* An attempt's first checkpoint may hold nothing new, and neither does a repeat of the last. */
+static void a_crash_that_recurs_just_after_a_checkpoint_ends_the_job(void) {
+    CHECK_CONTAINS(finish(SUBJECT(ARGS("COUNT=10", "CLOSING=1"), "--state", scratch_path("a")), 1),
+                   "in bolt \"total\"; giving up after 5 failures");
+    CHECK_CONTAINS(finish(SUBJECT(ARGS("RELAPSE=1", "SLOW=1"), "--state", scratch_path("b"),
+                                  "--checkpoint-every", "10ms"),
+                          1),
+                   "in bolt \"total\"; giving up after 5 failures");
+}
+
+static void a_job_that_was_suspended_is_not_taken_for_hung(void) {
+    process *job = SUBJECT(ARGS("SLOW=1"), "--workers=1", "--state", scratch_path("state"),
+                           "--hang-timeout", "2s");
+    await_log(job, "at 1000");
+    pid_t worker;
+    CHECK_INT(process_children(job, &worker, 1), 1);
+    kill(worker, SIGSTOP);
+    sleep_for(SLEET_MILLIS(100)); /* for the supervisor to read its last frames */
+    process_signal(job, SIGSTOP);
+    sleep_for(SLEET_MILLIS(2100));
+    process_signal(job, SIGCONT);
+    sleep_for(SLEET_MILLIS(100));
+    kill(worker, SIGCONT);
+    process_signal(job, SIGTERM);
+    CHECK(!strstr(finish(job, 0), "restarting"));
+}
+
+static void a_line_that_a_bolt_printed_outlasts_its_worker(void) {
+    process *job = SUBJECT(ARGS("CHATTY=1", "TROUBLE=crash"), "--workers=1");
+    finish(job, 1);
+    CHECK_CONTAINS(process_out(job), "one\n");
+}
+
 int main(int argc, char **argv) {
     static const test_case cases[] = {
         TEST(every_tuple_arrives_on_any_number_of_workers),
@@ -170,6 +203,9 @@ int main(int argc, char **argv) {
         TEST(a_killed_supervisor_leaves_nothing_behind),
         TEST(a_crash_or_a_hang_is_rolled_back),
         TEST(a_crash_that_recurs_ends_the_job),
+        TEST(a_crash_that_recurs_just_after_a_checkpoint_ends_the_job),
+        TEST(a_job_that_was_suspended_is_not_taken_for_hung),
+        TEST(a_line_that_a_bolt_printed_outlasts_its_worker),
         TEST(a_slow_sink_holds_memory_flat),
         TEST(a_worker_with_another_topology_is_refused),
         TEST(wrong_calls_name_the_flag),

@@ -2,6 +2,9 @@
  *   COUNT    how many numbers each spout task emits; without it they never end
  *   TROUBLE  what the relay does at number 1000: crash, exit, hang or error
  *   ONCE     a file; the trouble happens only while that does not exist, and makes it
+ *   CLOSING  the sink crashes as it closes
+ *   RELAPSE  the sink crashes after the first checkpoint of each attempt
+ *   CHATTY   the relay prints its first number
  *   SLOW     the sink sleeps for each thousand tuples
  *   FICKLE   each process builds another topology */
 #include <sleet/sleet.h>
@@ -34,6 +37,7 @@ static sleet_status make_trouble(sleet_context *ctx, const char *trouble) {
 }
 
 static sleet_status relay(sleet_context *ctx, const sleet_tuple *in) {
+    if (in->values[0].u64 == 1 && getenv("CHATTY")) puts("one");
     if (in->values[0].u64 == 1000 && getenv("TROUBLE"))
         SLEET_TRY(make_trouble(ctx, getenv("TROUBLE")));
     return sleet_emit(
@@ -57,6 +61,24 @@ static sleet_status total_end(sleet_context *ctx) {
     return SLEET_OK;
 }
 
+static uint64_t restored_from;
+
+static sleet_status total_start(sleet_context *ctx) {
+    restored_from = sleet_checkpoint_number(ctx);
+    return SLEET_OK;
+}
+
+static sleet_status total_commit(sleet_context *ctx, uint64_t checkpoint) {
+    (void)ctx;
+    if (getenv("RELAPSE") && checkpoint > restored_from) abort();
+    return SLEET_OK;
+}
+
+static void total_close(sleet_context *ctx) {
+    (void)ctx;
+    if (getenv("CLOSING")) abort();
+}
+
 static sleet_status save(sleet_context *ctx) {
     return sleet_save(ctx, sleet_home_group(ctx),
                       SLEET_VALUES(sleet_binary(sleet_state(ctx), sizeof(tally))));
@@ -71,6 +93,9 @@ static sleet_status restore(sleet_context *ctx, uint32_t key_group, sleet_values
 static const sleet_operator numbers = {
     .state_size = sizeof(tally), .next = numbers_next, .save = save, .restore = restore};
 static const sleet_operator total = {.state_size = sizeof(tally),
+                                     .start = total_start,
+                                     .close = total_close,
+                                     .commit = total_commit,
                                      .process = total_process,
                                      .end = total_end,
                                      .save = save,
