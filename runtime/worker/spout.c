@@ -114,7 +114,10 @@ static sleet_status run(task *t) {
     /* In acked mode a tuple that is still out may fail, and have to be emitted again. */
     const bool awaits_verdicts =
         t->worker->plan->mode == SLEET_ACKED && (acker_count(&s->acker) || verdict_count(s));
-    return s->exhausted && !awaits_verdicts ? task_end(t) : SLEET_OK;
+    if (!s->exhausted) return SLEET_OK;
+    if (!awaits_verdicts) return task_end(t);
+    t->idle = true; /* so that bolts flush the holds that those verdicts wait for */
+    return SLEET_OK;
 }
 
 sleet_status spout_turn(task *t) {

@@ -1,5 +1,6 @@
 /* Tuple trees, against what Storm's own tests expect of them. */
 #include "runtime/recovery/acker.h"
+#include "runtime/supervisor/coordinator.h"
 #include "support/files.h"
 #include "tests/runtime/probe.h"
 
@@ -250,6 +251,59 @@ static void the_acker_completes_a_tree_in_any_order(void) {
         }
 }
 
+static sleet_status feed_two(sleet_context *ctx) {
+    run.wanted = 2;
+    return run.emitted < run.wanted ? feed_next(ctx) : SLEET_END;
+}
+
+static sleet_status ack_all_holds(sleet_context *ctx) {
+    while (run.held) SLEET_TRY(sleet_hold_ack(ctx, run.holds[--run.held]));
+    return SLEET_OK;
+}
+
+/* The spout ends only after its acks, so the end cannot be what makes the bolt flush. */
+static void a_spout_that_has_run_out_gets_its_held_tuples_flushed(void) {
+    const sleet_operator spout = {
+        .open = feed_open, .next = feed_two, .ack = feed_ack, .fail = feed_fail};
+    const sleet_operator batcher = {.process = hold, .flush = ack_all_holds};
+    sleet_job *job =
+        start_job(ACKED({.name = "feed", .type = &spout, .fields = SLEET_FIELDS("n")},
+                        BOLT("a", pass, "feed"),
+                        {.name = "batch", .type = &batcher, .inputs = SLEET_INPUTS({.from = "a"})}),
+                  NULL);
+    settle();
+    CHECK_TEXT(notes(), "ack2 ack1");
+    CHECK_STATUS(sleet_job_step(job, 0, &test_error), SLEET_END);
+}
+
+static void free_transport(void *end) {
+    transport_free(end);
+}
+
+/* The wait for a silent worker is no progress, however long it is. */
+static void a_hang_that_recurs_ends_the_job_whatever_its_timeout(void) {
+    const sleet_options options = {
+        .hang_timeout = SLEET_MINUTES(2), .clock = &fake_clock, .log_level = SLEET_LOG_ERROR};
+    const sleet_topology *topology = ACKED(FEEDER);
+    plan *p;
+    coordinator *c;
+    transport *near, *far;
+    CHECK_OK(plan_new(topology, &options, &p, &test_error));
+    CHECK_OK(coordinator_new(p, &c, &test_error));
+    CHECK_OK(transport_new_pair(&near, &far));
+    test_defer(free_transport, near);
+    test_defer(free_transport, far);
+    sleet_duration pause;
+    do {
+        CHECK(c->restarts < 5);
+        CHECK_OK(coordinator_begin(c, near, &test_error));
+        while (coordinator_step(c, &test_error) == SLEET_AGAIN) fake_clock += SLEET_SECONDS(1);
+    } while (coordinator_recover(c, LOSS_BY_FAULT, &pause, &test_error) == SLEET_OK);
+    CHECK_CONTAINS(test_error.message, "hung for 2m; giving up after 5 failures");
+    coordinator_free(c);
+    plan_free(p);
+}
+
 int main(int argc, char **argv) {
     static const test_case cases[] = {
         TEST(a_tuple_is_acked_once_all_its_descendants_are),
@@ -259,11 +313,13 @@ int main(int argc, char **argv) {
         TEST(a_bolt_can_reset_the_timeout),
         TEST(tuples_that_wait_behind_a_slow_sink_are_not_failed),
         TEST(the_pending_limit_pauses_the_spout),
+        TEST(a_spout_that_has_run_out_gets_its_held_tuples_flushed),
         TEST(a_nack_fails_the_tree_or_else_goes_to_the_failed_stream),
         TEST(a_tuple_with_no_subscriber_is_acked),
         TEST(nothing_is_processed_before_the_first_step),
         TEST(under_checkpoints_a_message_is_acked_when_one_covers_it),
         TEST(the_acker_completes_a_tree_in_any_order),
+        TEST(a_hang_that_recurs_ends_the_job_whatever_its_timeout),
     };
     return RUN_SUITE("acking", cases, argc, argv);
 }
