@@ -111,11 +111,7 @@ static bool are_one_file(const char *a, const char *b) {
 }
 
 /* A glob also takes in an output that is yet to be made, in the workers or in the next run. */
-static bool source_covers(const char *source, const char *file) {
-    if (place_is_url(source)) return false;
-    if (are_one_file(is_dash(source) ? "/dev/stdin" : source, file)) return true;
-    if (!strpbrk(source, "*?[")) return false;
-
+static bool glob_covers(const char *source, const char *file) {
     const char *pattern = basename(source);
     const bool name_matches = fnmatch(pattern, basename(file), FNM_PERIOD) == 0;
     path folders;
@@ -129,6 +125,25 @@ static bool source_covers(const char *source, const char *file) {
                   (name_matches && share_folder(found.gl_pathv[i], file));
     globfree(&found);
     return covered;
+}
+
+/* fnmatch knows no braces, so each choice in the first innermost pair is tried in its place. */
+static bool source_covers(const char *source, const char *file) {
+    if (place_is_url(source)) return false;
+    if (are_one_file(is_dash(source) ? "/dev/stdin" : source, file)) return true;
+    const char *first = strchr(source, '{'), *end = first ? strchr(first, '}') : NULL;
+    if (!end) return strpbrk(source, "*?[") && glob_covers(source, file);
+
+    const char *start = memrchr(source, '{', (size_t)(end - source));
+    for (const char *word = start + 1; word <= end;) {
+        const int size = (int)strcspn(word, ",}");
+        path chosen;
+        snprintf(chosen.text, sizeof chosen.text, "%.*s%.*s%s", (int)(start - source), source, size,
+                 word, end + 1);
+        if (source_covers(chosen.text, file)) return true;
+        word += size + 1;
+    }
+    return false;
 }
 
 typedef struct output {

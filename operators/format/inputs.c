@@ -25,7 +25,11 @@ static sleet_status keep_files(sleet_context *ctx, const glob_t *found, sleet_fi
     }
     if (!paths || arena->exhausted) return SLEET_ERR_MEMORY;
     qsort(paths, count, sizeof *paths, compare_paths);
-    *out = (sleet_fields){paths, count};
+
+    /* The choices in braces may overlap. */
+    *out = (sleet_fields){paths, 0};
+    for (size_t i = 0; i < count; i++)
+        if (i == 0 || strcmp(paths[i], paths[i - 1]) != 0) paths[out->count++] = paths[i];
     return SLEET_OK;
 }
 

@@ -114,6 +114,8 @@ static void an_output_is_never_an_input(void) {
                    {"--series a=a.csv --out link.csv", "is also an input, of the series \"a\""},
                    {"--series a=?.csv --out link.csv", "is also an input"},
                    {"--series a=i*/*.csv --out in/new.csv", "is also an input"},
+                   {"--series a={a,in/b}.csv --out in/b.csv", "is also an input"},
+                   {"--series a={a.csv,in/{x,n}*} --out in/new.csv", "is also an input"},
                    {JOB "--rejects a.csv", "--rejects a.csv is also an input"},
                    {JOB "--summary a.csv", "--summary a.csv is also an input"},
                    {JOB "--devices old.csv", "is also an input, of --devices"});

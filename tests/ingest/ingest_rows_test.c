@@ -120,6 +120,12 @@ static void a_file_sorted_by_device(void) {
     CHECK_INT(summary("rows"), DEVICES * READINGS);
 }
 
+static void a_file_that_a_glob_matches_twice_is_read_once(void) {
+    write_two_series();
+    ingest_ok("--series all={a,[ab]}.csv");
+    CHECK_INT(summary("read"), 6);
+}
+
 static void files_that_are_newest_first(void) {
     scratch_file("a.csv", HEADER "p1,300,3\np1,200,2\np1,100,1\n");
     CHECK_CONTAINS(process_err(ingest_ok("--series a=a.csv")), "--descending suits");
@@ -252,6 +258,7 @@ int main(int argc, char **argv) {
         TEST(series_may_have_the_names_of_components),
         TEST(every_reading_is_accounted_for),
         TEST(a_file_sorted_by_device),
+        TEST(a_file_that_a_glob_matches_twice_is_read_once),
         TEST(files_that_are_newest_first),
         TEST(a_job_that_uses_no_reading_fails),
         TEST(a_series_without_readings_is_named),
