@@ -119,19 +119,35 @@ static void explain_readings(const call *asked, const sleet_report *report, cons
     explain_late(asked, report, counts);
     if (explain(counts->overwritten, "overwritten: a later reading has the same key and time",
                 sleet_report_first(report, NULL, SLEET_OVERWRITTEN)))
-        fputs("  if they are from different devices, --key COL keeps them apart\n", stderr);
+        fputs("  if they are from different devices, --key COL keeps them apart\n"
+              "  if the time of day is in a column of its own, --time DATE,TIME reads both\n",
+              stderr);
     if (explain(counts->unmatched, "unmatched: a series that the row needs has no reading then",
                 sleet_report_first(report, JOIN, SLEET_UNMATCHED)))
         fputs("  --join outer would keep them; a wider --tolerance may pair them\n", stderr);
 }
 
-/* An empty file or a wrong topic leaves a column empty, which no count shows. */
+/* A reader's fields are the key, if there is one, the time, and then the values. */
+static void name_empty_columns(const series *source, const char *reader,
+                               const sleet_report *report) {
+    for (size_t i = 0; i < source->values->count; i++) {
+        char gauge[48];
+        snprintf(gauge, sizeof gauge, "field_%zu_has_values", i + (source->key ? 2 : 1));
+        if (sleet_report_gauge(report, reader, gauge) > 0) continue;
+        fprintf(stderr, "The series \"%s\" has no \"%s\" in any reading: check --value.\n",
+                source->name, source->values->names[i]);
+    }
+}
+
+/* An empty file, a wrong topic or a mistyped name leaves a column empty, which no count shows. */
 static void name_empty_series(const call *asked, const sleet_report *report) {
     sleet_arena names = {0};
     for (const series *each = asked->series; each < asked->series + asked->series_count; each++) {
         const char *reader = sleet_arena_printf(&names, READER_OF_SERIES, each->name);
-        if (!sleet_report_count(report, reader, "read"))
-            fprintf(stderr, "The series \"%s\" has no readings.\n", each->name);
+        const uint64_t read = sleet_report_count(report, reader, "read");
+        if (!read) fprintf(stderr, "The series \"%s\" has no readings.\n", each->name);
+        if (read > sleet_report_count(report, reader, "malformed"))
+            name_empty_columns(each, reader, report);
     }
     sleet_arena_release(&names);
 }

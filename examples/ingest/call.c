@@ -149,6 +149,17 @@ static sleet_status read_flag(call *asked, const flag *given, char *const argv[]
     return REFUSE(err, "%s: %s", given->name, err->message);
 }
 
+/* --time DATE,TIME. A comma before a space is part of one name, as in "Date Time, GMT+01:00". */
+static sleet_status split_time(series *source, sleet_arena *arena, sleet_error *err) {
+    const char *comma = strchr(source->time, ',');
+    if (!comma || comma[1] == ' ') return SLEET_OK;
+    if (comma == source->time || !comma[1])
+        return REFUSE(err, "--time %s: give one column, or two as DATE,TIME", source->time);
+    source->date = sleet_arena_printf(arena, "%.*s", (int)(comma - source->time), source->time);
+    source->time = comma + 1;
+    return arena->exhausted ? SLEET_ERR_MEMORY : SLEET_OK;
+}
+
 /* Files need none, and without one their rows do not depend on timing. */
 static void default_max_wait(call *asked) {
     if (asked->max_wait || asked->clock != CLOCK_OF_DEVICE) return;
@@ -178,6 +189,8 @@ sleet_status call_read(call *asked, int argc, char *const argv[], sleet_error *e
         if (status == SLEET_ERR_NOT_FOUND) return refuse_unknown(argument, err);
         SLEET_TRY(status);
     }
+    for (size_t i = 0; i < asked->series_count; i++)
+        SLEET_TRY(split_time(&asked->series[i], &asked->arena, err));
     SLEET_TRY(call_check(asked, err));
     default_max_wait(asked);
     asked->options.no_progress |= strcmp(asked->out, "-") == 0 && isatty(STDOUT_FILENO);

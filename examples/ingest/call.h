@@ -21,6 +21,7 @@ typedef struct series {
 
     const char *key; /* NULL for none */
     const char *time;
+    const char *date; /* the column with the date, if `time` has only the time of day */
     const sleet_fields *values;
 
     const char *time_zone, *encoding;

@@ -17,7 +17,7 @@ const flag flags[] = {
 
     {"Reading: for all series before the first --series, and after one for it alone",
      "--key", "COL|none", EACH(KEY, key), "the column that names the device (device)"},
-    {0, "--time", "COL", EACH(TEXT, time), "the column with the time (ts)"},
+    {0, "--time", "COL[,COL]", EACH(TEXT, time), "the column with the time, or DATE,TIME (ts)"},
     {0, "--value", "COL[,COL]", EACH(LIST, values), "the columns to keep (value)"},
     {0, "--time-zone", "ZONE", EACH(TEXT, time_zone), "for times without an offset (UTC)"},
     {0, "--time-unit", "auto|s|ms|us|ns|days", EACH(CHOICE, time_unit),

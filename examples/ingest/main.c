@@ -40,6 +40,7 @@ static sleet_status add_reader(const job *self, const series *source, const char
         .required = self->key,
         .missing = source->missing,
         .time = first->time,
+        .date_column = source->date,
         .time_zone = source->time_zone,
         .time_unit = (sleet_time_unit)source->time_unit,
         .date_order = (sleet_date_order)source->date_order,

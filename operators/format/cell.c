@@ -96,7 +96,8 @@ typedef enum separator_role { NO_NUMBER, DECIMAL_MARK, THOUSANDS, EITHER } separ
 static separator_role settle_role(char mark, char setting, unsigned shown) {
     if (setting) return mark == setting ? DECIMAL_MARK : THOUSANDS;
     const unsigned marks = shown & (NOTATION_POINTS | NOTATION_COMMAS);
-    if (mark == '.') return marks == NOTATION_COMMAS ? EITHER : DECIMAL_MARK;
+    if (mark == '.' && marks != NOTATION_COMMAS) return DECIMAL_MARK;
+    if (mark == '.') return shown & NOTATION_POINT_GROUPS ? THOUSANDS : EITHER;
     if (marks == NOTATION_POINTS) return THOUSANDS;
     return marks == NOTATION_COMMAS || (!marks && shown & NOTATION_SEMICOLONS) ? DECIMAL_MARK
                                                                                : EITHER;
@@ -138,6 +139,8 @@ static const char *read_local_number(sleet_str text, char setting, notation *see
         return NULL;
     if (role == DECIMAL_MARK && !is_grouped(&number, number.size))
         seen->shown |= number.digits[number.last] == ',' ? NOTATION_COMMAS : NOTATION_POINTS;
+    if (role == DECIMAL_MARK && memchr(number.digits, '.', number.last))
+        seen->shown |= NOTATION_POINT_GROUPS;
     *out = value;
     return NULL;
 }

@@ -85,12 +85,19 @@ static bool take_half_of_day(sleet_str *text, int *hour) {
     return true;
 }
 
-/* 14:05, 14:05:09.25, 14.05.09, 140509 or 2:05 PM. A leap second runs into the next minute. */
+/* A hyphen is the clock's only if another follows, as in 14-05-09. Alone it may begin an offset. */
+static bool take_clock_hyphen(sleet_str *text) {
+    return peek(*text, 3) == '-' && take_char(text, '-');
+}
+
+/* 14:05, 14:05:09.25, 14.05.09, 14-05-09, 140509 or 2:05 PM. A leap second runs into the next
+ * minute. */
 static bool take_clock(sleet_str *text, date *out) {
     number hour = take_number(text, 2), second = {0, 2};
     const char separator = peek(*text, 0);
     const bool compact = is_digit(separator);
-    if (!compact && !take_char(text, ':') && !take_char(text, '.')) return false;
+    const bool hyphens = take_clock_hyphen(text);
+    if (!compact && !hyphens && !take_char(text, ':') && !take_char(text, '.')) return false;
     const number minute = take_number(text, 2);
     if (compact ? is_digit(peek(*text, 0)) : take_char(text, separator)) {
         second = take_number(text, 2);
@@ -232,16 +239,23 @@ static const char *settle_day(const written_day *written, sleet_date_order setti
     return ambiguous ? "is ambiguous: set date_order (--date-order) to dmy, mdy or ymd" : NULL;
 }
 
+static const char *explain_lack_of_day(sleet_str text) {
+    if (peek(text, 1) != ':' && peek(text, 2) != ':') return not_a_time;
+    return "is not a time with a date: if another column has that, set date_column (--time "
+           "DATE,TIME)";
+}
+
 const char *date_parse(sleet_str text, sleet_date_order order, notation *seen, date *out) {
     *out = (date){0};
     if (!is_digit(peek(text, 0)) && take_name(&text, weekdays, 7)) take_separator(&text);
     written_day written = {0};
     bool year_last = false;
-    if (!take_day(&text, &written, &year_last)) return not_a_time;
+    const sleet_str whole = text;
+    if (!take_day(&text, &written, &year_last)) return explain_lack_of_day(whole);
 
     if (text.size) {
         if (!take_char(&text, 'T') && !take_char(&text, 't') && !take_char(&text, '_') &&
-            !take_char(&text, ':'))
+            !take_char(&text, ':') && !take_clock_hyphen(&text))
             take_char(&text, ',');
         skip_spaces(&text);
         if (!take_clock(&text, out)) return not_a_time;

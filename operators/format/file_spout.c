@@ -167,7 +167,7 @@ static sleet_status list_files(sleet_context *ctx, file_spout *spout) {
     const sleet_file_spout_config *config = sleet_config(ctx);
     const input_list *inputs = &spout->inputs;
     sleet_arena *arena = sleet_context_arena(ctx);
-    const size_t count = inputs->paths.count, width = inputs->rules.fields->count;
+    const size_t count = inputs->paths.count, width = spout->cursor->records->column_count;
     spout->files = sleet_arena_alloc(arena, count, sizeof *spout->files);
     spout->waiting = sleet_arena_alloc(arena, count, sizeof *spout->waiting);
     uint16_t *cells = sleet_arena_alloc(arena, count, width * sizeof *cells);
@@ -196,7 +196,6 @@ static sleet_status open_spout(sleet_context *ctx) {
     const input_list *inputs = &spout->inputs;
     SLEET_TRY(inputs_find(ctx, &spout->inputs));
     spout->inputs.rules.fields = sleet_output_schema(ctx, 0)->fields;
-    SLEET_TRY(list_files(ctx, spout));
     SLEET_TRY(cursor_new(ctx, inputs->kind, &spout->cursor));
 
     cursor *c = spout->cursor;
@@ -204,10 +203,11 @@ static sleet_status open_spout(sleet_context *ctx) {
     spout->turn_bytes = share > TURN_BYTES_MIN ? share : TURN_BYTES_MIN;
     if (spout->turn_bytes + TURN_OVERRUN_BYTES < c->block_bytes)
         c->block_bytes = (size_t)spout->turn_bytes + TURN_OVERRUN_BYTES;
-    c->search.columns = reader_columns(&inputs->rules);
+    c->search.columns = reader_columns(ctx, &inputs->rules);
+    if (!c->search.columns) return SLEET_ERR_MEMORY;
     SLEET_TRY(sleet_record_reader_new(ctx, &inputs->rules, c->config->format, &c->records));
     c->records->times.descending = c->config->descending;
-    return SLEET_OK;
+    return list_files(ctx, spout);
 }
 
 /* Two gauges tell how far the job has come. */
@@ -262,14 +262,15 @@ static sleet_status save_spout(sleet_context *ctx) {
     if (c->journal) sleet_journal_keep(c->journal, c->file->position.mark.place);
     for (size_t i = 0; i < spout->file_count; i++)
         if (spout->files[i].surveyed)
-            SLEET_TRY(saved_write(ctx, &spout->files[i], c->records->count));
+            SLEET_TRY(saved_write(ctx, &spout->files[i], c->records->column_count));
     return SLEET_OK;
 }
 
 static sleet_status restore_spout(sleet_context *ctx, uint32_t key_group, sleet_values record) {
     (void)key_group;
     const file_spout *spout = sleet_state(ctx);
-    return saved_read(ctx, record, spout->files, spout->file_count, spout->cursor->records->count);
+    return saved_read(ctx, record, spout->files, spout->file_count,
+                      spout->cursor->records->column_count);
 }
 
 static sleet_status commit_spout(sleet_context *ctx, uint64_t checkpoint) {

@@ -44,6 +44,12 @@ static void list_names(const csv_scanner *scanner, char *list, size_t size) {
     }
 }
 
+static bool is_wanted(const header_search *search, const char *name) {
+    for (size_t i = 0; i < sleet_fields_count(search->columns); i++)
+        if (names_alike(str_of(search->columns->names[i]), str_of(name))) return true;
+    return false;
+}
+
 static void explain_miss(header_search *search, const csv_scanner *scanner, sleet_str line,
                          const char *absent) {
     const char *advice = "";
@@ -53,6 +59,9 @@ static void explain_miss(header_search *search, const csv_scanner *scanner, slee
         advice = ". If this is JSON Lines, set format (--format)";
     else if (scanner->count == 1)
         advice = ". If that is several, set delimiter (--delimiter)";
+    else if (find_column(scanner, "date") != SLEET_NO_FIELD &&
+             find_column(scanner, "time") != SLEET_NO_FIELD && !is_wanted(search, "date"))
+        advice = ". For a date and a time in two columns, set date_column (--time date,time)";
     char list[640] = "";
     list_names(scanner, list, sizeof list);
     sleet_error_set(&search->miss, SLEET_ERR_NOT_FOUND, "no column \"%s\"; the columns are %s%s",

@@ -73,7 +73,7 @@ sleet_status inputs_find(sleet_context *ctx, input_list *out) {
 
 /* Leaves the header in the cursor's scanner. SLEET_END for a file with nothing in it. */
 static sleet_status read_header(cursor *c, const char *path) {
-    uint16_t cells[SLEET_FIELDS_MAX];
+    uint16_t cells[SLEET_FIELDS_MAX + 1]; /* with one for a date column */
     input_file file = {.path = path, .source.name = path, .layout.cells = cells};
     sleet_status status = cursor_move(c, &file);
     c->block_bytes = HEADER_BLOCK_BYTES;
@@ -142,9 +142,11 @@ sleet_status inputs_find_fields(sleet_context *ctx, input_list *inputs) {
 }
 
 sleet_status inputs_check_headers(sleet_context *ctx, const input_list *inputs) {
+    const sleet_fields *columns = reader_columns(ctx, &inputs->rules);
+    if (!columns) return SLEET_ERR_MEMORY;
     cursor *c;
     SLEET_TRY(cursor_new(ctx, INPUT_FILES, &c));
-    c->search.columns = reader_columns(&inputs->rules);
+    c->search.columns = columns;
     /* After a rotation, a followed file may have its columns from the checkpoint alone. */
     const bool has_headers =
         !c->config->format &&

@@ -92,7 +92,7 @@ static const char *convert_row(cursor *c) {
                             row->count == 1 ? "" : "s", layout->named);
     }
     if (is_cut_short(c)) return cut_short;
-    for (size_t i = 0; i < reader->count; i++) {
+    for (size_t i = 0; i < reader->column_count; i++) {
         const sleet_str cell = row->cells[layout->cells[i]];
         reader->values[i] = (sleet_value){SLEET_STRING, (uint32_t)cell.size, .data = cell.data};
     }

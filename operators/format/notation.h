@@ -15,6 +15,7 @@ enum {
     NOTATION_COMMAS = 1 << 5,       /* a number had a decimal comma */
     NOTATION_SEMICOLONS = 1 << 6,   /* it has the delimiter that goes with decimal commas */
     NOTATION_SMALL_EPOCHS = 1 << 7, /* a time was a small number that can be no date */
+    NOTATION_POINT_GROUPS = 1 << 8, /* a number had both, as in 1.234,5 */
 };
 
 typedef struct notation {

@@ -16,8 +16,8 @@ static sleet_status noted(sleet_record_reader *reader, sleet_status status) {
 static void begin_record(sleet_record_reader *reader) {
     payload_walk *walk = &reader->walk;
     const sleet_value *given = walk->payload->given;
-    for (size_t i = 0; i < reader->count; i++) {
-        reader->values[i] = given ? given[i] : sleet_null();
+    for (size_t i = 0; i < reader->column_count; i++) {
+        reader->values[i] = given && i < reader->count ? given[i] : sleet_null();
         reader->fields[i].match = reader->values[i].type == SLEET_NULL ? MATCH_NONE : MATCH_GIVEN;
     }
     walk->records++;
@@ -99,20 +99,20 @@ static sleet_status store_by_name(sleet_record_reader *reader, item_kind kind, s
     const sleet_str path = {reader->walk.path.data, reader->walk.path.size};
     if (path.size == 0 || path.size > PATH_BYTES_MAX) return SLEET_OK;
     bool found = false;
-    for (size_t i = 0; i < reader->count; i++) {
+    for (size_t i = 0; i < reader->column_count; i++) {
         const sleet_str column = reader->fields[i].column;
         if (column.size != path.size || memcmp(column.data, path.data, path.size) != 0) continue;
         found = true;
         SLEET_TRY(store(reader, i, MATCH_EXACT, kind, value));
     }
-    for (size_t i = 0; i < reader->count && !found; i++)
+    for (size_t i = 0; i < reader->column_count && !found; i++)
         if (names_alike(reader->fields[i].column, path))
             SLEET_TRY(store(reader, i, MATCH_ALIKE, kind, value));
     return SLEET_OK;
 }
 
 static size_t first_open_field(const sleet_record_reader *reader, bool values_only) {
-    for (size_t i = 0; i < reader->count; i++)
+    for (size_t i = 0; i < reader->column_count; i++)
         if (reader->fields[i].match == MATCH_NONE &&
             (!values_only || reader->fields[i].kind == FIELD_ANY))
             return i;

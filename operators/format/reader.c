@@ -3,6 +3,7 @@
 #include "cell.h"
 #include "spelling.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 enum { SHOWN_CELL_BYTES = 60 };
@@ -19,10 +20,25 @@ static sleet_status find_missing_numbers(sleet_record_reader *reader) {
     return SLEET_OK;
 }
 
+static sleet_status watch_for_values(sleet_record_reader *reader) {
+    for (size_t i = 0; i < reader->count; i++) {
+        reader_field *field = &reader->fields[i];
+        if (field->kind != FIELD_ANY) continue;
+        char name[48];
+        snprintf(name, sizeof name, "field_%zu_has_values", i);
+        SLEET_TRY(sleet_gauge(reader->ctx, name, SLEET_GAUGE_MAX, &field->has_values));
+        reader->empty_count++;
+    }
+    return SLEET_OK;
+}
+
 static sleet_status prepare(sleet_record_reader *reader) {
     const sleet_record_rules *rules = reader->rules;
-    reader->fields = calloc(reader->count, sizeof *reader->fields);
-    reader->values = calloc(reader->count, sizeof *reader->values);
+    const sleet_fields *columns = reader_columns(reader->ctx, rules);
+    if (!columns) return SLEET_ERR_MEMORY;
+    reader->column_count = columns->count;
+    reader->fields = calloc(columns->count, sizeof *reader->fields);
+    reader->values = calloc(columns->count, sizeof *reader->values);
     reader->format_state = calloc(1, reader->format ? reader->format->state_size + 1 : 1);
     if (!reader->fields || !reader->values || !reader->format_state) return SLEET_ERR_MEMORY;
 
@@ -31,12 +47,16 @@ static sleet_status prepare(sleet_record_reader *reader) {
     for (size_t i = 0; i < reader->count; i++) {
         const char *name = rules->fields->names[i];
         reader_field *field = &reader->fields[i];
-        field->column = str_of(reader_columns(rules)->names[i]);
+        field->column = str_of(columns->names[i]);
         field->kind = i == reader->time_field                   ? FIELD_TIME
                       : sleet_fields_contain(rules->text, name) ? FIELD_TEXT
                                                                 : FIELD_ANY;
         field->required = sleet_fields_contain(rules->required, name);
     }
+    if (rules->date_column)
+        reader->fields[reader->count] =
+            (reader_field){.column = str_of(rules->date_column), .kind = FIELD_TEXT};
+    SLEET_TRY(watch_for_values(reader));
     SLEET_TRY(find_missing_numbers(reader));
     SLEET_TRY(sleet_counter(reader->ctx, "read", &reader->read));
     return zone_load(&reader->times.zone, rules->time_zone, sleet_context_error(reader->ctx));
@@ -65,7 +85,7 @@ void sleet_record_reader_free(sleet_record_reader *reader) {
     if (!reader) return;
     if (reader->format_state && reader->format && reader->format->close)
         reader->format->close(reader->format_state);
-    for (size_t i = 0; reader->fields && i < reader->count; i++)
+    for (size_t i = 0; reader->fields && i < reader->column_count; i++)
         sleet_buffer_release(&reader->fields[i].held);
     sleet_buffer_release(&reader->walk.path);
     zone_release(&reader->times.zone);
@@ -149,8 +169,29 @@ static const char *blame(sleet_record_reader *reader, size_t index, const char *
                         shown < value->size ? "..." : "", fault);
 }
 
+/* Puts the date before the time of day. A timestamp, such as a message's arrival, needs none. */
+static const char *join_date(sleet_record_reader *reader) {
+    if (reader->values[reader->time_field].type == SLEET_TIME) return NULL;
+    const size_t indices[] = {reader->count, reader->time_field};
+    size_t size = 0;
+    for (size_t i = 0; i < 2; i++) {
+        sleet_value *value = &reader->values[indices[i]];
+        spell_out(&reader->fields[indices[i]], value);
+        const sleet_str part =
+            value->type ? str_trim((sleet_str){value->data, value->size}) : str_of("");
+        if (part.size == 0) return blame(reader, indices[i], "has no value");
+        if (part.size >= sizeof reader->joined / 2) return blame(reader, indices[i], "is too long");
+        memcpy(reader->joined + size, part.data, part.size);
+        size += part.size;
+        reader->joined[size++] = ' ';
+    }
+    reader->values[reader->time_field] = sleet_string(reader->joined, size - 1);
+    return NULL;
+}
+
 const char *reader_convert(sleet_record_reader *reader, bool ascii) {
-    const char *detail = NULL;
+    const char *detail = reader->column_count > reader->count ? join_date(reader) : NULL;
+    if (detail) return detail;
     for (size_t i = 0; i < reader->count; i++) {
         const char *fault = convert(reader, &reader->fields[i], &reader->values[i], ascii);
         if (!fault) continue;
@@ -163,9 +204,20 @@ const char *reader_convert(sleet_record_reader *reader, bool ascii) {
 
 /* Handing on */
 
+static void note_values(sleet_record_reader *reader) {
+    for (size_t i = 0; i < reader->count; i++) {
+        reader_field *field = &reader->fields[i];
+        if (!field->has_values || reader->values[i].type == SLEET_NULL) continue;
+        *field->has_values = 1;
+        field->has_values = NULL;
+        reader->empty_count--;
+    }
+}
+
 sleet_status reader_emit(sleet_record_reader *reader) {
     if (reader->surveying) return SLEET_OK;
     ++*reader->read;
+    if (reader->empty_count) note_values(reader);
     const sleet_values values = {reader->values, reader->count};
     if (reader->time_field == SLEET_NO_FIELD) return sleet_emit(reader->ctx, values);
 

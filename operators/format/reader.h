@@ -28,6 +28,7 @@ typedef struct reader_field {
     field_kind kind;
     bool required;
     field_match match;
+    double *has_values;                 /* a gauge; NULL once it is set */
     sleet_buffer held;                  /* a copy of a payload's string */
     char digits[SLEET_NUMBER_TEXT_MAX]; /* a payload's number, as text */
 } reader_field;
@@ -56,6 +57,8 @@ struct sleet_record_reader {
     const sleet_record_rules *rules;
     time_rules times;
     size_t count, time_field;
+    size_t column_count; /* `count`, and one more if the date has a column of its own */
+    size_t empty_count;  /* the fields that have been null in every tuple */
     reader_field *fields;
     sleet_value *values;
     sleet_value *missing_numbers; /* the numbers among the rules' words for a missing value */
@@ -69,16 +72,15 @@ struct sleet_record_reader {
     sleet_time horizon; /* later times are too far in the future */
     bool surveying;     /* records only teach the notation: none is emitted, set aside or counted */
     sleet_error detail;
+    char joined[128]; /* its date and its time of day, if they came apart */
 
     const sleet_format *format;
     void *format_state;
     payload_walk walk;
 };
 
-/* What the input calls each field. */
-static inline const sleet_fields *reader_columns(const sleet_record_rules *rules) {
-    return rules->columns ? rules->columns : rules->fields;
-}
+/* What the input calls each field, and then any date column. NULL if memory is out. */
+const sleet_fields *reader_columns(sleet_context *ctx, const sleet_record_rules *rules);
 
 /* The records that follow come from `source`, and arrived at `now`. */
 void reader_begin(sleet_record_reader *reader, record_source *source, sleet_time now, bool live);

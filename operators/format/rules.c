@@ -8,7 +8,19 @@ void sleet_record_keep(sleet_record_rules *rules, sleet_arena *arena) {
     rules->required = sleet_arena_fields(arena, rules->required);
     rules->missing = sleet_arena_fields(arena, rules->missing);
     rules->time = sleet_arena_text(arena, rules->time);
+    rules->date_column = sleet_arena_text(arena, rules->date_column);
     rules->time_zone = sleet_arena_text(arena, rules->time_zone);
+}
+
+const sleet_fields *reader_columns(sleet_context *ctx, const sleet_record_rules *rules) {
+    const sleet_fields *own = rules->columns ? rules->columns : rules->fields;
+    if (!rules->date_column) return own;
+    sleet_arena *arena = sleet_context_arena(ctx);
+    const char **names = sleet_arena_alloc(arena, own->count + 1, sizeof *names);
+    if (!names) return NULL;
+    memcpy(names, own->names, own->count * sizeof *names);
+    names[own->count] = rules->date_column;
+    return sleet_arena_copy(arena, &(sleet_fields){names, own->count + 1}, sizeof(sleet_fields));
 }
 
 static sleet_status check_among_fields(sleet_context *ctx, const char *setting,
@@ -37,6 +49,8 @@ static sleet_status check_names(sleet_context *ctx, const sleet_record_rules *ru
     SLEET_TRY(check_words(ctx, "missing", rules->missing));
     SLEET_TRY(check_among_fields(ctx, "text", rules->fields, rules->text));
     SLEET_TRY(check_among_fields(ctx, "required", rules->fields, rules->required));
+    if (rules->date_column && (!rules->date_column[0] || !rules->time))
+        return sleet_fail(ctx, SLEET_ERR_INVALID, "date_column needs a name, and a time field");
     if (!rules->time) return SLEET_OK;
     if (sleet_fields_contain(rules->text, rules->time))
         return sleet_fail(ctx, SLEET_ERR_INVALID, "\"%s\" cannot be both the time and text",
@@ -69,7 +83,9 @@ static sleet_status declare_names(sleet_context *ctx, const char *setting,
 static sleet_status declare_settings(sleet_context *ctx, const sleet_record_rules *rules) {
     static const char *const units[] = {"by magnitude", "s", "ms", "us", "ns", "days"};
     static const char *const orders[] = {"as shown", "dmy", "mdy", "ymd"};
-    SLEET_TRY(declare_names(ctx, "columns", reader_columns(rules)));
+    const sleet_fields *columns = reader_columns(ctx, rules);
+    if (!columns) return SLEET_ERR_MEMORY;
+    SLEET_TRY(declare_names(ctx, "columns", columns));
     SLEET_TRY(declare_names(ctx, "text", rules->text));
     SLEET_TRY(declare_names(ctx, "missing", rules->missing));
     SLEET_TRY(

@@ -157,6 +157,32 @@ static void a_series_without_readings_is_named(void) {
     CHECK_CONTAINS(process_err(ingest_ok(TWO "--workers 1")), "The series \"b\" has no readings.");
 }
 
+static void a_column_without_values_is_named(void) {
+    scratch_file("a.jsonl", "{\"device\":1,\"ts\":1,\"temp\":null,\"humidity\":40}\n"
+                            "{\"device\":1,\"ts\":2,\"temp\":20,\"humidity\":41}\n");
+    static const char *const flags[] = {"--workers 2", "--key none", "--state s", "--state s"};
+    for (size_t i = 0; i < sizeof flags / sizeof *flags; i++) {
+        const char *said = process_err(
+            ingest_ok(scratch_printf("%s --series a=a.jsonl --value temp,humidty", flags[i])));
+        CHECK_CONTAINS(said, "The series \"a\" has no \"humidty\" in any reading");
+        CHECK(!strstr(said, "\"temp\""));
+    }
+}
+
+static void a_date_and_a_time_in_two_columns(void) {
+    scratch_file("a.csv", "Date,Time,device,value\n1970-01-02,00:00:10,p1,1\n");
+    scratch_file("b.csv", "device,\"Time, GMT\",value\np1,1970-01-02_00-00-10,2\n");
+    const process *job = ingest("--series a=a.csv --out out.csv");
+    CHECK_EXIT(job, 2);
+    CHECK_CONTAINS(process_err(job), "--time date,time");
+    CHECK_EXIT(ingest("--series a=a.csv --time date, --out out.csv"), 2);
+
+    job = RUN(ingest_program, "--out", "-", "--series",
+              scratch_printf("a=%s", scratch_path("a.csv")), "--time", "date,time", "--series",
+              scratch_printf("b=%s", scratch_path("b.csv")), "--time", "Time, GMT");
+    CHECK_TEXT(process_out(job), "device,time,a,b\np1,1970-01-02T00:00:10Z,1,2\n");
+}
+
 static int keep_first_cell(void *result, int count, char **cells, char **names) {
     (void)count, (void)names;
     *(const char **)result = scratch_printf("%s", cells[0]);
@@ -262,6 +288,8 @@ int main(int argc, char **argv) {
         TEST(files_that_are_newest_first),
         TEST(a_job_that_uses_no_reading_fails),
         TEST(a_series_without_readings_is_named),
+        TEST(a_column_without_values_is_named),
+        TEST(a_date_and_a_time_in_two_columns),
         TEST(devices_add_their_columns),
         TEST(rows_go_to_a_database),
         TEST(rows_stream_from_standard_input_to_standard_output),

@@ -32,6 +32,7 @@ typedef enum sleet_date_order {
  * required    Fields without which a record is malformed.
  * missing     Words for a missing value besides the usual ones, such as "-999".
  * time        The field that holds the event time; NULL for none.
+ * date_column What the input calls the date, if the time's own column has only the time of day.
  * time_zone   For times without an offset: "Europe/Berlin" or "+05:30". The default is UTC.
  * max_future  A time this far past the wall clock is malformed: a day for files, five minutes for
  *             live sources. SLEET_FOREVER takes any.
@@ -43,6 +44,7 @@ typedef enum sleet_date_order {
     const sleet_fields *required; \
     const sleet_fields *missing; \
     const char *time; \
+    const char *date_column; \
     const char *time_zone; \
     sleet_time_unit time_unit; \
     sleet_date_order date_order; \
@@ -71,7 +73,8 @@ typedef struct sleet_record_reader sleet_record_reader;
 typedef struct sleet_format sleet_format;
 
 /* For `open`. The rules are borrowed. The reader counts every record under "read", so that
- * read = emitted + malformed. */
+ * read = emitted + malformed. For each field N, from 0, that is neither text nor the time, the
+ * gauge "field_N_has_values" turns 1 with the first tuple in which it is not null. */
 sleet_status sleet_record_reader_new(sleet_context *ctx, const sleet_record_rules *rules,
                                      const sleet_format *format, sleet_record_reader **out);
 void sleet_record_reader_free(sleet_record_reader *reader);
@@ -79,7 +82,7 @@ void sleet_record_reader_free(sleet_record_reader *reader);
 /* A message from a live source. It holds one record or an array of them, and a record is:
  *   - a map, whose members are found by name. One that is absent is null, but a map that lacks the
  *     time, or has no value at all, is malformed;
- *   - an array of plain values, one for each field that is not given;
+ *   - an array of plain values, one for each field that is not given, and then any date_column;
  *   - one plain value, for the first field that is not given, text or the time. */
 typedef struct sleet_payload {
     sleet_str bytes;

@@ -85,6 +85,10 @@ static void test_three_digits_after_a_mark_are_never_guessed_at(void) {
     CHECK_TEXT(parse("2,5"), "2.5f");
     CHECK_CONTAINS(parse("1.234"), "--decimal");
     CHECK_TEXT(parse("1.234.567"), "1234567");
+    CHECK_TEXT(parse("1 013,25"), "1013.25f");
+    CHECK_CONTAINS(parse("1.001"), "--decimal");
+    CHECK_TEXT(parse("1.013,25"), "1013.25f");
+    CHECK_TEXT(parse("1.001"), "1001");
 
     use(',', 0);
     CHECK_TEXT(parse("1.234"), "1234");

@@ -35,6 +35,23 @@ static void test_columns_are_picked_and_renamed(void) {
     CHECK_TEXT(r->rows.data, "\"07\" 5 \"open\"\n");
 }
 
+static void test_the_date_may_have_a_column_of_its_own(void) {
+    const char *path = scratch_file("a.csv", scratch_printf("TS;value;device;Day\n"
+                                                            "1:00 AM;1;a;02/01/1970\n"
+                                                            "01:00:05,5;2;a;13/01/1970\n"
+                                                            "190000;3;a;\n"
+                                                            ";4;a;13/01/1970\n"
+                                                            "noon;5;a;13/01/1970\n"
+                                                            "1:00;6;a;%0200d\n",
+                                                            0));
+    const reading *r = READ(.path = path, READINGS, .date_column = "day", .time_zone = "+01:00");
+    CHECK_TEXT(r->rows.data, "\"a\" 86400 1\n\"a\" 1036805.5 2\n");
+    CHECK_CONTAINS(r->rejects.data, "4: \"day\" has no value");
+    CHECK_CONTAINS(r->rejects.data, "5: \"ts\" has no value");
+    CHECK_CONTAINS(r->rejects.data, "6: ts \"13/01/1970 noon\" is not a time");
+    CHECK_CONTAINS(r->rejects.data, "...\" is too long");
+}
+
 static void test_the_header_gives_the_fields(void) {
     const char *path =
         scratch_file("a.csv", "Readings\n\n,Device,TS,litres,\n0,07,5,1,\n1,a,6,1.5,\n");
@@ -147,6 +164,8 @@ static void test_a_wrong_config_is_refused_when_the_job_is_planned(void) {
     CHECK_REFUSED("--delimiter", .path = scratch_file("s", "device ts value\n"), READINGS);
     CHECK_REFUSED("in the header", .path = scratch_file("d", "a,a\n"));
     CHECK_REFUSED("is empty", .path = scratch_file("e", ""));
+    CHECK_REFUSED("no column \"day\"", .path = path, READINGS, .date_column = "day");
+    CHECK_REFUSED("date_column needs", .path = path, .date_column = "ts");
     CHECK_REFUSED("give a path", .time = "ts");
     CHECK_REFUSED("name the fields", .path = "-");
     CHECK_REFUSED("1 columns for 3 fields", .path = path, READINGS, .columns = SLEET_FIELDS("a"));
@@ -193,6 +212,7 @@ int main(int argc, char **argv) {
     static const test_case cases[] = {
         TEST(test_every_ordinary_form_gives_the_rows_of_the_clean_file),
         TEST(test_columns_are_picked_and_renamed),
+        TEST(test_the_date_may_have_a_column_of_its_own),
         TEST(test_the_header_gives_the_fields),
         TEST(test_a_bad_line_is_set_aside_and_the_rest_go_on),
         TEST(test_a_huge_line_and_an_unclosed_quote_swallow_nothing),

@@ -49,6 +49,20 @@ static void test_a_resumed_glob_gives_the_same_tuples_in_the_same_order(void) {
                                        .lateness = SLEET_SECONDS(3), .max_record_bytes = 500));
 }
 
+static void test_a_date_column_is_found_again(void) {
+    const char *path = append_text("a.csv", "device,ts,value,day\n");
+    for (int i = 0; i < 5000; i++) append_text("a.csv", "a,0:01,1,1970-01-02\n");
+    const sleet_component *spout = SPOUT(.path = path, READINGS, .date_column = "day");
+    reading *r = reading_new(spout, scratch_path("state"));
+    reading_await(r, 1);
+    reading_crash(r);
+    CHECK(r->row_count < 5000);
+    CHECK_OK(reading_open(r));
+    CHECK_OK(reading_finish(r));
+    CHECK_INT(r->row_count, 5000);
+    CHECK_TEXT(strrchr(r->rows.data, '"'), "\" 86460 1\n");
+}
+
 static void test_a_file_in_another_encoding_resumes(void) {
     random_seed(2);
     write_rough_file("plain", 20000);
@@ -151,6 +165,7 @@ static void test_a_setting_that_changes_what_cells_mean_is_refused(void) {
 int main(int argc, char **argv) {
     static const test_case cases[] = {
         TEST(test_a_resumed_glob_gives_the_same_tuples_in_the_same_order),
+        TEST(test_a_date_column_is_found_again),
         TEST(test_a_file_in_another_encoding_resumes),
         TEST(test_a_file_that_has_only_grown_goes_on),
         TEST(test_a_replaced_or_truncated_file_is_refused_until_it_is_put_back),

@@ -35,6 +35,15 @@ static void test_dotted_paths_reach_into_maps_and_arrays(void) {
     CHECK_TEXT(r->rows.data, "1 2 3 4\n1.234 null null null\n");
 }
 
+static void test_the_date_may_be_a_member_of_its_own(void) {
+    const reading *r = READ_JSON("{\"day\":20000101,\"ts\":\"0:01\",\"device\":1,\"value\":2}\n"
+                                 "{\"ts\":\"0:02\",\"device\":1,\"value\":3}\n"
+                                 "[1,\"0:03\",4,\"2000-01-01\"]\n",
+                                 READINGS, .date_column = "day");
+    CHECK_TEXT(r->rows.data, "\"1\" 946684860 2\n\"1\" 946684980 4\n");
+    CHECK_CONTAINS(r->rejects.data, "2: \"day\" has no value");
+}
+
 static void test_other_kinds_of_line_are_set_aside(void) {
     const reading *r = READ_JSON("{\"event\":\"boot\"}\n"
                                  "{\"device\":\"a\",\"ts\":1,\"battery\":90}\n"
@@ -159,6 +168,7 @@ int main(int argc, char **argv) {
     static const test_case cases[] = {
         TEST(test_json_lines_follow_the_rules_of_csv),
         TEST(test_dotted_paths_reach_into_maps_and_arrays),
+        TEST(test_the_date_may_be_a_member_of_its_own),
         TEST(test_other_kinds_of_line_are_set_aside),
         TEST(test_a_topic_and_the_arrival_complete_a_payload),
         TEST(test_a_bad_record_in_an_array_spoils_no_other),
