@@ -61,12 +61,12 @@ static inline uint64_t hash_string(const sleet_value *value, uint64_t seed) {
 
 __attribute__((flatten)) uint64_t sleet_value_hash(const sleet_value *value, uint64_t hash_so_far) {
     if (value->type == SLEET_STRING) return hash_string(value, salted(hash_so_far, KIND_STRING));
+    if (value->type == SLEET_TIME) return hash_word(hash_so_far, KIND_TIME, value->u64);
+    if (value->type == SLEET_F64) return hash_double(hash_so_far, value);
     switch (value->type) {
     case SLEET_BOOL: return hash_word(hash_so_far, KIND_BOOL, value->u64);
     case SLEET_I64: return hash_signed(hash_so_far, value->i64);
     case SLEET_U64: return hash_word(hash_so_far, KIND_NATURAL, value->u64);
-    case SLEET_F64: return hash_double(hash_so_far, value);
-    case SLEET_TIME: return hash_word(hash_so_far, KIND_TIME, value->u64);
     case SLEET_BINARY: return hash_any_data(value, salted(hash_so_far, KIND_BINARY));
     default: return hash_word(hash_so_far, KIND_NULL, 0);
     }

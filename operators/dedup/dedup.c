@@ -5,7 +5,6 @@
 #include <inttypes.h>
 #include <sleet/buffer.h>
 #include <sleet/dedup.h>
-#include <sleet/inputs.h>
 
 enum { RUN = 256, LOOK_AHEAD = 12 };
 enum { LIMIT_MIN = 64 << 10, LIMIT_DEFAULT = 256 << 20, EXPECTED_KEYS_DEFAULT = 4096 };

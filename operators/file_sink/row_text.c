@@ -75,7 +75,8 @@ static char *put_quoted(sleet_str text, bool guarded, char *at) {
 }
 
 /* Empty text is quoted, which tells it from a null. */
-static char *put_text(const row_text *rows, sleet_str text, char *at) {
+__attribute__((noinline)) static char *put_any_text(const row_text *rows, sleet_str text,
+                                                    char *at) {
     if (!text.size) return put_quoted(text, false, at);
     const bool guarded = !rows->style.raw && runs_as_formula(text);
     *at = '\'';
@@ -89,6 +90,45 @@ static char *put_text(const row_text *rows, sleet_str text, char *at) {
     return needs_quotes ? put_quoted(text, guarded, at) : copy + text.size;
 }
 
+#define EACH_BYTE(byte) (UINT64_C(0x0101010101010101) * (uint8_t)(byte))
+
+/* Whether a byte is the delimiter, or lies below '#' as quotes and line ends do. */
+static inline bool may_need_quotes(uint64_t word, char delimiter) {
+    const uint64_t other = word ^ EACH_BYTE(delimiter);
+    return (((word - EACH_BYTE('#')) & ~word) | ((other - EACH_BYTE(1)) & ~other)) &
+           EACH_BYTE(0x80);
+}
+
+/* Copies `width` bytes from each end of the text, and returns them as one word. */
+static inline uint64_t copy_ends(sleet_str text, size_t width, char *at) {
+    uint64_t head = 0, tail = 0;
+    memcpy(&head, text.data, width);
+    memcpy(&tail, text.data + text.size - width, width);
+    memcpy(at, &head, width);
+    memcpy(at + text.size - width, &tail, width);
+    return head | tail << 8 * width;
+}
+
+/* Most text is a short name that begins with a letter or a digit. That takes no loop, whose
+ * changing length the processor could not predict. */
+static inline char *put_text(const row_text *rows, sleet_str text, char *at) {
+    if (text.size < 2 || text.size > 16 || *text.data < '0' || *text.data == '=' ||
+        *text.data == '@')
+        return put_any_text(rows, text, at);
+    uint64_t head, tail;
+    if (text.size > 8) {
+        head = copy_ends((sleet_str){text.data, 8}, 4, at);
+        tail = copy_ends((sleet_str){text.data + text.size - 8, 8}, 4, at + text.size - 8);
+    } else {
+        head = tail =
+            text.size >= 4 ? copy_ends(text, 4, at) : copy_ends(text, 2, at) * 0x100000001;
+    }
+    const char delimiter = rows->style.delimiter;
+    if (may_need_quotes(head, delimiter) || may_need_quotes(tail, delimiter))
+        return put_any_text(rows, text, at);
+    return at + text.size;
+}
+
 static char *put_hex(sleet_str bytes, char *at) {
     static const char digits[] = "0123456789abcdef";
     for (size_t i = 0; i < bytes.size; i++) {
@@ -99,17 +139,17 @@ static char *put_hex(sleet_str bytes, char *at) {
 }
 
 static char *put_cell(row_text *rows, const sleet_value *cell, char *at) {
+    /* The usual types come before the switch, whose one indirect jump is hard to predict. */
+    if (cell->type == SLEET_STRING) return put_text(rows, (sleet_str){cell->data, cell->size}, at);
+    if (cell->type == SLEET_F64) return at + sleet_number_format(cell, at);
+    if (cell->type == SLEET_TIME) return put_time(rows, cell->time, at);
     switch (cell->type) {
-    case SLEET_NULL: break;
     case SLEET_BOOL: return stpcpy(at, cell->u64 ? "true" : "false");
     case SLEET_I64:
-    case SLEET_U64:
-    case SLEET_F64: return at + sleet_number_format(cell, at);
-    case SLEET_TIME: return put_time(rows, cell->time, at);
-    case SLEET_STRING: return put_text(rows, (sleet_str){cell->data, cell->size}, at);
+    case SLEET_U64: return at + sleet_number_format(cell, at);
     case SLEET_BINARY: return put_hex((sleet_str){cell->data, cell->size}, at);
+    default: return at;
     }
-    return at;
 }
 
 static sleet_status append_csv(row_text *rows, const sleet_value *cells, sleet_buffer *out) {

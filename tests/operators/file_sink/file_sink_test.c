@@ -70,6 +70,19 @@ static void text_is_quoted_only_where_needed(void) {
     CHECK_TEXT(csv(sleet_text("a\rb")), "\"a\rb\"");
 }
 
+/* Short text takes a path of its own, which reads it in overlapping pieces. */
+static void a_byte_that_needs_quotes_is_seen_at_any_place(void) {
+    static const char letters[] = "abcdefghijklmnopqr";
+    for (int size = 1; size < (int)sizeof letters; size++) {
+        CHECK_TEXT(csv(sleet_string(letters, (size_t)size)), scratch_printf("%.*s", size, letters));
+        for (int place = 0; place < size; place++) {
+            const char *text = scratch_printf("%.*s%c%.*s", place, letters, size % 2 ? ',' : '\n',
+                                              size - place - 1, letters);
+            CHECK_TEXT(csv(sleet_text(text)), scratch_printf("\"%s\"", text));
+        }
+    }
+}
+
 static void formulas_stay_text_and_numbers_stay_numbers(void) {
     static const char *const formulas[] = {"=1+1", "+A1", "-2+3", "@SUM(A1)", "\t=1", " =1", "--3"};
     for (size_t i = 0; i < sizeof formulas / sizeof *formulas; i++) {
@@ -273,6 +286,7 @@ int main(int argc, char **argv) {
     static const test_case cases[] = {
         TEST(every_type_has_a_cell),
         TEST(text_is_quoted_only_where_needed),
+        TEST(a_byte_that_needs_quotes_is_seen_at_any_place),
         TEST(formulas_stay_text_and_numbers_stay_numbers),
         TEST(epoch_times_are_exact),
         TEST(format_follows_the_extension_or_the_option),

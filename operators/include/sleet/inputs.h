@@ -1,1 +1,0 @@
-#include <sleet/declare.h>
