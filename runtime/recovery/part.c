@@ -3,8 +3,8 @@
 #include "runtime/recovery/files.h"
 #include <fcntl.h>
 #include <limits.h>
-#include <pthread.h>
 #include <sleet/codec.h>
+#include <sleet/thread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -85,10 +85,8 @@ sleet_status part_finish(part_writer *p, waker *when_synced, part_entry *out, sl
     SLEET_TRY(write_pending(p, err));
     if (when_synced && !p->syncing) {
         p->waker = when_synced;
-        p->syncing = pthread_create(&p->thread, NULL, sync_files, p) == 0;
-        if (!p->syncing)
-            return sleet_error_set(err, SLEET_ERR_MEMORY, "cannot start a thread to sync %s",
-                                   p->own.name);
+        SLEET_TRY(sleet_thread_start(&p->thread, sync_files, p, err));
+        p->syncing = true;
     }
     if (p->syncing && !atomic_load(&p->synced)) return SLEET_AGAIN;
     if (p->sync_status != SLEET_OK)

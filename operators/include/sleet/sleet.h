@@ -1,4 +1,5 @@
-/* All of Sleet's core. A connector with a library of its own has its own header and target. */
+/* All of Sleet. A connector with a library of its own must also be linked: sleet::mqtt and so on.
+ */
 #ifndef SLEET_SLEET_H
 #define SLEET_SLEET_H
 
@@ -19,5 +20,22 @@
 #include <sleet/time_join.h>
 #include <sleet/window.h>
 #include <sleet/zeromq.h>
+
+/* An installation has only the connectors that were built. */
+#if __has_include(<sleet/json.h>)
+#include <sleet/json.h>
+#endif
+#if __has_include(<sleet/mqtt.h>)
+#include <sleet/mqtt.h>
+#endif
+#if __has_include(<sleet/postgres.h>)
+#include <sleet/postgres.h>
+#endif
+#if __has_include(<sleet/redis.h>)
+#include <sleet/redis.h>
+#endif
+#if __has_include(<sleet/sqlite.h>)
+#include <sleet/sqlite.h>
+#endif
 
 #endif

@@ -1,1 +1,0 @@
-target_sources(sleet PRIVATE thread.c)
