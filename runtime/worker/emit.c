@@ -18,7 +18,7 @@ sleet_status task_emit(task *t, size_t stream, emission *e) {
     return SLEET_OK;
 }
 
-static sleet_status refuse_values(task *t, const sleet_schema *schema, sleet_values values) {
+static sleet_status explain_misfit(task *t, const sleet_schema *schema, sleet_values values) {
     char names[256];
     if (values.count != schema->fields->count)
         return sleet_fail(&t->context, SLEET_ERR_INVALID,
@@ -30,6 +30,12 @@ static sleet_status refuse_values(task *t, const sleet_schema *schema, sleet_val
         "the time field \"%s\" holds a value of type %s; make it with sleet_timestamp",
         schema->fields->names[schema->time_field],
         sleet_type_name(values.items[schema->time_field].type));
+}
+
+/* An operator that ignored this would lose every tuple in silence, so the task remembers it. */
+static sleet_status refuse_values(task *t, const sleet_schema *schema, sleet_values values) {
+    t->misfit = explain_misfit(t, schema, values);
+    return t->misfit;
 }
 
 /* A tuple made from a late one is late too, unless it was given another time. */

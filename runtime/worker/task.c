@@ -177,7 +177,8 @@ sleet_status task_turn(task *t) {
         end_naps(t);
     }
     SLEET_TRY(commit(t));
-    return node_is_spout(t->node) ? spout_turn(t) : bolt_turn(t);
+    SLEET_TRY(node_is_spout(t->node) ? spout_turn(t) : bolt_turn(t));
+    return t->misfit;
 }
 
 sleet_time task_deadline(const task *t) {

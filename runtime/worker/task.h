@@ -38,8 +38,9 @@ struct task {
     size_t outlet_count, full_outlets;
     sleet_time watermark; /* the one that it passes on */
     bool idle, ended;
-    bool muted;        /* it may not emit now */
-    uint64_t activity; /* goes up with all that it emits or sets aside */
+    bool muted;          /* it may not emit now */
+    sleet_status misfit; /* of a tuple that did not fit its stream: it fails the job */
+    uint64_t activity;   /* goes up with all that it emits or sets aside */
 
     /* The input that is being processed. */
     parcel *current_batch;

@@ -44,6 +44,20 @@ static void a_callback_that_is_not_resumable_cannot_put_its_work_off(void) {
     }
 }
 
+static sleet_status emit_too_few(sleet_context *ctx, const sleet_tuple *in) {
+    sleet_emit(ctx, SLEET_VALUES(in->values[0]));
+    return SLEET_OK;
+}
+
+static void a_tuple_that_does_not_fit_fails_the_job_though_the_error_is_ignored(void) {
+    static const sleet_operator type = {.process = emit_too_few};
+    sleet_job *job = start_job(WITH_BOLT(type), NULL);
+    CHECK_OK(
+        sleet_inlet_push(inlet_named("in"), SLEET_VALUES(sleet_i64(1), sleet_timestamp(1)), NULL));
+    CHECK_STATUS(sleet_job_finish(job, &test_error), SLEET_ERR_INVALID);
+    CHECK_CONTAINS(test_error.message, "bolt \"mine\": a tuple has 1 value, but the fields");
+}
+
 static sleet_status note_state(sleet_context *ctx, const sleet_tuple *in) {
     (void)in;
     note("%s", sleet_state(ctx) ? "some" : "none");
@@ -85,6 +99,7 @@ static void declare_has_no_task_to_act_on(void) {
 int main(int argc, char **argv) {
     static const test_case cases[] = {
         TEST(a_callback_that_is_not_resumable_cannot_put_its_work_off),
+        TEST(a_tuple_that_does_not_fit_fails_the_job_though_the_error_is_ignored),
         TEST(an_operator_without_a_state_size_has_no_state),
         TEST(declare_has_no_task_to_act_on),
     };

@@ -26,8 +26,8 @@ typedef struct sleet_emit_options {
 } sleet_emit_options;
 
 /* Queues a copy of the values for each subscriber. It never blocks, and never fails for lack of
- * room. It fails if their number is not the stream's, if the time field holds no time, or past
- * SLEET_TUPLE_BYTES_MAX. */
+ * room. Past SLEET_TUPLE_BYTES_MAX it returns SLEET_ERR_LIMIT. A wrong number of values, or a time
+ * field without a time, fails the job even if the status is ignored. */
 sleet_status sleet_emit(sleet_context *ctx, sleet_values values);
 sleet_status sleet_emit_with(sleet_context *ctx, sleet_values values,
                              const sleet_emit_options *options);
