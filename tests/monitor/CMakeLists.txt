@@ -1,0 +1,13 @@
+add_executable(patient patient.c)
+target_link_libraries(patient PRIVATE sleet $<TARGET_NAME_IF_EXISTS:sleet_http>)
+set_target_properties(patient PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+
+sleet_suite(status NEEDS patient sleet-ingest sleet_command)
+target_compile_definitions(status_test PRIVATE PATIENT_PATH="$<TARGET_FILE:patient>")
+if(TARGET sleet_http)
+  sleet_suite(http NEEDS patient word-count)
+  target_compile_definitions(http_test PRIVATE PATIENT_PATH="$<TARGET_FILE:patient>")
+endif()
+if(TARGET sleet_mqtt AND TARGET sleet_postgres AND TARGET sleet_redis)
+  sleet_suite(outages LIBRARIES live_broker NEEDS sleet-ingest sleet_command)
+endif()

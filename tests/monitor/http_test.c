@@ -1,0 +1,144 @@
+/* The monitor over HTTP, as curl, promtool and Chromium see it. */
+#include "monitor/ward.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+/* Without its last slash. */
+static const char *url_of(const process *job) {
+    WAIT_UNTIL(strstr(process_err(job), "/\n"), PATIENCE);
+    const char *url = strstr(process_err(job), "http://");
+    CHECK(url);
+    return scratch_printf("%.*s", (int)strcspn(url, "\n") - 1, url);
+}
+
+/* The body, and then the status code in angle brackets. */
+#define CURL(...) \
+    process_out(RUN("curl", "-qsg", "--noproxy", "*", "-w", "<%{http_code}>", __VA_ARGS__))
+
+static const char *body_with(const char *url, const char *path, const char *part) {
+    for (const sleet_time deadline = monotonic_now() + PATIENCE;; sleep_for(SLEET_MILLIS(200))) {
+        const char *body = CURL(scratch_printf("%s%s", url, path));
+        if (strstr(body, part)) return body;
+        if (monotonic_now() > deadline) CHECK_CONTAINS(body, part);
+    }
+}
+
+static void promtool_accepts_the_metrics(void) {
+    const char *url = url_of(ADMIT("silent", "--monitor", "0", "--state", scratch_path("state")));
+    const char *metrics =
+        body_with(url, "/metrics",
+                  "sleet_watermark_timestamp_seconds{topology=\"ward\",component=\"pair\"} 10\n");
+    CHECK_CONTAINS(metrics,
+                   "sleet_tuples_emitted_total{topology=\"ward\",component=\"slow\"} 10\n");
+    CHECK_CONTAINS(metrics, "component=\"slow\",reason=\"late\"} 0\n");
+    CHECK_CONTAINS(metrics, "'hit'> \\\"\\\\ &amp;\",name=\"valve_count\"} 7\n");
+    CHECK_CONTAINS(metrics, "name=\"delay_ms_total\"} 2.5\n");
+    CHECK_CONTAINS(metrics, "\nsleet_checkpoint_age_seconds{");
+
+    const char *text = scratch_printf("%.*s", (int)(strrchr(metrics, '<') - metrics), metrics);
+    const process *promtool = process_run(&(process_config){
+        .argv = ARGS("promtool", "check", "metrics"), .input_file = scratch_file("metrics", text)});
+    CHECK_EXIT(promtool, 0);
+    CHECK_TEXT(process_err(promtool), "");
+}
+
+static double number_after(const char *text, const char *key) {
+    CHECK_CONTAINS(text, key);
+    return strtod(strstr(text, key) + strlen(key), NULL);
+}
+
+/* The first component is a spout, and the first edge is its only one. */
+static bool edge_carries_what_is_emitted(const char *state) {
+    const double emitted = number_after(state, "\"emitted_rate\":");
+    const double carried = number_after(state, "\"rate\":");
+    return emitted > 0 && carried > 0.9 * emitted && carried < 1.1 * emitted;
+}
+
+static void an_edge_shows_the_rate_of_its_stream(void) {
+    const char *url = url_of(ADMIT("none", "--monitor", "0"));
+    WAIT_UNTIL(edge_carries_what_is_emitted(body_with(url, "/state.json", "<200>")), PATIENCE);
+}
+
+static void a_restart_is_counted(void) {
+    const process *job = ADMIT("silent", "--monitor", "0", "--state", scratch_path("state"));
+    const char *url = url_of(job);
+    body_with(url, "/readyz", "<200>");
+    pid_t worker;
+    CHECK_INT(process_children(job, &worker, 1), 1);
+    kill(worker, SIGKILL);
+    body_with(url, "/metrics", "sleet_restarts_total{topology=\"ward\"} 1\n");
+    body_with(url, "/readyz", "<200>");
+}
+
+static void a_trouble_makes_it_unready_but_not_unhealthy(void) {
+    const char *url = url_of(ADMIT("outage", "--monitor", "localhost:0"));
+    body_with(url, "/readyz", "the depot is closed\n<503>");
+    CHECK_CONTAINS(body_with(url, "/healthz", "closed"), "<200>");
+    scratch_file("cure", "");
+    body_with(url, "/readyz", "running\n<200>");
+}
+
+static void a_hung_worker_makes_it_unhealthy(void) {
+    const char *url = url_of(ADMIT("hang", "--monitor", "0", "--hang-timeout", "2s"));
+    CHECK_CONTAINS(body_with(url, "/healthz", "<503>"), "worker 0 has not answered");
+}
+
+static void it_is_read_only_and_answers_only_as_loopback(void) {
+    const char *url = url_of(ADMIT("silent", "--monitor", "0"));
+    CHECK_CONTAINS(url, "http://127.0.0.1:");
+    CHECK_CONTAINS(CURL("-H", "Host: localhost:1", url), "<200>");
+    CHECK_CONTAINS(CURL("-H", "Host: [::1]", url), "<200>");
+    CHECK_CONTAINS(CURL("-H", "Host: localhost.example", url), "<403>");
+    CHECK_CONTAINS(CURL("-H", "Host: 127.0.0.1.example:80", url), "<403>");
+    CHECK_CONTAINS(CURL("-d", "stop", url), "<405>");
+    body_with(url, "/other", "<404>");
+}
+
+static void an_address_that_cannot_be_had_is_refused(void) {
+    const char *const *wrong = ARGS("http", "65536", "-1", ":80", "localhost:", "::1:80", "[:80");
+    for (; *wrong; wrong++) {
+        process *job = ADMIT("silent", "--monitor", *wrong);
+        CHECK_INT(process_wait(job, PATIENCE), 2);
+        CHECK_CONTAINS(process_err(job), "is not a port");
+    }
+    const char *taken = strrchr(url_of(ADMIT("silent", "--monitor", "0")), ':') + 1;
+    process *second = ADMIT("silent", "--monitor", taken);
+    CHECK_INT(process_wait(second, PATIENCE), 1);
+    CHECK_CONTAINS(process_err(second), "cannot listen at");
+    CHECK_CONTAINS(process_err(RUN(BIN_DIR "/word-count", "--monitor", "0")), "sleet::http");
+}
+
+static void the_page_shows_markup_as_text(void) {
+    const char *url = url_of(ADMIT("labour", "--monitor", "0"));
+    body_with(url, "/state.json", "<script>");
+    body_with(url, "/state.json", "\"bottleneck\":true");
+    const process *browser = RUN(
+        "chromium", "--headless", "--disable-gpu", "--disable-quic", "--no-first-run",
+        "--disable-background-networking", "--disable-component-update", "--disable-sync",
+        scratch_printf("--user-data-dir=%s", scratch_path("browser")), "--virtual-time-budget=1500",
+        "--dump-dom", url, geteuid() == 0 ? "--no-sandbox" : NULL);
+    CHECK_EXIT(browser, 0);
+    const char *page = process_out(browser);
+    CHECK_CONTAINS(page, "<title>ward · Sleet</title>");
+    CHECK_CONTAINS(page, ">&lt;img src=x onerror=document.title='hit'&gt; \"\\ &amp;amp;</td>");
+    CHECK_CONTAINS(page, "no number: &lt;/td&gt;&lt;script&gt;document.title='hit'&lt;/script&gt;");
+    CHECK_CONTAINS(page, ">bottleneck</text>");
+    CHECK_CONTAINS(page, "<polyline points=");
+    CHECK(!strstr(page, "<img") && !strstr(page, "<script>document"));
+}
+
+int main(int argc, char **argv) {
+    const test_case cases[] = {
+        TEST(promtool_accepts_the_metrics),
+        TEST(an_edge_shows_the_rate_of_its_stream),
+        TEST(a_restart_is_counted),
+        TEST(a_trouble_makes_it_unready_but_not_unhealthy),
+        TEST(a_hung_worker_makes_it_unhealthy),
+        TEST(it_is_read_only_and_answers_only_as_loopback),
+        TEST(an_address_that_cannot_be_had_is_refused),
+        TEST(the_page_shows_markup_as_text),
+    };
+    return RUN_SUITE("http", cases, argc, argv);
+}

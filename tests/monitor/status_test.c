@@ -1,0 +1,163 @@
+/* --check, --graph, the progress line, `sleet status` and `sleet stop`, on real processes. */
+#include "monitor/ward.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static const char *socket_of(const process *job) {
+    return scratch_path(scratch_printf("jobs/%d.job", job->pid));
+}
+
+static void check_prints_the_plan_and_starts_nothing(void) {
+    const char *state = scratch_path("state");
+    const process *check = RUN(PATIENT_PATH, "--check", "--workers", "2", "--state", state);
+    CHECK_EXIT(check, 0);
+    CHECK_TEXT(process_err(check), "");
+    const char *plan = process_out(check);
+    CHECK_CONTAINS(plan, "Topology \"ward\" is valid: 4 tasks in 2 workers.\n");
+    CHECK_CONTAINS(plan, "spout \"slow\": sensor, 1 task in worker 1\n"
+                         "  stream default: ts; event time ts\n");
+    CHECK_CONTAINS(plan, "Guarantee: exactly once, with a checkpoint every 1s, except for\n"
+                         "  spout \"fast\": it saves no position");
+    CHECK(access(state, F_OK) != 0);
+    CHECK_CONTAINS(process_out(RUN(PATIENT_PATH, "--check")), "Guarantee: none");
+    CHECK_EXIT(RUN(PATIENT_PATH, "--check=yes"), 2);
+}
+
+static void graphviz_draws_names_as_they_are(void) {
+    const process *dot =
+        RUN("dot", "-Tsvg", scratch_file("ward.dot", process_out(RUN(PATIENT_PATH, "--graph"))));
+    CHECK_EXIT(dot, 0);
+    CHECK_TEXT(process_err(dot), "");
+    CHECK_CONTAINS(process_out(dot),
+                   ">&lt;img src=x onerror=document.title=&#39;hit&#39;&gt; &quot;\\ &amp;amp;<");
+    CHECK_CONTAINS(process_out(dot), "n1&#45;&gt;n2");
+}
+
+static void status_names_the_input_that_holds_the_watermark(void) {
+    const process *job = ADMIT("silent", "--workers", "1");
+    const char *shown =
+        status_with(job, "- spout \"slow\" holds back the watermark of bolt \"pair\": it is ");
+    CHECK_CONTAINS(shown, "1970-01-01T00:00:10Z  held by \"slow\"");
+    status_with(job, "- spout \"fast\" is paused until the other inputs catch up");
+    CHECK_CONTAINS(shown, "malformed in \"fast\": fast: ");
+    CHECK(!strchr(shown, '\x1b'));
+}
+
+static void status_names_a_trouble_until_it_is_cleared(void) {
+    const process *job = ADMIT("outage", "--workers", "2");
+    const char *shown = status_with(job, ": the depot is closed\n");
+    CHECK_CONTAINS(shown, "! bolt \"" STORE "\" has been in trouble for ");
+    scratch_file("cure", "");
+    WAIT_UNTIL(!strstr(status_with(job, "running"), "depot"), PATIENCE);
+}
+
+static void status_names_the_bottleneck_and_who_is_out_of_credit(void) {
+    const process *job = ADMIT("labour", "--workers", "2");
+    status_with(job, "- bolt \"" STORE "\" is the bottleneck");
+    status_with(job, "- bolt \"pair\" is out of credit: bolt \"" STORE "\" does not keep up");
+}
+
+static void status_names_the_component_that_a_worker_is_stuck_in(void) {
+    const process *job = ADMIT("hang", "--workers", "2");
+    CHECK_CONTAINS(status_with(job, ": it is stuck in bolt \"" STORE "\"\n"),
+                   "! worker 1 has not answered for ");
+}
+
+static void stop_returns_once_the_state_folder_is_free(void) {
+    for (int run = 0; run < 2; run++) {
+        process *job = ADMIT("silent", "--state", scratch_path("state"));
+        status_with(job, "running");
+        const process *stop = SLEET("stop");
+        CHECK_EXIT(stop, 0);
+        CHECK_TEXT(process_out(stop), scratch_printf("Stopped ward (pid %d).\n", job->pid));
+        CHECK(access(socket_of(job), F_OK) != 0);
+        CHECK_INT(process_wait(job, PATIENCE), 0);
+        if (run) CHECK_CONTAINS(process_err(job), "resuming from checkpoint");
+    }
+}
+
+static void stop_says_when_the_job_failed(void) {
+    status_with(ADMIT("doom", "--workers", "1"), "running");
+    const process *stop = SLEET("stop", "patient");
+    CHECK_EXIT(stop, 1);
+    CHECK_CONTAINS(process_err(stop), "the depot burnt down");
+}
+
+static void stop_says_when_the_job_was_killed(void) {
+    process *job = ADMIT("hang", "--workers", "1");
+    status_with(job, "stuck");
+    process *stop = process_start(
+        &(process_config){.argv = ARGS(BIN_DIR "/sleet", "stop"), .env = ARGS(jobs_variable())});
+    status_with(job, "stopping");
+    process_signal(job, SIGKILL);
+    CHECK_INT(process_wait(stop, PATIENCE), 1);
+}
+
+static void one_of_several_jobs_must_be_named(void) {
+    CHECK_EXIT(SLEET("status"), 1);
+    process *first = ADMIT("silent", "--workers", "1"), *second = ADMIT("silent", "--workers", "1");
+    status_with(first, "running");
+    status_with(second, "running");
+    const process *list = SLEET("status");
+    CHECK_EXIT(list, 0);
+    CHECK_CONTAINS(process_out(list), scratch_printf("%d  ward", second->pid));
+    CHECK_EXIT(SLEET("stop"), 1);
+    CHECK_EXIT(SLEET("stop", "ward"), 1);
+    CHECK_CONTAINS(process_err(SLEET("stop", "other")), "no job is called \"other\"");
+    CHECK_EXIT(SLEET("stop", "--all"), 2);
+    CHECK(process_running(first) && process_running(second));
+
+    process_signal(first, SIGKILL);
+    process_wait(first, PATIENCE);
+    CHECK(access(socket_of(first), F_OK) == 0);
+    CHECK_CONTAINS(process_out(SLEET("status", "ward")), scratch_printf("(pid %d)", second->pid));
+    CHECK(access(socket_of(first), F_OK) != 0);
+}
+
+static void a_jobs_folder_that_others_can_enter_is_not_used(void) {
+    CHECK(mkdir(scratch_path("jobs"), 0700) == 0 && chmod(scratch_path("jobs"), 0755) == 0);
+    process *job = ADMIT("silent", "--workers", "1");
+    WAIT_UNTIL(strstr(process_err(job), "will not find this job"), PATIENCE);
+    CHECK(process_running(job) && access(socket_of(job), F_OK) != 0);
+    CHECK_CONTAINS(process_err(SLEET("status")), "with mode 700");
+}
+
+/* The output is a FIFO that nobody reads, which keeps the job part of the way through. */
+static void a_terminal_shows_progress(void) {
+    const char *fifo = scratch_path("rows.csv"), *input = scratch_path("in.csv");
+    FILE *file = fopen(input, "w");
+    CHECK(file && mkfifo(fifo, 0600) == 0 && fputs("device,ts,value\n", file) >= 0);
+    for (int i = 0; i < 100000; i++) fprintf(file, "d1,%d,1.5\n", 1700000000 + i);
+    CHECK(fclose(file) == 0);
+    const char *command = scratch_printf("exec '%s/sleet-ingest' --series a='%s' --out - 1<>'%s'",
+                                         BIN_DIR, input, fifo);
+    const process *terminal = process_start(&(process_config){
+        .argv = ARGS("script", "-qfc", command, "/dev/null"),
+        .env = ARGS(jobs_variable(), "TERM=xterm", "SHELL=/bin/sh"),
+        .input_pipe = true,
+    });
+    WAIT_UNTIL(strstr(process_out(terminal), " left\r"), PATIENCE);
+    CHECK_CONTAINS(process_out(terminal), "B of 1.8MB  ");
+    CHECK_CONTAINS(process_out(terminal), " records/s  ");
+}
+
+int main(int argc, char **argv) {
+    const test_case cases[] = {
+        TEST(check_prints_the_plan_and_starts_nothing),
+        TEST(graphviz_draws_names_as_they_are),
+        TEST(status_names_the_input_that_holds_the_watermark),
+        TEST(status_names_a_trouble_until_it_is_cleared),
+        TEST(status_names_the_bottleneck_and_who_is_out_of_credit),
+        TEST(status_names_the_component_that_a_worker_is_stuck_in),
+        TEST(stop_returns_once_the_state_folder_is_free),
+        TEST(stop_says_when_the_job_failed),
+        TEST(stop_says_when_the_job_was_killed),
+        TEST(one_of_several_jobs_must_be_named),
+        TEST(a_jobs_folder_that_others_can_enter_is_not_used),
+        TEST(a_terminal_shows_progress),
+    };
+    return RUN_SUITE("status", cases, argc, argv);
+}

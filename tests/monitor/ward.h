@@ -1,0 +1,42 @@
+/* Runs patient.c. Each test has a jobs folder of its own, so `sleet` sees no job but the test's. */
+#ifndef TESTS_WARD_H
+#define TESTS_WARD_H
+
+#include "support/check.h"
+#include "support/files.h"
+#include "support/process.h"
+
+#include <string.h>
+
+#define STORE "<img src=x onerror=document.title='hit'> \"\\ &amp;"
+#define PATIENCE SLEET_SECONDS(60)
+
+static inline const char *jobs_variable(void) {
+    return scratch_printf("SLEET_JOBS_DIR=%s", scratch_path("jobs"));
+}
+
+static inline process *admit(const char *ailment, const char *const *argv) {
+    return process_start(&(process_config){
+        .argv = argv,
+        .env = ARGS(jobs_variable(), scratch_printf("AILMENT=%s", ailment),
+                    scratch_printf("CURE=%s", scratch_path("cure"))),
+    });
+}
+#define ADMIT(ailment, ...) admit(ailment, ARGS(PATIENT_PATH, __VA_ARGS__))
+
+static inline process *run_sleet(const char *const *argv) {
+    return process_run(&(process_config){.argv = argv, .env = ARGS(jobs_variable())});
+}
+#define SLEET(...) run_sleet(ARGS(BIN_DIR "/sleet", __VA_ARGS__))
+
+/* The first status that has this in it. */
+static inline const char *status_with(const process *job, const char *part) {
+    const char *pid = scratch_printf("%d", job->pid);
+    for (const sleet_time deadline = monotonic_now() + PATIENCE;; sleep_for(SLEET_MILLIS(200))) {
+        const char *shown = process_out(SLEET("status", pid));
+        if (strstr(shown, part)) return shown;
+        if (monotonic_now() > deadline) CHECK_CONTAINS(shown, part);
+    }
+}
+
+#endif
