@@ -5,10 +5,18 @@ set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 # The build tree is laid out as an install is, so the sleet command finds its way in both.
-file(RELATIVE_PATH SLEET_BIN_TO_LIB ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
-file(RELATIVE_PATH SLEET_BIN_TO_INCLUDE ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+set(SLEET_BIN_TO_LIB ../lib)
+set(SLEET_BIN_TO_INCLUDE ../include)
+if(PROJECT_IS_TOP_LEVEL)
+  file(RELATIVE_PATH SLEET_BIN_TO_LIB ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+  file(RELATIVE_PATH SLEET_BIN_TO_INCLUDE ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+endif()
+if(SLEET_BIN_TO_LIB MATCHES "^\\.\\./\\.\\." OR SLEET_BIN_TO_INCLUDE MATCHES "^\\.\\./\\.\\.")
+  message(FATAL_ERROR "CMAKE_INSTALL_LIBDIR and _INCLUDEDIR must be under the parent of _BINDIR")
+endif()
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 cmake_path(SET CMAKE_LIBRARY_OUTPUT_DIRECTORY NORMALIZE ${PROJECT_BINARY_DIR}/bin/${SLEET_BIN_TO_LIB})
+cmake_path(SET SLEET_BUILD_INCLUDE NORMALIZE ${PROJECT_BINARY_DIR}/bin/${SLEET_BIN_TO_INCLUDE})
 
 # Users always link shared libraries, which hide the internal names. Our own programs and tests link
 # static ones, and Libraries.cmake makes the shared ones from the same objects.

@@ -1,6 +1,6 @@
 #!/bin/sh
 # Installs the Debian packages that are missing for a purpose. Each includes those before it.
-#   build  the core library and sleet-ingest, with SQLite
+#   build  the core library and the commands, with SQLite, JSON and the monitor
 #   test   every connector, and the servers and tools that the tests start
 #   ci     the checkers that .ci/run calls
 # Apart from those:
@@ -11,6 +11,7 @@ build="
     gcc libc6-dev make cmake ninja-build pkgconf
     libzmq3-dev libmsgpack-dev libxxhash-dev
     libsqlite3-dev libyajl-dev sqlite3
+    dpkg-dev file
     tzdata libmicrohttpd-dev
 "
 test="
@@ -18,7 +19,7 @@ test="
     libhiredis-dev redis-server
     libmosquitto-dev mosquitto mosquitto-clients openssl
     libcunit1-dev libjansson-dev locales
-    g++ git dpkg-dev file
+    g++ git
     python3 python3-zmq python3-msgpack
     bsdutils chromium curl graphviz prometheus
 "
