@@ -1,7 +1,7 @@
 # `sleet new` writes starter.c, which is also compiled here so that it cannot rot.
 file(READ starter.c starter HEX)
 string(REGEX REPLACE "(..)" "0x\\1," starter ${starter})
-file(CONFIGURE OUTPUT starter.inc CONTENT "${starter} 0")
+file(CONFIGURE OUTPUT starter.inc CONTENT "${starter} 0\n")
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS starter.c)
 add_library(sleet_starter OBJECT starter.c)
 target_link_libraries(sleet_starter PRIVATE ${SLEET_SHARED_CORE})
