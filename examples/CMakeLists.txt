@@ -1,11 +1,12 @@
 # Each example uses public headers only.
 add_subdirectory(ingest)
-add_executable(downsample downsample.c)
-target_link_libraries(downsample PRIVATE sleet::sleet)
-add_executable(embed embed.c)
-target_link_libraries(embed PRIVATE sleet)
+
+# Optimising the whole library again for each of the rest would take minutes.
+add_compile_options(-fno-lto)
+add_link_options(-fno-lto)
+
 add_subdirectory(pipeline)
-foreach(example word_count replay running_total)
+foreach(example downsample embed replay running_total word_count)
   string(REPLACE _ - program ${example})
   add_executable(${program} ${example}.c)
   target_link_libraries(${program} PRIVATE sleet::sleet)

@@ -9,17 +9,17 @@
 typedef enum sensor { TEMPERATURE, FLOW, SENSOR_COUNT } sensor;
 
 typedef struct reading {
-    sensor sensor;
     const char *pump;
+    sensor sensor;
     int second;
     double value;
 } reading;
 
 static const reading arrivals[] = {
-    {TEMPERATURE, "p1", 0, 20.5},  {FLOW, "p1", 1, 3.25},         {FLOW, "p1", 1, 3.25},
-    {TEMPERATURE, "p2", 4, 31.0},  {FLOW, "p2", 3, 1.5},          {TEMPERATURE, "p1", 10, 21.0},
-    {FLOW, "p1", 10, 3.5},         {TEMPERATURE, "p2", 4, 31.0},  {FLOW, "p1", 20, 3.75},
-    {TEMPERATURE, "p2", 21, 30.5}, {TEMPERATURE, "p2", 18, 30.0}, {FLOW, "p2", 21, 1.25},
+    {"p1", TEMPERATURE, 0, 20.5},  {"p1", FLOW, 1, 3.25},         {"p1", FLOW, 1, 3.25},
+    {"p2", TEMPERATURE, 4, 31.0},  {"p2", FLOW, 3, 1.5},          {"p1", TEMPERATURE, 10, 21.0},
+    {"p1", FLOW, 10, 3.5},         {"p2", TEMPERATURE, 4, 31.0},  {"p1", FLOW, 20, 3.75},
+    {"p2", TEMPERATURE, 21, 30.5}, {"p2", TEMPERATURE, 18, 30.0}, {"p2", FLOW, 21, 1.25},
 };
 enum { ARRIVAL_COUNT = sizeof arrivals / sizeof *arrivals };
 

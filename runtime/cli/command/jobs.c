@@ -121,7 +121,7 @@ static int choose_and_act(const subcommand *command, const job *jobs, size_t cou
     if (matches == 1) return chosen->answers ? command->act(chosen) : complain_of_silence(chosen);
 
     const int exit_code = wanted ? EXIT_FAILURE : command->exit_after_list;
-    if (matches)
+    if (matches || !wanted)
         fprintf(stderr, "sleet: %zu jobs %s; choose one with `sleet %s %s`\n", matches,
                 wanted ? "have that name" : "are running", command->name,
                 wanted ? "PID" : "NAME|PID");
