@@ -77,10 +77,10 @@ static size_t rate(header_search *search, const csv_scanner *scanner, sleet_str 
         const char *column = search->columns->names[i];
         if (find_column(scanner, column) != SLEET_NO_FIELD)
             found++;
-        else if (!absent)
+        else if (found == i)
             absent = column;
     }
-    if (!absent) return names >= search->names_min ? names : 0;
+    if (found == sleet_fields_count(search->columns)) return names >= search->names_min ? names : 0;
 
     /* A later line needs more of the columns to come closer, unless the first was a mere title. */
     const size_t closeness = found * 4 + (names < 3 ? names : 3);
