@@ -1,9 +1,9 @@
-sleet_suite(command NEEDS sleet_command)
-
-# The rest does not depend on the sanitizers, so their builds leave it out.
+# Sleet as its users meet it. One of CI's builds is enough for this.
 if(SLEET_SANITIZE OR SLEET_FUZZ OR CMAKE_CROSSCOMPILING)
   return()
 endif()
+
+sleet_suite(command NEEDS sleet_command)
 
 function(sleet_script_test name)
   add_test(NAME ${name} COMMAND ${ARGN} WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
