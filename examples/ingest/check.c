@@ -128,6 +128,7 @@ static bool glob_covers(const char *source, const char *file) {
 }
 
 /* fnmatch knows no braces, so each choice in the first innermost pair is tried in its place. */
+/* NOLINTNEXTLINE(misc-no-recursion): no deeper than the pattern has braces */
 static bool source_covers(const char *source, const char *file) {
     if (place_is_url(source)) return false;
     if (are_one_file(is_dash(source) ? "/dev/stdin" : source, file)) return true;
