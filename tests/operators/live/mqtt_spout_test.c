@@ -201,9 +201,17 @@ static void what_the_disk_refuses_is_not_acknowledged(void) {
     CHECK_STATUS(status, SLEET_ERR_IO);
     CHECK_CONTAINS(test_error.message, ".journal: File too large");
 
+    /* The part of the refused batch that did reach the disk comes twice. None may be missing. */
     subscribe(&config, scratch_path("state"));
-    STEP_UNTIL(rig.row_count >= 1000);
-    check_rows_count_up(0, 1000);
+    STEP_UNTIL(rig.row_count >= 1000 && strstr(rig.rows.data, "\"value\":999"));
+    long next = 0;
+    for (const char *row = rig.rows.data; (row = strstr(row, "\"value\":"));) {
+        row += strlen("\"value\":");
+        const long value = strtol(row, NULL, 10);
+        CHECK(value <= next);
+        next += value == next;
+    }
+    CHECK_INT(next, 1000);
 }
 
 static void an_outage_is_not_silence_but_a_quiet_topic_is(void) {
