@@ -32,6 +32,10 @@ add_compile_definitions(_GNU_SOURCE _FILE_OFFSET_BITS=64)
 add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wstrict-prototypes
                     -Wmissing-prototypes -Wvla)
 
+# Values and batch headers are written a member at a time, and read soon after. A vector load that
+# joins two such members has to wait for both stores, which costs more than it saves.
+add_compile_options(-fno-tree-slp-vectorize)
+
 if(SLEET_WERROR)
   add_compile_options(-Werror)
 endif()

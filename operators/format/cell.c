@@ -145,8 +145,7 @@ static const char *read_local_number(sleet_str text, char setting, notation *see
     return NULL;
 }
 
-/* Takes the numbers that can mean only what they mean in C. */
-static bool read_plain_number(sleet_str text, char setting, notation *seen, sleet_value *out) {
+bool cell_parse_plain_number(sleet_str text, char setting, notation *seen, sleet_value *out) {
     const bool three_places = text.size > 4 && text.data[text.size - 4] == '.';
     if (three_places && settle_role('.', setting, seen->shown) != DECIMAL_MARK) return false;
     if (sleet_number_parse(text, out) != SLEET_OK) return false;
@@ -156,13 +155,13 @@ static bool read_plain_number(sleet_str text, char setting, notation *seen, slee
 
 const char *cell_parse(sleet_value *cell, const sleet_record_rules *rules, notation *seen) {
     sleet_str text = {cell->data, cell->size};
-    if (!rules->missing && read_plain_number(text, rules->decimal, seen, cell)) return NULL;
+    if (!rules->missing && cell_parse_plain_number(text, rules->decimal, seen, cell)) return NULL;
     text = str_trim(text);
     if (is_listed_missing(text, rules)) {
         *cell = sleet_null();
         return NULL;
     }
-    if (read_plain_number(text, rules->decimal, seen, cell)) return NULL;
+    if (cell_parse_plain_number(text, rules->decimal, seen, cell)) return NULL;
     if (is_among(text, missing_words, sizeof missing_words / sizeof *missing_words)) {
         *cell = sleet_null();
         return NULL;

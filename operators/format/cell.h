@@ -10,4 +10,7 @@
  * rest of a sentence that begins with the text. */
 const char *cell_parse(sleet_value *cell, const sleet_record_rules *rules, notation *seen);
 
+/* Its first try: the numbers that can mean only what they mean in C. */
+bool cell_parse_plain_number(sleet_str text, char setting, notation *seen, sleet_value *out);
+
 #endif

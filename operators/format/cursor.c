@@ -100,12 +100,14 @@ sleet_status cursor_read(cursor *c, uint64_t until) {
     const input_file *file = c->file;
     const window *w = &c->window;
     begin_records(c);
-    for (size_t i = 0; i < RECORDS_PER_READ; i++) {
+    size_t budget = RECORDS_PER_READ;
+    SLEET_TRY(plain_take(c, until, &budget));
+    for (; budget; budget--) {
         const sleet_status status = w->text.bytes.size ? lines_take(c) : SLEET_AGAIN;
         if (status == SLEET_AGAIN) {
             if (w->text.last) return end_input(c);
             /* What was emitted leaves with its watermark before any wait for more. */
-            if (i > 0) break;
+            if (budget < RECORDS_PER_READ) break;
             return c->kind == INPUT_PIPE ? pipe_fill(c) : disk_fill(c);
         }
         SLEET_TRY(status);

@@ -70,6 +70,9 @@ void cursor_note(cursor *c);
  */
 sleet_status cursor_read(cursor *c, uint64_t until);
 
+/* plain.c: takes the plain rows in front that end before `until`, and counts them off `budget`. */
+sleet_status plain_take(cursor *c, uint64_t until, size_t *budget);
+
 /* lines.c: takes one record, or a line that is none. SLEET_AGAIN if the window holds too little. */
 sleet_status lines_take(cursor *c);
 sleet_status lines_lack_header(cursor *c);

@@ -214,6 +214,12 @@ static void note_values(sleet_record_reader *reader) {
     }
 }
 
+__attribute__((noinline)) static sleet_status emit_late(sleet_record_reader *reader,
+                                                        sleet_duration late_by) {
+    return sleet_emit_with(reader->ctx, (sleet_values){reader->values, reader->count},
+                           &(sleet_emit_options){.late_by = late_by});
+}
+
 sleet_status reader_emit(sleet_record_reader *reader) {
     if (reader->surveying) return SLEET_OK;
     ++*reader->read;
@@ -227,7 +233,7 @@ sleet_status reader_emit(sleet_record_reader *reader) {
     source->newest = time > source->newest ? time : source->newest;
     const sleet_duration late_by = sleet_event_clock_observe(&source->clock, time);
     if (!late_by) return sleet_emit(reader->ctx, values);
-    return sleet_emit_with(reader->ctx, values, &(sleet_emit_options){.late_by = late_by});
+    return emit_late(reader, late_by);
 }
 
 sleet_status reader_reject(sleet_record_reader *reader, const char *detail) {

@@ -34,7 +34,7 @@ static uint64_t eight_digits(uint64_t word) {
     return (word & UINT64_C(0x0000ffff0000ffff)) * (UINT64_C(10000) << 32 | 1) >> 32;
 }
 
-static bool read_usual_epoch(sleet_str text, sleet_time_unit unit, sleet_time *out) {
+bool times_parse_usual_epoch(sleet_str text, sleet_time_unit unit, sleet_time *out) {
     /* With 12 or 14 digits it may be a date. */
     if (text.size < 9 || text.size > 16 || text.size == 12 || text.size == 14 ||
         text.data[0] == '0' || unit == SLEET_UNIT_DAYS)
@@ -170,7 +170,7 @@ static const char *read_any_time(sleet_str text, const time_rules *rules, notati
 }
 
 const char *times_parse(sleet_str text, const time_rules *rules, notation *seen, sleet_time *out) {
-    if (!read_usual_epoch(text, rules->unit, out)) {
+    if (!times_parse_usual_epoch(text, rules->unit, out)) {
         const char *fault = read_any_time(text, rules, seen, out);
         if (fault) return fault;
     }

@@ -17,4 +17,7 @@ typedef struct time_rules {
 /* Returns NULL, or what is wrong as the rest of a sentence that begins with the text. */
 const char *times_parse(sleet_str text, const time_rules *rules, notation *seen, sleet_time *out);
 
+/* Its first try: 9 to 16 digits that can be no date. */
+bool times_parse_usual_epoch(sleet_str text, sleet_time_unit unit, sleet_time *out);
+
 #endif

@@ -82,9 +82,11 @@ static enum MHD_Result refuse(struct MHD_Connection *connection, unsigned code, 
     return reply(connection, code, plain_text, (sleet_str){why, strlen(why)});
 }
 
-static enum MHD_Result answer(void *state, struct MHD_Connection *connection, const char *path,
-                              const char *method, const char *version, const char *upload,
-                              size_t *upload_size, void **request_state) {
+static enum MHD_Result
+answer(void *state, struct MHD_Connection *connection, const char *path, const char *method,
+       const char *version, const char *upload,
+       /* NOLINTNEXTLINE(readability-non-const-parameter): the library's type */
+       size_t *upload_size, void **request_state) {
     (void)version, (void)upload, (void)upload_size, (void)request_state;
     server *self = state;
 

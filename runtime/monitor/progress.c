@@ -19,7 +19,7 @@ bool progress_is_wanted(const sleet_options *options) {
 static words time_left(const progress *p, const view *v) {
     const double left = (double)(v->uptime - p->first_at) * (v->size_bytes - v->read_bytes) /
                         (v->read_bytes - p->first_bytes);
-    if (!(left >= 0 && left < (double)SLEET_HOURS(24 * 365))) return (words){"?"};
+    if (!(left >= 0 && left < (double)SLEET_HOURS(24) * 365)) return (words){"?"};
     return words_for_duration((sleet_duration)left + SLEET_SECONDS(1));
 }
 

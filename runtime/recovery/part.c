@@ -74,9 +74,11 @@ sleet_status part_add_file(part_writer *p, int fd, const char *name, sleet_error
 
 static void *sync_files(void *state) {
     part_writer *p = state;
-    for (const synced_file *file = &p->own; file && p->sync_status == SLEET_OK; file = file->next)
+    const synced_file *file = &p->own;
+    do {
         if (fdatasync(file->fd) != 0)
             p->sync_status = file_error(&p->sync_error, "sync", file->name);
+    } while (p->sync_status == SLEET_OK && (file = file->next));
     waker_raise(p->waker, &p->synced);
     return NULL;
 }

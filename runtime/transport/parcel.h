@@ -5,7 +5,7 @@
 
 #include <sleet/tuple.h>
 
-enum { BATCH_BYTES = 64 << 10, LENDERS_MAX = 4 };
+enum { BATCH_BYTES = 32 << 10, LENDERS_MAX = 4 };
 
 typedef enum parcel_kind {
     PARCEL_DATA, /* tuples, or none: the sender is active */

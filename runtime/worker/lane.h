@@ -48,9 +48,7 @@ static inline const sleet_value *lane_copy(parcel *batch, sleet_values values) {
     sleet_value *const copy = (sleet_value *)(front + batch->room) - values.count;
     char *back = (char *)copy;
     for (size_t i = 0; i < values.count; i++) {
-        /* Member by member, as they were just written: one wide load would wait for those stores.
-         */
-        const sleet_type type = ((const volatile sleet_value *)values.items)[i].type;
+        const sleet_type type = values.items[i].type;
         const uint32_t size = values.items[i].size;
         copy[i] = (sleet_value){type, size, {values.items[i].u64}};
         if (type < SLEET_STRING) continue;

@@ -2,7 +2,7 @@
 #include "runtime/worker/worker.h"
 
 /* About a batch, so that the bolts work on it while it is still in the cache. */
-enum { TUPLES_PER_TURN = 512 };
+enum { TUPLES_PER_TURN = 256 };
 
 typedef struct verdict {
     uint64_t message_id;

@@ -1,6 +1,10 @@
 /* Builds one worker's share of the plan. */
 #include "runtime/worker/worker.h"
 
+/* Inside a worker there is no delay to cover, and a short queue is read while it is in the cache.
+ */
+enum { LOCAL_CREDIT_MAX = 2 * BATCH_BYTES };
+
 static sleet_origin origin_of(const plan_edge *edge, uint32_t source, uint32_t target) {
     return (sleet_origin){
         .schema = edge->schema,
@@ -48,7 +52,10 @@ static void add_outlet(task *t, const plan_edge *edge, uint32_t target) {
         .worker = w->plan->worker_of_task[edge->to->first_task + target],
         .local = w->intake_by_channel[channel],
     };
-    if (o->local) o->local->local = o;
+    if (o->local) {
+        o->local->local = o;
+        if (o->credit > LOCAL_CREDIT_MAX) o->credit = LOCAL_CREDIT_MAX;
+    }
     w->outlet_by_channel[channel] = o;
 }
 

@@ -27,6 +27,33 @@ static void test_every_ordinary_form_gives_the_rows_of_the_clean_file(void) {
     }
 }
 
+/* A blank after the first cell changes nothing, except that no row is then plain. */
+static void test_plain_rows_read_as_any_others_do(void) {
+    static const char *const cells[] = {"",     "7",  "-12.5", "1.234",
+                                        "open", "NA", "1e3",   "99999999999999999999"};
+    static const char *const times[] = {"1700000000", "1700000003500", "1699999990", "17000",
+                                        "x",          "9999999999"};
+    static const char *const ends[] = {"\n", "\r\n", "\n", "\r"};
+    const char *rows[2];
+    for (size_t blank = 0; blank < 2; blank++) {
+        sleet_buffer text = {0};
+        random_seed(1);
+        CHECK_OK(sleet_buffer_printf(&text, "device,ts,value\n"));
+        for (int i = 0; i < 20000; i++) {
+            const bool usual = random_below(20) > 0;
+            const int width = (int)random_below(usual ? 30 : 70);
+            const char *time = times[random_below(usual ? 3 : 6)];
+            const char *cell = usual ? cells[1 + random_below(3)] : cells[random_below(8)];
+            CHECK_OK(sleet_buffer_printf(&text, "%0*d%s,%s,%s%s", width, i, blank ? " " : "", time,
+                                         cell, ends[random_below(usual ? 3 : 4)]));
+        }
+        const char *path = scratch_file("a.csv", text.data);
+        sleet_buffer_release(&text);
+        rows[blank] = scratch_printf("%s", READ(.path = path, READINGS)->rows.data);
+    }
+    CHECK(strlen(rows[0]) > 400000 && strcmp(rows[0], rows[1]) == 0);
+}
+
 static void test_columns_are_picked_and_renamed(void) {
     const char *path = scratch_file("a.csv", "Time Stamp,p1,P1,Sensor ID\n5,1,open,07\n");
     const reading *r =
@@ -211,6 +238,7 @@ static void test_csv_spectrum(void) {
 int main(int argc, char **argv) {
     static const test_case cases[] = {
         TEST(test_every_ordinary_form_gives_the_rows_of_the_clean_file),
+        TEST(test_plain_rows_read_as_any_others_do),
         TEST(test_columns_are_picked_and_renamed),
         TEST(test_the_date_may_have_a_column_of_its_own),
         TEST(test_the_header_gives_the_fields),
