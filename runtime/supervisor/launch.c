@@ -52,14 +52,18 @@ sleet_status launch_create(launch *l, uint32_t worker_count, uint32_t epoch, int
     return file_error(err, "make a folder for sockets in", parent);
 }
 
-/* This process's environment with one more entry, or NULL. */
+/* This process's environment with one more entry, or NULL.
+ *
+ * Keyed state is read at random, so on small pages most reads miss the TLB too. Unless the user has
+ * settings of their own for it, the workers' malloc is told to ask for transparent huge pages. */
 static char **environment_with(char *entry) {
     size_t count = 0;
     while (environ[count]) count++;
-    char **environment = calloc(count + 2, sizeof *environment);
+    char **environment = calloc(count + 3, sizeof *environment);
     if (!environment) return NULL;
-    environment[0] = entry;
-    memcpy(environment + 1, environ, count * sizeof *environ);
+    memcpy(environment, environ, count * sizeof *environ);
+    environment[count++] = entry;
+    if (!getenv("GLIBC_TUNABLES")) environment[count] = "GLIBC_TUNABLES=glibc.malloc.hugetlb=1";
     return environment;
 }
 
