@@ -65,3 +65,14 @@ if(SLEET_LTO AND NOT SLEET_SANITIZE AND NOT SLEET_FUZZ)
     add_link_options("$<$<CONFIG:Release,RelWithDebInfo>:-flto=auto>")
   endif()
 endif()
+
+# Many Intel cores do not cache decoded code in which a jump touches a 32-byte boundary. The
+# assembler can pad for that; with link-time optimisation it runs at the link.
+include(CheckCCompilerFlag)
+set(pad_jumps -Wa,-mbranches-within-32B-boundaries)
+if(SLEET_HAVE_FAT_LTO AND CMAKE_C_COMPILER_ID STREQUAL GNU)
+  check_c_compiler_flag(${pad_jumps} SLEET_CAN_PAD_JUMPS)
+  if(SLEET_CAN_PAD_JUMPS)
+    add_link_options(${pad_jumps})
+  endif()
+endif()
