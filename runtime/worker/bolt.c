@@ -137,8 +137,9 @@ static sleet_status process(task *t, const sleet_tuple *tuples, size_t count) {
     t->current = count == 1 ? tuples : NULL;
     t->current_node = node.id ? &node : NULL;
     *t->received += count;
-    const sleet_status status = type->process ? type->process(&t->context, tuples)
-                                              : type->process_batch(&t->context, tuples, count);
+    const sleet_status status = type->process_batch
+                                    ? type->process_batch(&t->context, tuples, count)
+                                    : type->process(&t->context, tuples);
     const bool ack_is_due = t->current_node == &node; /* and has not passed to a hold */
     t->current = NULL;
     t->current_node = NULL;

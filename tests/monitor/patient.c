@@ -61,7 +61,8 @@ static sleet_status open_store(sleet_context *ctx) {
 }
 
 static sleet_status reach_store(sleet_context *ctx) {
-    const bool away = has("outage") && access(getenv("CURE"), F_OK) != 0;
+    const char *cure = getenv("CURE");
+    const bool away = has("outage") && (!cure || access(cure, F_OK) != 0);
     sleet_input_pause(ctx, away);
     sleet_timer_set(ctx, away ? SLEET_MILLIS(20) : SLEET_FOREVER);
     if (away)

@@ -105,7 +105,7 @@ static void check_same(const sleet_tuple *a, const sleet_tuple *b, size_t width)
         CHECK(a->values[i].type == b->values[i].type &&
               sleet_value_equal(&a->values[i], &b->values[i]));
     CHECK(a->key_hash == b->key_hash && a->late_by == b->late_by && !a->id == !b->id);
-    CHECK(!a->id ||
+    CHECK(!a->id || !b->id ||
           (a->id->count == b->id->count &&
            memcmp(a->id->anchors, b->id->anchors, a->id->count * sizeof(sleet_anchor)) == 0));
 }

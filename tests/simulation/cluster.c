@@ -72,7 +72,7 @@ static uint32_t choose_node(cluster *c) {
     for (uint32_t node = 0; node < nodes; node++) first = time_min(first, due_at(c, node));
     c->clock = time_max(c->clock + (sleet_duration)random_below(SLEET_MICROS(400)), first);
     uint32_t node = (uint32_t)random_below(nodes);
-    while (due_at(c, node) > c->clock) node = (node + 1) % nodes;
+    while (due_at(c, node) > c->clock) node = node + 1 < nodes ? node + 1 : 0;
     return node;
 }
 
@@ -164,7 +164,7 @@ sleet_report *simulate_storm(const sleet_topology *topology, const char *state, 
     cluster c = {
         .tally = t,
         .faults_left = 1 + random_below(FAULTS_MAX),
-        .fault_odds = 20 << random_below(5),
+        .fault_odds = UINT64_C(20) << random_below(5),
     };
     network_init(&c.network, &c.clock);
     c.network.delay_max = SLEET_MICROS(INT64_C(10) << random_below(11));

@@ -70,7 +70,7 @@ static void the_rate_holds_at_100_times_the_expected_keys(void) {
 
 static void the_rate_holds_when_three_generations_are_probed(void) {
     dedup_memory *memory = new_memory((dedup_settings){.rate = 1e-2, .expected_keys = 1000});
-    add_new_keys(memory, 0, 3 * WINDOW, 150000, SLEET_KEY_GROUPS);
+    add_new_keys(memory, 0, INT64_C(3) * WINDOW, 150000, SLEET_KEY_GROUPS);
     CHECK(add_new_keys(memory, WINDOW, WINDOW, 50000, SLEET_KEY_GROUPS) <= 1e-2);
 }
 
@@ -82,7 +82,7 @@ static void a_steady_stream_settles_on_one_stage_and_6_bytes_a_key(void) {
         dedup_memory_expire(memory, (sleet_time)generation * WINDOW);
         const uint64_t before = memory->bytes;
         add_new_keys(memory, (sleet_time)generation * WINDOW, WINDOW, KEYS, GROUPS);
-        CHECK(memory->bytes - before <= (generation ? KEYS * 6.2 : KEYS * 7.5));
+        CHECK((double)(memory->bytes - before) <= (generation ? KEYS * 6.2 : KEYS * 7.5));
         for (size_t group = 0; group < GROUPS; group++)
             CHECK(memory->latest[group]->growths <= (generation ? 1 : 4));
     }
@@ -91,7 +91,7 @@ static void a_steady_stream_settles_on_one_stage_and_6_bytes_a_key(void) {
 
 static void a_sparse_stream_does_not_pay_for_the_expected_keys(void) {
     dedup_memory *memory = new_memory((dedup_settings){.rate = 1e-6, .expected_keys = 1000000});
-    for (sleet_time time = 0; time < 50 * WINDOW; time += 5 * WINDOW) {
+    for (sleet_time time = 0; time < INT64_C(50) * WINDOW; time += INT64_C(5) * WINDOW) {
         dedup_memory_expire(memory, time);
         add_new_keys(memory, time, 0, 1, 1);
         CHECK(time ? memory->bytes < 500 : memory->bytes > 40000);

@@ -15,8 +15,8 @@ static void test_every_ordinary_form_gives_the_rows_of_the_clean_file(void) {
         "device\tts\tvalue\n007\t10\t1234,5\nNA\t11\t\np 1\t12\t-3\n",
         "Plant 4, \"north\n\nExported:,today\ndevice|ts|value\n007|10|1234.5\nNA|11|-\np 1|12|-3\n",
         " Device , TS ,VALUE \n 007 , 10 , 1234.5\n\n  \nNA, 11, NULL\np 1, 12, -3\n\n",
-        "\"value\",\"note\nabout it\",\"ts\",\"device\"\n\"1,234.5\",\"a\nb\",\"10\",\"007\"\n"
-        "\"\",\"\",\"11\",\"NA\"\n\"-3\",\"\xe9\",\"12\",\"p 1\"\n",
+        ("\"value\",\"note\nabout it\",\"ts\",\"device\"\n\"1,234.5\",\"a\nb\",\"10\",\"007\"\n"
+         "\"\",\"\",\"11\",\"NA\"\n\"-3\",\"\xe9\",\"12\",\"p 1\"\n"),
         "device,ts,value,\n007,10,1234.5,\nNA,11,\np 1,12,-3,,,\n",
         "# device,ts,value\n007,10,1.2345E+3\nvalue,device,ts\n,NA,11\n-3,p 1,12\n",
     };
