@@ -11,7 +11,7 @@ static process *start_ingest(const char *const *argv) {
 
 static const char readings[] = "device,ts,value\nd1,1700000000,1\nd2,1700000009,2\n";
 
-static void await_recovery(const process *job) {
+static void await_recovery(process *job) {
     WAIT_UNTIL(!strstr(status_with(job, "running"), "trouble"), PATIENCE);
 }
 
@@ -45,8 +45,8 @@ static void a_database_that_is_away(void) {
 static void a_broker_that_is_away(void) {
     test_broker broker = broker_prepare(NULL);
     broker_start(&broker);
-    const process *job = INGEST("--series", scratch_printf("a=%s/in", broker.url), "--out",
-                                scratch_printf("%s/out", broker.url));
+    process *job = INGEST("--series", scratch_printf("a=%s/in", broker.url), "--out",
+                          scratch_printf("%s/out", broker.url));
     status_with(job, "running");
     broker_stop(&broker);
     status_with(job, "! bolt \"out\" has been in trouble");
@@ -58,7 +58,7 @@ static void a_broker_that_is_away(void) {
 
 static void a_zeromq_receiver_that_is_away(void) {
     const char *endpoint = scratch_printf("ipc://%s", scratch_path("rows"));
-    const process *job = INGEST("--series", "a=-", "--out", scratch_printf("zmq+%s", endpoint));
+    process *job = INGEST("--series", "a=-", "--out", scratch_printf("zmq+%s", endpoint));
     status_with(job, scratch_printf(": waiting for a receiver at %s\n", endpoint));
     INGEST("--series", scratch_printf("a=zmq+%s", endpoint), "--out", scratch_path("rows.csv"));
     await_recovery(job);

@@ -37,7 +37,7 @@ static void graphviz_draws_names_as_they_are(void) {
 }
 
 static void status_names_the_input_that_holds_the_watermark(void) {
-    const process *job = ADMIT("silent", "--workers", "1");
+    process *job = ADMIT("silent", "--workers", "1");
     const char *shown =
         status_with(job, "- spout \"slow\" holds back the watermark of bolt \"pair\": it is ");
     CHECK_CONTAINS(shown, "1970-01-01T00:00:10Z  held by \"slow\"");
@@ -47,7 +47,7 @@ static void status_names_the_input_that_holds_the_watermark(void) {
 }
 
 static void status_names_a_trouble_until_it_is_cleared(void) {
-    const process *job = ADMIT("outage", "--workers", "2");
+    process *job = ADMIT("outage", "--workers", "2");
     const char *shown = status_with(job, ": the depot is closed\n");
     CHECK_CONTAINS(shown, "! bolt \"" STORE "\" has been in trouble for ");
     scratch_file("cure", "");
@@ -55,13 +55,13 @@ static void status_names_a_trouble_until_it_is_cleared(void) {
 }
 
 static void status_names_the_bottleneck_and_who_is_out_of_credit(void) {
-    const process *job = ADMIT("labour", "--workers", "2");
+    process *job = ADMIT("labour", "--workers", "2");
     status_with(job, "- bolt \"" STORE "\" is the bottleneck");
     status_with(job, "- bolt \"pair\" is out of credit: bolt \"" STORE "\" does not keep up");
 }
 
 static void status_names_the_component_that_a_worker_is_stuck_in(void) {
-    const process *job = ADMIT("hang", "--workers", "2");
+    process *job = ADMIT("hang", "--workers", "2");
     CHECK_CONTAINS(status_with(job, ": it is stuck in bolt \"" STORE "\"\n"),
                    "! worker 1 has not answered for ");
 }

@@ -29,13 +29,19 @@ static inline process *run_sleet(const char *const *argv) {
 }
 #define SLEET(...) run_sleet(ARGS(BIN_DIR "/sleet", __VA_ARGS__))
 
-/* The first status that has this in it. */
-static inline const char *status_with(const process *job, const char *part) {
+/* The first status that has this in it. Fails at once if the job has ended. */
+static inline const char *status_with(process *job, const char *part) {
     const char *pid = scratch_printf("%d", job->pid);
     for (const sleet_time deadline = monotonic_now() + PATIENCE;; sleep_for(SLEET_MILLIS(200))) {
-        const char *shown = process_out(SLEET("status", pid));
+        const process *status = SLEET("status", pid);
+        const char *shown = process_out(status);
         if (strstr(shown, part)) return shown;
-        if (monotonic_now() > deadline) CHECK_CONTAINS(shown, part);
+        if (!process_running(job))
+            fail_test(__FILE__, __LINE__, "the job ended with %d before \"%s\":\n%s", job->status,
+                      part, process_err(job));
+        if (monotonic_now() > deadline)
+            fail_test(__FILE__, __LINE__, "\"%s\" is not in\n%s%s", part, shown,
+                      process_err(status));
     }
 }
 
