@@ -4,20 +4,30 @@
 #include "runtime/monitor/status.h"
 #include "runtime/recovery/files.h"
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 enum { REQUESTS_PER_TURN = 16 };
+
+/* bind makes the file a moment before a connection to it can succeed, and `sleet` removes a job's
+ * socket that refuses one. So the socket takes its name only once it is bound. */
+static bool bind_and_publish(const control *c) {
+    struct sockaddr_un draft = c->address;
+    memcpy(strrchr(draft.sun_path, '.'), ".new", sizeof ".new");
+    unlink(draft.sun_path); /* a killed job's, whose pid this process has now */
+    return bind(c->fd, (struct sockaddr *)&draft, sizeof draft) == 0 &&
+           rename(draft.sun_path, c->address.sun_path) == 0;
+}
 
 sleet_status control_open(control *c, sleet_error *err) {
     char folder[JOBS_FOLDER_MAX];
     *c = (control){.fd = -1};
     SLEET_TRY(jobs_folder_open(folder, err));
     c->address = jobs_folder_address(folder, getpid());
-    unlink(c->address.sun_path); /* a killed job's, whose pid this process has now */
     c->fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    if (c->fd >= 0 && bind(c->fd, (struct sockaddr *)&c->address, sizeof c->address) == 0)
-        return SLEET_OK;
+    if (c->fd >= 0 && bind_and_publish(c)) return SLEET_OK;
     const sleet_status status = file_error(err, "listen at", c->address.sun_path);
     if (c->fd >= 0) close(c->fd);
     c->fd = -1;

@@ -17,6 +17,7 @@ enum { ANSWER_WAIT_MS = 3000, STOP_LOOK_MS = 250, STOP_LOOKS_BEFORE_HINT = 20 };
 
 typedef struct job {
     pid_t pid;
+    struct sockaddr_un address;
     int fd;
     bool answers;
     char name[200], program[200];
@@ -43,14 +44,14 @@ static bool await_answer(const job *j, int timeout_ms, char *text, size_t size) 
 
 /* A socket that nobody holds is that of a job that was killed, and is removed. */
 static bool connect_to(job *j, const char *folder) {
-    const struct sockaddr_un address = jobs_folder_address(folder, j->pid);
+    j->address = jobs_folder_address(folder, j->pid);
     const struct sockaddr unnamed = {.sa_family = AF_UNIX}; /* the kernel picks a name */
     j->fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
     if (j->fd < 0) return false;
     if (bind(j->fd, &unnamed, sizeof unnamed.sa_family) == 0 &&
-        connect(j->fd, (const struct sockaddr *)&address, sizeof address) == 0)
+        connect(j->fd, (const struct sockaddr *)&j->address, sizeof j->address) == 0)
         return true;
-    if (errno == ECONNREFUSED) unlink(address.sun_path);
+    if (errno == ECONNREFUSED) unlink(j->address.sun_path);
     close(j->fd);
     return false;
 }
@@ -167,11 +168,8 @@ static int show(const job *j) {
 /* Connecting anew fails once the job is gone. A send would too, but would discard its last answer.
  */
 static bool is_there(const job *j) {
-    struct sockaddr_un address;
-    socklen_t size = sizeof address;
     const int probe = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-    const bool there = getpeername(j->fd, (struct sockaddr *)&address, &size) == 0 &&
-                       connect(probe, (struct sockaddr *)&address, size) == 0;
+    const bool there = connect(probe, (const struct sockaddr *)&j->address, sizeof j->address) == 0;
     close(probe);
     return there;
 }
