@@ -1,7 +1,7 @@
 #!/bin/sh
 # Installs the Debian packages that are missing for a purpose. Each includes those before it.
-#   build  the core library and the commands, with SQLite, JSON and the monitor
-#   test   every connector, and the servers and tools that the tests start
+#   build  the core library and the commands, with every connector
+#   test   the servers and tools that the tests start
 #   ci     the checkers that .ci/run calls
 # Apart from those:
 #   cross  the aarch64 compiler and emulator, with the build packages
@@ -11,13 +11,13 @@ build="
     gcc libc6-dev make cmake ninja-build pkgconf
     libzmq3-dev libmsgpack-dev libxxhash-dev
     libsqlite3-dev libyajl-dev sqlite3
+    libpq-dev libhiredis-dev libmosquitto-dev
     dpkg-dev file
     tzdata libmicrohttpd-dev
 "
 test="
-    libpq-dev postgresql
-    libhiredis-dev redis-server
-    libmosquitto-dev mosquitto mosquitto-clients openssl
+    postgresql redis-server
+    mosquitto mosquitto-clients openssl
     libcunit1-dev libjansson-dev locales
     g++ git
     python3 python3-zmq python3-msgpack

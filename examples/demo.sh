@@ -7,7 +7,7 @@ cd "$(dirname "$0")/.."
 cmake/packages.sh build
 export CMAKE_GENERATOR="${CMAKE_GENERATOR:-Ninja}" # for a new build folder only
 cmake -S . -B build --log-level=WARNING
-cmake --build build --parallel "$(nproc)" --target sleet-ingest
+cmake --build build --parallel "$(nproc)" --target sleet-ingest sleet_command
 
 # readings BASE SEED: 50 devices, one reading a second. Some readings are missing, some are
 # sent twice and some come two seconds late; one is garbled, and one comes far too late.
