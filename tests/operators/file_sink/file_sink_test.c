@@ -78,7 +78,7 @@ static void a_byte_that_needs_quotes_is_seen_at_any_place(void) {
         for (int place = 0; place < size; place++) {
             const char *text = scratch_printf("%.*s%c%.*s", place, letters, size % 2 ? ',' : '\n',
                                               size - place - 1, letters);
-            CHECK_TEXT(csv(sleet_text(text)), scratch_printf("\"%s\"", text));
+            CHECK_TEXT(csv(sleet_string(text, (size_t)size)), scratch_printf("\"%s\"", text));
         }
     }
 }
