@@ -118,9 +118,9 @@ static sleet_status use_topology(sleet_error *err) {
     if (status == SLEET_OK) status = sleet_job_report(job, &report);
     if (status == SLEET_OK)
         printf("%" PRIu64 " used, %" PRIu64 " repeats, %" PRIu64 " late\n",
-               sleet_report_count(report, "rows", "used"),
-               sleet_report_count(report, NULL, "duplicate"),
-               sleet_report_count(report, NULL, "late"));
+               sleet_report_counter(report, "rows", "used"),
+               sleet_report_counter(report, NULL, "duplicate"),
+               sleet_report_counter(report, NULL, "late"));
     sleet_report_free(report);
     sleet_job_free(job);
     return status;

@@ -29,7 +29,7 @@ size_t sleet_fields_index(const sleet_fields *fields, const char *name) {
     return SLEET_NO_FIELD;
 }
 
-bool sleet_fields_contain(const sleet_fields *fields, const char *name) {
+bool sleet_fields_contains(const sleet_fields *fields, const char *name) {
     return sleet_fields_index(fields, name) != SLEET_NO_FIELD;
 }
 

@@ -67,12 +67,12 @@ size_t sleet_time_format(sleet_time time, char text[SLEET_TIME_TEXT_MAX]) {
 
 /* Durations */
 
-typedef struct unit {
+typedef struct named_unit {
     const char *name;
     sleet_duration length;
-} unit;
+} named_unit;
 
-static const unit units[] = {
+static const named_unit units[] = {
     {"d", SLEET_HOURS(24)},
     {"h", SLEET_HOURS(1)},
     {"m", SLEET_MINUTES(1)},
@@ -84,13 +84,13 @@ static const unit units[] = {
 
 size_t sleet_duration_format(sleet_duration duration, char text[SLEET_TIME_TEXT_MAX]) {
     if (duration == 0) return (size_t)(stpcpy(text, "0s") - text);
-    const unit *largest = units;
+    const named_unit *largest = units;
     while (duration % largest->length != 0) largest++;
     char *at = decimal_write_signed(text, duration / largest->length);
     return (size_t)(stpcpy(at, largest->name) - text);
 }
 
-static const unit *read_unit(const char **at) {
+static const named_unit *read_unit(const char **at) {
     const size_t size = strcspn(*at, "0123456789.");
     for (size_t i = 0; i < sizeof units / sizeof *units; i++) {
         if (strlen(units[i].name) != size || memcmp(units[i].name, *at, size) != 0) continue;
@@ -108,7 +108,7 @@ static sleet_status add_term(const char **at, sleet_duration *total) {
     const char *const fraction = whole + whole_size + (whole[whole_size] == '.');
     const size_t fraction_size = strspn(fraction, digits);
     *at = fraction + fraction_size;
-    const unit *of = read_unit(at);
+    const named_unit *of = read_unit(at);
     if (!of || whole_size + fraction_size == 0) return SLEET_ERR_MALFORMED;
 
     sleet_duration sum = 0, part = 0;
@@ -141,4 +141,14 @@ sleet_status sleet_duration_parse(const char *text, sleet_duration *out, sleet_e
                                text);
     *out = total;
     return SLEET_OK;
+}
+
+sleet_duration sleet_time_unit_length(sleet_time_unit unit) {
+    static const sleet_duration lengths[] = {
+        [SLEET_UNIT_S] = SLEET_SECONDS(1),
+        [SLEET_UNIT_MS] = SLEET_MILLIS(1),
+        [SLEET_UNIT_US] = SLEET_MICROS(1),
+        [SLEET_UNIT_NS] = 1,
+    };
+    return (unsigned)unit <= SLEET_UNIT_NS ? lengths[unit] : 0;
 }

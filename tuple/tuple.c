@@ -7,7 +7,7 @@ const sleet_value *sleet_tuple_named(const sleet_tuple *tuple, const char *name)
 }
 
 bool sleet_tuple_contains(const sleet_tuple *tuple, const char *name) {
-    return sleet_fields_contain(sleet_tuple_fields(tuple), name);
+    return sleet_fields_contains(sleet_tuple_fields(tuple), name);
 }
 
 sleet_status sleet_tuple_select(const sleet_tuple *tuple, const sleet_fields *wanted,

@@ -16,19 +16,19 @@ typedef struct account {
 
 static account take_account(const sleet_report *report) {
     account counts = {
-        .read = sleet_report_count(report, NULL, "read"),
-        .used = sleet_report_count(report, JOIN, "used"),
-        .duplicates = sleet_report_count(report, NULL, "duplicate"),
-        .late = sleet_report_count(report, NULL, "late"),
-        .malformed = sleet_report_count(report, NULL, "malformed"),
-        .overwritten = sleet_report_count(report, NULL, "overwritten"),
-        .unmatched = sleet_report_count(report, JOIN, "unmatched"),
-        .unknown_rows = sleet_report_count(report, DEVICES, "missing"),
-        .failed_rows = sleet_report_count(report, OUT, "failed"),
+        .read = sleet_report_counter(report, NULL, "read"),
+        .used = sleet_report_counter(report, JOIN, "used"),
+        .duplicates = sleet_report_counter(report, NULL, "duplicate"),
+        .late = sleet_report_counter(report, NULL, "late"),
+        .malformed = sleet_report_counter(report, NULL, "malformed"),
+        .overwritten = sleet_report_counter(report, NULL, "overwritten"),
+        .unmatched = sleet_report_counter(report, JOIN, "unmatched"),
+        .unknown_rows = sleet_report_counter(report, DEVICES, "missing"),
+        .failed_rows = sleet_report_counter(report, OUT, "failed"),
         .restarts = sleet_report_restarts(report),
         .finished = sleet_report_outcome(report) != SLEET_STOPPED,
     };
-    counts.rows = sleet_report_count(report, OUT, "received") - counts.failed_rows;
+    counts.rows = sleet_report_counter(report, OUT, "received") - counts.failed_rows;
     if (!counts.finished)
         counts.pending = counts.read - counts.used - counts.duplicates - counts.late -
                          counts.malformed - counts.overwritten - counts.unmatched;
@@ -92,7 +92,7 @@ static void advise_on_disorder(const call *asked, const sleet_report *report,
 }
 
 static void explain_late(const call *asked, const sleet_report *report, const account *counts) {
-    const uint64_t after_wait = sleet_report_count(report, JOIN, "late_after_wait");
+    const uint64_t after_wait = sleet_report_counter(report, JOIN, "late_after_wait");
     const uint64_t disordered = counts->late - after_wait;
     const char *first = sleet_report_first(report, NULL, SLEET_LATE);
     if (explain(disordered, "late: further out of order than --lateness allows", first))
@@ -144,9 +144,9 @@ static void name_empty_series(const call *asked, const sleet_report *report) {
     sleet_arena names = {0};
     for (const series *each = asked->series; each < asked->series + asked->series_count; each++) {
         const char *reader = sleet_arena_printf(&names, READER_OF_SERIES, each->name);
-        const uint64_t read = sleet_report_count(report, reader, "read");
+        const uint64_t read = sleet_report_counter(report, reader, "read");
         if (!read) fprintf(stderr, "The series \"%s\" has no readings.\n", each->name);
-        if (read > sleet_report_count(report, reader, "malformed"))
+        if (read > sleet_report_counter(report, reader, "malformed"))
             name_empty_columns(each, reader, report);
     }
     sleet_arena_release(&names);

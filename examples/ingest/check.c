@@ -24,7 +24,7 @@ static sleet_status check_columns(const series *source, const series *first, sle
         return REFUSE(err, "\"%s\" cannot be both --key and --time", source->key);
     const char *taken[] = {source->key, source->time, first->key, first->time};
     for (size_t i = 0; i < sizeof taken / sizeof *taken; i++)
-        if (taken[i] && sleet_fields_contain(source->values, taken[i]))
+        if (taken[i] && sleet_fields_contains(source->values, taken[i]))
             return REFUSE(err, "\"%s\" cannot be both a --value and the %s", taken[i],
                           i % 2 ? "--time" : "--key");
     return SLEET_OK;

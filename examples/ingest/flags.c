@@ -31,7 +31,7 @@ const flag flags[] = {
     {0, "--decimal", "auto|point|comma", EACH(CHOICE, decimal), "how to read 1,234"},
     {0, "--missing", "WORD[,WORD]", EACH(LIST, missing), "further words for no value, as -999"},
     {0, "--encoding", "NAME", EACH(TEXT, encoding), "such as windows-1252 (UTF-8)"},
-    {0, "--max-record-bytes", "SIZE", EACH(BYTES, max_record_bytes),
+    {0, "--max-record-bytes", "SIZE", EACH(BYTES, record_bytes_max),
      "a longer record is malformed (1M)"},
     {0, "--follow", "", EACH(SWITCH, follow), "wait for more at the end of the file"},
 

@@ -61,7 +61,7 @@ static sleet_status add_dedup(const job *self, const char *name, const char *fro
         .parallelism = self->key ? SLEET_PER_WORKER : 1,
         SLEET_DEDUP(.mode = asked->dedup == DEDUP_EXACT ? SLEET_DEDUP_EXACT : SLEET_DEDUP_BLOOM,
                     .window = asked->dedup_window, .false_positive_rate = asked->fpp,
-                    .memory_limit = asked->dedup_memory),
+                    .state_bytes_max = asked->dedup_memory),
     };
     return sleet_builder_add(self->builder, &dedup);
 }

@@ -181,7 +181,7 @@ sleet_status place_add_source(sleet_builder *builder, sleet_component component,
         .follow = source->follow,
         .delimiter = source->delimiter,
         .encoding = source->encoding,
-        .max_record_bytes = source->max_record_bytes,
+        .record_bytes_max = source->record_bytes_max,
     };
     component.idle_after = asked->idle_after;
     if (kind == PLACE_FILE) return add(builder, component, built_in[kind].spout, &file);
@@ -194,7 +194,7 @@ sleet_status place_add_source(sleet_builder *builder, sleet_component component,
         .arrival_time = source->arrival_time,
         .skip_retained = source->skip_retained,
         .journal_bytes_max = source->journal_limit,
-        .payload_bytes_max = source->max_record_bytes,
+        .payload_bytes_max = source->record_bytes_max,
     };
     if (kind == PLACE_MQTT) return add(builder, component, built_in[kind].spout, &mqtt);
 
@@ -205,7 +205,7 @@ sleet_status place_add_source(sleet_builder *builder, sleet_component component,
         .lateness = asked->lateness,
         .arrival_time = source->arrival_time,
         .journal_bytes_max = source->journal_limit,
-        .payload_bytes_max = source->max_record_bytes,
+        .payload_bytes_max = source->record_bytes_max,
     };
     return add(builder, component, built_in[kind].spout, &zeromq);
 }
@@ -226,7 +226,7 @@ sleet_status place_add_devices(sleet_builder *builder, sleet_component component
     const char *table = asked->devices_table ? asked->devices_table : "devices";
     char prefix[256];
     snprintf(prefix, sizeof prefix, "%s:", table);
-    const sleet_redis_config redis = {.url = asked->devices, .prefix = prefix};
+    const sleet_redis_store_config redis = {.url = asked->devices, .prefix = prefix};
     const sleet_database_store_config database = {
         .url = asked->devices,
         .table = asked->devices_query ? NULL : table,
@@ -251,8 +251,6 @@ sleet_status place_add_devices(sleet_builder *builder, sleet_component component
 
 sleet_status place_add_out(sleet_builder *builder, sleet_component component, const call *asked,
                            sleet_error *err) {
-    static const sleet_duration time_units[] = {0, SLEET_SECONDS(1), SLEET_MILLIS(1),
-                                                SLEET_MICROS(1), 1};
     const place_kind kind = place_kind_of(asked->out);
     if (kind == PLACE_REDIS || kind == PLACE_UNKNOWN)
         return REFUSE(err,
@@ -269,7 +267,7 @@ sleet_status place_add_out(sleet_builder *builder, sleet_component component, co
         return add(builder, component, sink,
                    &(sleet_file_sink_config){.path = asked->out,
                                              .format = (sleet_write_format)asked->out_format,
-                                             .times = (sleet_write_times)asked->out_time,
+                                             .time_unit = (sleet_time_unit)asked->out_time,
                                              .delimiter = asked->out_delimiter,
                                              .raw = asked->raw});
     if (kind == PLACE_ZEROMQ)
@@ -284,7 +282,7 @@ sleet_status place_add_out(sleet_builder *builder, sleet_component component, co
         builder, component, sink,
         &(sleet_database_sink_config){.url = asked->out,
                                       .table = asked->out_table ? asked->out_table : "readings",
-                                      .time_unit = time_units[asked->out_time]});
+                                      .time_unit = (sleet_time_unit)asked->out_time});
 }
 
 sleet_status place_add_rejects(sleet_builder *builder, sleet_component component,

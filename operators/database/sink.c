@@ -39,11 +39,12 @@ static void write_batch(database_sink *self) {
 }
 
 static sleet_status spool_batch(sleet_context *ctx, database_sink *self) {
-    if (self->open.size + self->filling.rows.size > self->config.spool_bytes)
-        return sleet_fail(ctx, SLEET_ERR_LIMIT,
-                          "the rows since the last checkpoint pass `spool_bytes` (%llu); raise it, "
-                          "or take checkpoints more often",
-                          (unsigned long long)self->config.spool_bytes);
+    if (self->open.size + self->filling.rows.size > self->config.spool_bytes_max)
+        return sleet_fail(
+            ctx, SLEET_ERR_LIMIT,
+            "the rows since the last checkpoint pass `spool_bytes_max` (%llu); raise it, "
+            "or take checkpoints more often",
+            (unsigned long long)self->config.spool_bytes_max);
     SLEET_TRY(
         spool_write(&self->open, &self->open.size, &self->filling.rows, sleet_context_error(ctx)));
     clear_batch(&self->filling);
@@ -135,7 +136,7 @@ sleet_status sink_advance(sleet_context *ctx) {
 /* Input */
 
 static sleet_values with_times_as_numbers(database_sink *self, sleet_values row) {
-    const sleet_duration unit = self->config.time_unit;
+    const sleet_duration unit = sleet_time_unit_length(self->config.time_unit);
     for (size_t i = 0; i < row.count; i++) {
         self->row[i] = row.items[i];
         if (row.items[i].type != SLEET_TIME) continue;

@@ -21,7 +21,7 @@ static sleet_database_sink_config with_defaults(const sleet_context *ctx) {
     sleet_database_sink_config config = *(const sleet_database_sink_config *)sleet_config(ctx);
     if (!config.table) config.table = sleet_component_name(ctx);
     if (!config.batch_size) config.batch_size = DEFAULT_BATCH_SIZE;
-    if (!config.spool_bytes) config.spool_bytes = DEFAULT_SPOOL_BYTES;
+    if (!config.spool_bytes_max) config.spool_bytes_max = DEFAULT_SPOOL_BYTES;
     config.delay = sleet_duration_or(config.delay, DEFAULT_DELAY);
     config.timeout = sleet_duration_or(config.timeout, DEFAULT_TIMEOUT);
     config.retry_for = sleet_duration_or(config.retry_for, SLEET_FOREVER);
@@ -33,8 +33,9 @@ static const char *settings_fault(const sleet_context *ctx) {
     if (!config || !config->url || !*config->url)
         return "it needs a `path` (SQLite) or a `url` (PostgreSQL)";
     if (config->table && !*config->table) return "`table` is empty";
-    if (config->time_unit < 0 || config->timeout < 0)
-        return "`time_unit` and `timeout` must be positive";
+    if ((unsigned)config->time_unit > SLEET_UNIT_NS)
+        return "`time_unit` must be SLEET_UNIT_S, _MS, _US or _NS";
+    if (config->timeout < 0) return "`timeout` must be positive";
     if (config->delay < SLEET_NO_TIME || config->retry_for < SLEET_NO_TIME)
         return "`delay` and `retry_for` must be positive, or SLEET_NO_TIME";
 
@@ -54,7 +55,7 @@ sleet_status sink_declare(sleet_context *ctx) {
 
     const sleet_database_sink_config config = with_defaults(ctx);
     char text[4096];
-    sleet_duration_format(config.time_unit, text);
+    sleet_duration_format(sleet_time_unit_length(config.time_unit), text);
     SLEET_TRY(sleet_declare_setting(ctx, "time_unit", "%s", text));
     SLEET_TRY(sleet_declare_setting(ctx, "table", "%s", config.table));
     sleet_fields_format(sleet_input_schema(ctx, 0)->fields, text, sizeof text);

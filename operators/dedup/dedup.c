@@ -48,7 +48,7 @@ static const sleet_fields *key_of(const sleet_context *ctx) {
 static bool time_is_in_key(const sleet_context *ctx) {
     const sleet_schema *schema = sleet_input_schema(ctx, 0);
     return schema->time_field != SLEET_NO_FIELD &&
-           sleet_fields_contain(key_of(ctx), schema->fields->names[schema->time_field]);
+           sleet_fields_contains(key_of(ctx), schema->fields->names[schema->time_field]);
 }
 
 static dedup_settings settings_of(const sleet_context *ctx) {
@@ -60,7 +60,7 @@ static dedup_settings settings_of(const sleet_context *ctx) {
         .window = config->window ? config->window : SLEET_SECONDS(60),
         .rate = config->false_positive_rate != 0 ? config->false_positive_rate : 1e-6,
         .expected_keys = config->expected_keys ? config->expected_keys : EXPECTED_KEYS_DEFAULT,
-        .limit = config->memory_limit ? config->memory_limit : LIMIT_DEFAULT,
+        .limit = config->state_bytes_max ? config->state_bytes_max : LIMIT_DEFAULT,
     };
 }
 
@@ -78,8 +78,8 @@ static sleet_status check_settings(sleet_context *ctx, const dedup_settings *set
     if (settings->window < 0)
         return sleet_fail(ctx, SLEET_ERR_INVALID, "window must be longer than 0");
     if (settings->limit < LIMIT_MIN)
-        return sleet_fail(ctx, SLEET_ERR_INVALID, "memory_limit is %zu; it must be at least %d",
-                          config->memory_limit, LIMIT_MIN);
+        return sleet_fail(ctx, SLEET_ERR_INVALID, "state_bytes_max is %zu; it must be at least %d",
+                          config->state_bytes_max, LIMIT_MIN);
     return bloom_check_rate(settings->rate, sleet_context_error(ctx));
 }
 
@@ -116,7 +116,7 @@ static sleet_status locate_key(sleet_context *ctx, key_fields *fields) {
     SLEET_TRY(sleet_fields_resolve(sleet_input_schema(ctx, 0)->fields, key, fields->all,
                                    sleet_context_error(ctx)));
     for (size_t i = 0; i < key->count; i++)
-        if (!sleet_fields_contain(partition, key->names[i]))
+        if (!sleet_fields_contains(partition, key->names[i]))
             fields->unhashed[fields->unhashed_count++] = fields->all[i];
     return SLEET_OK;
 }
@@ -157,7 +157,8 @@ static void note_change(sleet_context *ctx, dedup *self) {
     if (self->warned || *self->memory.forgotten == self->forgotten_at_start) return;
     self->warned = true;
     sleet_log(ctx, SLEET_LOG_WARNING,
-              "at its memory_limit of %" PRIu64 " bytes it forgets keys early, so duplicates may "
+              "at its state_bytes_max of %" PRIu64
+              " bytes it forgets keys early, so duplicates may "
               "pass; raise the limit or shorten the window",
               self->memory.settings.limit);
 }

@@ -44,10 +44,10 @@ static sleet_status check_config(sleet_context *ctx, const sleet_file_sink_confi
         return sleet_fail(ctx, SLEET_ERR_INVALID,
                           "format %d is neither SLEET_WRITE_CSV nor SLEET_WRITE_JSON_LINES",
                           (int)config->format);
-    if ((unsigned)config->times > SLEET_TIMES_NANOS)
+    if ((unsigned)config->time_unit > SLEET_UNIT_NS)
         return sleet_fail(ctx, SLEET_ERR_INVALID,
-                          "times %d is none of SLEET_TIMES_ISO, _SECONDS, _MILLIS, _MICROS, _NANOS",
-                          (int)config->times);
+                          "time_unit %d is none of SLEET_UNIT_S, _MS, _US and _NS",
+                          (int)config->time_unit);
     if (config->delimiter && !strchr(",;|\t", config->delimiter))
         return sleet_fail(ctx, SLEET_ERR_INVALID,
                           "the delimiter '%c' is none of ',', ';', '|' and a tab",
@@ -81,7 +81,7 @@ static sleet_status declare_settings(sleet_context *ctx, const sleet_file_sink_c
     sleet_fields_format(sleet_input_schema(ctx, 0)->fields, columns, sizeof columns);
     SLEET_TRY(sleet_declare_setting(ctx, "file", "%s", basename(style->path)));
     SLEET_TRY(sleet_declare_setting(ctx, "columns", "%s", columns));
-    SLEET_TRY(sleet_declare_setting(ctx, "times", "%s", time_names[style->times]));
+    SLEET_TRY(sleet_declare_setting(ctx, "times", "%s", time_names[style->time_unit]));
     if (style->format != SLEET_WRITE_CSV) return sleet_declare_setting(ctx, "format", "JSON Lines");
     return sleet_declare_setting(ctx, "format", "%sCSV with '%c'", style->raw ? "raw " : "",
                                  style->delimiter);

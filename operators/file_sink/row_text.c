@@ -26,17 +26,10 @@ static size_t format_epoch(sleet_time time, uint64_t unit, char text[SLEET_NUMBE
 }
 
 static void remember_time(row_text *rows, sleet_time time) {
-    static const uint64_t nanoseconds_in[] = {
-        [SLEET_TIMES_SECONDS] = SLEET_SECONDS(1),
-        [SLEET_TIMES_MILLIS] = SLEET_MILLIS(1),
-        [SLEET_TIMES_MICROS] = SLEET_MICROS(1),
-        [SLEET_TIMES_NANOS] = 1,
-    };
-    const sleet_write_times times = rows->style.times;
+    const uint64_t unit = (uint64_t)sleet_time_unit_length(rows->style.time_unit);
     rows->last_time.value = time;
-    rows->last_time.size = times == SLEET_TIMES_ISO
-                               ? sleet_time_format(time, rows->last_time.text)
-                               : format_epoch(time, nanoseconds_in[times], rows->last_time.text);
+    rows->last_time.size = unit ? format_epoch(time, unit, rows->last_time.text)
+                                : sleet_time_format(time, rows->last_time.text);
 }
 
 /* Each put_ function writes at `at`, where room is reserved, and returns the end. */
@@ -185,7 +178,7 @@ sleet_status row_text_header(const row_text *rows, sleet_buffer *out) {
 /* JSON */
 
 static sleet_status append_member(row_text *rows, const sleet_value *value, sleet_buffer *out) {
-    if (value->type != SLEET_TIME || rows->style.times == SLEET_TIMES_ISO)
+    if (value->type != SLEET_TIME || rows->style.time_unit == SLEET_UNIT_DEFAULT)
         return sleet_value_to_json(value, out);
     SLEET_TRY(sleet_buffer_reserve(out, PLAIN_CELL_MAX));
     out->size = (size_t)(put_time(rows, value->time, out->data + out->size) - out->data);

@@ -12,7 +12,7 @@ enum {
 };
 
 static sleet_status prepare(cursor *c) {
-    const size_t limit = c->config->max_record_bytes;
+    const size_t limit = c->config->record_bytes_max;
     c->scanner.bytes_max = limit ? limit : RECORD_BYTES_DEFAULT;
     c->scanner.lines_max = c->kind == INPUT_FILES ? SIZE_MAX : LIVE_RECORD_LINES_MAX;
     c->scanner.unquoted = malloc(c->scanner.bytes_max);
@@ -47,7 +47,7 @@ static void close_descriptor(cursor *c) {
 
 void cursor_free(cursor *c) {
     if (!c) return;
-    sleet_journal_close(c->journal);
+    sleet_journal_free(c->journal);
     close_descriptor(c);
     sleet_record_reader_free(c->records);
     window_release(&c->window);

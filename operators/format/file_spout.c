@@ -48,8 +48,8 @@ static sleet_status check_config(sleet_context *ctx, const sleet_file_spout_conf
     if (config->delimiter && !csv_can_delimit(config->delimiter))
         return sleet_fail(ctx, SLEET_ERR_INVALID,
                           "the delimiter must be ASCII, and neither a quote nor a line end");
-    if (config->max_record_bytes > RECORD_BYTES_MAX)
-        return sleet_fail(ctx, SLEET_ERR_INVALID, "max_record_bytes must be at most %d",
+    if (config->record_bytes_max > RECORD_BYTES_MAX)
+        return sleet_fail(ctx, SLEET_ERR_INVALID, "record_bytes_max must be at most %d",
                           RECORD_BYTES_MAX);
     return SLEET_OK;
 }

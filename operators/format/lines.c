@@ -36,7 +36,7 @@ static sleet_status refuse_line(cursor *c, csv_result fault) {
     if (fault == CSV_TOO_LONG) {
         reader->text = str_cut(str_cut(reader->text, c->scanner.bytes_max), READER_EXCERPT_BYTES);
         detail = READER_FAULT(reader, "longer than %zu bytes: raise %s", c->scanner.bytes_max,
-                              "max_record_bytes (--max-record-bytes)");
+                              "record_bytes_max (--max-record-bytes)");
     }
     c->file->skipping = true;
     return reader_reject(reader, detail);

@@ -40,7 +40,7 @@ sleet_status pipe_open(cursor *c) {
         return sleet_fail(c->ctx, SLEET_ERR_IO, "cannot read %s: %s", c->file->source.name,
                           strerror(errno));
     const sleet_journal_config config = {.intake = take_in, .state = c, .resume_at = c->place};
-    return sleet_journal_open(c->ctx, &config, &c->journal);
+    return sleet_journal_new(c->ctx, &config, &c->journal);
 }
 
 sleet_status pipe_fill(cursor *c) {

@@ -48,10 +48,10 @@ static sleet_status prepare(sleet_record_reader *reader) {
         const char *name = rules->fields->names[i];
         reader_field *field = &reader->fields[i];
         field->column = str_of(columns->names[i]);
-        field->kind = i == reader->time_field                   ? FIELD_TIME
-                      : sleet_fields_contain(rules->text, name) ? FIELD_TEXT
-                                                                : FIELD_ANY;
-        field->required = sleet_fields_contain(rules->required, name);
+        field->kind = i == reader->time_field                    ? FIELD_TIME
+                      : sleet_fields_contains(rules->text, name) ? FIELD_TEXT
+                                                                 : FIELD_ANY;
+        field->required = sleet_fields_contains(rules->required, name);
     }
     if (rules->date_column)
         reader->fields[reader->count] =

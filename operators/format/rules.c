@@ -52,7 +52,7 @@ static sleet_status check_names(sleet_context *ctx, const sleet_record_rules *ru
     if (rules->date_column && (!rules->date_column[0] || !rules->time))
         return sleet_fail(ctx, SLEET_ERR_INVALID, "date_column needs a name, and a time field");
     if (!rules->time) return SLEET_OK;
-    if (sleet_fields_contain(rules->text, rules->time))
+    if (sleet_fields_contains(rules->text, rules->time))
         return sleet_fail(ctx, SLEET_ERR_INVALID, "\"%s\" cannot be both the time and text",
                           rules->time);
     return check_among_fields(ctx, "time", rules->fields, SLEET_FIELDS(rules->time));

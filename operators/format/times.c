@@ -17,7 +17,7 @@ static const char wrong_unit[] = "is outside the years 1678 to 2261: check time_
 
 /* How many decimal places a unit has above a nanosecond. */
 static int places_of(sleet_time_unit unit, int whole_digits) {
-    if (unit != SLEET_UNIT_BY_MAGNITUDE) return 3 * (SLEET_UNIT_NS - (int)unit);
+    if (unit != SLEET_UNIT_DEFAULT) return 3 * (SLEET_UNIT_NS - (int)unit);
     return whole_digits <= 11 ? 9 : whole_digits <= 14 ? 6 : whole_digits <= 17 ? 3 : 0;
 }
 
@@ -146,7 +146,7 @@ static bool looks_like_date(const decimal *number) {
 static const char *from_number(sleet_str text, const decimal *number, const time_rules *rules,
                                notation *seen, sleet_time *out) {
     if (rules->unit == SLEET_UNIT_DAYS) return from_serial(number, rules, seen, out);
-    if (rules->unit == SLEET_UNIT_BY_MAGNITUDE && !(seen->shown & NOTATION_SMALL_EPOCHS)) {
+    if (rules->unit == SLEET_UNIT_DEFAULT && !(seen->shown & NOTATION_SMALL_EPOCHS)) {
         date when;
         if (looks_like_date(number) && !date_parse(text, rules->order, seen, &when))
             return from_date(&when, rules, seen, out);

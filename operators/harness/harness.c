@@ -149,7 +149,7 @@ sleet_status sleet_harness_new(const sleet_harness_config *config, sleet_harness
     sleet_harness *harness = calloc(1, sizeof *harness);
     if (!harness) return sleet_error_set(err, SLEET_ERR_MEMORY, "no memory for the harness");
     harness->now = config->now ? config->now : DEFAULT_NOW;
-    harness->time_unit = config->time_unit;
+    harness->time_unit = sleet_time_unit_length(config->time_unit);
     harness->options = config->options;
     harness->options.clock = &harness->now;
     harness->options.checkpoint_every = config->options.state ? SLEET_FOREVER : 0;
@@ -319,7 +319,7 @@ static sleet_report *new_report(const sleet_harness *harness) {
 
 uint64_t sleet_harness_counter(const sleet_harness *harness, const char *name) {
     sleet_report *report = new_report(harness);
-    const uint64_t count = report ? sleet_report_count(report, harness->bolt->name, name) : 0;
+    const uint64_t count = report ? sleet_report_counter(report, harness->bolt->name, name) : 0;
     sleet_report_free(report);
     return count;
 }

@@ -232,8 +232,8 @@ static sleet_status set_up(sleet_journal *journal) {
     return start_intake(journal);
 }
 
-sleet_status sleet_journal_open(sleet_context *ctx, const sleet_journal_config *config,
-                                sleet_journal **out) {
+sleet_status sleet_journal_new(sleet_context *ctx, const sleet_journal_config *config,
+                               sleet_journal **out) {
     sleet_journal *journal = malloc(sizeof *journal);
     if (!journal) return SLEET_ERR_MEMORY;
     *journal = (sleet_journal){
@@ -248,7 +248,7 @@ sleet_status sleet_journal_open(sleet_context *ctx, const sleet_journal_config *
     if (status == SLEET_OK)
         *out = journal;
     else
-        sleet_journal_close(journal);
+        sleet_journal_free(journal);
     return status;
 }
 
@@ -324,7 +324,7 @@ void sleet_journal_stop(sleet_journal *journal) {
     eventfd_write(journal->nudge, 1);
 }
 
-void sleet_journal_close(sleet_journal *journal) {
+void sleet_journal_free(sleet_journal *journal) {
     if (!journal) return;
     if (journal->started) {
         sleet_journal_stop(journal);

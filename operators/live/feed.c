@@ -27,7 +27,7 @@ sleet_status feed_open(sleet_context *ctx, const sleet_record_rules *rules,
 sleet_status feed_start(sleet_context *ctx) {
     feed *self = sleet_state(ctx);
     self->intake.resume_at = self->position;
-    return sleet_journal_open(ctx, &self->intake, &self->journal);
+    return sleet_journal_new(ctx, &self->intake, &self->journal);
 }
 
 static sleet_status refuse_too_long(sleet_context *ctx, const sleet_journal_entry *entry,
@@ -116,7 +116,7 @@ sleet_status feed_commit(sleet_context *ctx, uint64_t checkpoint) {
 
 void feed_close(sleet_context *ctx) {
     feed *self = sleet_state(ctx);
-    sleet_journal_close(self->journal);
+    sleet_journal_free(self->journal);
     sleet_record_reader_free(self->reader);
     sleet_buffer_release(&self->topic);
 }

@@ -228,7 +228,7 @@ static sleet_status open_spout(sleet_context *ctx) {
     self->skip_retained = config->skip_retained;
     self->link.role = &subscriber;
     self->link.owner = self;
-    self->link.window = config->window ? config->window : WINDOW_DEFAULT;
+    self->link.window = config->max_unacked ? config->max_unacked : WINDOW_DEFAULT;
     SLEET_TRY(choose_session(ctx, &self->link));
     SLEET_TRY(mqtt_link_open(&self->link, ctx, &config->broker));
 

@@ -352,8 +352,8 @@ static sleet_status flush(sleet_context *ctx) {
 
 static sleet_batch_query_config with_defaults(sleet_batch_query_config config) {
     if (!config.batch_size) config.batch_size = DEFAULT_BATCH_SIZE;
-    if (!config.cache_bytes) config.cache_bytes = DEFAULT_CACHE_BYTES;
-    if (config.cache_bytes == SLEET_NO_CACHE) config.cache_bytes = 0;
+    if (!config.cache_bytes_max) config.cache_bytes_max = DEFAULT_CACHE_BYTES;
+    if (config.cache_bytes_max == SLEET_NO_CACHE) config.cache_bytes_max = 0;
     config.delay = sleet_duration_or(config.delay, DEFAULT_DELAY);
     config.found_lifetime = sleet_duration_or(config.found_lifetime, DEFAULT_FOUND_LIFETIME);
     config.missing_lifetime = sleet_duration_or(config.missing_lifetime, DEFAULT_MISSING_LIFETIME);
@@ -392,7 +392,7 @@ static sleet_status open_task(sleet_context *ctx) {
         self->hashed[i] = sleet_fields_equal(sleet_input_partition(ctx, i), lookup.key);
 
     SLEET_TRY(open_metrics(ctx, self));
-    SLEET_TRY(cache_init(&self->cache, self->config.cache_bytes));
+    SLEET_TRY(cache_init(&self->cache, self->config.cache_bytes_max));
     SLEET_TRY(sleet_table_new(sizeof(question), &self->asked));
     return pool_new(&lookup, ctx, &self->pool, sleet_context_error(ctx));
 }

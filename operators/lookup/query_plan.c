@@ -61,7 +61,7 @@ static sleet_status declare_output(sleet_context *ctx, const sleet_fields *colum
     memcpy(names, in->names, in->count * sizeof *names);
     for (size_t i = 0; i < count; i++) {
         const char *name = sleet_fields_name(columns, i);
-        if (sleet_fields_contain(in, name))
+        if (sleet_fields_contains(in, name))
             name = sleet_arena_printf(arena, "%s.%s", sleet_component_name(ctx), name);
         names[in->count + i] = name;
     }
@@ -92,7 +92,7 @@ static const char *column_of(sleet_context *ctx, const char *field) {
     const size_t length = strlen(component);
     const bool renamed =
         strncmp(field, component, length) == 0 && field[length] == '.' &&
-        sleet_fields_contain(sleet_input_schema(ctx, 0)->fields, field + length + 1);
+        sleet_fields_contains(sleet_input_schema(ctx, 0)->fields, field + length + 1);
     return renamed ? field + length + 1 : field;
 }
 

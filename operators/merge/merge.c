@@ -94,7 +94,7 @@ static sleet_status merge_open(sleet_context *ctx) {
     const sleet_merge_config *config = sleet_config(ctx);
     merge *self = sleet_state(ctx);
     SLEET_TRY(locate_fields(ctx, self));
-    self->limit = config->memory_limit ? config->memory_limit : LIMIT_DEFAULT;
+    self->limit = config->state_bytes_max ? config->state_bytes_max : LIMIT_DEFAULT;
     sleet_arena *arena = sleet_context_arena(ctx);
     self->key = sleet_arena_alloc(arena, self->key_count, sizeof *self->key);
     self->record =
@@ -106,7 +106,7 @@ static sleet_status merge_open(sleet_context *ctx) {
     if (!self->by_time) sleet_watermark_limit(ctx, SLEET_TIME_MIN);
     SLEET_TRY(sleet_gauge(ctx, "state_bytes", SLEET_GAUGE_SUM, &self->state_bytes));
     const sleet_merger_config plain = {
-        .inputs = sleet_input_count(ctx),
+        .input_count = sleet_input_count(ctx),
         .descending = self->by_time ? self->schema->descending : config->descending,
         .max_versions = config->max_versions,
         .keep_markers = config->keep_markers,
@@ -246,14 +246,15 @@ static sleet_status take_by_key(sleet_context *ctx, const merge *self, const sle
 static sleet_status refuse_more(sleet_context *ctx, const merge *self) {
     const merger_input *needed = LIST_FIRST(&self->merger->needed);
     if (self->by_time || !needed)
-        return sleet_fail(ctx, SLEET_ERR_LIMIT,
-                          "the tuples that wait exceed its memory_limit of %zu bytes; raise that, "
-                          "or lower the inputs' lateness",
-                          self->limit);
-    return sleet_fail(ctx, SLEET_ERR_LIMIT,
-                      "the tuples that wait for input \"%s\" exceed its memory_limit of %zu bytes",
-                      sleet_input_schema(ctx, (size_t)(needed - self->merger->inputs))->component,
-                      self->limit);
+        return sleet_fail(
+            ctx, SLEET_ERR_LIMIT,
+            "the tuples that wait exceed its state_bytes_max of %zu bytes; raise that, "
+            "or lower the inputs' lateness",
+            self->limit);
+    return sleet_fail(
+        ctx, SLEET_ERR_LIMIT,
+        "the tuples that wait for input \"%s\" exceed its state_bytes_max of %zu bytes",
+        sleet_input_schema(ctx, (size_t)(needed - self->merger->inputs))->component, self->limit);
 }
 
 static sleet_status take(sleet_context *ctx, const sleet_tuple *in) {
@@ -290,7 +291,7 @@ static sleet_status merge_save(sleet_context *ctx) {
     const merge *self = sleet_state(ctx);
     const sleet_merger *merger = self->merger;
     if (merger->popped) SLEET_TRY(save_row(ctx, RECORD_POPPED, merger->popped));
-    for (size_t i = 0; i < merger->config.inputs; i++)
+    for (size_t i = 0; i < merger->config.input_count; i++)
         if (merger->inputs[i].last && !merger->inputs[i].waiting)
             SLEET_TRY(save_row(ctx, RECORD_LAST, merger->inputs[i].last));
     for (const merge_entry *entry = TAILQ_FIRST(&merger->runs.waiting); entry;
@@ -304,7 +305,7 @@ static bool read_record(const merge *self, sleet_values record, uint64_t *head,
     if (record.count != RECORD_HEAD + self->schema->fields->count) return false;
     for (size_t i = 0; i < RECORD_HEAD; i++)
         if (sleet_get_u64(&record.items[i], &head[i]) != SLEET_OK) return false;
-    return head[AT_KIND] <= RECORD_WAITING && head[AT_INPUT] < self->merger->config.inputs &&
+    return head[AT_KIND] <= RECORD_WAITING && head[AT_INPUT] < self->merger->config.input_count &&
            !read_row(self, (size_t)head[AT_INPUT], record.items + RECORD_HEAD, row);
 }
 

@@ -10,12 +10,12 @@ static void review_need(sleet_merger *merger, merger_input *input) {
 }
 
 sleet_status sleet_merger_new(const sleet_merger_config *config, sleet_merger **out) {
-    if (config->inputs > SIZE_MAX / 2 / sizeof(merger_input)) return SLEET_ERR_MEMORY;
-    sleet_merger *merger = calloc(1, sizeof *merger + config->inputs * sizeof(merger_input));
+    if (config->input_count > SIZE_MAX / 2 / sizeof(merger_input)) return SLEET_ERR_MEMORY;
+    sleet_merger *merger = calloc(1, sizeof *merger + config->input_count * sizeof(merger_input));
     if (!merger) return SLEET_ERR_MEMORY;
     merger->config = *config;
     merge_runs_init(&merger->runs, config->descending, config->max_versions > 0);
-    for (size_t input = config->inputs; input > 0; input--)
+    for (size_t input = config->input_count; input > 0; input--)
         review_need(merger, &merger->inputs[input - 1]);
     *out = merger;
     return SLEET_OK;
@@ -23,7 +23,7 @@ sleet_status sleet_merger_new(const sleet_merger_config *config, sleet_merger **
 
 void sleet_merger_free(sleet_merger *merger) {
     if (!merger) return;
-    for (size_t input = 0; input < merger->config.inputs; input++)
+    for (size_t input = 0; input < merger->config.input_count; input++)
         merge_runs_replace(&merger->runs, &merger->inputs[input].last, NULL);
     merge_runs_replace(&merger->runs, &merger->popped, NULL);
     merge_runs_release(&merger->runs);
@@ -44,9 +44,9 @@ sleet_status merger_take(sleet_merger *merger, const sleet_merger_row *row) {
 
 sleet_status sleet_merger_push(sleet_merger *merger, const sleet_merger_row *row,
                                sleet_error *err) {
-    if (row->input >= merger->config.inputs)
+    if (row->input >= merger->config.input_count)
         return sleet_error_set(err, SLEET_ERR_INVALID, "there is no input %zu among %zu",
-                               row->input, merger->config.inputs);
+                               row->input, merger->config.input_count);
     const merger_input *input = &merger->inputs[row->input];
     if (input->ended)
         return sleet_error_set(err, SLEET_ERR_INVALID, "input %zu has ended", row->input);
@@ -59,7 +59,7 @@ sleet_status sleet_merger_push(sleet_merger *merger, const sleet_merger_row *row
 }
 
 void sleet_merger_end(sleet_merger *merger, size_t input) {
-    if (input >= merger->config.inputs) return;
+    if (input >= merger->config.input_count) return;
     merger->inputs[input].ended = true;
     review_need(merger, &merger->inputs[input]);
 }

@@ -14,13 +14,13 @@ typedef struct redis_store {
 } redis_store;
 
 static void keep_config(void *config, sleet_arena *arena) {
-    sleet_redis_config *kept = config;
+    sleet_redis_store_config *kept = config;
     kept->url = sleet_arena_text(arena, kept->url);
     kept->prefix = sleet_arena_text(arena, kept->prefix);
 }
 
 static sleet_status check(const sleet_store_call *call) {
-    const sleet_redis_config *config = call->config;
+    const sleet_redis_store_config *config = call->config;
     redis_url url;
     SLEET_TRY(redis_url_parse(config ? config->url : NULL, &url, call->err));
     if (config && config->strings && call->columns && call->columns->count != 1)
@@ -33,7 +33,8 @@ static sleet_status connect(const sleet_store_call *call) {
     redis_store *self = call->connection;
     self->row = calloc(sleet_fields_count(call->columns) + 1, sizeof *self->row);
     if (!self->row) return SLEET_ERR_MEMORY;
-    return redis_link_open(&self->link, call, ((const sleet_redis_config *)call->config)->url);
+    return redis_link_open(&self->link, call,
+                           ((const sleet_redis_store_config *)call->config)->url);
 }
 
 static void disconnect(void *connection) {
@@ -98,7 +99,7 @@ static int compare_names(const void *a, const void *b) {
 static sleet_status describe(const sleet_store_call *call, sleet_arena *arena,
                              const sleet_fields **columns) {
     redis_store *self = call->connection;
-    const sleet_redis_config *config = call->config;
+    const sleet_redis_store_config *config = call->config;
     if (config->strings) {
         *columns = sleet_arena_fields(arena, SLEET_FIELDS("value"));
         return SLEET_OK;
@@ -117,7 +118,7 @@ static sleet_status describe(const sleet_store_call *call, sleet_arena *arena,
          !arena->exhausted && (entry = sleet_table_next(self->fields, entry));) {
         const sleet_value *field = sleet_table_key(self->fields, entry).items;
         names[count] = sleet_arena_printf(arena, "%.*s", (int)field->size, field->data);
-        count += names[count] && !sleet_fields_contain(call->key, names[count]);
+        count += names[count] && !sleet_fields_contains(call->key, names[count]);
     }
     if (arena->exhausted) return SLEET_ERR_MEMORY;
     qsort(names, count, sizeof *names, compare_names);
@@ -159,7 +160,7 @@ static sleet_status answer(sleet_store_call *call, size_t key_index, const redis
 
 static sleet_status query(sleet_store_call *call, const sleet_values *keys, size_t count) {
     redis_store *self = call->connection;
-    const sleet_redis_config *config = call->config;
+    const sleet_redis_store_config *config = call->config;
     for (size_t i = 0; i < count; i++) {
         SLEET_TRY(name_key(self, config->prefix, keys[i]));
         SLEET_TRY(redis_link_queue(&self->link, config->strings ? "GET %b" : "HGETALL %b",
@@ -181,7 +182,7 @@ static sleet_status query(sleet_store_call *call, const sleet_values *keys, size
 
 const sleet_store_type sleet_redis_store = {
     .name = "Redis",
-    .config_size = sizeof(sleet_redis_config),
+    .config_size = sizeof(sleet_redis_store_config),
     .keep_config = keep_config,
     .check = check,
     .connection_size = sizeof(redis_store),

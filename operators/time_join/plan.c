@@ -58,7 +58,7 @@ static const sleet_fields *kept_fields(sleet_arena *arena, const sleet_fields *k
     names[kept.count++] = schema->fields->names[schema->time_field];
     const sleet_fields key_and_time = kept;
     for (size_t i = 0; i < rest->count; i++)
-        if (values || !sleet_fields_contain(&key_and_time, rest->names[i]))
+        if (values || !sleet_fields_contains(&key_and_time, rest->names[i]))
             names[kept.count++] = rest->names[i];
     return sleet_arena_copy(arena, &kept, sizeof kept);
 }
@@ -150,7 +150,7 @@ static sleet_status check_fill_columns(sleet_context *ctx, sleet_fills fills,
     for (size_t i = 0; i < fills.count; i++) {
         const char *column = fills.items[i].column;
         char choices[512];
-        if (column && !sleet_fields_contain(columns, column))
+        if (column && !sleet_fields_contains(columns, column))
             return sleet_fail(ctx, SLEET_ERR_NOT_FOUND,
                               "no column \"%s\" to fill; the columns are %s", column,
                               sleet_fields_format(columns, choices, sizeof choices));

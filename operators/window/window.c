@@ -24,7 +24,7 @@ static sleet_status window_open(sleet_context *ctx) {
     window_task *self = sleet_state(ctx);
     window_plan *plan = &self->store.plan;
     SLEET_TRY(window_plan_make(ctx, plan));
-    self->limit = plan->config->memory_limit ? plan->config->memory_limit : LIMIT_DEFAULT;
+    self->limit = plan->config->state_bytes_max ? plan->config->state_bytes_max : LIMIT_DEFAULT;
     self->key_is_hashed =
         plan->key_count && sleet_fields_equal(plan->config->key, sleet_input_partition(ctx, 0));
     self->key = sleet_arena_alloc(sleet_context_arena(ctx), plan->key_count, sizeof *self->key);
@@ -217,7 +217,7 @@ static sleet_status window_process_batch(sleet_context *ctx, const sleet_tuple *
     *self->state_bytes = (double)bytes;
     if (bytes <= self->limit) return SLEET_OK;
     return sleet_fail(ctx, SLEET_ERR_LIMIT,
-                      "the open windows of %zu keys exceed its memory_limit of %zu bytes",
+                      "the open windows of %zu keys exceed its state_bytes_max of %zu bytes",
                       sleet_table_count(self->store.series), self->limit);
 }
 

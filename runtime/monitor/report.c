@@ -32,7 +32,7 @@ uint32_t sleet_report_restarts(const sleet_report *report) {
     return report->restarts;
 }
 
-uint64_t sleet_report_count(const sleet_report *report, const char *component, const char *name) {
+uint64_t sleet_report_counter(const sleet_report *report, const char *component, const char *name) {
     uint64_t total = 0;
     for (const metric *m = report->account.metrics; m; m = m->next)
         if (m->kind == METRIC_COUNT && matches(m, component, name)) total += m->count;

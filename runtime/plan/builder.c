@@ -9,16 +9,14 @@ struct sleet_builder {
     sleet_arena arena;
 };
 
-static sleet_input keep_input(sleet_arena *arena, sleet_input input) {
-    input.from = sleet_arena_text(arena, input.from);
-    input.stream = sleet_arena_text(arena, input.stream);
-    input.fields = sleet_arena_fields(arena, input.fields);
-    return input;
-}
-
 static sleet_inputs keep_inputs(sleet_arena *arena, sleet_inputs inputs) {
     sleet_input *kept = sleet_arena_alloc(arena, inputs.count, sizeof *kept);
-    for (size_t i = 0; kept && i < inputs.count; i++) kept[i] = keep_input(arena, inputs.items[i]);
+    for (size_t i = 0; kept && i < inputs.count; i++) {
+        kept[i] = inputs.items[i];
+        kept[i].from = sleet_arena_text(arena, kept[i].from);
+        kept[i].stream = sleet_arena_text(arena, kept[i].stream);
+        kept[i].fields = sleet_arena_fields(arena, kept[i].fields);
+    }
     return (sleet_inputs){kept, inputs.count};
 }
 
@@ -57,23 +55,6 @@ sleet_status sleet_builder_add(sleet_builder *builder, const sleet_component *co
     builder->topology.components.items = (const sleet_component *)builder->components.data;
     builder->topology.components.count++;
     return SLEET_OK;
-}
-
-sleet_status sleet_builder_connect(sleet_builder *builder, const char *bolt,
-                                   const sleet_input *input) {
-    sleet_component *components = (sleet_component *)builder->components.data;
-    for (size_t i = 0; i < builder->topology.components.count; i++) {
-        if (!components[i].name || strcmp(components[i].name, bolt) != 0) continue;
-        const sleet_inputs old = components[i].inputs;
-        const sleet_input kept = keep_input(&builder->arena, *input);
-        sleet_input *inputs = sleet_arena_alloc(&builder->arena, old.count + 1, sizeof *inputs);
-        if (builder->arena.exhausted) return SLEET_ERR_MEMORY;
-        memcpy(inputs, old.items, old.count * sizeof *inputs);
-        inputs[old.count] = kept;
-        components[i].inputs = (sleet_inputs){inputs, old.count + 1};
-        return SLEET_OK;
-    }
-    return SLEET_ERR_NOT_FOUND;
 }
 
 sleet_status sleet_builder_new(const sleet_topology *base, sleet_builder **out) {

@@ -42,7 +42,7 @@ static sleet_status check_components(sorter *s, const char **names) {
         const sleet_component *component = &s->components->items[i];
         if (!component->name || !component->name[0])
             return sleet_error_set(s->err, SLEET_ERR_INVALID, "component %zu has no name", i + 1);
-        if (sleet_fields_contain(&s->names, component->name))
+        if (sleet_fields_contains(&s->names, component->name))
             return sleet_error_set(s->err, SLEET_ERR_INVALID,
                                    "two components are named \"%s\"; each needs a name of its own",
                                    component->name);

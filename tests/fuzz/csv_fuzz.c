@@ -13,7 +13,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         .time = data[0] & 0x20 ? "t" : NULL,
         .decimal = data[0] & 0x40 ? ',' : '\0',
         .encoding = encodings[data[0] >> 2 & 3],
-        .max_record_bytes = data[0] & 0x80 ? 24 : 4096,
+        .record_bytes_max = data[0] & 0x80 ? 24 : 4096,
     };
     fuzz_file(config, headers[data[0] & 3], (sleet_str){(const char *)data + 1, size - 1});
     return 0;

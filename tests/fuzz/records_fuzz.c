@@ -42,7 +42,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     else
         fuzz_file((sleet_file_spout_config){.format = &sleet_json_format,
                                             .rules = rules,
-                                            .max_record_bytes = 200},
+                                            .record_bytes_max = 200},
                   data[0] & 2 ? "{\"t\":1,\"v\":" : "", (sleet_str){input.data + 1, size - 1});
     return 0;
 }

@@ -31,9 +31,9 @@ static inline void fuzz_job(sleet_component spout) {
         status = sleet_job_finish(job, &err);
         sleet_report *report;
         REQUIRE(sleet_job_report(job, &report) == SLEET_OK);
-        REQUIRE(sleet_report_count(report, "in", "read") ==
-                sleet_report_count(report, "out", "received") +
-                    sleet_report_count(report, "in", "malformed"));
+        REQUIRE(sleet_report_counter(report, "in", "read") ==
+                sleet_report_counter(report, "out", "received") +
+                    sleet_report_counter(report, "in", "malformed"));
         sleet_report_free(report);
         sleet_job_free(job);
     }

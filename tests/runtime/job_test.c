@@ -135,7 +135,7 @@ static void side_streams_are_counted_whether_or_not_they_are_read(void) {
     sleet_report *report;
     CHECK_OK(sleet_job_report(job, &report));
     CHECK_INT(sleet_report_outcome(report), SLEET_FINISHED);
-    CHECK_INT(sleet_report_count(report, "sieve", "malformed"), 2);
+    CHECK_INT(sleet_report_counter(report, "sieve", "malformed"), 2);
     CHECK_TEXT(sleet_report_first(report, NULL, SLEET_MALFORMED), "a.csv:7: no time: x [2J");
     CHECK(!sleet_report_first(report, NULL, SLEET_DUPLICATE));
     sleet_report_free(report);

@@ -206,24 +206,26 @@ static void the_fingerprint_tells_topologies_apart(void) {
 
 static void the_builder_copies_what_a_loop_reuses(void) {
     sleet_builder *builder;
-    CHECK_OK(sleet_builder_new(TOPOLOGY({.name = "all", SLEET_BOLT(pass)}), &builder));
-    char name[8];
+    CHECK_OK(sleet_builder_new(TOPOLOGY(SENSOR), &builder));
+    char name[8], reader[8];
     for (int i = 0; i < 3; i++) {
         snprintf(name, sizeof name, "in%d", i);
+        snprintf(reader, sizeof reader, "out%d", i);
         CHECK_OK(sleet_builder_add(builder, &(sleet_component){.name = name,
                                                                .fields = SLEET_FIELDS(name),
                                                                SLEET_INLET(.lateness = i)}));
-        CHECK_OK(sleet_builder_connect(builder, "all", &(sleet_input){.from = name}));
+        CHECK_OK(
+            sleet_builder_add(builder, &(sleet_component){.name = reader,
+                                                          SLEET_BOLT(pass),
+                                                          .inputs = SLEET_INPUTS({.from = name})}));
     }
-    CHECK_STATUS(sleet_builder_connect(builder, "none", &(sleet_input){.from = name}),
-                 SLEET_ERR_NOT_FOUND);
     const sleet_topology *topology = sleet_builder_topology(builder);
     CHECK_OK(sleet_topology_check(topology, &test_error));
+    CHECK_INT(topology->components.count, 7);
     const sleet_component *components = topology->components.items;
-    CHECK_INT(components[0].inputs.count, 3);
-    CHECK_TEXT(components[0].inputs.items[1].from, "in1");
-    CHECK_TEXT(components[2].fields->names[0], "in1");
-    CHECK_INT(((const sleet_inlet_config *)components[2].config)->lateness, 1);
+    CHECK_TEXT(components[3].fields->names[0], "in1");
+    CHECK_INT(((const sleet_inlet_config *)components[3].config)->lateness, 1);
+    CHECK_TEXT(components[4].inputs.items[0].from, "in1");
     sleet_builder_free(builder);
 }
 

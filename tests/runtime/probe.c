@@ -94,7 +94,7 @@ void pass_time(sleet_duration duration) {
 uint64_t count_of(const char *component, const char *name) {
     sleet_report *report;
     CHECK_OK(sleet_job_report(job, &report));
-    const uint64_t count = sleet_report_count(report, component, name);
+    const uint64_t count = sleet_report_counter(report, component, name);
     sleet_report_free(report);
     return count;
 }

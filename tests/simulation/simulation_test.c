@@ -40,7 +40,7 @@ static bool same_outside(outside *a, outside *b, bool acked) {
 static bool same_counts(const sleet_report *a, const sleet_report *b) {
     static const char *const names[] = {"received", "emitted", "late", "failed"};
     for (size_t i = 0; i < sizeof names / sizeof *names; i++)
-        if (sleet_report_count(a, NULL, names[i]) != sleet_report_count(b, NULL, names[i]))
+        if (sleet_report_counter(a, NULL, names[i]) != sleet_report_counter(b, NULL, names[i]))
             return false;
     return true;
 }

@@ -36,8 +36,9 @@ static void fields_look_up_both_ways(void) {
     CHECK_TEXT(sleet_fields_name(reading_fields, 0), "device");
     CHECK(!sleet_fields_name(reading_fields, 4));
     CHECK(sleet_fields_index(reading_fields, "Device") == SLEET_NO_FIELD);
-    CHECK(sleet_fields_contain(reading_fields, "ts") && !sleet_fields_contain(reading_fields, "t"));
-    CHECK(!sleet_fields_contain(NULL, "ts") && !sleet_fields_contain(reading_fields, NULL));
+    CHECK(sleet_fields_contains(reading_fields, "ts") &&
+          !sleet_fields_contains(reading_fields, "t"));
+    CHECK(!sleet_fields_contains(NULL, "ts") && !sleet_fields_contains(reading_fields, NULL));
 }
 
 static void fields_are_equal_in_names_and_order(void) {

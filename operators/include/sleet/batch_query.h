@@ -43,7 +43,7 @@ typedef struct sleet_batch_query_config {
     sleet_duration delay;
 
     /* For each task: 32 MiB, or SLEET_NO_CACHE. Keys that were not used lately make room. */
-    size_t cache_bytes;
+    size_t cache_bytes_max;
     sleet_duration found_lifetime;   /* 5 min; or SLEET_NO_TIME, SLEET_FOREVER */
     sleet_duration missing_lifetime; /* 30 s; likewise */
 

@@ -31,9 +31,9 @@ typedef struct sleet_database_sink_config {
     };
     const char *table; /* the component's name */
 
-    /* Writes times as numbers of this unit since 1970, such as SLEET_MILLIS(1). By default they are
-     * timestamptz in PostgreSQL and ISO 8601 text in SQLite. */
-    sleet_duration time_unit;
+    /* Writes times as numbers of this unit. By default they are timestamptz in PostgreSQL and
+     * ISO 8601 text in SQLite. */
+    sleet_time_unit time_unit;
 
     /* Rows are written once this many have gathered (5,000), or the first has waited this long
      * (100 ms). Under checkpoints they are written with each checkpoint instead. */
@@ -44,7 +44,7 @@ typedef struct sleet_database_sink_config {
     sleet_duration retry_for; /* how long to wait for a database that is away: SLEET_FOREVER */
 
     /* The most that may wait on disk for one checkpoint: 4 GiB. More fails the job. */
-    uint64_t spool_bytes;
+    uint64_t spool_bytes_max;
 } sleet_database_sink_config;
 
 SLEET_END_API

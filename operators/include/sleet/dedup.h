@@ -30,7 +30,7 @@ typedef struct sleet_dedup_config {
 
     /* The bytes that each task may hold, at least 64 KiB: 256 MiB. At the limit it forgets the
      * oldest keys early, so their repeats pass, and logs a warning. */
-    size_t memory_limit;
+    size_t state_bytes_max;
 } sleet_dedup_config;
 
 extern const sleet_operator sleet_dedup_operator;

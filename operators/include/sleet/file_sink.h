@@ -16,20 +16,13 @@ typedef enum sleet_write_format {
     SLEET_WRITE_JSON_LINES,
 } sleet_write_format;
 
-/* ISO 8601 in UTC, or a number of units since 1970 with as many decimals as it takes to be exact.
- */
-typedef enum sleet_write_times {
-    SLEET_TIMES_ISO = 0,
-    SLEET_TIMES_SECONDS,
-    SLEET_TIMES_MILLIS,
-    SLEET_TIMES_MICROS,
-    SLEET_TIMES_NANOS,
-} sleet_write_times;
-
 typedef struct sleet_file_sink_config {
     const char *path; /* "-" is standard output */
     sleet_write_format format;
-    sleet_write_times times;
+
+    /* Writes times as numbers of this unit, with as many decimals as it takes to be exact. By
+     * default they are ISO 8601 in UTC. */
+    sleet_time_unit time_unit;
 
     /* CSV only. */
     char delimiter; /* ',', ';', '|' or a tab: a tab for .tsv, and else a comma */

@@ -43,8 +43,8 @@ typedef struct sleet_harness_config {
     /* `state` turns checkpoints on. `clock` and `checkpoint_every` are the harness's own. */
     sleet_options options;
 
-    sleet_time now;           /* where the clock starts: 2024-01-01T00:00:00Z */
-    sleet_duration time_unit; /* sleet_harness_take writes times as numbers of these: ISO 8601 */
+    sleet_time now;            /* where the clock starts: 2024-01-01T00:00:00Z */
+    sleet_time_unit time_unit; /* sleet_harness_take writes times as numbers of these: ISO 8601 */
 } sleet_harness_config;
 
 /* Plans and opens the bolt, and restores any checkpoint. The config is copied as the builder copies
@@ -107,7 +107,7 @@ const char *sleet_harness_take(sleet_harness *harness, const char *stream);
 /* The last watermark that the bolt passed on; SLEET_TIME_MIN before the first. */
 sleet_time sleet_harness_output_watermark(const sleet_harness *harness);
 
-/* The bolt's metrics, as sleet_report_count and sleet_report_gauge give them. */
+/* The bolt's metrics, as sleet_report_counter and sleet_report_gauge give them. */
 uint64_t sleet_harness_counter(const sleet_harness *harness, const char *name);
 double sleet_harness_gauge(const sleet_harness *harness, const char *name);
 

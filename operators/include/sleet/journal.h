@@ -44,8 +44,8 @@ typedef struct sleet_journal_entry {
 /* The task's calls. A failure leaves its message in the context. */
 
 /* In `start`: recovers the journal and starts the intake thread. */
-sleet_status sleet_journal_open(sleet_context *ctx, const sleet_journal_config *config,
-                                sleet_journal **out);
+sleet_status sleet_journal_new(sleet_context *ctx, const sleet_journal_config *config,
+                               sleet_journal **out);
 
 /* In `next`: lends the next entry until the next call. SLEET_AGAIN if there is none now (the task
  * is woken when there is), and SLEET_END once intake has ended and all is read. */
@@ -61,7 +61,7 @@ sleet_status sleet_journal_trim(sleet_journal *journal, uint64_t checkpoint);
 void sleet_journal_stop(sleet_journal *journal);
 
 /* In `close`: stops intake and waits for its thread. Accepts NULL. */
-void sleet_journal_close(sleet_journal *journal);
+void sleet_journal_free(sleet_journal *journal);
 
 /* The intake thread's calls. */
 

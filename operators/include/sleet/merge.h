@@ -17,7 +17,7 @@ SLEET_BEGIN_API
 typedef struct sleet_merger sleet_merger;
 
 typedef struct sleet_merger_config {
-    size_t inputs;
+    size_t input_count;
     bool descending;     /* the greatest key comes first */
     size_t max_versions; /* turns compaction on */
     bool keep_markers;   /* pass a key's newest marker on, for older data that is not among these */
@@ -58,7 +58,8 @@ typedef struct sleet_merge_config {
     const char *deleted; /* a field that is true, 1, "true" or "1" in a delete marker: none */
     bool keep_markers;
 
-    size_t memory_limit; /* the bytes that may wait for a slower input, or the job fails: 256 MiB */
+    size_t
+        state_bytes_max; /* the bytes that may wait for a slower input, or the job fails: 256 MiB */
 } sleet_merge_config;
 
 extern const sleet_operator sleet_merge_operator;

@@ -56,7 +56,7 @@ typedef struct sleet_mqtt_spout_config {
     bool skip_retained;         /* ignore the old messages that a broker sends on subscribing */
 
     /* MQTT 5 only. With 3.1.1 the broker decides both. */
-    uint16_t window;               /* messages that may await acknowledgement: 500 */
+    uint16_t max_unacked;          /* messages that may await acknowledgement: 500 */
     sleet_duration session_expiry; /* how long the broker queues for an absent job: 7 days */
 
     uint64_t journal_bytes_max; /* intake waits at this: 1 GiB on disk, 4 MiB in memory */

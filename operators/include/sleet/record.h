@@ -7,16 +7,6 @@
 
 SLEET_BEGIN_API
 
-/* What a time that is a plain number counts. */
-typedef enum sleet_time_unit {
-    SLEET_UNIT_BY_MAGNITUDE = 0, /* since 1970: seconds below 1e11, then ms, us and ns */
-    SLEET_UNIT_S,
-    SLEET_UNIT_MS,
-    SLEET_UNIT_US,
-    SLEET_UNIT_NS,
-    SLEET_UNIT_DAYS, /* a spreadsheet's serial number, in the time zone */
-} sleet_time_unit;
-
 /* How to read 03/04/24. By default a file's other dates must tell, or the record is malformed. */
 typedef enum sleet_date_order {
     SLEET_DATE_AS_SHOWN = 0,
@@ -34,6 +24,8 @@ typedef enum sleet_date_order {
  * time        The field that holds the event time; NULL for none.
  * date_column What the input calls the date, if the time's own column has only the time of day.
  * time_zone   For times without an offset: "Europe/Berlin" or "+05:30". The default is UTC.
+ * time_unit   What a time that is a plain number counts. By default its size tells: seconds below
+ *             1e11, then ms, us and ns.
  * max_future  A time this far past the wall clock is malformed: a day for files, five minutes for
  *             live sources. SLEET_FOREVER takes any.
  * decimal     '.' or ','. By default either is read, unless the number is ambiguous. */

@@ -62,7 +62,7 @@ typedef struct sleet_window_config {
     sleet_window_function *apply; /* in their place */
     const void *apply_config;     /* always borrowed, by the builder too */
 
-    size_t memory_limit; /* the bytes that each task may hold, or the job fails: 256 MiB */
+    size_t state_bytes_max; /* the bytes that each task may hold, or the job fails: 256 MiB */
 } sleet_window_config;
 
 extern const sleet_operator sleet_window_operator;

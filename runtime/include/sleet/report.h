@@ -22,7 +22,7 @@ sleet_outcome sleet_report_outcome(const sleet_report *report);
 uint32_t sleet_report_restarts(const sleet_report *report); /* in this run */
 
 /* One component's metric, or with NULL that of all components together; 0 if there is none. */
-uint64_t sleet_report_count(const sleet_report *report, const char *component, const char *name);
+uint64_t sleet_report_counter(const sleet_report *report, const char *component, const char *name);
 double sleet_report_gauge(const sleet_report *report, const char *component, const char *name);
 
 /* The first that was set aside for this reason, as "source:line: detail: text", or NULL. Lent. */

@@ -109,10 +109,6 @@ typedef struct sleet_builder sleet_builder;
 sleet_status sleet_builder_new(const sleet_topology *base, sleet_builder **out);
 sleet_status sleet_builder_add(sleet_builder *builder, const sleet_component *component);
 
-/* Adds an input to the component named `bolt`; SLEET_ERR_NOT_FOUND if it was not added yet. */
-sleet_status sleet_builder_connect(sleet_builder *builder, const char *bolt,
-                                   const sleet_input *input);
-
 const sleet_topology *sleet_builder_topology(const sleet_builder *builder); /* lent */
 void sleet_builder_free(sleet_builder *builder);
 

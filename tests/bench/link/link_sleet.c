@@ -126,7 +126,7 @@ static bool print_figures(const sleet_report *account, bool of_latency) {
                sleet_report_gauge(account, "near", "p99"));
     else
         printf("sleet rate\t%.3f\tM tuples/s\n", sleet_report_gauge(account, "far", "rate"));
-    return sleet_report_count(account, of_latency ? "near" : "far", "received") ==
+    return sleet_report_counter(account, of_latency ? "near" : "far", "received") ==
            scaled(of_latency ? PINGS : TUPLES);
 }
 

@@ -74,7 +74,7 @@ static void batched(const workload *work, const char *name, size_t connections) 
              SLEET_BATCH_QUERY(.store = SLEET_POSTGRES(.url = work->url, .table = "devices"),
                                .key = SLEET_FIELDS("device"),
                                .columns = SLEET_FIELDS("site", "model"),
-                               .cache_bytes = SLEET_NO_CACHE, .connections = connections)},
+                               .cache_bytes_max = SLEET_NO_CACHE, .connections = connections)},
             {.name = "check", .inputs = SLEET_INPUTS({.from = "rows"}), SLEET_BOLT(check_site)})};
 
     const double start = seconds();
@@ -84,7 +84,7 @@ static void batched(const workload *work, const char *name, size_t connections) 
     if (sleet_job_new(&topology, NULL, &job, &err) != SLEET_OK ||
         sleet_job_finish(job, &err) != SLEET_OK || sleet_job_report(job, &report) != SLEET_OK)
         stop(err.message);
-    if (sleet_report_count(report, "check", "received") != (uint64_t)work->keys)
+    if (sleet_report_counter(report, "check", "received") != (uint64_t)work->keys)
         stop("rows are missing");
     sleet_report_free(report);
     sleet_job_free(job);

@@ -96,7 +96,7 @@ static void times_bools_and_bytes_take_the_databases_form(database *db) {
                db->server.url ? "1970-01-01 00:00:01+00|t|2\n1970-01-01 00:00:01.25+00|f|0\n"
                               : "1970-01-01T00:00:01.000Z|1|2\n1970-01-01T00:00:01.250Z|0|0\n");
 
-    sink = PLAIN(db, SLEET_FIELDS("ts"), .table = "u", .time_unit = SLEET_MILLIS(1));
+    sink = PLAIN(db, SLEET_FIELDS("ts"), .table = "u", .time_unit = SLEET_UNIT_MS);
     PUSH(sink, sleet_timestamp(SLEET_MILLIS(1704067200250)));
     PUSH(sink, sleet_timestamp(SLEET_MICROS(-1500)));
     finish(sink);
@@ -223,8 +223,8 @@ static void mistakes_are_named(database *db) {
     const char *message = FAILURE(db, false, SLEET_ERR_INVALID, 0);
     CHECK_CONTAINS(message, db->server.url ? "the table t has no column \"v\""
                                            : "table t has no column named v");
-    CHECK_CONTAINS(FAILURE(db, true, SLEET_ERR_LIMIT, .table = "u", .spool_bytes = 2),
-                   "`spool_bytes`");
+    CHECK_CONTAINS(FAILURE(db, true, SLEET_ERR_LIMIT, .table = "u", .spool_bytes_max = 2),
+                   "`spool_bytes_max`");
     CHECK_CONTAINS(FAILURE(db, false, SLEET_ERR_INVALID, .table = ""), "`table` is empty");
     CHECK_CONTAINS(FAILURE(db, false, SLEET_ERR_INVALID, .timeout = -1), "`timeout`");
     db->address = NULL;

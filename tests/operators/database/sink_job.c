@@ -34,8 +34,8 @@ int main(int argc, char **argv) {
         return 1;
     }
     printf("%llu received, %llu failed\n",
-           (unsigned long long)sleet_report_count(report, "t", "received"),
-           (unsigned long long)sleet_report_count(report, "t", "failed"));
+           (unsigned long long)sleet_report_counter(report, "t", "received"),
+           (unsigned long long)sleet_report_counter(report, "t", "failed"));
     sleet_report_free(report);
     return 0;
 }

@@ -22,7 +22,7 @@ static sleet_harness_config *query_config(served by, sleet_batch_query_config se
     query.key = &key;
     query.columns = &columns;
     query.delay = SLEET_NO_TIME;
-    query.cache_bytes = SLEET_NO_CACHE;
+    query.cache_bytes_max = SLEET_NO_CACHE;
     config = (sleet_harness_config){.bolt = {.type = &sleet_batch_query_operator, .config = &query},
                                     .inputs = {&input, 1},
                                     .options.log_level = SLEET_LOG_ERROR};

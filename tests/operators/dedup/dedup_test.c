@@ -20,7 +20,7 @@ static sleet_harness_config job_of(const sleet_dedup_config *config,
         .bolt = {.type = &sleet_dedup_operator, .config = config},
         .inputs = {input, 1},
         .options = {.state = scratch_path("state")},
-        .time_unit = SLEET_SECONDS(1),
+        .time_unit = SLEET_UNIT_S,
     };
 }
 
@@ -135,14 +135,14 @@ static void the_first_and_last_times_do_not_meet(void) {
 static void note_warning(void *count, sleet_log_level level, const char *component,
                          const char *message) {
     (void)component;
-    *(int *)count += level == SLEET_LOG_WARNING && strstr(message, "memory_limit");
+    *(int *)count += level == SLEET_LOG_WARNING && strstr(message, "state_bytes_max");
 }
 
 static void at_the_limit_it_forgets_early_and_says_so(void) {
     enum { KEYS = 30000, LIMIT = 100000 };
     static int warnings;
     warnings = 0;
-    const sleet_dedup_config config = {.mode = mode, .memory_limit = LIMIT};
+    const sleet_dedup_config config = {.mode = mode, .state_bytes_max = LIMIT};
     sleet_harness_config job = job_of(&config, &timed);
     job.options = (sleet_options){.log = note_warning, .log_state = &warnings};
     sleet_harness *h = bolt_start(&job);
@@ -192,7 +192,7 @@ static void wrong_settings_are_refused(void) {
     CHECK_CONTAINS(refusal((sleet_dedup_config){.window = -5}), "window");
     CHECK_CONTAINS(refusal((sleet_dedup_config){.mode = 7}), "SLEET_DEDUP_EXACT");
     CHECK_CONTAINS(refusal((sleet_dedup_config){.false_positive_rate = 2}), "1e-12 to 0.5");
-    CHECK_CONTAINS(refusal((sleet_dedup_config){.memory_limit = 10}), "at least 65536");
+    CHECK_CONTAINS(refusal((sleet_dedup_config){.state_bytes_max = 10}), "at least 65536");
     CHECK_CONTAINS(bolt_refusal(&(sleet_harness_config){
                        .bolt = {SLEET_DEDUP(.key = device)},
                        .inputs = SLEET_HARNESS_INPUTS(timed, {.fields = device})}),

@@ -100,21 +100,21 @@ static void formulas_stay_text_and_numbers_stay_numbers(void) {
 
 static void epoch_times_are_exact(void) {
     static const struct {
-        sleet_write_times unit;
+        sleet_time_unit unit;
         sleet_time time;
         const char *text;
     } cases[] = {
-        {SLEET_TIMES_SECONDS, 0, "0"},
-        {SLEET_TIMES_SECONDS, SLEET_MILLIS(1704067200050), "1704067200.05"},
-        {SLEET_TIMES_SECONDS, -1, "-0.000000001"},
-        {SLEET_TIMES_SECONDS, SLEET_TIME_MIN, "-9223372036.854775808"},
-        {SLEET_TIMES_MILLIS, SLEET_MILLIS(1704067200050), "1704067200050"},
-        {SLEET_TIMES_MILLIS, SLEET_MICROS(-1500), "-1.5"},
-        {SLEET_TIMES_MICROS, 1001, "1.001"},
-        {SLEET_TIMES_NANOS, SLEET_TIME_MAX, "9223372036854775807"},
+        {SLEET_UNIT_S, 0, "0"},
+        {SLEET_UNIT_S, SLEET_MILLIS(1704067200050), "1704067200.05"},
+        {SLEET_UNIT_S, -1, "-0.000000001"},
+        {SLEET_UNIT_S, SLEET_TIME_MIN, "-9223372036.854775808"},
+        {SLEET_UNIT_MS, SLEET_MILLIS(1704067200050), "1704067200050"},
+        {SLEET_UNIT_MS, SLEET_MICROS(-1500), "-1.5"},
+        {SLEET_UNIT_US, 1001, "1.001"},
+        {SLEET_UNIT_NS, SLEET_TIME_MAX, "9223372036854775807"},
     };
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
-        const sleet_file_sink_config config = {.times = cases[i].unit};
+        const sleet_file_sink_config config = {.time_unit = cases[i].unit};
         CHECK_TEXT(cell(config, sleet_timestamp(cases[i].time)), cases[i].text);
     }
 }
@@ -130,7 +130,7 @@ static const char *one_row(const char *name, sleet_file_sink_config config) {
 static void format_follows_the_extension_or_the_option(void) {
     CHECK_TEXT(one_row("r.JSONL", (sleet_file_sink_config){0}),
                "{\"a\":\"=x;\\\"y\",\"b\":\"1970-01-01T00:00:01.500Z\"}\n");
-    sleet_file_sink_config config = {.times = SLEET_TIMES_SECONDS};
+    sleet_file_sink_config config = {.time_unit = SLEET_UNIT_S};
     CHECK_TEXT(one_row("r.tsv", config), "a\tb\n\"'=x;\"\"y\"\t1.5\n");
     config.delimiter = ';';
     CHECK_TEXT(one_row("r", config), "a;b\n\"'=x;\"\"y\";1.5\n");
@@ -229,7 +229,7 @@ static void resuming_refuses_another_file_and_leaves_it_alone(void) {
     CHECK_CONTAINS(test_error.message, "r.csv is gone");
     CHECK(access(config.path, F_OK) != 0);
 
-    config.times = SLEET_TIMES_MILLIS;
+    config.time_unit = SLEET_UNIT_MS;
     CHECK_STATUS(start(config, scratch_path("state")), SLEET_ERR_STATE);
     CHECK_CONTAINS(test_error.message, "times");
 }

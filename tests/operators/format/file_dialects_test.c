@@ -127,7 +127,7 @@ static void test_a_huge_line_and_an_unclosed_quote_swallow_nothing(void) {
     CHECK_INT(r->row_count, ROWS);
     CHECK_INT(r->reject_count, 3);
     CHECK_CONTAINS(r->rejects.data, "2: a quote is not closed");
-    CHECK_CONTAINS(r->rejects.data, "200003: longer than 1048576 bytes: raise max_record_bytes");
+    CHECK_CONTAINS(r->rejects.data, "200003: longer than 1048576 bytes: raise record_bytes_max");
     CHECK_CONTAINS(r->rejects.data, "200004: ts \"soon\"");
     CHECK(r->rejects.size < 1000);
 }

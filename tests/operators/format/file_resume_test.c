@@ -46,7 +46,7 @@ static void test_a_resumed_glob_gives_the_same_tuples_in_the_same_order(void) {
     random_seed(1);
     for (int i = 0; i < 40; i++) write_rough_file(scratch_printf("%d.csv", i), 1000);
     check_crashes_change_nothing(SPOUT(.path = scratch_path("*.csv"), READINGS,
-                                       .lateness = SLEET_SECONDS(3), .max_record_bytes = 500));
+                                       .lateness = SLEET_SECONDS(3), .record_bytes_max = 500));
 }
 
 static void test_a_date_column_is_found_again(void) {
@@ -71,7 +71,7 @@ static void test_a_file_in_another_encoding_resumes(void) {
                    scratch_path("plain")),
                0);
     check_crashes_change_nothing(SPOUT(.path = scratch_path("a.csv"), READINGS,
-                                       .encoding = "UTF-16", .max_record_bytes = 500));
+                                       .encoding = "UTF-16", .record_bytes_max = 500));
 }
 
 enum { LINES = 50000 };

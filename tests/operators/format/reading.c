@@ -142,7 +142,7 @@ reading *reading_run(const sleet_component *spout) {
     CHECK_OK(reading_finish(r));
     sleet_report *report;
     CHECK_OK(sleet_job_report(r->job, &report));
-    const uint64_t read = sleet_report_count(report, "in", "read");
+    const uint64_t read = sleet_report_counter(report, "in", "read");
     sleet_report_free(report);
     CHECK_INT(read, r->row_count + r->reject_count);
     return r;

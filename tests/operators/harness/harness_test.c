@@ -155,7 +155,7 @@ static void every_stream_is_collected(void) {
         NEW_HARNESS(.bolt = {.type = &sorter,
                              .streams = SLEET_STREAMS({.name = "own", .fields = reading})},
                     .streams = SLEET_FIELDS("declared", "own"), .inputs = ONE_INPUT,
-                    .time_unit = SLEET_SECONDS(1));
+                    .time_unit = SLEET_UNIT_S);
     static const char *const devices[] = {"p\"1", "d", "o", "u", "n"};
     for (int i = 0; i < 5; i++) push(harness, 0, devices[i], SLEET_MILLIS(500) * i);
     CHECK_TEXT(sleet_harness_take(harness, "default"), "p\\\"1,0\n");
@@ -256,8 +256,8 @@ static const sleet_operator dawdler_operator = {
 };
 
 static void threads_and_slow_flushes_are_waited_for(void) {
-    sleet_harness *harness =
-        NEW_HARNESS(.bolt = {.type = &dawdler_operator}, .inputs = ONE_INPUT, .time_unit = 1);
+    sleet_harness *harness = NEW_HARNESS(.bolt = {.type = &dawdler_operator}, .inputs = ONE_INPUT,
+                                         .time_unit = SLEET_UNIT_NS);
     CHECK_OK(sleet_harness_await(harness, NULL, 1, SLEET_SECONDS(30), &test_error));
     CHECK_STATUS(sleet_harness_await(harness, NULL, 2, SLEET_MILLIS(20), &test_error),
                  SLEET_ERR_TIMEOUT);

@@ -42,7 +42,7 @@ static sleet_status start(sleet_context *ctx) {
     pipe_spout *self = sleet_state(ctx);
     const sleet_journal_config config = {
         .intake = take_in, .resume_at = self->position, .bytes_max = bytes_max};
-    return sleet_journal_open(ctx, &config, &self->journal);
+    return sleet_journal_new(ctx, &config, &self->journal);
 }
 
 static sleet_status next(sleet_context *ctx) {
@@ -74,7 +74,7 @@ static void drain(sleet_context *ctx) {
 }
 
 static void close_spout(sleet_context *ctx) {
-    sleet_journal_close(((pipe_spout *)sleet_state(ctx))->journal);
+    sleet_journal_free(((pipe_spout *)sleet_state(ctx))->journal);
 }
 
 static const sleet_operator pipe_operator = {

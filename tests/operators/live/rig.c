@@ -160,7 +160,7 @@ static sleet_report *report_now(void) {
 
 uint64_t rig_count(const char *component, const char *name) {
     sleet_report *report = report_now();
-    const uint64_t count = sleet_report_count(report, component, name);
+    const uint64_t count = sleet_report_counter(report, component, name);
     sleet_report_free(report);
     return count;
 }

@@ -58,7 +58,7 @@ void job_run_for(sleet_job *job, sleet_duration duration) {
 uint64_t job_count(const sleet_job *job, const char *component, const char *name) {
     sleet_report *report;
     CHECK_OK(sleet_job_report(job, &report));
-    const uint64_t count = sleet_report_count(report, component, name);
+    const uint64_t count = sleet_report_counter(report, component, name);
     sleet_report_free(report);
     return count;
 }

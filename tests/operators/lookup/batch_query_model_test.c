@@ -29,7 +29,7 @@ static sleet_batch_query_config random_config(void) {
     return (sleet_batch_query_config){.on_missing = (sleet_on_missing)random_below(2),
                                       .batch_size = random_below(20),
                                       .delay = random_duration(),
-                                      .cache_bytes = caches[random_below(4)],
+                                      .cache_bytes_max = caches[random_below(4)],
                                       .found_lifetime = random_duration(),
                                       .missing_lifetime = random_duration(),
                                       .partition_size = random_below(8),

@@ -128,7 +128,7 @@ static void found_and_missing_keys_have_their_own_lifetimes(void) {
 
 static void the_cache_keeps_its_limit_and_the_keys_in_use(void) {
     fake_state *store = fake_state_new();
-    sleet_harness *query = query_on(store, (sleet_batch_query_config){.cache_bytes = 2000});
+    sleet_harness *query = query_on(store, (sleet_batch_query_config){.cache_bytes_max = 2000});
     for (int64_t cold = 5; cold < 205; cold += 4) {
         look_up(query, 1);
         look_up(query, cold);
@@ -149,7 +149,7 @@ static void the_default_cache_holds_150000_small_rows(void) {
 static void without_a_cache_every_tuple_asks(void) {
     fake_state *store = fake_state_new();
     sleet_harness *query =
-        query_on(store, (sleet_batch_query_config){.cache_bytes = SLEET_NO_CACHE});
+        query_on(store, (sleet_batch_query_config){.cache_bytes_max = SLEET_NO_CACHE});
     look_up(query, 1);
     store->offset = 100;
     CHECK_TEXT(look_up(query, 1), "1,101,0\n");
@@ -171,7 +171,7 @@ static void a_watermark_waits_for_the_tuples_before_it(void) {
     sleet_harness *query = harness_for_test(&(sleet_harness_config){
         .bolt = {SLEET_BATCH_QUERY(.store = FAKE_STORE(store), KEY, .delay = SLEET_NO_TIME)},
         .inputs = SLEET_HARNESS_INPUTS({.fields = SLEET_FIELDS("id", "ts"), .time = "ts"}),
-        .time_unit = 1});
+        .time_unit = SLEET_UNIT_NS});
     CHECK_OK(
         sleet_harness_push(query, 0, SLEET_VALUES(sleet_i64(1), sleet_timestamp(10)), &test_error));
     CHECK_OK(sleet_harness_watermark(query, 0, 50, &test_error));

@@ -11,7 +11,7 @@ static sleet_harness *start(sleet_merge_config config, sleet_harness_input input
         .bolt = {.type = &sleet_merge_operator, .config = &config},
         .inputs = SLEET_HARNESS_INPUTS(input, input),
         .options = {.state = scratch_path("state"), .credit_bytes = 4096},
-        .time_unit = 1,
+        .time_unit = SLEET_UNIT_NS,
     });
 }
 
@@ -90,13 +90,13 @@ static void compaction_accounts_for_every_tuple(void) {
 }
 
 static void at_the_limit_it_fails_and_names_the_input_that_it_waits_for(void) {
-    sleet_harness *h = start((sleet_merge_config){by_name, .memory_limit = 10000}, timed);
+    sleet_harness *h = start((sleet_merge_config){by_name, .state_bytes_max = 10000}, timed);
     sleet_status status = SLEET_OK;
     for (int i = 0; i < 1000 && status == SLEET_OK; i++)
         status =
             sleet_harness_push(h, 0, SLEET_VALUES(sleet_i64(i), sleet_timestamp(0)), &test_error);
     CHECK_STATUS(status, SLEET_ERR_LIMIT);
-    CHECK_CONTAINS(test_error.message, "input \"in1\" exceed its memory_limit of 10000");
+    CHECK_CONTAINS(test_error.message, "input \"in1\" exceed its state_bytes_max of 10000");
 }
 
 static sleet_status emit_one(sleet_context *ctx) {

@@ -36,7 +36,7 @@ static const char *pop_all(sleet_merger *merger) {
 }
 
 static void it_asks_for_the_input_that_it_needs(void) {
-    sleet_merger *merger = new_merger((sleet_merger_config){.inputs = 3});
+    sleet_merger *merger = new_merger((sleet_merger_config){.input_count = 3});
     CHECK_TEXT(pop_all(merger), "?0");
     CHECK_OK(push(merger, 0, 5, 0, "a5"));
     CHECK_OK(push(merger, 1, 3, 0, "b3"));
@@ -65,7 +65,7 @@ static void no_key_is_a_sentinel(void) {
 }
 
 static void an_unsorted_input_is_reported(void) {
-    sleet_merger *merger = new_merger((sleet_merger_config){.inputs = 1});
+    sleet_merger *merger = new_merger((sleet_merger_config){.input_count = 1});
     CHECK_OK(push(merger, 0, 5, 0, "a"));
     CHECK_TEXT(pop_all(merger), "a ?0");
     CHECK_STATUS(push(merger, 0, 4, 0, "b"), SLEET_ERR_MALFORMED);
@@ -116,7 +116,7 @@ static void a_marker_hides_its_own_version_wherever_that_stands(void) {
 static void a_thousand_inputs_come_out_in_order(void) {
     enum { INPUTS = 1000, ROWS = 30000 };
     random_seed(1);
-    sleet_merger *merger = new_merger((sleet_merger_config){.inputs = INPUTS});
+    sleet_merger *merger = new_merger((sleet_merger_config){.input_count = INPUTS});
     int64_t keys[INPUTS] = {0}, last_rank = -1;
     size_t pushed = 0, popped = 0;
     sleet_merger_row row;

@@ -175,8 +175,8 @@ static void check_stalls_lose_nothing(const sleet_time_join_config *join) {
         if (status == SLEET_AGAIN) wall_clock += SLEET_SECONDS(20);
     sleet_report *report;
     CHECK_OK(sleet_job_report(job, &report));
-    const uint64_t used = sleet_report_count(report, "rows", "used");
-    const uint64_t rows = sleet_report_count(report, "out", "received");
+    const uint64_t used = sleet_report_counter(report, "rows", "used");
+    const uint64_t rows = sleet_report_counter(report, "out", "received");
     sleet_report_free(report);
     sleet_job_free(job);
 

@@ -18,7 +18,7 @@ sleet_harness *rig_start(const rig_config *config) {
         .inputs = {inputs, config->inputs ? config->inputs : 2},
         .options = {.state = config->checkpoints ? scratch_path("state") : NULL,
                     .log_level = SLEET_LOG_WARNING},
-        .time_unit = 1,
+        .time_unit = SLEET_UNIT_NS,
     };
     sleet_harness *rig;
     CHECK_OK(sleet_harness_new(&harness, &rig, &test_error));

@@ -20,7 +20,7 @@ static sleet_harness *start(sleet_window_config config, sleet_harness_input inpu
         .options = {.state = scratch_path("state"),
                     .credit_bytes = 4096,
                     .log_level = SLEET_LOG_ERROR},
-        .time_unit = 1,
+        .time_unit = SLEET_UNIT_NS,
     });
 }
 
@@ -182,14 +182,14 @@ static void a_function_gets_the_tuples_in_time_order(void) {
 }
 
 static void at_the_limit_it_fails(void) {
-    sleet_harness *h =
-        start((sleet_window_config){device, 10, .aggregates = sum, .memory_limit = 200000}, timed);
+    sleet_harness *h = start(
+        (sleet_window_config){device, 10, .aggregates = sum, .state_bytes_max = 200000}, timed);
     sleet_status status = SLEET_OK;
     for (int key = 0; key < 10000 && status == SLEET_OK; key++)
         status = sleet_harness_push(
             h, 0, SLEET_VALUES(sleet_i64(key), sleet_timestamp(0), sleet_i64(1)), &test_error);
     CHECK_STATUS(status, SLEET_ERR_LIMIT);
-    CHECK_CONTAINS(test_error.message, "memory_limit of 200000");
+    CHECK_CONTAINS(test_error.message, "state_bytes_max of 200000");
 }
 
 static const char *refusal(sleet_window_config config, const char *time) {

@@ -30,7 +30,7 @@ const char *sleet_fields_name(const sleet_fields *fields, size_t index);
 
 /* The index of `name`, or SLEET_NO_FIELD. */
 size_t sleet_fields_index(const sleet_fields *fields, const char *name);
-bool sleet_fields_contain(const sleet_fields *fields, const char *name);
+bool sleet_fields_contains(const sleet_fields *fields, const char *name);
 bool sleet_fields_equal(const sleet_fields *a, const sleet_fields *b);
 
 /* Writes the index of each wanted name, unless `indices` is NULL. For an unknown one it returns

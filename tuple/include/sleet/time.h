@@ -43,6 +43,19 @@ static inline sleet_time sleet_time_sub(sleet_time time, sleet_duration duration
     return duration < 0 ? SLEET_TIME_MAX : SLEET_TIME_MIN;
 }
 
+/* What a time counts, since 1970, where it is read or written as a number. */
+typedef enum sleet_time_unit {
+    SLEET_UNIT_DEFAULT = 0, /* a reader goes by the number's size, and a writer writes no number */
+    SLEET_UNIT_S,
+    SLEET_UNIT_MS,
+    SLEET_UNIT_US,
+    SLEET_UNIT_NS,
+    SLEET_UNIT_DAYS, /* for reading only: a spreadsheet's serial number, in the time zone */
+} sleet_time_unit;
+
+/* The length of a unit from seconds to nanoseconds; 0 for any other. */
+sleet_duration sleet_time_unit_length(sleet_time_unit unit);
+
 enum { SLEET_TIME_TEXT_MAX = 32 };
 
 /* Writes ISO 8601 in UTC, with 0, 3, 6 or 9 decimals as needed: 2024-01-01T00:00:00.250Z.
