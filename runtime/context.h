@@ -7,10 +7,23 @@ struct sleet_context {
     const plan *plan;
     const plan_node *node;
     plan_node *declaring; /* the same node, in `declare` only */
-    struct task *task;    /* NULL in `declare` */
+    struct task *task;    /* `no_task` in `declare` */
     sleet_arena *arena;
     sleet_error error;
 };
+
+/* All zeros. Its lane is closed, so emitting needs no test for `declare` until its slow path. */
+extern const struct task no_task;
+
+/* Opens each call that needs a task. In `declare` it is true, and the plan then fails with the name
+ * of the call, whatever the operator makes of the result. */
+#define TOO_EARLY(ctx) context_is_too_early(ctx, __func__)
+
+static inline bool context_is_too_early(const sleet_context *ctx, const char *call) {
+    plan_node *node = ctx->declaring;
+    if (node && !node->early_call) node->early_call = call;
+    return node != NULL;
+}
 
 /* Words a callback's failure as: bolt "mean": what sleet_fail was given. Returns an error status.
  */

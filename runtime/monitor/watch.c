@@ -31,6 +31,7 @@ void watch_reject(task *t, sleet_reason reason, const char *text) {
 }
 
 void sleet_trouble_set(const sleet_context *ctx, const char *format, ...) {
+    if (TOO_EARLY(ctx)) return;
     task_watch *watch = &ctx->task->watch;
     va_list arguments;
     va_start(arguments, format);
@@ -43,6 +44,7 @@ void sleet_trouble_set(const sleet_context *ctx, const char *format, ...) {
 }
 
 void sleet_trouble_clear(const sleet_context *ctx) {
+    if (TOO_EARLY(ctx)) return;
     task_watch *watch = &ctx->task->watch;
     pthread_mutex_lock(&watch->trouble_lock);
     watch->trouble[0] = '\0';

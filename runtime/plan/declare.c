@@ -202,11 +202,19 @@ static sleet_status check_guarantee(sleet_context *ctx) {
     return SLEET_OK;
 }
 
+static sleet_status call_declare(sleet_context *ctx) {
+    const plan_node *node = ctx->node;
+    const sleet_status status = node->type->declare ? node->type->declare(ctx) : SLEET_OK;
+    if (!node->early_call) return status;
+    return sleet_fail(ctx, SLEET_ERR_INVALID, "%s belongs in open or later, not in declare",
+                      node->early_call);
+}
+
 static sleet_status declare_node(sleet_context *ctx) {
     plan_node *node = ctx->declaring;
     SLEET_TRY(find_input_streams(ctx));
     SLEET_TRY(add_standard_streams(node, ctx->arena));
-    if (node->type->declare) SLEET_TRY(node->type->declare(ctx));
+    SLEET_TRY(call_declare(ctx));
     SLEET_TRY(declare_component_streams(ctx));
     if (node->component->idle_after) node->idle_after = node->component->idle_after;
     return check_guarantee(ctx);
@@ -214,7 +222,13 @@ static sleet_status declare_node(sleet_context *ctx) {
 
 sleet_status plan_declare(plan *p, sleet_error *err) {
     for (plan_node *node = p->nodes; node < p->nodes + p->node_count; node++) {
-        sleet_context ctx = {.plan = p, .node = node, .declaring = node, .arena = &p->arena};
+        sleet_context ctx = {
+            .plan = p,
+            .node = node,
+            .declaring = node,
+            .task = (struct task *)&no_task,
+            .arena = &p->arena,
+        };
         const sleet_status status = declare_node(&ctx);
         if (status != SLEET_OK) return context_blame(&ctx, status, err);
     }

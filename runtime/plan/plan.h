@@ -40,6 +40,7 @@ struct plan_node {
     unsigned traits;
     sleet_duration idle_after;
     const char *caveat;
+    const char *early_call; /* the first that it made in `declare`, and that needs a task */
 
     uint32_t task_count, first_task; /* tasks are numbered through the whole plan */
     bool *paced_with;                /* by node: the spouts that this one must not outrun */

@@ -87,8 +87,11 @@ static inline bool took_the_lane(task *t, sleet_values values, sleet_duration la
 }
 
 /* Kept out of line, so that the lane's callers stay small. */
-__attribute__((noinline)) static sleet_status emit_by_route(task *t, sleet_values values,
+__attribute__((noinline)) static sleet_status emit_by_route(sleet_context *ctx, sleet_values values,
                                                             const sleet_tuple *forwarded) {
+    if (context_is_too_early(ctx, forwarded ? "sleet_forward" : "sleet_emit"))
+        return SLEET_ERR_INVALID;
+    task *t = ctx->task;
     emission e = child_of_current(t, STREAM_DEFAULT, values);
     e.forwarded = forwarded;
     if (forwarded) e.late_by = forwarded->late_by;
@@ -97,14 +100,14 @@ __attribute__((noinline)) static sleet_status emit_by_route(task *t, sleet_value
 
 sleet_status sleet_emit(sleet_context *ctx, sleet_values values) {
     task *t = ctx->task;
-    return took_the_lane(t, values, 0) ? count_emitted(t) : emit_by_route(t, values, NULL);
+    return took_the_lane(t, values, 0) ? count_emitted(t) : emit_by_route(ctx, values, NULL);
 }
 
 sleet_status sleet_forward(sleet_context *ctx, const sleet_tuple *in) {
     task *t = ctx->task;
     if (lane_is_open(t) && lane_forward(&t->lane, in, t->current_batch, t->watermark))
         return count_emitted(t);
-    return emit_by_route(t, sleet_tuple_values(in), in);
+    return emit_by_route(ctx, sleet_tuple_values(in), in);
 }
 
 static sleet_status anchor_to_holds(task *t, size_t stream, const sleet_emit_options *options,
@@ -143,11 +146,12 @@ static sleet_status emit_message(task *t, size_t stream, emission *e, uint64_t m
 sleet_status sleet_emit_with(sleet_context *ctx, sleet_values values,
                              const sleet_emit_options *options) {
     task *t = ctx->task;
-    if (options->stream >= t->node->stream_count - STREAM_DEFAULT)
-        return sleet_fail(ctx, SLEET_ERR_NOT_FOUND, "it has no stream number %zu", options->stream);
     const bool plain = !options->stream && !options->anchor_count && !options->message_id;
     if (plain && took_the_lane(t, values, options->late_by)) return count_emitted(t);
 
+    if (TOO_EARLY(ctx)) return SLEET_ERR_INVALID;
+    if (options->stream >= t->node->stream_count - STREAM_DEFAULT)
+        return sleet_fail(ctx, SLEET_ERR_NOT_FOUND, "it has no stream number %zu", options->stream);
     const size_t stream = STREAM_DEFAULT + options->stream;
     emission e = child_of_current(t, stream, values);
     if (options->anchor_count) SLEET_TRY(anchor_to_holds(t, stream, options, &e));
@@ -158,10 +162,12 @@ sleet_status sleet_emit_with(sleet_context *ctx, sleet_values values,
 }
 
 bool sleet_output_full(const sleet_context *ctx) {
+    if (TOO_EARLY(ctx)) return false;
     return task_is_full(ctx->task);
 }
 
 void sleet_watermark_advance(sleet_context *ctx, sleet_time watermark) {
+    if (TOO_EARLY(ctx)) return;
     task *t = ctx->task;
     if (watermark <= t->watermark || !node_is_spout(t->node)) return;
     t->watermark = watermark;
@@ -169,9 +175,11 @@ void sleet_watermark_advance(sleet_context *ctx, sleet_time watermark) {
 }
 
 void sleet_watermark_limit(sleet_context *ctx, sleet_time limit) {
+    if (TOO_EARLY(ctx)) return;
     ctx->task->bolt.limit = limit;
 }
 
 sleet_time sleet_watermark(const sleet_context *ctx) {
+    if (TOO_EARLY(ctx)) return SLEET_TIME_MIN;
     return ctx->task->bolt.watermark;
 }

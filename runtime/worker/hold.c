@@ -18,6 +18,7 @@ static sleet_hold *new_hold(hold_list *holds, size_t bytes) {
 }
 
 sleet_status sleet_hold_take(sleet_context *ctx, const sleet_tuple *in, sleet_hold **out) {
+    if (TOO_EARLY(ctx)) return SLEET_ERR_INVALID;
     task *t = ctx->task;
     if (in->id && (!t->current_node || t->current_node->id != in->id))
         return sleet_fail(ctx, SLEET_ERR_INVALID,

@@ -20,6 +20,7 @@ static bool is_shown(const task *t, sleet_reason reason) {
 }
 
 bool sleet_reject_is_read(const sleet_context *ctx, sleet_reason reason) {
+    if (TOO_EARLY(ctx)) return false;
     const task *t = ctx->task;
     return is_shown(t, reason) || t->routes[reason] || t->routes[STREAM_REJECTS];
 }
@@ -58,6 +59,7 @@ static sleet_status publish(task *t, const sleet_reject *reject) {
 }
 
 sleet_status sleet_set_aside(sleet_context *ctx, const sleet_reject *reject) {
+    if (TOO_EARLY(ctx)) return SLEET_ERR_INVALID;
     task *t = ctx->task;
     if ((unsigned)reject->reason >= SLEET_REASON_COUNT)
         return sleet_fail(ctx, SLEET_ERR_INVALID, "there is no reason number %d", reject->reason);

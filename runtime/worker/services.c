@@ -1,52 +1,58 @@
 /* The calls on a context with which a running task asks about itself, waits and counts. */
 #include "runtime/worker/worker.h"
 
-static sleet_status require_task(sleet_context *ctx, const char *what) {
-    if (ctx->task) return SLEET_OK;
-    return sleet_fail(ctx, SLEET_ERR_INVALID, "%s belongs in open or later, not in declare", what);
-}
-
 void *sleet_state(const sleet_context *ctx) {
+    /* The operator will write through the result before the plan can fail. */
+    if (TOO_EARLY(ctx)) return sleet_arena_alloc(ctx->arena, 1, ctx->node->type->state_size);
     return ctx->task->state;
 }
 
 const sleet_schema *sleet_output_schema(const sleet_context *ctx, size_t stream) {
+    static const sleet_schema unknown = {.time_field = SLEET_NO_FIELD};
+    if (TOO_EARLY(ctx)) return &unknown;
     const plan_node *node = ctx->node;
     return stream < node->stream_count - STREAM_DEFAULT ? &node->streams[STREAM_DEFAULT + stream]
                                                         : NULL;
 }
 
 uint32_t sleet_task_index(const sleet_context *ctx) {
+    if (TOO_EARLY(ctx)) return 0;
     return ctx->task->index;
 }
 
 uint32_t sleet_task_count(const sleet_context *ctx) {
+    if (TOO_EARLY(ctx)) return 1;
     return ctx->node->task_count;
 }
 
 uint32_t sleet_task_count_of(const sleet_context *ctx, const char *component) {
+    if (TOO_EARLY(ctx)) return 1;
     const plan_node *node = plan_find(ctx->plan, component);
     return node ? node->task_count : 0;
 }
 
 uint32_t sleet_restart_count(const sleet_context *ctx) {
+    if (TOO_EARLY(ctx)) return 0;
     return ctx->task->worker->courier->epoch;
 }
 
 void sleet_timer_set(sleet_context *ctx, sleet_duration delay) {
+    if (TOO_EARLY(ctx)) return;
     ctx->task->timer_at = sleet_time_add(sleet_monotonic_time(ctx), delay);
 }
 
 void sleet_wake(sleet_context *ctx) {
+    if (TOO_EARLY(ctx)) return;
     waker_raise(&ctx->task->worker->waker, &ctx->task->woken);
 }
 
 sleet_status sleet_wake_when(sleet_context *ctx, int fd, sleet_readiness readiness) {
-    SLEET_TRY(require_task(ctx, __func__));
+    if (TOO_EARLY(ctx)) return SLEET_ERR_INVALID;
     return waker_watch(&ctx->task->worker->waker, &ctx->task->woken, fd, readiness, &ctx->error);
 }
 
 void sleet_input_pause(sleet_context *ctx, bool paused) {
+    if (TOO_EARLY(ctx)) return;
     task *t = ctx->task;
     if (t->bolt.paused && !paused) t->worker->busy = true;
     t->bolt.paused = paused;
@@ -54,7 +60,6 @@ void sleet_input_pause(sleet_context *ctx, bool paused) {
 
 static sleet_status find_metric(sleet_context *ctx, const char *name, metric_kind kind,
                                 metric **out) {
-    SLEET_TRY(require_task(ctx, "asking for a metric"));
     if (name[0] < 'a' || name[strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789_")] != '\0')
         return sleet_fail(ctx, SLEET_ERR_INVALID,
                           "the metric name \"%s\" must be lower-case letters, then also digits and "
@@ -65,6 +70,7 @@ static sleet_status find_metric(sleet_context *ctx, const char *name, metric_kin
 }
 
 sleet_status sleet_counter(sleet_context *ctx, const char *name, uint64_t **out) {
+    if (TOO_EARLY(ctx)) return SLEET_ERR_INVALID;
     metric *m = NULL;
     SLEET_TRY(find_metric(ctx, name, METRIC_COUNT, &m));
     *out = &m->count;
@@ -73,6 +79,7 @@ sleet_status sleet_counter(sleet_context *ctx, const char *name, uint64_t **out)
 
 sleet_status sleet_gauge(sleet_context *ctx, const char *name, sleet_gauge_kind kind,
                          double **out) {
+    if (TOO_EARLY(ctx)) return SLEET_ERR_INVALID;
     metric *m = NULL;
     SLEET_TRY(
         find_metric(ctx, name, kind == SLEET_GAUGE_MAX ? METRIC_GAUGE_MAX : METRIC_GAUGE_SUM, &m));

@@ -61,6 +61,7 @@ static sleet_status tell_verdicts(task *t) {
 }
 
 void sleet_silence_reset(sleet_context *ctx) {
+    if (TOO_EARLY(ctx)) return;
     ctx->task->spout.spoke = true;
 }
 

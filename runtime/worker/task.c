@@ -7,6 +7,8 @@
 static const sleet_duration turn_max = SLEET_MILLIS(10);
 static const sleet_duration nap_min = SLEET_MILLIS(1), nap_max = SLEET_MILLIS(100);
 
+const task no_task;
+
 static sleet_status open_account(task *t) {
     SLEET_TRY(sleet_counter(&t->context, "received", &t->received));
     SLEET_TRY(sleet_counter(&t->context, "emitted", &t->emitted));

@@ -71,29 +71,72 @@ static void an_operator_without_a_state_size_has_no_state(void) {
     CHECK_TEXT(notes(), "none");
 }
 
-static sleet_status count(sleet_context *ctx) {
-    uint64_t *counter;
-    return sleet_counter(ctx, "things", &counter);
+/* The calls that need a task, with their arguments. */
+#define EACH_TASK_CALL(X) \
+    X(sleet_output_schema, ctx, 0) \
+    X(sleet_task_index, ctx) \
+    X(sleet_task_count, ctx) \
+    X(sleet_task_count_of, ctx, "in") \
+    X(sleet_restart_count, ctx) \
+    X(sleet_trouble_set, ctx, "away") \
+    X(sleet_trouble_clear, ctx) \
+    X(sleet_timer_set, ctx, 1) \
+    X(sleet_wake, ctx) \
+    X(sleet_wake_when, ctx, 0, SLEET_READABLE) \
+    X(sleet_input_pause, ctx, true) \
+    X(sleet_counter, ctx, "things", &(uint64_t *){0}) \
+    X(sleet_gauge, ctx, "level", SLEET_GAUGE_SUM, &(double *){0}) \
+    X(sleet_emit, ctx, sleet_tuple_values(&made)) \
+    X(sleet_emit_with, ctx, sleet_tuple_values(&made), &(sleet_emit_options){0}) \
+    X(sleet_forward, ctx, &made) \
+    X(sleet_output_full, ctx) \
+    X(sleet_watermark_advance, ctx, 1) \
+    X(sleet_silence_reset, ctx) \
+    X(sleet_watermark_limit, ctx, 1) \
+    X(sleet_watermark, ctx) \
+    X(sleet_set_aside, ctx, &(sleet_reject){0}) \
+    X(sleet_reject_is_read, ctx, SLEET_LATE) \
+    X(sleet_hold_take, ctx, &made, &(sleet_hold *){0})
+
+/* Makes the call that its config names, and ignores the result. */
+static sleet_status call_too_early(sleet_context *ctx) {
+    const sleet_origin origin = {.schema = sleet_input_schema(ctx, 0)};
+    const sleet_value values[] = {sleet_i64(1), sleet_timestamp(1)};
+    const sleet_tuple made = {.values = values, .origin = &origin};
+    const char *name = sleet_config(ctx);
+#define CALL(call, ...) \
+    if (strcmp(name, #call) == 0) call(__VA_ARGS__);
+    EACH_TASK_CALL(CALL)
+    if (strcmp(name, "sleet_state") == 0) ++*(int *)sleet_state(ctx);
+    return SLEET_OK;
 }
 
-static sleet_status watch(sleet_context *ctx) {
-    return sleet_wake_when(ctx, 0, SLEET_READABLE);
+static void a_call_that_needs_a_task_fails_the_plan_in_declare(void) {
+    static const sleet_operator type = {
+        .declare = call_too_early, .state_size = sizeof(int), .process = ignore};
+#define NAME(call, ...) #call,
+    static const char *const calls[] = {"sleet_state", EACH_TASK_CALL(NAME)};
+    for (size_t i = 0; i < sizeof calls / sizeof *calls; i++) {
+        const sleet_topology *topology =
+            TOPOLOGY({INLET("in")}, {.name = "mine",
+                                     .type = &type,
+                                     .config = calls[i],
+                                     .inputs = SLEET_INPUTS({.from = "in"})});
+        CHECK_STATUS(sleet_topology_check(topology, &test_error), SLEET_ERR_INVALID);
+        CHECK_TEXT(
+            test_error.message,
+            scratch_printf("bolt \"mine\": %s belongs in open or later, not in declare", calls[i]));
+    }
 }
 
 static sleet_status save(sleet_context *ctx) {
     return sleet_save(ctx, 0, SLEET_VALUES(sleet_i64(1)));
 }
 
-static void declare_has_no_task_to_act_on(void) {
-    static const sleet_operator types[] = {
-        {.declare = count, .process = ignore},
-        {.declare = watch, .process = ignore},
-        {.declare = save, .process = ignore},
-    };
-    for (size_t i = 0; i < sizeof types / sizeof *types; i++) {
-        CHECK_STATUS(sleet_topology_check(WITH_BOLT(types[i]), &test_error), SLEET_ERR_INVALID);
-        CHECK_CONTAINS(test_error.message, "belongs in");
-    }
+static void declare_has_nothing_to_save(void) {
+    static const sleet_operator type = {.declare = save, .process = ignore};
+    CHECK_STATUS(sleet_topology_check(WITH_BOLT(type), &test_error), SLEET_ERR_INVALID);
+    CHECK_CONTAINS(test_error.message, "sleet_save belongs in the save callback");
 }
 
 int main(int argc, char **argv) {
@@ -101,7 +144,8 @@ int main(int argc, char **argv) {
         TEST(a_callback_that_is_not_resumable_cannot_put_its_work_off),
         TEST(a_tuple_that_does_not_fit_fails_the_job_though_the_error_is_ignored),
         TEST(an_operator_without_a_state_size_has_no_state),
-        TEST(declare_has_no_task_to_act_on),
+        TEST(a_call_that_needs_a_task_fails_the_plan_in_declare),
+        TEST(declare_has_nothing_to_save),
     };
     return RUN_SUITE("mistakes", cases, argc, argv);
 }
