@@ -79,13 +79,30 @@ static sleet_status do_duties(task *t) {
     return do_duty(t, DUTY_FLUSH, type->flush);
 }
 
-/* Holds stand in the way of the end or a barrier, and no more input will come until they go. */
+/* Holds stand in the way of the end or a barrier, and no more input will come until they go. A bolt
+ * that can be woken may be waiting for the outside world, which can take any time. */
 static sleet_status await_holds(task *t) {
     const sleet_operator *type = t->node->type;
-    if (type->timer || type->wake) return SLEET_AGAIN;
-    return sleet_fail(&t->context, SLEET_ERR_INVALID,
-                      "it still holds tuples at %s; end them in the flush callback",
-                      t->bolt.inputs_ended ? "the end of input" : "a checkpoint");
+    const sleet_duration timeout = t->worker->plan->ack_timeout;
+    hold_list *holds = &t->bolt.holds;
+    const char *place = t->bolt.inputs_ended ? "the end of input" : "a checkpoint";
+    if (!type->timer && !type->wake)
+        return sleet_fail(&t->context, SLEET_ERR_INVALID,
+                          "it still holds tuples at %s; end them in the flush callback", place);
+    if (!holds->overdue_at) holds->overdue_at = sleet_time_add(t->free_time, timeout);
+    if (t->free_time < holds->overdue_at) return SLEET_AGAIN;
+
+    char waited[SLEET_TIME_TEXT_MAX];
+    sleet_duration_format(timeout, waited);
+    if (!type->wake)
+        return sleet_fail(&t->context, SLEET_ERR_TIMEOUT,
+                          "its holds have kept %s waiting for %s (ack_timeout); end them in the "
+                          "flush callback, or call sleet_hold_reset_timeout",
+                          place, waited);
+    sleet_log(&t->context, SLEET_LOG_WARNING, "its holds have kept %s waiting for %s", place,
+              waited);
+    holds->overdue_at = SLEET_FOREVER;
+    return SLEET_AGAIN;
 }
 
 /* Does the duties, and passes on what they lead to. SLEET_AGAIN while no input can be read. */
@@ -229,9 +246,10 @@ sleet_status bolt_turn(task *t) {
 
 sleet_time bolt_deadline(const task *t) {
     const bolt_state *b = &t->bolt;
+    const bool awaits_holds = b->holds.overdue_at && !b->duties;
+    const sleet_duration due =
+        time_min(b->holds.check_at, awaits_holds ? b->holds.overdue_at : SLEET_FOREVER);
     const sleet_time expiry_at =
-        b->holds.check_at == SLEET_FOREVER
-            ? SLEET_TIME_MAX
-            : sleet_time_add(t->last_turn, b->holds.check_at - t->free_time);
+        due == SLEET_FOREVER ? SLEET_TIME_MAX : sleet_time_add(t->last_turn, due - t->free_time);
     return time_min(expiry_at, b->duties ? t->nap.until : SLEET_TIME_MAX);
 }

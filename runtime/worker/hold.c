@@ -54,6 +54,7 @@ const sleet_tuple *sleet_hold_tuple(const sleet_hold *hold) {
 
 void sleet_hold_reset_timeout(sleet_context *ctx, sleet_hold *hold) {
     task *t = ctx->task;
+    t->bolt.holds.overdue_at = 0;
     if (!hold->node.id) return;
     hold->expiry = sleet_time_add(t->free_time, ctx->plan->ack_timeout);
     t->bolt.holds.check_at = time_min(t->bolt.holds.check_at, hold->expiry);
@@ -64,6 +65,7 @@ static void end_hold(task *t, sleet_hold *hold) {
     if (t->current_node == &hold->node) t->current_node = NULL;
     *(hold->previous ? &hold->previous->next : &holds->first) = hold->next;
     *(hold->next ? &hold->next->previous : &holds->last) = hold->previous;
+    holds->overdue_at = 0;
     t->worker->busy = true;
     if (hold->room_bytes > STANDARD_ROOM_BYTES) {
         free(hold);

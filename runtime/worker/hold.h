@@ -21,6 +21,10 @@ typedef struct hold_list {
     sleet_hold *first, *last; /* oldest first */
     sleet_hold *spare;
     sleet_duration check_at; /* none expires before this */
+
+    /* While they keep a barrier or the end waiting: when that has lasted too long, in the task's
+     * free time. Each sign of life sets it back to 0. */
+    sleet_duration overdue_at;
 } hold_list;
 
 #define HOLD_LIST_EMPTY ((hold_list){.check_at = SLEET_FOREVER})

@@ -139,6 +139,69 @@ static void declare_has_nothing_to_save(void) {
     CHECK_CONTAINS(test_error.message, "sleet_save belongs in the save callback");
 }
 
+static sleet_status hold(sleet_context *ctx, const sleet_tuple *in) {
+    return sleet_hold_take(ctx, in, sleet_state(ctx));
+}
+
+static sleet_status do_nothing(sleet_context *ctx) {
+    (void)ctx;
+    return SLEET_OK;
+}
+
+static sleet_status ask_for_time(sleet_context *ctx) {
+    sleet_hold_reset_timeout(ctx, *(sleet_hold **)sleet_state(ctx));
+    return SLEET_OK;
+}
+
+static void note_warning(void *state, sleet_log_level level, const char *component,
+                         const char *message) {
+    (void)state;
+    if (level == SLEET_LOG_WARNING) note("%s: %s", component, message);
+}
+
+/* The bolt holds a tuple from the first second on. Returns how the job stands after `seconds`. */
+static sleet_status hold_for(int seconds, sleet_operator type, const char *state) {
+    type.state_size = sizeof(sleet_hold *);
+    type.process = hold;
+    sleet_job *job = start_job(TOPOLOGY({INLET("in")}, {.name = "mine",
+                                                        .type = &type,
+                                                        .inputs = SLEET_INPUTS({.from = "in"}),
+                                                        .timer_every = SLEET_SECONDS(7)}),
+                               &(sleet_options){.state = state, .log = note_warning});
+    push("in", 1, 1);
+    if (!state) end("in");
+    sleet_status status = SLEET_AGAIN;
+    while (status == SLEET_AGAIN && seconds--) {
+        fake_clock += SLEET_SECONDS(1);
+        do status = sleet_job_step(job, 0, &test_error);
+        while (status == SLEET_OK);
+    }
+    crash_job();
+    return status;
+}
+
+static void holds_that_a_timer_never_ends_fail_the_job(void) {
+    const sleet_operator type = {.timer = do_nothing};
+    CHECK_STATUS(hold_for(29, type, scratch_path("soon")), SLEET_AGAIN);
+    CHECK_STATUS(hold_for(32, type, scratch_path("late")), SLEET_ERR_TIMEOUT);
+    CHECK_CONTAINS(test_error.message,
+                   "bolt \"mine\": its holds have kept a checkpoint waiting for 30s");
+    CHECK_STATUS(hold_for(32, type, NULL), SLEET_ERR_TIMEOUT);
+    CHECK_CONTAINS(test_error.message, "kept the end of input waiting");
+}
+
+static void a_bolt_that_asks_for_time_keeps_its_holds(void) {
+    CHECK_STATUS(hold_for(100, (sleet_operator){.timer = ask_for_time}, scratch_path("state")),
+                 SLEET_AGAIN);
+    CHECK_TEXT(notes(), "");
+}
+
+static void holds_that_wait_for_a_wake_get_one_warning(void) {
+    const sleet_operator type = {.timer = do_nothing, .wake = do_nothing};
+    CHECK_STATUS(hold_for(100, type, scratch_path("state")), SLEET_AGAIN);
+    CHECK_TEXT(notes(), "mine: its holds have kept a checkpoint waiting for 30s");
+}
+
 int main(int argc, char **argv) {
     static const test_case cases[] = {
         TEST(a_callback_that_is_not_resumable_cannot_put_its_work_off),
@@ -146,6 +209,9 @@ int main(int argc, char **argv) {
         TEST(an_operator_without_a_state_size_has_no_state),
         TEST(a_call_that_needs_a_task_fails_the_plan_in_declare),
         TEST(declare_has_nothing_to_save),
+        TEST(holds_that_a_timer_never_ends_fail_the_job),
+        TEST(a_bolt_that_asks_for_time_keeps_its_holds),
+        TEST(holds_that_wait_for_a_wake_get_one_warning),
     };
     return RUN_SUITE("mistakes", cases, argc, argv);
 }
