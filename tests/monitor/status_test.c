@@ -3,6 +3,7 @@
 
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/inotify.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -117,6 +118,26 @@ static void one_of_several_jobs_must_be_named(void) {
     CHECK(access(socket_of(first), F_OK) != 0);
 }
 
+/* A socket's file exists a moment before it takes connections, and `sleet` removes one that refuses
+ * them. That moment cannot be held open, so this checks that the name is not there during it. */
+static void a_job_is_found_only_once_its_socket_is_bound(void) {
+    const char *folder = scratch_path("jobs");
+    const int watcher = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
+    CHECK(mkdir(folder, 0700) == 0 && inotify_add_watch(watcher, folder, IN_CREATE) >= 0);
+    process *job = ADMIT("silent", "--workers", "1");
+    status_with(job, "running");
+
+    char *events = scratch_alloc(4096);
+    const ssize_t size = read(watcher, events, 4096);
+    close(watcher);
+    CHECK(size > 0);
+    for (const char *at = events; at < events + size;) {
+        const struct inotify_event *made = (const struct inotify_event *)at;
+        CHECK(!strstr(made->name, ".job"));
+        at += sizeof *made + made->len;
+    }
+}
+
 static void a_jobs_folder_that_others_can_enter_is_not_used(void) {
     CHECK(mkdir(scratch_path("jobs"), 0700) == 0 && chmod(scratch_path("jobs"), 0755) == 0);
     process *job = ADMIT("silent", "--workers", "1");
@@ -156,6 +177,7 @@ int main(int argc, char **argv) {
         TEST(stop_says_when_the_job_failed),
         TEST(stop_says_when_the_job_was_killed),
         TEST(one_of_several_jobs_must_be_named),
+        TEST(a_job_is_found_only_once_its_socket_is_bound),
         TEST(a_jobs_folder_that_others_can_enter_is_not_used),
         TEST(a_terminal_shows_progress),
     };
