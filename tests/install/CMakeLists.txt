@@ -1,9 +1,7 @@
-# Sleet as its users meet it. One of CI's builds is enough for this.
-if(SLEET_SANITIZE OR SLEET_FUZZ OR CMAKE_CROSSCOMPILING)
+# Sleet as its users meet it.
+if(SLEET_FUZZ OR CMAKE_CROSSCOMPILING)
   return()
 endif()
-
-sleet_suite(command NEEDS sleet_command)
 
 function(sleet_script_test name)
   add_test(NAME ${name} COMMAND ${ARGN} WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
@@ -11,6 +9,15 @@ function(sleet_script_test name)
 endfunction()
 
 set(here ${CMAKE_CURRENT_SOURCE_DIR})
+list(TRANSFORM SLEET_SHARED_TARGETS REPLACE ".+" "$<TARGET_FILE:\\0>" OUTPUT_VARIABLE libraries)
+sleet_script_test(exports ${here}/exports.sh ${libraries})
+
+# One of CI's builds is enough for the rest.
+if(SLEET_SANITIZE)
+  return()
+endif()
+
+sleet_suite(command NEEDS sleet_command)
 sleet_script_test(installed ${here}/installed.sh ${PROJECT_BINARY_DIR})
 sleet_script_test(fetched ${here}/fetched.sh)
 sleet_script_test(package ${here}/package.sh ${PROJECT_BINARY_DIR} 100 120)
