@@ -2,7 +2,7 @@ target_include_directories(sleet PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE
                                  PRIVATE ${PROJECT_SOURCE_DIR})
 target_compile_definitions(sleet PRIVATE SLEET_VERSION="${PROJECT_VERSION}")
 target_sources(sleet PRIVATE
-  context.c record.c thread.c
+  context.c deadline.c record.c thread.c
   plan/builder.c plan/declare.c plan/graph.c plan/partition.c plan/place.c plan/plan.c
   plan/inputs.c plan/signature.c
   transport/columns.c transport/courier.c transport/pair.c transport/parcel.c transport/zeromq.c

@@ -3,13 +3,11 @@
 #include <sleet/harness.h>
 
 #include "collector.h"
-#include <poll.h>
+#include <sleet/thread.h>
 #include <stdlib.h>
-#include <time.h>
 
 #define DEFAULT_NOW SLEET_SECONDS(1704067200) /* 2024-01-01 */
-
-enum { POLL_MS = 10 };
+#define POLL_EVERY SLEET_MILLIS(10)
 
 struct sleet_harness {
     sleet_arena arena;
@@ -228,23 +226,16 @@ sleet_status sleet_harness_end(sleet_harness *harness, size_t input, sleet_error
 
 /* Waiting */
 
-static sleet_time real_time(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return SLEET_SECONDS(now.tv_sec) + now.tv_nsec;
-}
-
 static bool woken_soon(const sleet_harness *harness) {
-    struct pollfd wake = {.fd = sleet_job_fd(harness->job), .events = POLLIN};
-    return poll(&wake, 1, POLL_MS) != 0;
+    const sleet_deadline soon = sleet_deadline_after(POLL_EVERY, -1);
+    return sleet_deadline_wait(&soon, sleet_job_fd(harness->job), SLEET_READABLE) == SLEET_OK;
 }
 
 sleet_status sleet_harness_finish(sleet_harness *harness, sleet_error *err) {
     SLEET_TRY(settle(harness, err));
     for (size_t i = 0; i < harness->input_count; i++) SLEET_TRY(sleet_harness_end(harness, i, err));
     while (!harness->over)
-        SLEET_TRY(
-            sleet_harness_advance(harness, woken_soon(harness) ? 0 : SLEET_MILLIS(POLL_MS), err));
+        SLEET_TRY(sleet_harness_advance(harness, woken_soon(harness) ? 0 : POLL_EVERY, err));
     return SLEET_OK;
 }
 
@@ -254,10 +245,10 @@ sleet_status sleet_harness_await(sleet_harness *harness, const char *stream, siz
     if (!awaited)
         return sleet_error_set(err, SLEET_ERR_NOT_FOUND,
                                "stream \"%s\" is not collected; name it in `streams`", stream);
-    for (const sleet_time deadline = sleet_time_add(real_time(), timeout);; woken_soon(harness)) {
+    for (const sleet_deadline deadline = sleet_deadline_after(timeout, -1);; woken_soon(harness)) {
         SLEET_TRY(settle(harness, err));
         if (collector_count(awaited) >= count) return SLEET_OK;
-        if (harness->over || real_time() >= deadline)
+        if (harness->over || !sleet_deadline_left(&deadline))
             return sleet_error_set(err, SLEET_ERR_TIMEOUT,
                                    "stream \"%s\" carried %zu of %zu tuples", awaited->stream,
                                    collector_count(awaited), count);

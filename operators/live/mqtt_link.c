@@ -5,10 +5,10 @@
 #include <mqtt_protocol.h>
 #include <netdb.h>
 #include <netinet/tcp.h>
+#include <sleet/thread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/socket.h>
-#include <time.h>
 #include <unistd.h>
 
 #define CONNECT_TIMEOUT SLEET_SECONDS(10)
@@ -284,12 +284,6 @@ static sleet_status connect_and_serve(mqtt_link *link, sleet_error *err) {
     return status;
 }
 
-static sleet_time monotonic_time(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return SLEET_SECONDS(now.tv_sec) + now.tv_nsec;
-}
-
 sleet_status mqtt_link_run(mqtt_link *link, sleet_error *err) {
     sleet_error told = {""};
     sleet_duration delay = RETRY_LEAST;
@@ -297,7 +291,7 @@ sleet_status mqtt_link_run(mqtt_link *link, sleet_error *err) {
         link->answer = -1;
         link->certificate_refused = false;
         *link->trouble.message = '\0';
-        const sleet_time began = monotonic_time();
+        const sleet_deadline lasted = sleet_deadline_after(RETRY_MOST, -1);
         const sleet_status status = connect_and_serve(link, err);
         mosquitto_destroy(link->client); /* drops the acknowledgements that were held back */
         link->client = NULL;
@@ -313,7 +307,7 @@ sleet_status mqtt_link_run(mqtt_link *link, sleet_error *err) {
         sleet_wake(link->ctx);
 
         /* Not after a short connection, such as two clients with one id give each other. */
-        if (was_up && monotonic_time() - began > RETRY_MOST) delay = RETRY_LEAST;
+        if (was_up && !sleet_deadline_left(&lasted)) delay = RETRY_LEAST;
         if (link->role->wait(link, &(struct pollfd){.fd = -1}, delay) == SLEET_END)
             return SLEET_END;
         delay = 2 * delay < RETRY_MOST ? 2 * delay : RETRY_MOST;

@@ -3,24 +3,10 @@
 #ifndef SLEET_STORE_H
 #define SLEET_STORE_H
 
-#include <sleet/context.h>
 #include <sleet/text.h>
+#include <sleet/thread.h>
 
 SLEET_BEGIN_API
-
-/* When a wait must end: at a time, or sooner if whoever waits for the result is closing. */
-typedef struct sleet_deadline {
-    sleet_time at; /* on CLOCK_MONOTONIC */
-    int cancel_fd; /* turns readable to end the wait; -1 for none */
-} sleet_deadline;
-
-sleet_deadline sleet_deadline_after(sleet_duration timeout, int cancel_fd);
-
-/* The time that is left; 0 once it has passed or was cancelled. */
-sleet_duration sleet_deadline_left(const sleet_deadline *deadline);
-
-/* Waits until `fd` is ready, or returns SLEET_ERR_TIMEOUT. An `fd` of -1 is never ready. */
-sleet_status sleet_deadline_wait(const sleet_deadline *deadline, int fd, sleet_readiness readiness);
 
 /* What a store's callbacks are given. Each helper thread has its own. */
 typedef struct sleet_store_call {

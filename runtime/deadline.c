@@ -1,12 +1,12 @@
+#include <sleet/thread.h>
+
+#include "runtime/clock.h"
 #include <errno.h>
 #include <poll.h>
-#include <sleet/store.h>
-#include <time.h>
 
 static sleet_time now(void) {
-    struct timespec clock;
-    clock_gettime(CLOCK_MONOTONIC, &clock);
-    return SLEET_SECONDS(clock.tv_sec) + clock.tv_nsec;
+    static const sleet_options system_clocks;
+    return clock_monotonic(&system_clocks);
 }
 
 sleet_deadline sleet_deadline_after(sleet_duration timeout, int cancel_fd) {
