@@ -9,7 +9,8 @@ if(SLEET_BUILD_PROGRAMS)
 endif()
 
 include(CMakePackageConfigHelpers)
-write_basic_package_version_file(sleet-config-version.cmake COMPATIBILITY SameMinorVersion)
+# A later minor version builds the same source.
+write_basic_package_version_file(sleet-config-version.cmake COMPATIBILITY SameMajorVersion)
 install(EXPORT sleet NAMESPACE sleet:: FILE sleet-targets.cmake
         DESTINATION ${CMAKE_INSTALL_LIBDIR}/cmake/sleet)
 install(FILES cmake/sleet-config.cmake ${PROJECT_BINARY_DIR}/sleet-config-version.cmake

@@ -1,4 +1,4 @@
-/* The calls on a context that need only the plan, and so work in `declare` too. */
+/* The calls on a context that need only the plan. */
 #include "runtime/context.h"
 
 #include "runtime/clock.h"
@@ -31,7 +31,7 @@ const sleet_schema *sleet_input_schema(const sleet_context *ctx, size_t input) {
 }
 
 const sleet_fields *sleet_input_partition(const sleet_context *ctx, size_t input) {
-    if (input >= ctx->node->input_count) return NULL;
+    if (TOO_EARLY(ctx) || input >= ctx->node->input_count) return NULL;
     const plan_edge *edge = &ctx->node->inputs[input];
     return edge->grouping == SLEET_BY_FIELDS ? edge->key : NULL;
 }

@@ -201,6 +201,7 @@ static void vacate(sleet_table *table, size_t gap) {
 /* The table */
 
 sleet_status sleet_table_new(size_t entry_size, sleet_table **out) {
+    *out = NULL;
     if (entry_size > UINT32_MAX / 2) return SLEET_ERR_LIMIT;
     sleet_table *table = malloc(sizeof *table);
     slot *slots = calloc(SLOTS_MIN, sizeof *slots);

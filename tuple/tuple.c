@@ -47,6 +47,7 @@ static const char *copy_text(char **room, const char *text) {
 }
 
 sleet_status sleet_tuple_copy(const sleet_tuple *tuple, sleet_tuple **out) {
+    *out = NULL;
     const sleet_schema *schema = tuple->origin->schema;
     const sleet_values values = sleet_tuple_values(tuple);
     const size_t footprint = sleet_values_footprint(values);

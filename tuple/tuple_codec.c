@@ -123,6 +123,7 @@ static sleet_status decode(sleet_str bytes, sleet_arena *arena, sleet_tuple **ou
 }
 
 sleet_status sleet_tuple_decode(sleet_str bytes, sleet_tuple **out) {
+    *out = NULL;
     sleet_arena arena = {0};
     const sleet_status status = decode(bytes, &arena, out);
     sleet_arena_release(&arena);

@@ -144,6 +144,7 @@ static sleet_status start_job(sleet_harness *harness, sleet_error *err) {
 
 sleet_status sleet_harness_new(const sleet_harness_config *config, sleet_harness **out,
                                sleet_error *err) {
+    *out = NULL;
     sleet_harness *harness = calloc(1, sizeof *harness);
     if (!harness) return sleet_error_set(err, SLEET_ERR_MEMORY, "no memory for the harness");
     harness->now = config->now ? config->now : DEFAULT_NOW;

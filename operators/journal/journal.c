@@ -234,6 +234,7 @@ static sleet_status set_up(sleet_journal *journal) {
 
 sleet_status sleet_journal_new(sleet_context *ctx, const sleet_journal_config *config,
                                sleet_journal **out) {
+    *out = NULL;
     sleet_journal *journal = malloc(sizeof *journal);
     if (!journal) return SLEET_ERR_MEMORY;
     *journal = (sleet_journal){

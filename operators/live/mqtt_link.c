@@ -202,8 +202,8 @@ static sleet_status new_client(mqtt_link *link, sleet_error *err) {
                                strerror(errno));
     mosquitto_threaded_set(client, true);
     mosquitto_int_option(client, MOSQ_OPT_TCP_NODELAY, 1);
-    mosquitto_int_option(client, MOSQ_OPT_RECEIVE_MAXIMUM, link->window);
-    mosquitto_int_option(client, MOSQ_OPT_SEND_MAXIMUM, link->window);
+    mosquitto_int_option(client, MOSQ_OPT_RECEIVE_MAXIMUM, link->max_unacked);
+    mosquitto_int_option(client, MOSQ_OPT_SEND_MAXIMUM, link->max_unacked);
     mosquitto_int_option(client, MOSQ_OPT_PROTOCOL_VERSION,
                          link->broker->version == SLEET_MQTT_5 ? MQTT_PROTOCOL_V5
                                                                : MQTT_PROTOCOL_V311);

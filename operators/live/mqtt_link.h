@@ -33,7 +33,7 @@ struct mqtt_link {
     void *owner;
     const char *client_id;     /* NULL for a random one */
     uint32_t session_expiry_s; /* 0 for a clean session */
-    uint16_t window;
+    uint16_t max_unacked;
 
     sleet_context *ctx;
     const sleet_mqtt_broker *broker;

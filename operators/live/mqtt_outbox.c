@@ -106,7 +106,7 @@ sleet_status mqtt_outbox_open(mqtt_outbox *box, sleet_context *ctx,
     box->link.role = &publisher;
     box->link.owner = box;
     box->link.client_id = config->client_id;
-    box->link.window = MQTT_OUTBOX_LETTERS;
+    box->link.max_unacked = MQTT_OUTBOX_LETTERS;
     SLEET_TRY(mqtt_link_open(&box->link, ctx, &config->broker));
 
     SLEET_TRY(sleet_thread_start(&box->thread, run, box, sleet_context_error(ctx)));

@@ -5,7 +5,7 @@
 #include <mqtt_protocol.h>
 #include <sleet/json.h>
 
-enum { WINDOW_DEFAULT = 500, NOT_ANSWERED = -1 };
+enum { MAX_UNACKED_DEFAULT = 500, NOT_ANSWERED = -1 };
 #define SESSION_EXPIRY_DEFAULT (7 * SLEET_HOURS(24))
 
 /* The field that each level of a message's topic gives, or SLEET_NO_FIELD. */
@@ -228,7 +228,7 @@ static sleet_status open_spout(sleet_context *ctx) {
     self->skip_retained = config->skip_retained;
     self->link.role = &subscriber;
     self->link.owner = self;
-    self->link.window = config->max_unacked ? config->max_unacked : WINDOW_DEFAULT;
+    self->link.max_unacked = config->max_unacked ? config->max_unacked : MAX_UNACKED_DEFAULT;
     SLEET_TRY(choose_session(ctx, &self->link));
     SLEET_TRY(mqtt_link_open(&self->link, ctx, &config->broker));
 

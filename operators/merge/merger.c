@@ -10,6 +10,7 @@ static void review_need(sleet_merger *merger, merger_input *input) {
 }
 
 sleet_status sleet_merger_new(const sleet_merger_config *config, sleet_merger **out) {
+    *out = NULL;
     if (config->input_count > SIZE_MAX / 2 / sizeof(merger_input)) return SLEET_ERR_MEMORY;
     sleet_merger *merger = calloc(1, sizeof *merger + config->input_count * sizeof(merger_input));
     if (!merger) return SLEET_ERR_MEMORY;

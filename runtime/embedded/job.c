@@ -145,6 +145,7 @@ sleet_status sleet_job_checkpoint(sleet_job *job, sleet_error *err) {
 }
 
 sleet_status sleet_job_report(const sleet_job *job, sleet_report **out) {
+    *out = NULL;
     const coordinator *c = job->coordinator;
     if (coordinator_is_done(c)) return coordinator_report(c, &c->attempt.account, out);
     account so_far = {0};

@@ -2,7 +2,8 @@
 
 #include "support/check.h"
 
-uint64_t sample_bits(void) {
+/* Of any size, with many at the edges of the integer widths. */
+static uint64_t sample_bits(void) {
     const unsigned shift = (unsigned)random_below(64);
     const uint64_t size =
         random_below(2) ? random_next() >> shift : (UINT64_C(1) << shift) + random_below(5) - 2;

@@ -4,9 +4,6 @@
 
 #include <sleet/value.h>
 
-/* Of any size, with many at the edges of the integer widths. */
-uint64_t sample_bits(void);
-
 /* Of any type, and often equal to another sample of another type. Its data is static. */
 sleet_value sample_value(void);
 

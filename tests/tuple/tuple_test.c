@@ -157,6 +157,25 @@ static sleet_str encoded(const sleet_tuple *tuple) {
     return bytes;
 }
 
+static void the_released_encoding_stays(void) {
+    static const char bytes[] = "\x9d\xa5pumps\xa3hot\xc0\xc2"       /* the schema */
+                                "\x03\x01\x02\xd6\xff\0\0\0\x09\xc3" /* the origin */
+                                "\x07\x08\xa1n\x05"; /* key_hash, late_by, a name and a value */
+    sleet_tuple *tuple;
+    CHECK_OK(sleet_tuple_decode((sleet_str){bytes, sizeof bytes - 1}, &tuple));
+    const sleet_origin *origin = tuple->origin;
+    CHECK_TEXT(origin->schema->component, "pumps");
+    CHECK_TEXT(origin->schema->stream, "hot");
+    CHECK(origin->input == 3 && origin->source_task == 1 && origin->target_task == 2);
+    CHECK(origin->created == SLEET_SECONDS(9) && origin->batched);
+    CHECK(tuple->key_hash == 7 && tuple->late_by == 8);
+    CHECK_INT(sleet_tuple_named(tuple, "n")->i64, 5);
+    sleet_tuple_free(tuple);
+
+    CHECK_STATUS(sleet_tuple_decode((sleet_str){bytes, 4}, &tuple), SLEET_ERR_MALFORMED);
+    CHECK(!tuple);
+}
+
 static void a_tuple_survives_encoding(void) {
     sleet_tuple *decoded;
     CHECK_OK(sleet_tuple_decode(encoded(&new_reading()->tuple), &decoded));
@@ -238,6 +257,7 @@ int main(int argc, char **argv) {
         TEST(tuples_compare_by_source_fields_and_values),
         TEST(a_copy_keeps_its_origin_and_is_unanchored),
         TEST(a_tuple_survives_encoding),
+        TEST(the_released_encoding_stays),
         TEST(an_empty_tuple_and_a_lone_null_survive_encoding),
         TEST(every_truncation_and_a_trailing_byte_are_refused),
         TEST(a_damaged_tuple_is_refused_or_sound),

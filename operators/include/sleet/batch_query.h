@@ -27,8 +27,8 @@ typedef enum sleet_on_failure {
 #define SLEET_NO_CACHE SIZE_MAX
 
 typedef struct sleet_batch_query_config {
-    const sleet_store *store;
-    const sleet_fields *key;
+    const sleet_store *store; /* required */
+    const sleet_fields *key;  /* the input fields to ask for; required */
 
     /* By default all of the store's other columns. They are then asked for while the topology is
      * planned, so the store must answer within `timeout` for the job to start. */
@@ -37,8 +37,9 @@ typedef struct sleet_batch_query_config {
     sleet_on_missing on_missing;
     sleet_on_failure on_failure;
 
-    /* Keys are sent once this many tuples have gathered (8,000), or the first has waited this long
-     * (5 ms). Input pauses while twice as many tuples, or 32 MiB of them, wait for answers. */
+    /* Keys are sent once this many tuples have gathered (8,000, and at most 2^20), or the first has
+     * waited this long (5 ms). Input pauses while twice as many tuples, or 32 MiB of them, wait for
+     * answers. */
     size_t batch_size;
     sleet_duration delay;
 

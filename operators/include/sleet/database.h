@@ -26,8 +26,8 @@ typedef struct sleet_database_store_config {
  * the database refuses goes to `failed`. It counts "retries", and has the gauge "store_down". */
 typedef struct sleet_database_sink_config {
     union {
-        const char *path;
-        const char *url;
+        const char *path; /* SQLite */
+        const char *url;  /* PostgreSQL */
     };
     const char *table; /* the component's name */
 

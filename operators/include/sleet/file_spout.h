@@ -22,7 +22,7 @@ typedef struct sleet_file_spout_config {
 
     char delimiter;          /* whichever of comma, semicolon, tab and | the header has */
     const char *encoding;    /* a name that iconv knows, such as "windows-1252": UTF-8 */
-    size_t record_bytes_max; /* a longer record is malformed: 1 MiB */
+    size_t record_bytes_max; /* a longer record is malformed: 1 MiB, and at most 8 MiB */
 } sleet_file_spout_config;
 
 extern const sleet_operator sleet_file_spout_operator;

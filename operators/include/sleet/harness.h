@@ -55,7 +55,8 @@ void sleet_harness_free(sleet_harness *harness);
 
 /* Feeding */
 
-/* A tuple whose time is behind its input's watermark arrives late by that much. */
+/* A tuple whose time is behind its input's watermark arrives late by that much. It is not taken if
+ * the input has ended (SLEET_END), or is full because the bolt is paused (SLEET_AGAIN). */
 sleet_status sleet_harness_push(sleet_harness *harness, size_t input, sleet_values values,
                                 sleet_error *err);
 

@@ -25,8 +25,8 @@ typedef struct sleet_journal_config {
      * checkpoint that the task was restored from, or else 0. */
     uint64_t resume_at;
 
-    /* At this size intake waits, and so holds the source back: 1 GiB on disk, 4 MiB in memory. The
-     * batch in hand may go past it. */
+    /* At this size intake waits, and so holds the source back: 1 GiB on disk, 4 MiB in memory, and
+     * at least 4 KiB. The batch in hand may go past it. */
     uint64_t bytes_max;
 
     /* Of a longer payload only the beginning is kept: 1 MiB, and at most SLEET_TUPLE_BYTES_MAX. */
@@ -60,7 +60,7 @@ sleet_status sleet_journal_trim(sleet_journal *journal, uint64_t checkpoint);
 /* In `drain`: asks intake to end. What it has taken can still be read. */
 void sleet_journal_stop(sleet_journal *journal);
 
-/* In `close`: stops intake and waits for its thread. Accepts NULL. */
+/* In `close`: stops intake and waits for its thread. */
 void sleet_journal_free(sleet_journal *journal);
 
 /* The intake thread's calls. */

@@ -8,8 +8,8 @@
 SLEET_BEGIN_API
 
 typedef struct sleet_lookup_config {
-    const sleet_store *store;
-    const sleet_fields *key;
+    const sleet_store *store;    /* required */
+    const sleet_fields *key;     /* the names of a key's values; required */
     const sleet_fields *columns; /* all of the store's other columns */
 
     size_t partition_size; /* keys in one query: 2,000, or the store's limit if that is less */

@@ -12,14 +12,14 @@ SLEET_BEGIN_API
 
 #define SLEET_ALL_VERSIONS SIZE_MAX
 
-/* The plain structure, which needs no runtime */
+/* The plain structure, which needs no runtime and has no limit of its own */
 
 typedef struct sleet_merger sleet_merger;
 
 typedef struct sleet_merger_config {
     size_t input_count;
     bool descending;     /* the greatest key comes first */
-    size_t max_versions; /* turns compaction on */
+    size_t max_versions; /* turns compaction on; may be SLEET_ALL_VERSIONS */
     bool keep_markers;   /* pass a key's newest marker on, for older data that is not among these */
 } sleet_merger_config;
 

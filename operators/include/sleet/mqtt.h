@@ -71,8 +71,8 @@ extern const sleet_operator sleet_mqtt_spout_operator;
  * A tuple that the broker refuses, or whose values make no topic, goes to `failed`. */
 typedef struct sleet_mqtt_sink_config {
     SLEET_MQTT_BROKER;
-    bool msgpack; /* an array of the values, in place of a JSON object */
-    bool retain;
+    bool msgpack;             /* an array of the values, in place of a JSON object */
+    bool retain;              /* the broker keeps each topic's last message for new subscribers */
     size_t payload_bytes_max; /* a longer message goes to `failed`: 1 MiB */
 } sleet_mqtt_sink_config;
 

@@ -1,5 +1,5 @@
-/* All of Sleet. A connector with a library of its own must also be linked: sleet::mqtt and so on.
- */
+/* All of Sleet but <sleet/harness.h>, which is for tests. A connector with a library of its own
+ * must also be linked: sleet::mqtt and so on. */
 #ifndef SLEET_SLEET_H
 #define SLEET_SLEET_H
 

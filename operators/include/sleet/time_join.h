@@ -39,8 +39,7 @@ typedef struct sleet_series_list {
 typedef enum sleet_fill_method {
     SLEET_FILL_NONE = 0,
     SLEET_FILL_PREVIOUS,
-    SLEET_FILL_LINEAR, /* a double between two numbers, weighted by time; rows wait for the second
-                        */
+    SLEET_FILL_LINEAR, /* a double between two numbers, weighted by time; rows wait for it */
     SLEET_FILL_CONSTANT,
 } sleet_fill_method;
 
@@ -65,7 +64,7 @@ typedef struct sleet_time_join_config {
     const sleet_fields *key;  /* fields of every input; NULL for one global series */
     sleet_series_list series; /* none, or one for each input, in their order */
     sleet_join_kind kind;
-    sleet_duration tolerance;
+    sleet_duration tolerance; /* 0 */
 
     sleet_fills fills;
     bool mark_filled; /* ends each row with a bool COLUMN.filled for each column that has a fill */

@@ -43,7 +43,7 @@ typedef struct sleet_window {
     size_t count;
 } sleet_window;
 
-/* It may emit to the component's streams. An error fails the job. */
+/* It may emit to the component's streams. Anything but SLEET_OK fails the job. */
 typedef sleet_status sleet_window_function(sleet_context *ctx, const sleet_window *window,
                                            const void *config);
 
@@ -59,7 +59,7 @@ typedef struct sleet_window_config {
     size_t count, count_slide;
 
     sleet_aggregates aggregates;
-    sleet_window_function *apply; /* in their place */
+    sleet_window_function *apply; /* in place of the aggregates */
     const void *apply_config;     /* always borrowed, by the builder too */
 
     size_t state_bytes_max; /* the bytes that each task may hold, or the job fails: 256 MiB */

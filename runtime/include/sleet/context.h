@@ -1,5 +1,5 @@
 /* The context is a task's handle on the runtime. It is valid from `open` to `close`, and for the
- * worker's thread alone, except where noted. The first group of calls also works in `declare`. */
+ * worker's thread alone, except where noted. */
 #ifndef SLEET_CONTEXT_H
 #define SLEET_CONTEXT_H
 
@@ -10,6 +10,7 @@ SLEET_BEGIN_API
 
 typedef struct sleet_context sleet_context;
 
+/* The job's guarantee: none, at least once, or exactly once. */
 typedef enum sleet_mode { SLEET_UNGUARDED = 0, SLEET_ACKED, SLEET_CHECKPOINTED } sleet_mode;
 
 typedef enum sleet_log_level {
@@ -19,12 +20,14 @@ typedef enum sleet_log_level {
     SLEET_LOG_ERROR,
 } sleet_log_level;
 
-const void *sleet_config(const sleet_context *ctx);
+/* These also work in `declare`. */
+
+const void *sleet_config(const sleet_context *ctx); /* the component's */
 const char *sleet_topology_name(const sleet_context *ctx);
 const char *sleet_component_name(const sleet_context *ctx);
 sleet_mode sleet_job_mode(const sleet_context *ctx);
 size_t sleet_input_count(const sleet_context *ctx);
-const sleet_schema *sleet_input_schema(const sleet_context *ctx, size_t input);
+const sleet_schema *sleet_input_schema(const sleet_context *ctx, size_t input); /* or NULL */
 
 /* Memory that is freed after `close`; in `declare`, with the plan. */
 sleet_arena *sleet_context_arena(sleet_context *ctx);
@@ -37,10 +40,20 @@ sleet_status sleet_fail(sleet_context *ctx, sleet_status status, const char *for
 /* Where sleet_fail writes, for calls that take a sleet_error. */
 sleet_error *sleet_context_error(sleet_context *ctx);
 
-/* The task */
+/* Any thread may log. */
+void sleet_log(const sleet_context *ctx, sleet_log_level level, const char *format, ...)
+    SLEET_PRINTF(3, 4);
+
+/* The system's clocks, or a test's. */
+sleet_time sleet_wall_time(const sleet_context *ctx);
+sleet_time sleet_monotonic_time(const sleet_context *ctx);
+
+/* The task. In `declare`, each call from here on fails the plan. */
 
 void *sleet_state(const sleet_context *ctx); /* NULL if the operator has no state_size */
-const sleet_schema *sleet_output_schema(const sleet_context *ctx, size_t stream);
+const sleet_schema *sleet_output_schema(const sleet_context *ctx, size_t stream); /* or NULL */
+
+/* Among its component's tasks, from 0. */
 uint32_t sleet_task_index(const sleet_context *ctx);
 uint32_t sleet_task_count(const sleet_context *ctx);
 
@@ -54,20 +67,13 @@ uint32_t sleet_restart_count(const sleet_context *ctx);
  * NULL for an input without a key, whose tuples all fall in sleet_home_group. */
 const sleet_fields *sleet_input_partition(const sleet_context *ctx, size_t input);
 
-/* Any thread may log. */
-void sleet_log(const sleet_context *ctx, sleet_log_level level, const char *format, ...)
-    SLEET_PRINTF(3, 4);
-
 /* Says what keeps the task from working for now, such as a store that is away, until it is cleared.
  * `sleet status` and the monitor show the first 255 bytes, and the job is not ready meanwhile.
  * Nothing is logged. Any thread may call these until `close` returns. */
 void sleet_trouble_set(const sleet_context *ctx, const char *format, ...) SLEET_PRINTF(2, 3);
 void sleet_trouble_clear(const sleet_context *ctx);
 
-/* Time and waiting */
-
-sleet_time sleet_wall_time(const sleet_context *ctx);
-sleet_time sleet_monotonic_time(const sleet_context *ctx);
+/* Waiting */
 
 /* Calls `timer` once after `delay`, in place of any earlier request. SLEET_FOREVER cancels. */
 void sleet_timer_set(sleet_context *ctx, sleet_duration delay);
@@ -86,10 +92,11 @@ sleet_status sleet_wake_when(sleet_context *ctx, int fd, sleet_readiness readine
 void sleet_input_pause(sleet_context *ctx, bool paused);
 
 /* Metrics. Ask for them in `open`, and write through the pointer, which is valid until `close`.
- * They appear in the report, and all but SLEET_GAUGE_SUM gauges carry over from a checkpoint. Names
- * are lower case with underscores. */
+ * They appear in the report, and all but SLEET_GAUGE_SUM gauges carry over from a checkpoint. A
+ * name is a lower-case letter and then also digits and underscores; asking again gives the same
+ * one. */
 
-/* How the report combines the gauges of several tasks. */
+/* How the report combines the gauges of several tasks. The greatest is never less than 0. */
 typedef enum sleet_gauge_kind { SLEET_GAUGE_SUM, SLEET_GAUGE_MAX } sleet_gauge_kind;
 
 sleet_status sleet_counter(sleet_context *ctx, const char *name, uint64_t **out);

@@ -1,4 +1,5 @@
-/* What an operator tells the plan. These calls belong in `declare`, and copy their arguments. */
+/* What an operator tells the plan. These calls belong in `declare`, and copy their arguments.
+ * Elsewhere they declare nothing, and those with a status return SLEET_ERR_INVALID. */
 #ifndef SLEET_DECLARE_H
 #define SLEET_DECLARE_H
 
@@ -22,6 +23,7 @@ typedef enum sleet_trait {
     SLEET_REPLAY_SAFE = 1 << 3, /* it may run in acked mode, though it saves state */
 } sleet_trait;
 
+/* Adds sleet_trait values, joined by |. */
 void sleet_declare_traits(sleet_context *ctx, unsigned traits);
 
 /* A setting that saved state depends on. A checkpoint that was made with another value is refused,
@@ -37,7 +39,7 @@ void sleet_declare_idle_after(sleet_context *ctx, sleet_duration idle_after);
 sleet_status sleet_declare_caveat(sleet_context *ctx, const char *caveat);
 
 /* For a bolt that treats all its inputs as one stream. Fails, naming them, if two differ in their
- * fields, their event time or its direction. */
+ * fields, their event time or its direction. It works in any callback. */
 sleet_status sleet_inputs_check_alike(sleet_context *ctx);
 
 SLEET_END_API

@@ -27,14 +27,15 @@ sleet_status sleet_job_step(sleet_job *job, sleet_duration timeout, sleet_error 
 int sleet_job_fd(const sleet_job *job);
 sleet_duration sleet_job_timeout(const sleet_job *job);
 
-/* Ends every inlet, and steps until the job is over. */
+/* Ends every inlet, and steps until the job is over. Any other spout must end by itself. */
 sleet_status sleet_job_finish(sleet_job *job, sleet_error *err);
 
 /* Stops reading, and steps until the job is over. With a state folder open rows are saved for the
  * next run; without one they are flushed. */
 sleet_status sleet_job_stop(sleet_job *job, sleet_error *err);
 
-/* Steps until a checkpoint that covers all that was pushed so far is complete. */
+/* Steps until a checkpoint that covers all that was pushed so far is complete.
+ * SLEET_ERR_INVALID without a state folder. */
 sleet_status sleet_job_checkpoint(sleet_job *job, sleet_error *err);
 
 /* The account so far. The caller frees it. */
@@ -47,7 +48,7 @@ void sleet_job_free(sleet_job *job);
  *     {.name = "in", .fields = SLEET_FIELDS("device", "ts"), .time = "ts", SLEET_INLET(0)} */
 typedef struct sleet_inlet_config {
     sleet_duration lateness; /* 0; with SLEET_FOREVER only sleet_inlet_watermark moves it */
-    bool descending;
+    bool descending;         /* times come newest first */
 } sleet_inlet_config;
 
 extern const sleet_operator sleet_inlet_operator;
@@ -55,17 +56,18 @@ extern const sleet_operator sleet_inlet_operator;
 
 typedef struct sleet_inlet sleet_inlet;
 
-/* Lent until the job is freed. */
+/* Lent until the job is freed. SLEET_ERR_NOT_FOUND if no inlet has that name. */
 sleet_status sleet_job_inlet(sleet_job *job, const char *name, sleet_inlet **out, sleet_error *err);
 
 /* Queues a copy. With the output full it takes nothing and returns SLEET_AGAIN: step, and push
  * again. Returns SLEET_END once the inlet has ended. A wrong tuple fails only this call. */
 sleet_status sleet_inlet_push(sleet_inlet *inlet, sleet_values values, sleet_error *err);
+
+/* Raises the watermark, in mirrored time if the inlet is descending; see sleet_time_mirror. */
 void sleet_inlet_watermark(sleet_inlet *inlet, sleet_time watermark);
 void sleet_inlet_end(sleet_inlet *inlet);
 
-/* How many tuples it has taken, those in a restored checkpoint included: where the caller resumes.
- */
+/* Where the caller resumes: how many tuples it has taken, with those in a restored checkpoint. */
 uint64_t sleet_inlet_position(const sleet_inlet *inlet);
 
 SLEET_END_API

@@ -17,15 +17,17 @@
 SLEET_BEGIN_API
 
 struct sleet_operator {
-    const char *name;
+    const char *name; /* with `save` it is kept in checkpoints, which another name cannot restore */
 
     /* For the builder, which copies `config_size` bytes of the config and then has `keep_config`
-     * point the copy's members at copies in `arena`. With a size of 0 the config is borrowed. */
+     * point the copy's members at copies in `arena`. With a size of 0 the config is borrowed,
+     * and may be NULL. */
     size_t config_size;
     void (*keep_config)(void *config, sleet_arena *arena);
 
     /* Checks the config and declares streams, key and traits. It runs while the topology is
-     * planned, once in every process, and must change nothing outside it. */
+     * planned, once in every process, and must change nothing outside it. There is no task yet: a
+     * call that needs one, such as sleet_state or sleet_emit, fails the plan. */
     sleet_status (*declare)(sleet_context *ctx);
 
     /* Each task gets `state_size` zeroed bytes, which sleet_state returns. A task runs `open`, then
@@ -72,7 +74,9 @@ struct sleet_operator {
     sleet_status (*end)(sleet_context *ctx);
 
     /* A barrier, idleness or the end waits for this task: finish the holds without waiting for
-     * more input. It follows `idle` and `end`, and precedes `save`. Resumable. */
+     * more input. It follows `idle` and `end`, and precedes `save`. Resumable. Holds that are
+     * left fail the job: at once without a `timer` or a `wake` that could end them, and with only a
+     * `timer` after `ack_timeout` in which none was ended or given more time. */
     sleet_status (*flush)(sleet_context *ctx);
 
     /* Both kinds; see sleet_timer_set and sleet_wake. Neither is called while the task's output is
@@ -81,7 +85,7 @@ struct sleet_operator {
     sleet_status (*wake)(sleet_context *ctx);
 
     /* Checkpoints; see <sleet/state.h>. `save` calls sleet_save for each record and emits nothing.
-     * `restore` borrows one record. Ended tasks take part too. */
+     * `restore` borrows one record. An operator has both or neither. Ended tasks take part too. */
     sleet_status (*save)(sleet_context *ctx);
     sleet_status (*restore)(sleet_context *ctx, uint32_t key_group, sleet_values record);
 
@@ -98,7 +102,8 @@ struct sleet_operator {
 #define SLEET_BOLT(function) \
     .type = (&(const sleet_operator){.name = #function, .process = (function)})
 
-/* For an operator's own macro: SLEET_USE(my_operator, my_config, __VA_ARGS__). */
+/* For an operator's own macro: SLEET_USE(my_operator, my_config, __VA_ARGS__). C11 wants at
+ * least one argument, so a config that is all defaults is written as in SLEET_DEDUP(0). */
 #define SLEET_USE(operator, config_type, ...) \
     .type = &(operator), .config = (&(const config_type){__VA_ARGS__})
 

@@ -22,7 +22,7 @@ bool sleet_owns_group(const sleet_context *ctx, uint32_t key_group);
 uint32_t sleet_home_group(const sleet_context *ctx);
 
 /* In `save`: writes one record under a group that this task owns. It is written through at once, so
- * large state is best saved as many records. */
+ * large state is best saved as many records. SLEET_ERR_LIMIT past SLEET_RECORD_VALUES_MAX. */
 sleet_status sleet_save(sleet_context *ctx, uint32_t key_group, sleet_values record);
 
 /* In `save`: the checkpoint is not complete until what was written to `fd` is on disk. The runtime
@@ -34,7 +34,8 @@ sleet_status sleet_save_file(sleet_context *ctx, int fd, const char *name);
 uint64_t sleet_checkpoint_number(const sleet_context *ctx);
 
 /* A folder inside the state folder for this component's own files, such as a journal. It is made on
- * first use, and shared by the component's tasks. SLEET_ERR_INVALID without a state folder. */
+ * first use, and shared by the component's tasks. The path is lent until `close`.
+ * SLEET_ERR_INVALID without a state folder. */
 sleet_status sleet_state_folder(sleet_context *ctx, const char **out);
 
 /* 16 hex digits drawn when the state folder was made, the same in every run that uses it. It tells

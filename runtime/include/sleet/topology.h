@@ -8,18 +8,18 @@ SLEET_BEGIN_API
 
 typedef struct sleet_operator sleet_operator; /* see <sleet/operator.h> */
 
-/* Which of a bolt's tasks get a tuple. */
+/* Which of a bolt's tasks get a tuple. The default is custom if the input has `choose`, by fields
+ * if it has `fields` or the operator has a key, and otherwise local or shuffle. */
 typedef enum sleet_grouping {
-    SLEET_BY_DEFAULT =
-        0,            /* by fields if the input or the operator has some; else local or shuffle */
-    SLEET_BY_SHUFFLE, /* each in turn */
+    SLEET_BY_DEFAULT = 0,
+    SLEET_BY_SHUFFLE,          /* each in turn */
     SLEET_BY_LOCAL_OR_SHUFFLE, /* each in the sender's worker in turn; if there is none, shuffle */
     SLEET_BY_FIELDS,           /* equal keys go to one task */
     SLEET_BY_PARTIAL_KEY,      /* the less used of two tasks that the key picks */
-    SLEET_BY_ALL,
-    SLEET_BY_GLOBAL, /* task 0 */
-    SLEET_BY_DIRECT, /* the task that the sender names */
-    SLEET_BY_CUSTOM,
+    SLEET_BY_ALL,              /* every task */
+    SLEET_BY_GLOBAL,           /* task 0 */
+    SLEET_BY_DIRECT,           /* the task that the sender names */
+    SLEET_BY_CUSTOM,           /* those that `choose` picks */
 } sleet_grouping;
 
 /* A custom grouping. It writes at most `task_count` tasks to `chosen`, each of which gets a copy,
@@ -29,7 +29,7 @@ typedef size_t sleet_chooser(const void *config, sleet_values values, uint32_t t
 
 /* A bolt's subscription to one stream. */
 typedef struct sleet_input {
-    const char *from;
+    const char *from;   /* a component's name */
     const char *stream; /* "default" */
     sleet_grouping grouping;
     const sleet_fields *fields; /* the key of a fields or partial-key grouping */
@@ -46,8 +46,9 @@ typedef struct sleet_inputs {
 typedef struct sleet_stream {
     const char *name; /* "default" */
     const sleet_fields *fields;
-    const char
-        *time;       /* the event-time field; a bolt's default is its first input's, if it has it */
+
+    /* The event-time field. A bolt's default is its first input's, if `fields` has that too. */
+    const char *time;
     bool descending; /* newest first; inherited along with the time field */
 } sleet_stream;
 
@@ -89,27 +90,33 @@ typedef struct sleet_components {
 #define SLEET_COMPONENTS(...) SLEET_LIST(sleet_component, __VA_ARGS__)
 
 typedef struct sleet_topology {
-    const char *name;
+    const char *name;            /* "sleet" */
     sleet_components components; /* in any order */
     int workers;                 /* processes: 1, and at most 128 */
 
-    bool acked;                 /* track tuple trees; a state folder takes precedence */
-    sleet_duration ack_timeout; /* how long a bolt may hold a tracked tuple: 30 s */
-    size_t max_pending;         /* unacked messages at which a spout task is paused: 65,536 */
+    bool acked; /* track tuple trees; a state folder takes precedence */
+
+    /* How long a bolt may hold a tracked tuple, or in any mode keep a checkpoint or the end waiting
+     * for its holds: 30 s. */
+    sleet_duration ack_timeout;
+
+    size_t max_pending; /* unacked messages at which a spout task is paused: 65,536 */
 } sleet_topology;
 
-/* Validates the topology as a run would, and starts nothing. */
+/* Validates the topology as a run with the default options would, and starts nothing. */
 sleet_status sleet_topology_check(const sleet_topology *topology, sleet_error *err);
 
 /* The builder makes a topology at run time. It copies what it is given, down to each operator's
  * config, because compound literals that are filled in a loop share one object. */
 typedef struct sleet_builder sleet_builder;
 
-/* Starts from the settings and the components of `base`. */
+/* Starts from the settings and the components of `base`, which may be NULL. Nothing is validated
+ * before the topology is checked or run. */
 sleet_status sleet_builder_new(const sleet_topology *base, sleet_builder **out);
 sleet_status sleet_builder_add(sleet_builder *builder, const sleet_component *component);
 
-const sleet_topology *sleet_builder_topology(const sleet_builder *builder); /* lent */
+/* Lent until the builder is freed. Add nothing while a job uses it. */
+const sleet_topology *sleet_builder_topology(const sleet_builder *builder);
 void sleet_builder_free(sleet_builder *builder);
 
 SLEET_END_API

@@ -1,4 +1,10 @@
-/* Compiler plumbing shared by every public header. */
+/* Compiler plumbing for every public header, and the rules that hold in all of them:
+ *
+ * - Initialize settings by member name. Zero selects the default, which a member's comment gives
+ *   alone or after a colon. Times and durations are nanoseconds.
+ * - What a `_new` gives is the caller's until `_free`, which accepts NULL. After a failure it is
+ *   NULL. Getters lend.
+ * - Structs gain members and enums gain values in later versions; see docs/api.md. */
 #ifndef SLEET_API_H
 #define SLEET_API_H
 

@@ -9,7 +9,7 @@
 SLEET_BEGIN_API
 
 typedef struct sleet_arena {
-    struct sleet_arena_block *blocks;
+    struct sleet_arena_block *blocks; /* private */
     bool exhausted;
 } sleet_arena;
 

@@ -1,4 +1,5 @@
-/* A growing run of bytes. All zeros is an empty one; set `size` to 0 to use it again. */
+/* A growing run of bytes. All zeros is an empty one; set `size` to 0 to use it again. Growing may
+ * move `data`, and a call that fails leaves the bytes as they were. */
 #ifndef SLEET_BUFFER_H
 #define SLEET_BUFFER_H
 

@@ -22,7 +22,8 @@ sleet_status sleet_values_decode(sleet_str *bytes, sleet_value *out, size_t capa
 sleet_status sleet_value_decode(sleet_str *bytes, sleet_value *out);
 
 /* A whole tuple with its fields and origin. Decoding gives what sleet_tuple_copy would, to be
- * freed with sleet_tuple_free. Both refuse a tuple past SLEET_TUPLE_BYTES_MAX. */
+ * freed with sleet_tuple_free, or SLEET_ERR_MALFORMED unless `bytes` is just one such tuple. Both
+ * return SLEET_ERR_LIMIT past SLEET_TUPLE_BYTES_MAX or SLEET_FIELDS_MAX. */
 sleet_status sleet_tuple_encode(const sleet_tuple *tuple, sleet_buffer *out);
 sleet_status sleet_tuple_decode(sleet_str bytes, sleet_tuple **out);
 

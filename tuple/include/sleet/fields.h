@@ -39,7 +39,7 @@ sleet_status sleet_fields_resolve(const sleet_fields *fields, const sleet_fields
                                   size_t *indices, sleet_error *err);
 
 /* Writes the wanted values to `out`, in the order asked for. `values` may be longer than `fields`.
- */
+ * SLEET_ERR_NOT_FOUND for a name that is unknown or has no value. */
 sleet_status sleet_fields_select(const sleet_fields *fields, const sleet_fields *wanted,
                                  sleet_values values, sleet_value *out);
 

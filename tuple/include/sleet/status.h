@@ -1,5 +1,6 @@
 /* Failure has one shape: a status for the program and a message for the person.
- * A call that can fail during setup takes an optional sleet_error last. */
+ * A call that can refuse its settings takes an optional sleet_error last, or leaves its message in
+ * the context that it was given. Any call that allocates may return SLEET_ERR_MEMORY. */
 #ifndef SLEET_STATUS_H
 #define SLEET_STATUS_H
 
@@ -7,6 +8,7 @@
 
 SLEET_BEGIN_API
 
+/* Those from SLEET_ERR_INVALID on are errors, and a later version may add more. */
 typedef enum sleet_status {
     SLEET_OK = 0,
     SLEET_AGAIN,         /* not now: the same call will get further later */

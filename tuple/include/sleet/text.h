@@ -23,7 +23,8 @@ size_t sleet_number_format(const sleet_value *number, char text[SLEET_NUMBER_TEX
 size_t sleet_utf8_prefix(sleet_str text);
 
 /* Appends valid JSON: a time as an ISO 8601 string, a binary as a hex string, nan and infinities as
- * null, and U+FFFD for each byte of a string that is not UTF-8. */
+ * null, and U+FFFD for each byte of a string that is not UTF-8. After a failure `out` may end in
+ * a part of it. */
 sleet_status sleet_value_to_json(const sleet_value *value, sleet_buffer *out);
 
 /* Appends an object with one member for each field. */

@@ -21,10 +21,10 @@ typedef int64_t sleet_duration;
 #define SLEET_HOURS(n) SLEET_MINUTES((n)*INT64_C(60))
 #define SLEET_FOREVER INT64_MAX
 
-/* No time at all, in a setting where 0 selects a default. */
+/* A duration of zero, in a setting where 0 selects a default. */
 #define SLEET_NO_TIME INT64_C(-1)
 
-/* The duration that a setting stands for. */
+/* The duration that a setting stands for: `fallback` for 0, and 0 for SLEET_NO_TIME. */
 static inline sleet_duration sleet_duration_or(sleet_duration setting, sleet_duration fallback) {
     if (setting == SLEET_NO_TIME) return 0;
     return setting ? setting : fallback;
@@ -66,7 +66,7 @@ size_t sleet_time_format(sleet_time time, char text[SLEET_TIME_TEXT_MAX]);
 size_t sleet_duration_format(sleet_duration duration, char text[SLEET_TIME_TEXT_MAX]);
 
 /* Reads a number and a unit (ns, us, ms, s, m, h, d), such as 1.5s or 1h30m. Only 0 needs no
- * unit. Negative durations are refused. */
+ * unit. SLEET_ERR_RANGE if it is negative or past 292 years, and else SLEET_ERR_MALFORMED. */
 sleet_status sleet_duration_parse(const char *text, sleet_duration *out, sleet_error *err);
 
 SLEET_END_API

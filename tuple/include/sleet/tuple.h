@@ -69,7 +69,8 @@ const sleet_value *sleet_tuple_named(const sleet_tuple *tuple, const char *name)
 
 bool sleet_tuple_contains(const sleet_tuple *tuple, const char *name);
 
-/* Writes the wanted values to `out`, in the order asked for. They borrow from the tuple. */
+/* Writes the wanted values to `out`, in the order asked for. They borrow from the tuple.
+ * SLEET_ERR_NOT_FOUND for an unknown name. */
 sleet_status sleet_tuple_select(const sleet_tuple *tuple, const sleet_fields *wanted,
                                 sleet_value *out);
 
@@ -81,7 +82,8 @@ static inline sleet_time sleet_tuple_time(const sleet_tuple *tuple) {
 /* Same source component, task and stream, same fields and equal values. */
 bool sleet_tuple_equal(const sleet_tuple *a, const sleet_tuple *b);
 
-/* A copy that owns all it points to, outlives the job and belongs to no tuple tree. */
+/* A copy that owns all it points to, outlives the job and belongs to no tuple tree.
+ * SLEET_ERR_LIMIT past SLEET_TUPLE_BYTES_MAX. */
 sleet_status sleet_tuple_copy(const sleet_tuple *tuple, sleet_tuple **out);
 void sleet_tuple_free(sleet_tuple *tuple);
 

@@ -133,7 +133,7 @@ uint64_t sleet_values_hash(sleet_values values);
 /* The room that sleet_values_copy_to needs: the cells and then their data, with no padding. */
 size_t sleet_values_footprint(sleet_values values);
 
-/* Copies the values and their data into `room`, and returns the copy. */
+/* Copies the values and their data into `room`, which has that many bytes, and returns the copy. */
 sleet_values sleet_values_copy_to(sleet_values values, sleet_value *room);
 
 SLEET_END_API
