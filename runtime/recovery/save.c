@@ -52,16 +52,18 @@ sleet_status snapshot_advance(worker *w, sleet_error *err) {
 }
 
 bool sleet_owns_group(const sleet_context *ctx, uint32_t key_group) {
+    if (TOO_EARLY(ctx)) return false;
     return key_group < SLEET_KEY_GROUPS &&
            task_of_group(key_group, ctx->node->task_count) == ctx->task->index;
 }
 
 uint32_t sleet_home_group(const sleet_context *ctx) {
+    if (TOO_EARLY(ctx)) return 0;
     return first_group_of_task(ctx->task->index, ctx->node->task_count);
 }
 
 static sleet_status require_saving(sleet_context *ctx, const char *call) {
-    if (ctx->task && ctx->task->saving) return SLEET_OK;
+    if (ctx->task->saving) return SLEET_OK;
     return sleet_fail(ctx, SLEET_ERR_INVALID, "%s belongs in the save callback", call);
 }
 
@@ -84,10 +86,12 @@ sleet_status sleet_save_file(sleet_context *ctx, int fd, const char *name) {
 }
 
 uint64_t sleet_checkpoint_number(const sleet_context *ctx) {
+    if (TOO_EARLY(ctx)) return 0;
     return ctx->task->checkpoint;
 }
 
 const char *sleet_state_id(const sleet_context *ctx) {
+    if (TOO_EARLY(ctx)) return "";
     return ctx->task->worker->state_id;
 }
 
@@ -101,6 +105,7 @@ static const char *escape_name(sleet_arena *arena, const char *name) {
 }
 
 sleet_status sleet_state_folder(sleet_context *ctx, const char **out) {
+    if (TOO_EARLY(ctx)) return SLEET_ERR_INVALID;
     const char *state = ctx->plan->options.state;
     if (!state) return sleet_fail(ctx, SLEET_ERR_INVALID, "it needs a state folder (--state)");
     const char *name = escape_name(ctx->arena, ctx->node->name);

@@ -97,6 +97,11 @@ static void an_operator_without_a_state_size_has_no_state(void) {
     X(sleet_watermark, ctx) \
     X(sleet_set_aside, ctx, &(sleet_reject){0}) \
     X(sleet_reject_is_read, ctx, SLEET_LATE) \
+    X(sleet_owns_group, ctx, 0) \
+    X(sleet_home_group, ctx) \
+    X(sleet_checkpoint_number, ctx) \
+    X(sleet_state_folder, ctx, &(const char *){0}) \
+    X(sleet_state_id, ctx) \
     X(sleet_hold_take, ctx, &made, &(sleet_hold *){0})
 
 /* Makes the call that its config names, and ignores the result. */
