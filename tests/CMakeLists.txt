@@ -4,7 +4,8 @@ pkg_check_modules(CUNIT REQUIRED IMPORTED_TARGET cunit)
 add_compile_options(-fno-lto)
 add_link_options(-fno-lto)
 
-add_library(test_support STATIC support/check.c support/files.c support/process.c support/servers.c)
+add_library(test_support STATIC support/check.c support/files.c support/jobs.c support/process.c
+                                support/servers.c)
 target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR})
 target_link_libraries(test_support PUBLIC sleet PkgConfig::CUNIT Threads::Threads m)
 target_compile_definitions(test_support PUBLIC SOURCE_DIR="${PROJECT_SOURCE_DIR}"

@@ -19,6 +19,12 @@ static sleet_status count_up(sleet_context *ctx) {
                            &(sleet_emit_options){.task = (uint32_t)(number % TASKS)});
 }
 
+static sleet_status note_tasks(sleet_context *ctx) {
+    note("%u/%u:%u,%u", sleet_task_index(ctx), sleet_task_count(ctx),
+         sleet_task_count_of(ctx, "tally"), sleet_task_count_of(ctx, "nobody"));
+    return SLEET_END;
+}
+
 static sleet_status tally(sleet_context *ctx, const sleet_tuple *in) {
     CHECK_INT(in->origin->target_task, sleet_task_index(ctx));
     CHECK(sleet_owns_group(ctx, sleet_key_group(in->key_hash)));
@@ -99,6 +105,17 @@ static void direct_goes_to_the_named_task(void) {
         "spout \"numbers\": a tuple was sent to task 2 of \"tally\", whose tasks are 0 to 1");
 }
 
+static void a_sender_knows_how_many_tasks_there_are(void) {
+    start_job(TOPOLOGY({.name = "asker", SLEET_SPOUT(note_tasks), .parallelism = 2},
+                       {.name = "tally",
+                        SLEET_BOLT(tally),
+                        .inputs = SLEET_INPUTS({.from = "asker"}),
+                        .parallelism = 3}),
+              NULL);
+    settle();
+    CHECK_TEXT(notes(), "0/2:3,0 1/2:3,0");
+}
+
 static size_t choose_last(const void *config, sleet_values values, uint32_t task_count,
                           uint32_t *chosen) {
     (void)values;
@@ -162,6 +179,7 @@ int main(int argc, char **argv) {
         TEST(all_copies_to_every_task),
         TEST(partial_key_alternates_one_key_between_two_tasks),
         TEST(direct_goes_to_the_named_task),
+        TEST(a_sender_knows_how_many_tasks_there_are),
         TEST(a_custom_grouping_may_pick_several_but_not_none),
         TEST(a_tuple_knows_its_stream_and_origin),
     };

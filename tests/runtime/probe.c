@@ -1,6 +1,7 @@
 #include "tests/runtime/probe.h"
 
 #include "support/files.h"
+#include "support/jobs.h"
 #include <inttypes.h>
 #include <stdarg.h>
 
@@ -44,16 +45,8 @@ sleet_status try_job(const sleet_topology *topology, const sleet_options *option
     return sleet_job_new(topology, &own, &job, &test_error);
 }
 
-/* The test's topology is gone by the time that its job is freed, so the job runs on a copy. */
-static void free_builder(void *builder) {
-    sleet_builder_free(builder);
-}
-
 sleet_job *start_job(const sleet_topology *topology, const sleet_options *options) {
-    sleet_builder *copy;
-    CHECK_OK(sleet_builder_new(topology, &copy));
-    test_defer(free_builder, copy);
-    CHECK_OK(try_job(sleet_builder_topology(copy), options));
+    CHECK_OK(try_job(lasting_topology(topology), options));
     return job;
 }
 
@@ -92,11 +85,7 @@ void pass_time(sleet_duration duration) {
 }
 
 uint64_t count_of(const char *component, const char *name) {
-    sleet_report *report;
-    CHECK_OK(sleet_job_report(job, &report));
-    const uint64_t count = sleet_report_counter(report, component, name);
-    sleet_report_free(report);
-    return count;
+    return job_count(job, component, name);
 }
 
 static sleet_status probe_process(sleet_context *ctx, const sleet_tuple *in) {

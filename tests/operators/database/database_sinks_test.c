@@ -23,17 +23,11 @@ static sleet_harness_config sink_config(const database *db, const sleet_fields *
 static sleet_harness *sink_on(const database *db, const sleet_fields *fields, bool checkpoints,
                               sleet_database_sink_config settings) {
     const sleet_harness_config config = sink_config(db, fields, checkpoints, settings);
-    return harness_for_test(&config);
+    return bolt_start(&config);
 }
 #define PLAIN(db, fields, ...) sink_on(db, fields, false, (sleet_database_sink_config){__VA_ARGS__})
 #define CHECKPOINTED(db, fields, ...) \
     sink_on(db, fields, true, (sleet_database_sink_config){__VA_ARGS__})
-#define PUSH(sink, ...) \
-    CHECK_OK(sleet_harness_push(sink, 0, SLEET_VALUES(__VA_ARGS__), &test_error))
-
-static void finish(sleet_harness *sink) {
-    CHECK_OK(sleet_harness_finish(sink, &test_error));
-}
 
 /* Lets the sink run, and then asks the database. */
 static const char *after_a_step(sleet_harness *sink, const database *db, const char *query) {
@@ -61,10 +55,10 @@ static const char *failure(sleet_harness_config config, sleet_status expected) {
 
 static void it_makes_the_table_and_text_stays_text(database *db) {
     sleet_harness *sink = PLAIN(db, SLEET_FIELDS("select", "a\"b"), .table = "x\"; drop");
-    PUSH(sink, sleet_text("007"), sleet_text("'); --\t\\N\r\n\\.\né"));
-    PUSH(sink, sleet_text("8"), sleet_text(""));
-    PUSH(sink, sleet_text("9"), sleet_null());
-    finish(sink);
+    PUSH(sink, 0, sleet_text("007"), sleet_text("'); --\t\\N\r\n\\.\né"));
+    PUSH(sink, 0, sleet_text("8"), sleet_text(""));
+    PUSH(sink, 0, sleet_text("9"), sleet_null());
+    FINISH(sink);
     CHECK_TEXT(
         sql(db, "select \"select\", coalesce(\"a\"\"b\", 'none') from \"x\"\"; drop\" order by 1"),
         "007|'); --\t\\N\r\n\\.\né\n8|\n9|none\n");
@@ -73,10 +67,10 @@ static void it_makes_the_table_and_text_stays_text(database *db) {
 static void columns_may_begin_with_nulls_or_whole_numbers(database *db) {
     sleet_harness *sink =
         PLAIN(db, SLEET_FIELDS("id", "late", "real", "word", "large"), .batch_size = 1);
-    PUSH(sink, sleet_i64(1), sleet_null(), sleet_i64(20), sleet_i64(7), sleet_i64(INT64_MAX));
-    PUSH(sink, sleet_i64(2), sleet_i64(10), sleet_f64(20.5), sleet_text("007"), sleet_f64(0.25));
-    PUSH(sink, sleet_i64(3), sleet_i64(9), sleet_i64(21), sleet_f64(1.5), sleet_u64(UINT64_MAX));
-    finish(sink);
+    PUSH(sink, 0, sleet_i64(1), sleet_null(), sleet_i64(20), sleet_i64(7), sleet_i64(INT64_MAX));
+    PUSH(sink, 0, sleet_i64(2), sleet_i64(10), sleet_f64(20.5), sleet_text("007"), sleet_f64(0.25));
+    PUSH(sink, 0, sleet_i64(3), sleet_i64(9), sleet_i64(21), sleet_f64(1.5), sleet_u64(UINT64_MAX));
+    FINISH(sink);
     CHECK_TEXT(
         sql(db, "select * from t order by id"),
         "1||20|7|9223372036854775807\n2|10|20.5|007|0.25\n3|9|21|1.5|18446744073709551615\n");
@@ -89,30 +83,30 @@ static void columns_may_begin_with_nulls_or_whole_numbers(database *db) {
 
 static void times_bools_and_bytes_take_the_databases_form(database *db) {
     sleet_harness *sink = PLAIN(db, SLEET_FIELDS("ts", "on", "raw"), 0);
-    PUSH(sink, sleet_timestamp(SLEET_MILLIS(1250)), sleet_bool(false), sleet_binary("", 0));
-    PUSH(sink, sleet_timestamp(SLEET_SECONDS(1)), sleet_bool(true), sleet_binary("\0\\", 2));
-    finish(sink);
+    PUSH(sink, 0, sleet_timestamp(SLEET_MILLIS(1250)), sleet_bool(false), sleet_binary("", 0));
+    PUSH(sink, 0, sleet_timestamp(SLEET_SECONDS(1)), sleet_bool(true), sleet_binary("\0\\", 2));
+    FINISH(sink);
     CHECK_TEXT(sql(db, "select ts, \"on\", length(raw) from t order by ts"),
                db->server.url ? "1970-01-01 00:00:01+00|t|2\n1970-01-01 00:00:01.25+00|f|0\n"
                               : "1970-01-01T00:00:01.000Z|1|2\n1970-01-01T00:00:01.250Z|0|0\n");
 
     sink = PLAIN(db, SLEET_FIELDS("ts"), .table = "u", .time_unit = SLEET_UNIT_MS);
-    PUSH(sink, sleet_timestamp(SLEET_MILLIS(1704067200250)));
-    PUSH(sink, sleet_timestamp(SLEET_MICROS(-1500)));
-    finish(sink);
+    PUSH(sink, 0, sleet_timestamp(SLEET_MILLIS(1704067200250)));
+    PUSH(sink, 0, sleet_timestamp(SLEET_MICROS(-1500)));
+    FINISH(sink);
     CHECK_TEXT(sql(db, "select ts from u order by ts"), "-1.5\n1704067200250\n");
 }
 
 static void an_empty_job_leaves_an_empty_table(database *db) {
-    finish(PLAIN(db, ID_AND_V, 0));
-    finish(CHECKPOINTED(db, ID_AND_V, .table = "u"));
+    FINISH(PLAIN(db, ID_AND_V, 0));
+    FINISH(CHECKPOINTED(db, ID_AND_V, .table = "u"));
     CHECK_TEXT(sql(db, "select count(v) from t union all select count(v) from u"), "0\n0\n");
 }
 
 static void a_lone_row_leaves_on_the_timer(database *db) {
     sql(db, "create table t (id integer, v integer)");
     sleet_harness *sink = PLAIN(db, ID_AND_V, 0);
-    PUSH(sink, sleet_i64(1), sleet_i64(2));
+    PUSH(sink, 0, sleet_i64(1), sleet_i64(2));
     CHECK_OK(sleet_harness_advance(sink, SLEET_MILLIS(100), &test_error));
     AWAIT_ROWS(sink, db, "select * from t", "1|2\n");
 }
@@ -124,10 +118,10 @@ static void refused_rows_are_set_aside_and_the_rest_go_in(database *db) {
         sleet_harness *sink =
             sink_on(db, ID_AND_V, checkpoints, (sleet_database_sink_config){.batch_size = 16});
         for (int64_t id = 1; id <= 100; id++)
-            PUSH(sink, sleet_i64(id), sleet_i64(id % 10 && id > 20 ? 1 : -id));
-        PUSH(sink, sleet_i64(21), sleet_i64(5));
-        PUSH(sink, sleet_text("seven"), sleet_i64(5));
-        finish(sink);
+            PUSH(sink, 0, sleet_i64(id), sleet_i64(id % 10 && id > 20 ? 1 : -id));
+        PUSH(sink, 0, sleet_i64(21), sleet_i64(5));
+        PUSH(sink, 0, sleet_text("seven"), sleet_i64(5));
+        FINISH(sink);
         CHECK_TEXT(sql(db, "select count(*), sum(\"V\"), max(extra) from t"), "72|72|x\n");
         CHECK_INT(sleet_harness_counter(sink, "failed"), 30);
         const sleet_tuple *first = sleet_harness_tuple(sink, "failed", 0);
@@ -142,16 +136,16 @@ static void rows_show_with_their_checkpoint_and_once(database *db) {
     sql(db, "create table t (id integer, v integer check (v > 0))");
     sleet_harness *sink = CHECKPOINTED(db, ID_AND_V, .batch_size = 1);
     for (int64_t id = 1; id <= 3; id++) {
-        PUSH(sink, sleet_i64(id), sleet_i64(1));
+        PUSH(sink, 0, sleet_i64(id), sleet_i64(1));
         CHECK_OK(sleet_harness_restart(sink, 0, &test_error));
-        PUSH(sink, sleet_i64(id), sleet_i64(1));
-        PUSH(sink, sleet_i64(id), sleet_i64(0));
+        PUSH(sink, 0, sleet_i64(id), sleet_i64(1));
+        PUSH(sink, 0, sleet_i64(id), sleet_i64(0));
         CHECK_TEXT(sql(db, scratch_printf("select * from t where id = %d", (int)id)), "");
         CHECK_OK(sleet_harness_checkpoint(sink, &test_error));
         if (id == 2) AWAIT_ROWS(sink, db, "select id from t order by id", "1\n2\n");
     }
     CHECK_OK(sleet_harness_restart(sink, 0, &test_error));
-    finish(sink);
+    FINISH(sink);
     CHECK_TEXT(sql(db, "select id from t order by id"), "1\n2\n3\n");
     CHECK_INT(sleet_harness_counter(sink, "failed"), 3);
 }
@@ -169,8 +163,8 @@ static void stop_before_the_commit(database *db) {
         sink_config(db, ID_AND_V, true, (sleet_database_sink_config){0});
     sleet_harness *sink;
     CHECK_OK(sleet_harness_new(&config, &sink, &test_error));
-    PUSH(sink, sleet_i64(1), sleet_text("5"));
-    PUSH(sink, sleet_i64(2), sleet_text("5"));
+    PUSH(sink, 0, sleet_i64(1), sleet_text("5"));
+    PUSH(sink, 0, sleet_i64(2), sleet_text("5"));
     sleet_status status = sleet_harness_checkpoint(sink, &test_error);
     if (status == SLEET_OK) status = sleet_harness_await(sink, "failed", 1, PATIENCE, &test_error);
     sleet_harness_free(sink);
@@ -183,7 +177,7 @@ static void stop_before_the_commit(database *db) {
 static void a_row_refused_after_its_checkpoint_is_kept_in_the_database(database *db) {
     stop_before_the_commit(db);
     sql(db, "create unique index one on t (v)");
-    finish(CHECKPOINTED(db, ID_AND_V, 0));
+    FINISH(CHECKPOINTED(db, ID_AND_V, 0));
     CHECK_TEXT(sql(db, "select * from t"), "1|5\n");
     CHECK_TEXT(sql(db, "select fields from sleet_refused where lower(reason) like '%unique%'"),
                "{\"id\":2,\"v\":\"5\"}\n");
@@ -195,7 +189,7 @@ static void a_database_that_was_replaced_is_noticed(database *db) {
     sleet_harness *sink;
     CHECK_OK(sleet_harness_new(&config, &sink, &test_error));
     for (int64_t id = 1; id <= 2; id++) {
-        PUSH(sink, sleet_i64(id), sleet_null());
+        PUSH(sink, 0, sleet_i64(id), sleet_null());
         CHECK_OK(sleet_harness_checkpoint(sink, &test_error));
     }
     sleet_harness_free(sink);
@@ -227,6 +221,8 @@ static void mistakes_are_named(database *db) {
                    "`spool_bytes_max`");
     CHECK_CONTAINS(FAILURE(db, false, SLEET_ERR_INVALID, .table = ""), "`table` is empty");
     CHECK_CONTAINS(FAILURE(db, false, SLEET_ERR_INVALID, .timeout = -1), "`timeout`");
+    CHECK_CONTAINS(FAILURE(db, false, SLEET_ERR_INVALID, .time_unit = SLEET_UNIT_DAYS),
+                   "`time_unit`");
     db->address = NULL;
     CHECK_CONTAINS(FAILURE(db, false, SLEET_ERR_INVALID, 0), "`path` (SQLite) or a `url`");
 }
@@ -259,8 +255,8 @@ static void more_refusals_than_fit_in_memory_at_once_all_arrive(void) {
     sql(db, "create table t (id check (id < 0), v)");
     sleet_harness *sink = CHECKPOINTED(db, ID_AND_V, 0);
     for (int64_t id = 0; id < 400; id++)
-        PUSH(sink, sleet_i64(id), sleet_text(scratch_printf("%10000d", 0)));
-    finish(sink);
+        PUSH(sink, 0, sleet_i64(id), sleet_text(scratch_printf("%10000d", 0)));
+    FINISH(sink);
     CHECK_INT(sleet_harness_count(sink, "failed"), 400);
 }
 
@@ -268,15 +264,15 @@ static void postgres_refuses_bad_text_and_what_a_view_keeps_narrow(void) {
     database *db = postgres_database();
     sql(db, "create schema iot");
     sleet_harness *sink = CHECKPOINTED(db, ID_AND_V, .table = "iot.t");
-    PUSH(sink, sleet_i64(1), sleet_text("fine"));
-    PUSH(sink, sleet_i64(2), sleet_text("\xff"));
-    PUSH(sink, sleet_i64(3), sleet_string("a\0b", 3));
+    PUSH(sink, 0, sleet_i64(1), sleet_text("fine"));
+    PUSH(sink, 0, sleet_i64(2), sleet_text("\xff"));
+    PUSH(sink, 0, sleet_i64(3), sleet_string("a\0b", 3));
     CHECK_OK(sleet_harness_checkpoint(sink, &test_error));
     AWAIT_ROWS(sink, db, "select spool from iot.sleet_positions", "1\n");
     sql(db, "create view ids as select id from iot.t");
-    PUSH(sink, sleet_text("four"), sleet_null());
-    PUSH(sink, sleet_i64(5), sleet_null());
-    finish(sink);
+    PUSH(sink, 0, sleet_text("four"), sleet_null());
+    PUSH(sink, 0, sleet_i64(5), sleet_null());
+    FINISH(sink);
     CHECK_TEXT(sql(db, "select id from ids order by id"), "1\n5\n");
     CHECK_INT(sleet_harness_counter(sink, "failed"), 3);
 }

@@ -47,7 +47,7 @@ static void check_both(sleet_harness *query, size_t total) {
 
 static void rides_out_a_late_start_a_restart_and_a_freeze(served by) {
     server_stop(by.server);
-    sleet_harness *query = harness_for_test(query_config(
+    sleet_harness *query = bolt_start(query_config(
         by, (sleet_batch_query_config){.timeout = SLEET_MILLIS(300), .connections = 2}));
     push_both(query);
     check_silence(query);
@@ -67,9 +67,9 @@ static void rides_out_a_late_start_a_restart_and_a_freeze(served by) {
 }
 
 static void a_lasting_freeze_fails_the_job(served by) {
-    sleet_harness *query = harness_for_test(
-        query_config(by, (sleet_batch_query_config){.timeout = SLEET_MILLIS(200),
-                                                    .retry_for = SLEET_MILLIS(50)}));
+    sleet_harness *query =
+        bolt_start(query_config(by, (sleet_batch_query_config){.timeout = SLEET_MILLIS(200),
+                                                               .retry_for = SLEET_MILLIS(50)}));
     server_freeze(by.server);
     push_both(query);
     CHECK_STATUS(sleet_harness_finish(query, &test_error), SLEET_ERR_TIMEOUT);

@@ -1,24 +1,11 @@
-#include "support/check.h"
-#include "support/files.h"
+#include "support/bolt.h"
 #include "support/process.h"
 #include <pthread.h>
-#include <sleet/harness.h>
 #include <sleet/table.h>
 
 static const sleet_fields *const reading = SLEET_FIELDS("device", "ts");
 
-static void free_harness(void *harness) {
-    sleet_harness_free(harness);
-}
-
-static sleet_harness *new_harness(const sleet_harness_config *config) {
-    sleet_harness *harness;
-    CHECK_OK(sleet_harness_new(config, &harness, &test_error));
-    test_defer(free_harness, harness);
-    return harness;
-}
-
-#define NEW_HARNESS(...) new_harness(&(const sleet_harness_config){__VA_ARGS__})
+#define NEW_HARNESS(...) bolt_start(&(const sleet_harness_config){__VA_ARGS__})
 #define ONE_INPUT SLEET_HARNESS_INPUTS({.fields = reading, .time = "ts"})
 #define READING(device, time) SLEET_VALUES(sleet_text(device), sleet_timestamp(time))
 

@@ -1,5 +1,6 @@
 #include "rig.h"
 
+#include "support/jobs.h"
 #include <pthread.h>
 #include <sleet/text.h>
 
@@ -152,21 +153,13 @@ sleet_status rig_step_to_failure(void) {
     return status;
 }
 
-static sleet_report *report_now(void) {
-    sleet_report *report;
-    CHECK_OK(sleet_job_report(rig.job, &report));
-    return report;
-}
-
 uint64_t rig_count(const char *component, const char *name) {
-    sleet_report *report = report_now();
-    const uint64_t count = sleet_report_counter(report, component, name);
-    sleet_report_free(report);
-    return count;
+    return job_count(rig.job, component, name);
 }
 
 double rig_gauge(const char *component, const char *name) {
-    sleet_report *report = report_now();
+    sleet_report *report;
+    CHECK_OK(sleet_job_report(rig.job, &report));
     const double value = sleet_report_gauge(report, component, name);
     sleet_report_free(report);
     return value;

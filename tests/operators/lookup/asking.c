@@ -8,10 +8,6 @@ static void free_lookup(void *lookup) {
     sleet_lookup_free(lookup);
 }
 
-static void free_harness(void *harness) {
-    sleet_harness_free(harness);
-}
-
 /* The store's config is on the test's stack, but an idle lookup closes without reading it. */
 sleet_lookup *lookup_for_test(const sleet_lookup_config *config) {
     sleet_lookup_config lasting = *config;
@@ -23,27 +19,13 @@ sleet_lookup *lookup_for_test(const sleet_lookup_config *config) {
     return lookup;
 }
 
-sleet_harness *harness_for_test(const sleet_harness_config *config) {
-    sleet_harness *harness;
-    CHECK_OK(sleet_harness_new(config, &harness, &test_error));
-    test_defer(free_harness, harness);
-    return harness;
-}
-
 static void free_job(void *job) {
     sleet_job_free(job);
 }
 
-static void free_builder(void *builder) {
-    sleet_builder_free(builder);
-}
-
 sleet_job *job_for_test(const sleet_topology *topology, const sleet_options *options) {
-    sleet_builder *lasting;
-    CHECK_OK(sleet_builder_new(topology, &lasting));
-    test_defer(free_builder, lasting);
     sleet_job *job;
-    CHECK_OK(sleet_job_new(sleet_builder_topology(lasting), options, &job, &test_error));
+    CHECK_OK(sleet_job_new(lasting_topology(topology), options, &job, &test_error));
     test_defer(free_job, job);
     return job;
 }
@@ -53,14 +35,6 @@ void job_run_for(sleet_job *job, sleet_duration duration) {
         const sleet_status status = sleet_job_step(job, SLEET_MILLIS(10), &test_error);
         if (status != SLEET_AGAIN) CHECK_OK(status);
     }
-}
-
-uint64_t job_count(const sleet_job *job, const char *component, const char *name) {
-    sleet_report *report;
-    CHECK_OK(sleet_job_report(job, &report));
-    const uint64_t count = sleet_report_counter(report, component, name);
-    sleet_report_free(report);
-    return count;
 }
 
 static void show(const sleet_answer *answer, size_t width, sleet_buffer *text) {

@@ -2,17 +2,16 @@
 #ifndef TESTS_ASKING_H
 #define TESTS_ASKING_H
 
-#include <sleet/harness.h>
+#include "support/bolt.h"
+#include "support/jobs.h"
 #include <sleet/lookup.h>
 
 /* Each is freed when the test ends, before the servers that were started earlier. */
 sleet_lookup *lookup_for_test(const sleet_lookup_config *config);
-sleet_harness *harness_for_test(const sleet_harness_config *config);
 sleet_job *job_for_test(const sleet_topology *topology, const sleet_options *options);
 
 /* Steps a job that must not end meanwhile. */
 void job_run_for(sleet_job *job, sleet_duration duration);
-uint64_t job_count(const sleet_job *job, const char *component, const char *name);
 
 /* Cuts `values` into keys of `width`, runs them, and gives each answer followed by a space: its
  * rows as JSON values in single quotes, with | between rows, or else "missing". */

@@ -43,7 +43,7 @@ static void run_seed(uint64_t seed) {
     config.store = FAKE_STORE(store);
     config.key = SLEET_FIELDS("id");
     const bool saves = seed % 4 == 0, grouped = random_below(2);
-    sleet_harness *query = harness_for_test(&(sleet_harness_config){
+    sleet_harness *query = bolt_start(&(sleet_harness_config){
         .bolt = {.type = &sleet_batch_query_operator,
                  .config = &config,
                  .inputs = SLEET_INPUTS({.from = "in0", .fields = grouped ? config.key : NULL})},

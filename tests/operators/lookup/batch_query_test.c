@@ -15,7 +15,7 @@ static sleet_harness *query_on(fake_state *store, sleet_batch_query_config confi
     config.key = SLEET_FIELDS("id");
     config.columns = SLEET_FIELDS("owner", "place");
     if (!config.delay) config.delay = SLEET_NO_TIME;
-    return harness_for_test(
+    return bolt_start(
         &(sleet_harness_config){.bolt = {.type = &sleet_batch_query_operator, .config = &config},
                                 INPUT,
                                 .options.log_level = SLEET_LOG_ERROR});
@@ -168,7 +168,7 @@ static void a_full_line_pauses_the_input(void) {
 static void a_watermark_waits_for_the_tuples_before_it(void) {
     fake_state *store = fake_state_new();
     store->silent_key = 1;
-    sleet_harness *query = harness_for_test(&(sleet_harness_config){
+    sleet_harness *query = bolt_start(&(sleet_harness_config){
         .bolt = {SLEET_BATCH_QUERY(.store = FAKE_STORE(store), KEY, .delay = SLEET_NO_TIME)},
         .inputs = SLEET_HARNESS_INPUTS({.fields = SLEET_FIELDS("id", "ts"), .time = "ts"}),
         .time_unit = SLEET_UNIT_NS});
@@ -240,7 +240,7 @@ static void a_wrong_table_fails_the_job_before_any_tuple(void) {
 }
 
 static void a_column_named_like_a_field_takes_the_components_name(void) {
-    sleet_harness *query = harness_for_test(&(sleet_harness_config){
+    sleet_harness *query = bolt_start(&(sleet_harness_config){
         .bolt = {.name = "sited", SLEET_BATCH_QUERY(.store = FAKE_STORE(fake_state_new()), KEY)},
         .inputs = SLEET_HARNESS_INPUTS({.fields = SLEET_FIELDS("place", "id")})});
     CHECK_OK(
