@@ -11,13 +11,13 @@ build="
     gcc libc6-dev make cmake ninja-build pkgconf
     libzmq3-dev libmsgpack-dev libxxhash-dev
     libsqlite3-dev libyajl-dev sqlite3
-    libpq-dev libhiredis-dev libmosquitto-dev
+    libpq-dev libhiredis-dev libmosquitto-dev librdkafka-dev
     dpkg-dev file
     tzdata libmicrohttpd-dev
 "
 test="
     postgresql redis-server
-    mosquitto mosquitto-clients openssl
+    mosquitto mosquitto-clients kcat openssl
     libcunit1-dev libjansson-dev locales
     g++ git
     python3 python3-zmq python3-msgpack

@@ -1,7 +1,7 @@
 add_executable(sleet-ingest main.c account.c call.c check.c flags.c places.c)
 target_link_libraries(sleet-ingest PRIVATE sleet::sleet m)
 
-foreach(connector IN ITEMS http json mqtt postgres redis sqlite)
+foreach(connector IN ITEMS http json kafka mqtt postgres redis sqlite)
   if(TARGET sleet::${connector})
     string(TOUPPER ${connector} upper)
     target_link_libraries(sleet-ingest PRIVATE sleet::${connector})

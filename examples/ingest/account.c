@@ -152,6 +152,11 @@ static void name_empty_series(const call *asked, const sleet_report *report) {
     sleet_arena_release(&names);
 }
 
+static void explain_expired(const sleet_report *report) {
+    explain(sleet_report_counter(report, NULL, "expired"),
+            "expired: Kafka had deleted them unread, and --skip-expired went on", NULL);
+}
+
 static void explain_rows(const call *asked, const sleet_report *report, const account *counts) {
     if (!asked->unknown_devices)
         explain(counts->unknown_rows, "of the rows have no details: --devices lacks their key",
@@ -168,6 +173,7 @@ int account_close(const call *asked, const sleet_report *report) {
     const account counts = take_account(report);
     print_counts(&counts);
     explain_readings(asked, report, &counts);
+    explain_expired(report);
     explain_rows(asked, report, &counts);
     if (counts.read) name_empty_series(asked, report);
     if (!asked->rejects &&

@@ -38,6 +38,20 @@ static sleet_status read_list(const char *text, sleet_arena *arena, const sleet_
     return sleet_fields_check(list, err);
 }
 
+/* The old list stays as it is, since other series may share it. */
+static sleet_status extend_list(const char *text, sleet_arena *arena, const sleet_fields **list,
+                                sleet_error *err) {
+    const size_t count = sleet_fields_count(*list);
+    sleet_fields *longer = sleet_arena_alloc(arena, 1, sizeof *longer);
+    const char **items = sleet_arena_alloc(arena, count + 1, sizeof *items);
+    if (arena->exhausted) return sleet_error_set(err, SLEET_ERR_MEMORY, "out of memory");
+    for (size_t i = 0; i < count; i++) items[i] = (*list)->names[i];
+    items[count] = text;
+    *longer = (sleet_fields){items, count + 1};
+    *list = longer;
+    return SLEET_OK;
+}
+
 static sleet_status read_duration(const char *text, sleet_duration *out, sleet_error *err) {
     *out = SLEET_FOREVER;
     return strcmp(text, "forever") == 0 ? SLEET_OK : sleet_duration_parse(text, out, err);
@@ -105,6 +119,7 @@ static sleet_status apply(call *asked, const flag *given, const char *text, slee
     case FLAG_TEXT: *(const char **)member = text; break;
     case FLAG_KEY: *(const char **)member = strcmp(text, "none") == 0 ? NULL : text; break;
     case FLAG_LIST: return read_list(text, &asked->arena, member, err);
+    case FLAG_REPEATED: return extend_list(text, &asked->arena, member, err);
     case FLAG_CHOICE: return read_choice(text, given->argument, member, err);
     case FLAG_DURATION: return read_duration(text, member, err);
     case FLAG_PERIOD: return read_period(text, member, err);

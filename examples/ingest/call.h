@@ -36,6 +36,10 @@ typedef struct series {
     size_t journal_limit;
     sleet_mqtt_broker broker;
     choice mqtt_version;
+
+    const char *kafka_config;
+    const sleet_fields *kafka_settings;
+    bool kafka_key, skip_expired;
 } series;
 
 typedef struct call {

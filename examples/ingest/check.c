@@ -34,6 +34,7 @@ static sleet_status check_series(const call *asked, sleet_error *err) {
     if (!asked->series_count) return REFUSE(err, "there is no input: give --series NAME=SOURCE");
     for (const series *each = asked->series; each < asked->series + asked->series_count; each++) {
         SLEET_TRY(check_columns(each, asked->series, err));
+        if (each->kafka_key && !each->key) return REFUSE(err, "--kafka-key needs a --key");
         if (asked->descending && place_is_live(each))
             return REFUSE(err, "--descending is for whole files, and \"%s\" is live", each->name);
         for (const series *other = asked->series; other < each; other++) {
@@ -71,7 +72,8 @@ static sleet_status check_needs(const call *asked, sleet_error *err) {
         {"--max-wait", asked->max_wait, by_device, "--clock device"},
         {"--forget-after", asked->forget_after, by_device, "--clock device"},
         {"--dedup-memory", asked->dedup_memory, dedups, "--dedup bloom or exact"},
-        {"--out-time", asked->out_time, out != PLACE_MQTT && out != PLACE_ZEROMQ,
+        {"--out-time", asked->out_time,
+         out != PLACE_MQTT && out != PLACE_KAFKA && out != PLACE_ZEROMQ,
          "a file or a database as --out"},
         {"--out-format", asked->out_format, out == PLACE_FILE, "a text file or - as --out"},
         {"--out-table", asked->out_table, out == PLACE_SQLITE || out == PLACE_POSTGRES,

@@ -1,6 +1,7 @@
 #include "places.h"
 
 #include <sleet/json.h>
+#include <sleet/kafka.h>
 #include <sleet/postgres.h>
 #include <sleet/redis.h>
 #include <sleet/sqlite.h>
@@ -21,6 +22,9 @@ static const connector built_in[PLACE_UNKNOWN + 1] = {
     [PLACE_ZEROMQ] = {.spout = &sleet_zeromq_spout_operator, .sink = &sleet_zeromq_sink_operator},
 #ifdef WITH_MQTT
     [PLACE_MQTT] = {.spout = &sleet_mqtt_spout_operator, .sink = &sleet_mqtt_sink_operator},
+#endif
+#ifdef WITH_KAFKA
+    [PLACE_KAFKA] = {.spout = &sleet_kafka_spout_operator, .sink = &sleet_kafka_sink_operator},
 #endif
 #ifdef WITH_SQLITE
     [PLACE_SQLITE] = {.sink = &sleet_sqlite_sink_operator, .store = &sleet_sqlite_store},
@@ -47,6 +51,7 @@ static const struct {
     [PLACE_POSTGRES] = {"PostgreSQL", "libpq"},
     [PLACE_REDIS] = {"Redis", "hiredis"},
     [PLACE_MQTT] = {"MQTT", "libmosquitto"},
+    [PLACE_KAFKA] = {"Kafka", "librdkafka"},
     [PLACE_ZEROMQ] = {"ZeroMQ", NULL},
 };
 
@@ -98,6 +103,7 @@ place_kind place_kind_of(const char *place) {
         {"redis://", PLACE_REDIS},
         {"mqtt://", PLACE_MQTT},
         {"mqtts://", PLACE_MQTT},
+        {"kafka://", PLACE_KAFKA},
         {ZEROMQ_PREFIX "tcp://", PLACE_ZEROMQ},
         {ZEROMQ_PREFIX "ipc://", PLACE_ZEROMQ},
     };
@@ -160,14 +166,30 @@ sleet_status place_add_source(sleet_builder *builder, sleet_component component,
                               const series *source, const sleet_record_rules *rules,
                               sleet_error *err) {
     const place_kind kind = place_kind_of(source->source);
-    if (kind != PLACE_FILE && kind != PLACE_MQTT && kind != PLACE_ZEROMQ)
+    if (kind != PLACE_FILE && kind != PLACE_MQTT && kind != PLACE_KAFKA && kind != PLACE_ZEROMQ)
         return REFUSE(
             err,
-            "series \"%s\": %s is not a CSV or JSON Lines file, -, or an mqtt:// or zmq+tcp:// URL",
+            "series \"%s\": %s is not a CSV or JSON Lines file, -, or an mqtt://, kafka:// or "
+            "zmq+tcp:// URL",
             source->name, place_shown(source->source).text);
     const sleet_format *format = NULL;
     SLEET_TRY(require(kind, err));
     SLEET_TRY(choose_format(source, &format, err));
+
+    const sleet_kafka_spout_config kafka = {
+        .url = source->source,
+        .settings_file = source->kafka_config,
+        .settings = source->kafka_settings,
+        .key = source->kafka_key ? asked->series[0].key : NULL,
+        .rules = *rules,
+        .format = format,
+        .lateness = asked->lateness,
+        .arrival_time = source->arrival_time,
+        .payload_bytes_max = source->record_bytes_max,
+        .partition_idle_after = asked->idle_after,
+        .skip_expired = source->skip_expired,
+    };
+    if (kind == PLACE_KAFKA) return add(builder, component, built_in[kind].spout, &kafka);
 
     /* With a clock for each device, a file's own watermark says nothing, and would only make Dedup
      * forget times that the next device has yet to reach. */
@@ -254,7 +276,8 @@ sleet_status place_add_out(sleet_builder *builder, sleet_component component, co
     const place_kind kind = place_kind_of(asked->out);
     if (kind == PLACE_REDIS || kind == PLACE_UNKNOWN)
         return REFUSE(err,
-                      "--out %s is not a file, -, or a postgresql://, mqtt:// or zmq+tcp:// URL",
+                      "--out %s is not a file, -, or a postgresql://, mqtt://, kafka:// or "
+                      "zmq+tcp:// URL",
                       place_shown(asked->out).text);
     const sleet_fields *other_formats = SLEET_FIELDS("gz", "zip", "zst", "xls", "xlsx", "parquet");
     if (kind == PLACE_FILE && !asked->out_format && has_extension(asked->out, other_formats))
@@ -273,6 +296,12 @@ sleet_status place_add_out(sleet_builder *builder, sleet_component component, co
     if (kind == PLACE_ZEROMQ)
         return add(builder, component, sink,
                    &(sleet_zeromq_sink_config){.connect = asked->out + strlen(ZEROMQ_PREFIX)});
+    if (kind == PLACE_KAFKA)
+        return add(builder, component, sink,
+                   &(sleet_kafka_sink_config){.url = asked->out,
+                                              .settings_file = asked->common.kafka_config,
+                                              .settings = asked->common.kafka_settings,
+                                              .key = asked->series[0].key});
     if (kind == PLACE_MQTT) {
         sleet_mqtt_sink_config mqtt = {.broker = broker_at(asked->out, &asked->common)};
         mqtt.client_id = NULL; /* a broker drops the first of two clients with one id */

@@ -11,6 +11,7 @@ typedef enum place_kind {
     PLACE_POSTGRES,
     PLACE_REDIS,
     PLACE_MQTT,
+    PLACE_KAFKA,
     PLACE_ZEROMQ,
     PLACE_UNKNOWN, /* a URL of another scheme */
 } place_kind;

@@ -25,6 +25,9 @@
 #if __has_include(<sleet/json.h>)
 #include <sleet/json.h>
 #endif
+#if __has_include(<sleet/kafka.h>)
+#include <sleet/kafka.h>
+#endif
 #if __has_include(<sleet/mqtt.h>)
 #include <sleet/mqtt.h>
 #endif

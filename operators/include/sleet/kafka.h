@@ -1,0 +1,61 @@
+/* A Kafka spout and sink. Link sleet::kafka, which needs librdkafka and yajl.
+ *
+ * Both start while the brokers are down, reconnect for ever, and have the gauge "broker_down". A
+ * topic that is not there, or a password or a certificate that is refused, fails the job if the
+ * task has not yet reached its topic.
+ *
+ * url            kafka://host[:9092][,host[:9092]...]/topic
+ * settings_file  librdkafka's own settings, a NAME=VALUE on each line: the place for passwords.
+ * settings       More of them, which take precedence: SLEET_FIELDS("group.id=plant"). One that is
+ *                unknown, or that would break the guarantee, is refused. No message shows a value.
+ * key            The field that is the message's key; NULL for none. */
+#ifndef SLEET_KAFKA_H
+#define SLEET_KAFKA_H
+
+#include <sleet/record.h>
+
+SLEET_BEGIN_API
+
+/* The spout divides the topic's partitions among its tasks, and reads each from its oldest message
+ * or from the checkpoint's offset. It counts "read", which is emitted + malformed, "expired" and
+ * "commits_failed", and has the gauges "partitions" and "lag_messages". */
+typedef struct sleet_kafka_spout_config {
+    const char *url;
+    const char *settings_file;
+    const sleet_fields *settings;
+    const char *key;
+
+    SLEET_RECORD_RULES;
+    const sleet_format *format; /* JSON, bare numbers included; or &sleet_msgpack_format */
+    sleet_duration lateness;    /* within one partition: 0 */
+    bool arrival_time;          /* a record without a time takes its message's timestamp */
+    size_t payload_bytes_max;   /* a longer message is malformed: 1 MiB */
+
+    /* A partition that has had no new message for this long holds no watermark back: 10 s. */
+    sleet_duration partition_idle_after;
+
+    /* Where the brokers have deleted unread messages, count them and go on, in place of failing. */
+    bool skip_expired;
+} sleet_kafka_spout_config;
+
+extern const sleet_operator sleet_kafka_spout_operator;
+#define SLEET_KAFKA_SPOUT(...) \
+    SLEET_USE(sleet_kafka_spout_operator, sleet_kafka_spout_config, __VA_ARGS__)
+
+/* The sink is done with a tuple when all in-sync replicas have its message. One that is too long to
+ * send goes to `failed`. One that was sent and cannot be delivered fails the job. */
+typedef struct sleet_kafka_sink_config {
+    const char *url;
+    const char *settings_file;
+    const sleet_fields *settings;
+    const char *key;
+
+    bool msgpack; /* an array of the values, in place of a JSON object */
+} sleet_kafka_sink_config;
+
+extern const sleet_operator sleet_kafka_sink_operator;
+#define SLEET_KAFKA_SINK(...) \
+    SLEET_USE(sleet_kafka_sink_operator, sleet_kafka_sink_config, __VA_ARGS__)
+
+SLEET_END_API
+#endif

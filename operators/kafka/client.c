@@ -1,0 +1,161 @@
+#include "client.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <syslog.h>
+#include <unistd.h>
+
+/* Closing may have to wait for an answer, so the patience is short. */
+enum { SCOUT_EVERY_MS = 1000, SCOUT_PATIENCE_MS = 2000 };
+
+typedef enum kafka_absence { UNANSWERED = 1, NO_SUCH_TOPIC, FORBIDDEN } kafka_absence;
+
+/* The scout */
+
+static int32_t look(const kafka_client *self) {
+    const struct rd_kafka_metadata *metadata;
+    if (rd_kafka_metadata(self->handle, false, self->topic, &metadata, SCOUT_PATIENCE_MS))
+        return -UNANSWERED;
+    const rd_kafka_metadata_topic_t topic =
+        metadata->topic_cnt ? metadata->topics[0] : (rd_kafka_metadata_topic_t){0};
+    rd_kafka_metadata_destroy(metadata);
+    switch (topic.err) {
+    case RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART:
+    case RD_KAFKA_RESP_ERR_TOPIC_EXCEPTION: return -NO_SUCH_TOPIC;
+    case RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED: return -FORBIDDEN;
+    default: return topic.partition_cnt > 0 ? topic.partition_cnt : -UNANSWERED;
+    }
+}
+
+static void *scout(void *client) {
+    kafka_client *self = client;
+    struct pollfd stop = {.fd = self->stop_fd, .events = POLLIN};
+    do {
+        const int32_t sighting = look(self);
+        if (atomic_exchange(&self->sighting, sighting) != sighting) sleet_wake(self->ctx);
+    } while (poll(&stop, 1, SCOUT_EVERY_MS) <= 0);
+    return NULL;
+}
+
+/* librdkafka's callbacks */
+
+/* From any thread. Its dump of the configuration does not hide every secret. */
+static void on_log(const rd_kafka_t *handle, int level, const char *facility, const char *text) {
+    const kafka_client *self = rd_kafka_opaque(handle);
+    if (strcmp(facility, "CONF") == 0) return;
+    const bool is_news = level <= LOG_WARNING && strcmp(facility, "FAIL") != 0; /* see on_error */
+    sleet_log(self->ctx, is_news ? SLEET_LOG_WARNING : SLEET_LOG_DEBUG, "librdkafka: %s", text);
+}
+
+static void on_error(rd_kafka_t *handle, int code, const char *reason, void *client) {
+    (void)handle;
+    kafka_client *self = client;
+    const bool is_refusal =
+        code == RD_KAFKA_RESP_ERR__AUTHENTICATION || code == RD_KAFKA_RESP_ERR__SSL;
+    if (code == RD_KAFKA_RESP_ERR__FATAL || (is_refusal && !self->partition_count)) {
+        if (self->failure == SLEET_OK)
+            self->failure = sleet_error_set(&self->error, SLEET_ERR_IO, "%s", reason);
+    } else if (code != RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN) {
+        snprintf(self->last_complaint, sizeof self->last_complaint, "%s", reason);
+    }
+}
+
+static void on_arrival(rd_kafka_t *handle, void *ctx) {
+    (void)handle;
+    sleet_wake(ctx);
+}
+
+void kafka_client_watch(const kafka_client *self, rd_kafka_queue_t *queue) {
+    rd_kafka_queue_cb_event_enable(queue, on_arrival, self->ctx);
+}
+
+/* The task */
+
+static sleet_status make_handle(kafka_client *self, rd_kafka_conf_t *conf,
+                                kafka_delivery_callback *delivered) {
+    rd_kafka_conf_set_opaque(conf, self);
+    rd_kafka_conf_set_log_cb(conf, on_log);
+    rd_kafka_conf_set_error_cb(conf, on_error);
+    if (delivered) rd_kafka_conf_set_dr_msg_cb(conf, delivered);
+    char cause[512];
+    self->handle =
+        rd_kafka_new(delivered ? RD_KAFKA_PRODUCER : RD_KAFKA_CONSUMER, conf, cause, sizeof cause);
+    if (self->handle) return SLEET_OK;
+    rd_kafka_conf_destroy(conf);
+    return sleet_fail(self->ctx, SLEET_ERR_INVALID, "librdkafka refuses its settings: %s", cause);
+}
+
+sleet_status kafka_client_open(kafka_client *self, sleet_context *ctx,
+                               const kafka_settings *settings, kafka_delivery_callback *delivered) {
+    self->ctx = ctx;
+    SLEET_TRY(sleet_gauge(ctx, "broker_down", SLEET_GAUGE_MAX, &self->down_gauge));
+    *self->down_gauge = 1;
+    rd_kafka_conf_t *conf = NULL;
+    SLEET_TRY(kafka_settings_read(ctx, settings, &self->address, &conf));
+    SLEET_TRY(make_handle(self, conf, delivered));
+    self->events = rd_kafka_queue_get_main(self->handle);
+    kafka_client_watch(self, self->events);
+    self->topic = rd_kafka_topic_new(self->handle, self->address.topic, NULL);
+    if (!self->topic)
+        return sleet_fail(ctx, SLEET_ERR_INVALID, "librdkafka refuses the topic's settings: %s",
+                          rd_kafka_err2str(rd_kafka_last_error()));
+
+    self->stop_fd = eventfd(0, EFD_CLOEXEC);
+    if (self->stop_fd < 0)
+        return sleet_fail(ctx, SLEET_ERR_IO, "cannot make an eventfd: %s", strerror(errno));
+    const sleet_status status =
+        sleet_thread_start(&self->scout, scout, self, sleet_context_error(ctx));
+    self->scouting = status == SLEET_OK;
+    if (!self->scouting) close(self->stop_fd);
+    return status;
+}
+
+void kafka_client_close(kafka_client *self) {
+    if (self->scouting) {
+        eventfd_write(self->stop_fd, 1);
+        pthread_join(self->scout, NULL);
+        close(self->stop_fd);
+    }
+    if (self->topic) rd_kafka_topic_destroy(self->topic);
+    if (self->events) rd_kafka_queue_destroy(self->events);
+    if (self->handle) rd_kafka_destroy_flags(self->handle, RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE);
+}
+
+static void note_presence(kafka_client *self, int32_t partition_count) {
+    if (partition_count > self->partition_count) self->partition_count = partition_count;
+    *self->down_gauge = 0;
+    if (!self->down) return;
+    self->down = false;
+    self->last_complaint[0] = '\0';
+    sleet_trouble_clear(self->ctx);
+    sleet_log(self->ctx, SLEET_LOG_INFO, "reached the topic \"%s\"", self->address.topic);
+}
+
+/* A broker that has just started may deny a topic that it has, so only a first answer is final. */
+static sleet_status note_absence(kafka_client *self, kafka_absence absence) {
+    if (self->down && (self->partition_count || absence == UNANSWERED)) return SLEET_OK;
+    const char *cause = absence == NO_SUCH_TOPIC ? "there is no such topic"
+                        : absence == FORBIDDEN   ? "the brokers do not allow it"
+                        : *self->last_complaint  ? self->last_complaint
+                                                 : "no broker answers";
+    sleet_error trouble;
+    sleet_error_set(&trouble, SLEET_OK, "cannot reach the topic \"%s\" at %s: %s",
+                    self->address.topic, self->address.brokers, cause);
+    if (absence != UNANSWERED && !self->partition_count)
+        return sleet_fail(self->ctx, absence == FORBIDDEN ? SLEET_ERR_IO : SLEET_ERR_NOT_FOUND,
+                          "%s", trouble.message);
+    self->down = true;
+    *self->down_gauge = 1;
+    sleet_trouble_set(self->ctx, "%s", trouble.message);
+    sleet_log(self->ctx, SLEET_LOG_WARNING, "%s; trying again", trouble.message);
+    return SLEET_OK;
+}
+
+sleet_status kafka_client_serve(kafka_client *self) {
+    rd_kafka_poll(self->handle, 0);
+    if (self->failure) return sleet_fail(self->ctx, self->failure, "%s", self->error.message);
+    const int32_t sighting = atomic_load(&self->sighting);
+    if (sighting > 0) note_presence(self, sighting);
+    return sighting < 0 ? note_absence(self, (kafka_absence)-sighting) : SLEET_OK;
+}

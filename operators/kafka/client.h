@@ -1,0 +1,47 @@
+/* One task's librdkafka handle and topic. librdkafka tells a topic's partitions only through a call
+ * that waits, so a thread, the scout, asks every second. Its answers also show an outage. */
+#ifndef KAFKA_CLIENT_H
+#define KAFKA_CLIENT_H
+
+#include "settings.h"
+
+#include <sleet/thread.h>
+#include <stdatomic.h>
+
+typedef void kafka_delivery_callback(rd_kafka_t *handle, const rd_kafka_message_t *message,
+                                     void *client);
+
+typedef struct kafka_client {
+    sleet_context *ctx;
+    kafka_address address;
+    rd_kafka_t *handle;
+    rd_kafka_topic_t *topic;
+    rd_kafka_queue_t *events;
+
+    /* As of the last kafka_client_serve. */
+    int32_t partition_count; /* 0 until the topic has been reached */
+    bool down;
+
+    sleet_status failure; /* of a callback, whose message is in `error` */
+    sleet_error error;
+    char last_complaint[256];
+    double *down_gauge;
+
+    pthread_t scout;
+    int stop_fd;
+    bool scouting;
+    _Atomic int32_t sighting; /* the partitions, or the negated kafka_absence; 0 before any */
+} kafka_client;
+
+/* With `delivered` it is a producer, and otherwise a consumer. Close it whatever the result. */
+sleet_status kafka_client_open(kafka_client *self, sleet_context *ctx,
+                               const kafka_settings *settings, kafka_delivery_callback *delivered);
+void kafka_client_close(kafka_client *self);
+
+/* Runs the callbacks that are due, and takes in the scout's news. It never waits. */
+sleet_status kafka_client_serve(kafka_client *self);
+
+/* Has the task woken whenever `queue` stops being empty. */
+void kafka_client_watch(const kafka_client *self, rd_kafka_queue_t *queue);
+
+#endif

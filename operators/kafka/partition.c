@@ -1,0 +1,193 @@
+#include "partition.h"
+
+#include <inttypes.h>
+#include <sleet/text.h>
+
+enum { MESSAGES_PER_TURN = 256, PAYLOAD_BYTES_DEFAULT = 1 << 20 };
+#define AWAITED_FOR SLEET_SECONDS(2)
+#define QUIET_TRUSTED_FOR SLEET_SECONDS(5)
+#define MAX_FUTURE_DEFAULT SLEET_MINUTES(5)
+
+static sleet_status fail_at(const kafka_partition *self, const kafka_intake *intake,
+                            sleet_status status, const char *cause) {
+    return sleet_fail(intake->client.ctx, status, "topic \"%s\", partition %" PRId32 ": %s",
+                      intake->client.address.topic, self->number, cause);
+}
+
+/* Fetching */
+
+static sleet_status fetch_from(kafka_partition *self, const kafka_intake *intake, int64_t offset) {
+    self->queue = rd_kafka_queue_new(intake->client.handle);
+    kafka_client_watch(&intake->client, self->queue);
+    if (rd_kafka_consume_start_queue(intake->client.topic, self->number, offset, self->queue) == 0)
+        return SLEET_OK;
+    return fail_at(self, intake, SLEET_ERR_IO, rd_kafka_err2str(rd_kafka_last_error()));
+}
+
+sleet_status kafka_partition_start(kafka_partition *self, kafka_intake *intake, sleet_time now) {
+    self->end = -1;
+    self->asked_at = self->quiet_from = self->quiet_until = now;
+    return fetch_from(self, intake, self->offset);
+}
+
+void kafka_partition_stop(kafka_partition *self, const kafka_intake *intake) {
+    if (!self->queue) return;
+    rd_kafka_consume_stop(intake->client.topic, self->number);
+    rd_kafka_queue_destroy(self->queue);
+    self->queue = NULL;
+}
+
+static void ask_for_more(kafka_partition *self, const kafka_intake *intake, sleet_time now) {
+    self->answered = false;
+    self->asked_at = now;
+    rd_kafka_seek(intake->client.topic, self->number, self->offset, 0);
+}
+
+static int64_t last_known_end(const kafka_partition *self, const kafka_intake *intake) {
+    int64_t low, high = -1;
+    rd_kafka_get_watermark_offsets(intake->client.handle, intake->client.address.topic,
+                                   self->number, &low, &high);
+    return high;
+}
+
+/* Offsets that are gone */
+
+static sleet_status face_loss(kafka_partition *self, kafka_intake *intake, int64_t oldest) {
+    self->lost = false;
+    if (self->offset == RD_KAFKA_OFFSET_BEGINNING) return SLEET_OK;
+    char cause[256];
+    if (oldest <= self->offset) {
+        snprintf(cause, sizeof cause,
+                 "the job is at offset %" PRId64 ", but the partition ends at %" PRId64
+                 ": it was truncated or made anew; remove the state folder to start over",
+                 self->offset, last_known_end(self, intake));
+        return fail_at(self, intake, SLEET_ERR_STATE, cause);
+    }
+
+    const bool skips = intake->config->skip_expired;
+    snprintf(cause, sizeof cause, "offsets %" PRId64 " to %" PRId64 " expired unread; %s",
+             self->offset, oldest - 1,
+             skips ? "going on without them" : "skip_expired would go on without them");
+    if (!skips) return fail_at(self, intake, SLEET_ERR_STATE, cause);
+    *intake->expired += (uint64_t)(oldest - self->offset);
+    sleet_log(intake->client.ctx, SLEET_LOG_WARNING, "topic \"%s\", partition %" PRId32 ": %s",
+              intake->client.address.topic, self->number, cause);
+    return SLEET_OK;
+}
+
+/* Messages */
+
+static sleet_status refuse(kafka_intake *intake, const sleet_payload *payload, const char *detail) {
+    ++*intake->read;
+    return sleet_set_aside(intake->client.ctx, &(sleet_reject){.reason = SLEET_MALFORMED,
+                                                               .detail = detail,
+                                                               .source = payload->source,
+                                                               .text = payload->bytes});
+}
+
+/* A producer sets the timestamp, so it is trusted no further than a time in the payload. */
+static void stamp(sleet_payload *payload, const rd_kafka_message_t *message,
+                  sleet_duration max_future) {
+    const int64_t millis = rd_kafka_message_timestamp(message, NULL);
+    const sleet_time limit =
+        sleet_time_add(payload->arrival, sleet_duration_or(max_future, MAX_FUTURE_DEFAULT));
+    payload->stamp = millis >= 0 && millis <= limit / SLEET_MILLIS(1);
+    if (payload->stamp) payload->arrival = SLEET_MILLIS(millis);
+}
+
+static sleet_status read_message(kafka_partition *self, kafka_intake *intake,
+                                 const rd_kafka_message_t *message, sleet_time wall_time) {
+    const sleet_kafka_spout_config *config = intake->config;
+    const sleet_value offset = sleet_i64(message->offset);
+    sleet_number_format(&offset, intake->source + intake->offset_at);
+    sleet_payload payload = {
+        .bytes = {message->payload ? message->payload : "", message->len},
+        .source = intake->source,
+        .arrival = wall_time,
+        .given = intake->given,
+    };
+    if (!message->payload) return refuse(intake, &payload, "the message has a null payload");
+    const size_t most =
+        config->payload_bytes_max ? config->payload_bytes_max : PAYLOAD_BYTES_DEFAULT;
+    if (message->len > most) {
+        payload.bytes.size = most;
+        return refuse(intake, &payload, "the message is past payload_bytes_max");
+    }
+
+    if (config->arrival_time) stamp(&payload, message, config->max_future);
+    if (intake->given)
+        intake->given[intake->key_field] =
+            message->key ? sleet_string(message->key, message->key_len) : sleet_null();
+    return sleet_record_read(intake->reader, &payload, &self->clock);
+}
+
+/* librdkafka goes on past a batch that it cannot decode, so an unknown error ends the job. */
+static sleet_status read_error(kafka_partition *self, const kafka_intake *intake,
+                               const rd_kafka_message_t *message) {
+    switch (message->err) {
+    case RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET:
+        self->lost = true;
+        self->answered = false;
+        return SLEET_AGAIN;
+    case RD_KAFKA_RESP_ERR__UNKNOWN_PARTITION:
+    case RD_KAFKA_RESP_ERR__UNKNOWN_TOPIC:
+    case RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART:
+    case RD_KAFKA_RESP_ERR__TRANSPORT:
+    case RD_KAFKA_RESP_ERR__TIMED_OUT: return SLEET_OK;
+    default: return fail_at(self, intake, SLEET_ERR_IO, rd_kafka_message_errstr(message));
+    }
+}
+
+/* SLEET_AGAIN if the fetcher has stopped, because the broker does not have its offset. */
+static sleet_status read_answer(kafka_partition *self, kafka_intake *intake,
+                                const rd_kafka_message_t *answer, sleet_time now,
+                                sleet_time wall_time) {
+    const bool is_end = answer->err == RD_KAFKA_RESP_ERR__PARTITION_EOF;
+    if (answer->err && !is_end) return read_error(self, intake, answer);
+    if (self->lost) SLEET_TRY(face_loss(self, intake, answer->offset));
+    if (!is_end && !self->answered) self->end = last_known_end(self, intake);
+    self->answered = true;
+    if (is_end) {
+        /* The word may have waited in the queue, so it vouches only for when it was asked for. */
+        self->quiet_until = self->asked_at;
+        self->offset = self->end = answer->offset;
+        return SLEET_OK;
+    }
+    self->quiet_from = now;
+    self->offset = answer->offset + 1;
+    return read_message(self, intake, answer, wall_time);
+}
+
+sleet_status kafka_partition_read(kafka_partition *self, kafka_intake *intake, sleet_time now) {
+    sleet_context *ctx = intake->client.ctx;
+    const sleet_time wall_time = sleet_wall_time(ctx);
+    intake->offset_at = (size_t)snprintf(intake->source, sizeof intake->source, "%s[%" PRId32 "]@",
+                                         intake->client.address.topic, self->number);
+    for (int i = 0; i < MESSAGES_PER_TURN && !sleet_output_full(ctx); i++) {
+        rd_kafka_message_t *answer = rd_kafka_consume_queue(self->queue, 0);
+        if (!answer) break;
+        const sleet_status status = read_answer(self, intake, answer, now, wall_time);
+        rd_kafka_message_destroy(answer);
+        if (status == SLEET_AGAIN) {
+            kafka_partition_stop(self, intake);
+            return fetch_from(self, intake, RD_KAFKA_OFFSET_BEGINNING);
+        }
+        SLEET_TRY(status);
+    }
+    if (self->answered && !kafka_partition_is_ready(self)) ask_for_more(self, intake, now);
+    return SLEET_OK;
+}
+
+bool kafka_partition_is_ready(const kafka_partition *self) {
+    return rd_kafka_queue_length(self->queue) > 0;
+}
+
+bool kafka_partition_is_awaited(const kafka_partition *self, sleet_time now) {
+    return (self->end < 0 || self->offset < self->end) && now - self->asked_at < AWAITED_FOR;
+}
+
+bool kafka_partition_is_idle(const kafka_partition *self, const kafka_intake *intake,
+                             sleet_time now) {
+    return self->quiet_until - self->quiet_from >= intake->idle_after &&
+           now - self->quiet_until < QUIET_TRUSTED_FOR;
+}
