@@ -85,6 +85,24 @@ static sleet_status check_needs(const call *asked, sleet_error *err) {
     return SLEET_OK;
 }
 
+/* Settings that miss their place would leave a connection without its TLS. */
+static sleet_status check_kafka_settings(const call *asked, sleet_error *err) {
+    const series *common = &asked->common;
+    const bool out_has_none = place_kind_of(asked->out) == PLACE_KAFKA && !common->kafka_config &&
+                              !common->kafka_settings;
+    for (const series *each = asked->series; each < asked->series + asked->series_count; each++) {
+        const bool has_own = each->kafka_config != common->kafka_config ||
+                             each->kafka_settings != common->kafka_settings;
+        if (has_own && (out_has_none || place_kind_of(each->source) != PLACE_KAFKA))
+            return REFUSE(err,
+                          "a --kafka-config or --kafka-set is given for the series \"%s\" alone, "
+                          "%s; before the first --series it serves all series and --out",
+                          each->name,
+                          out_has_none ? "and none for --out" : "which does not read Kafka");
+    }
+    return SLEET_OK;
+}
+
 /* Outputs */
 
 typedef struct path {
@@ -205,5 +223,6 @@ sleet_status call_check(const call *asked, sleet_error *err) {
     if (!asked->out)
         return REFUSE(err, "there is no output: give --out FILE, or --out - for standard output");
     SLEET_TRY(check_needs(asked, err));
+    SLEET_TRY(check_kafka_settings(asked, err));
     return check_outputs(asked, err);
 }

@@ -7,15 +7,34 @@
 #include <unistd.h>
 
 /* Closing may have to wait for an answer, so the patience is short. */
-enum { SCOUT_EVERY_MS = 1000, SCOUT_PATIENCE_MS = 2000 };
+enum { SCOUT_EVERY_MS = 1000, SCOUT_PATIENCE_MS = 2000, CONNECTION_POLL_MS = 20 };
 
 typedef enum kafka_absence { UNANSWERED = 1, NO_SUCH_TOPIC, FORBIDDEN } kafka_absence;
 
 /* The scout */
 
+/* False if the task is closing. */
+static bool rest(const kafka_client *self, int milliseconds) {
+    return poll(&(struct pollfd){.fd = self->stop_fd, .events = POLLIN}, 1, milliseconds) <= 0;
+}
+
+/* Nothing ends a call to rd_kafka_metadata early, so the wait for a connection is made here. */
+static bool await_connection(const kafka_client *self) {
+    for (int waited = 0; waited < SCOUT_PATIENCE_MS; waited += CONNECTION_POLL_MS) {
+        const struct rd_kafka_metadata *metadata;
+        const rd_kafka_resp_err_t error =
+            rd_kafka_metadata(self->handle, false, self->topic, &metadata, 0);
+        if (!error) rd_kafka_metadata_destroy(metadata);
+        if (error != RD_KAFKA_RESP_ERR__TRANSPORT) return true;
+        if (!rest(self, CONNECTION_POLL_MS)) break;
+    }
+    return false;
+}
+
 static int32_t look(const kafka_client *self) {
     const struct rd_kafka_metadata *metadata;
-    if (rd_kafka_metadata(self->handle, false, self->topic, &metadata, SCOUT_PATIENCE_MS))
+    if ((self->sighting <= 0 && !await_connection(self)) ||
+        rd_kafka_metadata(self->handle, false, self->topic, &metadata, SCOUT_PATIENCE_MS))
         return -UNANSWERED;
     const rd_kafka_metadata_topic_t topic =
         metadata->topic_cnt ? metadata->topics[0] : (rd_kafka_metadata_topic_t){0};
@@ -30,17 +49,16 @@ static int32_t look(const kafka_client *self) {
 
 static void *scout(void *client) {
     kafka_client *self = client;
-    struct pollfd stop = {.fd = self->stop_fd, .events = POLLIN};
     do {
         const int32_t sighting = look(self);
         if (atomic_exchange(&self->sighting, sighting) != sighting) sleet_wake(self->ctx);
-    } while (poll(&stop, 1, SCOUT_EVERY_MS) <= 0);
+    } while (rest(self, SCOUT_EVERY_MS));
     return NULL;
 }
 
 /* librdkafka's callbacks */
 
-/* From any thread. Its dump of the configuration does not hide every secret. */
+/* From any thread. Its dump of the configuration is left out, since that shows values. */
 static void on_log(const rd_kafka_t *handle, int level, const char *facility, const char *text) {
     const kafka_client *self = rd_kafka_opaque(handle);
     if (strcmp(facility, "CONF") == 0) return;

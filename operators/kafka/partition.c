@@ -145,7 +145,7 @@ static sleet_status read_answer(kafka_partition *self, kafka_intake *intake,
     const bool is_end = answer->err == RD_KAFKA_RESP_ERR__PARTITION_EOF;
     if (answer->err && !is_end) return read_error(self, intake, answer);
     if (self->lost) SLEET_TRY(face_loss(self, intake, answer->offset));
-    if (!is_end && !self->answered) self->end = last_known_end(self, intake);
+    if (!self->answered || answer->offset >= self->end) self->end = last_known_end(self, intake);
     self->answered = true;
     if (is_end) {
         /* The word may have waited in the queue, so it vouches only for when it was asked for. */

@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <errno.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 
 #define LOWER_AND_DIGITS "abcdefghijklmnopqrstuvwxyz0123456789"
 #define NAME_CHARACTERS LOWER_AND_DIGITS "ABCDEFGHIJKLMNOPQRSTUVWXYZ._-"
@@ -100,7 +101,7 @@ static sleet_status apply(const draft *self, char *line, const char *where, size
     if (broken)
         sleet_error_set(err, SLEET_OK, "%s cannot be changed: %s", name, broken->fixed_because);
     else if (result == RD_KAFKA_CONF_INVALID)
-        sleet_error_set(err, SLEET_OK, "librdkafka does not take that value for %s", name);
+        sleet_error_set(err, SLEET_OK, "this librdkafka does not take that value for %s", name);
     else if (line && strchr(name, '.') && consists_of(name, LOWER_AND_DIGITS "._"))
         sleet_error_set(err, SLEET_OK, "librdkafka has no setting %s", name);
     else
@@ -118,16 +119,24 @@ static sleet_status apply_lines(const draft *self, char *text, const char *path)
     return SLEET_OK;
 }
 
+/* Returns the fault, if any. A pipe will not do: it would be empty for the second reader. */
+static const char *read_text(const char *path, char text[FILE_BYTES_MAX + 1]) {
+    struct stat about;
+    if (stat(path, &about) != 0) return strerror(errno);
+    if (!S_ISREG(about.st_mode)) return "it is not a regular file";
+    if (about.st_size > FILE_BYTES_MAX) return "it has more than 1 MiB";
+    FILE *file = fopen(path, "re");
+    if (!file) return strerror(errno);
+    const size_t size = fread(text, 1, FILE_BYTES_MAX, file);
+    const char *fault = ferror(file) ? strerror(errno) : NULL;
+    fclose(file);
+    return fault || size == strlen(text) ? fault : "it is not UTF-8 text";
+}
+
 static sleet_status apply_file(const draft *self, const char *path) {
     char *text = calloc(FILE_BYTES_MAX + 1, 1);
     if (!text) return SLEET_ERR_MEMORY;
-    FILE *file = fopen(path, "re");
-    const size_t size = file ? fread(text, 1, FILE_BYTES_MAX, file) : 0;
-    const char *fault = !file || ferror(file)    ? strerror(errno)
-                        : size == FILE_BYTES_MAX ? "it has 1 MiB or more"
-                        : size != strlen(text)   ? "it is not UTF-8 text"
-                                                 : NULL;
-    if (file) fclose(file);
+    const char *fault = read_text(path, text);
     const sleet_status status = fault
                                     ? sleet_fail(self->ctx, SLEET_ERR_INVALID,
                                                  "cannot read the settings in %s: %s", path, fault)

@@ -63,6 +63,22 @@ static void settings_reach_both_ends_and_secrets_stay_in_their_file(void) {
     CHECK_EXIT(RUN("grep", "-r", SECRET, scratch_path("in"), scratch_path("out")), 1);
 }
 
+static void settings_in_the_wrong_place_are_refused(void) {
+    const char *url = "kafka://127.0.0.1:1/t", *flag = "--kafka-set security.protocol=ssl";
+    const char *file = scratch_file("a.csv", "device,ts,value\n");
+    const char *calls[][3] = {{file, url, "and none for --out"},
+                              {url, url, "and none for --out"},
+                              {file, "-", "does not read Kafka"}};
+    for (size_t i = 0; i < sizeof calls / sizeof *calls; i++) {
+        const char *call =
+            scratch_printf("--check --series a=%s --out %s", calls[i][0], calls[i][1]);
+        const process *job = ingest(scratch_printf("%s %s", call, flag));
+        CHECK_EXIT(job, 2);
+        CHECK_CONTAINS(process_err(job), calls[i][2]);
+        CHECK_EXIT(ingest(scratch_printf("%s %s", flag, call)), 0);
+    }
+}
+
 static void expired_offsets_fail_the_run_until_they_are_skipped(void) {
     const mock *kafka = mock_start(1);
     const char *call = scratch_printf("--key none --series a=%s --idle-after 100ms --out out.csv "
@@ -210,6 +226,7 @@ int main(int argc, char **argv) {
     static const test_case cases[] = {
         TEST(a_file_goes_to_a_topic_and_comes_back),
         TEST(settings_reach_both_ends_and_secrets_stay_in_their_file),
+        TEST(settings_in_the_wrong_place_are_refused),
         TEST(expired_offsets_fail_the_run_until_they_are_skipped),
         TEST(a_file_gets_every_row_once_through_kills),
         TEST(a_topic_gets_every_row_at_least_once_through_kills),

@@ -72,8 +72,8 @@ static void unknown_settings_are_refused_without_their_values(void) {
         check_refused(BOTH, NOWHERE, file, NULL, "kafka.conf:4: ");
     }
     check_refused(BOTH, NOWHERE, scratch_path("none"), NULL, "none: No such file");
-    check_refused(BOTH, NOWHERE, scratch_path("."), NULL, "Is a directory");
-    check_refused(BOTH, NOWHERE, scratch_file("big", scratch_printf("%1048576s", "")), NULL,
+    check_refused(BOTH, NOWHERE, scratch_path("."), NULL, "not a regular file");
+    check_refused(BOTH, NOWHERE, scratch_file("big", scratch_printf("%1048577s", "")), NULL,
                   "1 MiB");
 }
 

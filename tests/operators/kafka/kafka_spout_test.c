@@ -116,11 +116,11 @@ static void a_pause_of_the_job_is_not_silence(void) {
     start(&config, 1);
     STEP_UNTIL(rig.row_count == 2);
 
-    /* Word that partition 1 is at its end now waits in its queue, and goes out of date. */
+    /* Word that partition 1 is at its end now waits in its queue, and no newer word follows. */
     sleep_for(config.partition_idle_after + QUIET);
-    mock_send_readings(kafka, 1, 11, 11);
-    STEP_UNTIL(rig.row_count == 3);
-    CHECK(!strstr(rig.rows.data, "late"));
+    mock_set_down(kafka, 2);
+    rig_step_for(QUIET);
+    CHECK_INT(watermark, SLEET_SECONDS(10));
 }
 
 /* The mock answers each fetch with one batch, so partition 0 takes six fetches and 1 takes one. */
