@@ -64,6 +64,7 @@ sleet_status bloom_init(sleet_bloom *bloom, uint32_t block_count, unsigned probe
 
 sleet_status sleet_bloom_new(uint64_t expected_keys, double false_positive_rate, sleet_bloom **out,
                              sleet_error *err) {
+    *out = NULL;
     SLEET_TRY(bloom_check_rate(false_positive_rate, err));
     const bloom_density density = bloom_density_for(false_positive_rate);
     const double blocks = floor((double)expected_keys / density.keys_per_block) + 1;

@@ -64,6 +64,7 @@ static sleet_status prepare(sleet_record_reader *reader) {
 
 sleet_status sleet_record_reader_new(sleet_context *ctx, const sleet_record_rules *rules,
                                      const sleet_format *format, sleet_record_reader **out) {
+    *out = NULL;
     sleet_record_reader *reader = malloc(sizeof *reader);
     if (!reader) return SLEET_ERR_MEMORY;
     *reader = (sleet_record_reader){

@@ -18,6 +18,7 @@ static sleet_status open_lookup(sleet_lookup *lookup, sleet_error *err) {
 
 sleet_status sleet_lookup_new(const sleet_lookup_config *config, sleet_lookup **out,
                               sleet_error *err) {
+    *out = NULL;
     sleet_lookup *lookup = calloc(1, sizeof *lookup);
     if (!lookup) return sleet_error_set(err, SLEET_ERR_MEMORY, "out of memory");
     lookup->config = *config;

@@ -35,7 +35,8 @@ sleet_status sleet_emit_with(sleet_context *ctx, sleet_values values,
 /* Emits an input of the running callback on the default stream as it is, lateness included. */
 sleet_status sleet_forward(sleet_context *ctx, const sleet_tuple *in);
 
-/* The number of one of this component's streams. */
+/* The number of one of this component's streams. SLEET_ERR_INVALID for an unknown name or a side
+ * stream. It also works in `declare`, for those declared so far. */
 sleet_status sleet_stream_find(sleet_context *ctx, const char *name, size_t *out);
 
 /* Whether a subscriber is out of credit. A resumable callback with much to emit should then return
@@ -99,14 +100,14 @@ const char *sleet_reason_name(sleet_reason reason);
 
 typedef struct sleet_reject {
     sleet_reason reason;
-    const char *detail; /* the cause, in words */
+    const char *detail; /* the cause, in words; by default the reason's name */
 
     /* A tuple gives `source` (its component) and `text` (its values as a JSON object). */
     const sleet_schema *schema;
     const sleet_value *values;
 
     /* What never became a tuple gives them itself. */
-    const char *source; /* a file or a topic */
+    const char *source; /* a file or a topic; by default this component */
     uint64_t line;      /* from 1; 0 for none */
     sleet_str text;
 } sleet_reject;
@@ -117,21 +118,21 @@ sleet_status sleet_set_aside(sleet_context *ctx, const sleet_reject *reject);
 /* Whether the next reject's words will be read. If not, they need not be worked out. */
 bool sleet_reject_is_read(const sleet_context *ctx, sleet_reason reason);
 
-/* Holds. A bolt that finishes with an input after its callback returns takes a hold on it. The
- * hold keeps a copy of the tuple, and keeps back its ack, later watermarks, barriers and the end.
- */
+/* Holds. A bolt that finishes with an input after its callback returns takes a hold on it. The hold
+ * keeps a copy of the tuple, and keeps back its ack, later watermarks, barriers and the end. See
+ * `flush` in <sleet/operator.h> for holds that stay too long. */
 
 /* `in` is an input of the running callback, and can be held once. */
 sleet_status sleet_hold_take(sleet_context *ctx, const sleet_tuple *in, sleet_hold **out);
-const sleet_tuple *sleet_hold_tuple(const sleet_hold *hold); /* lent */
+const sleet_tuple *sleet_hold_tuple(const sleet_hold *hold); /* lent until the hold ends */
 
-/* Each ends the hold, as returning SLEET_OK or SLEET_NACK would have. Holds that are left when the
- * task closes are freed for it. */
+/* Each ends and frees the hold, even after an error, as returning SLEET_OK or SLEET_NACK would
+ * have. Holds that are left when the task closes are freed for it. */
 sleet_status sleet_hold_ack(sleet_context *ctx, sleet_hold *hold);
 sleet_status sleet_hold_fail(sleet_context *ctx, sleet_hold *hold, const char *detail);
 
 /* In acked mode, a tuple that is held for `ack_timeout` fails at its spout; the hold must still be
- * ended. This starts that time anew. */
+ * ended. This starts that time anew, and in any mode the time for which a checkpoint waits. */
 void sleet_hold_reset_timeout(sleet_context *ctx, sleet_hold *hold);
 
 SLEET_END_API

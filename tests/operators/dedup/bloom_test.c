@@ -130,7 +130,8 @@ static void wrong_sizes_are_refused(void) {
         CHECK_CONTAINS(test_error.message, "from 1e-12 to 0.5");
     }
     CHECK_STATUS(sleet_bloom_new(UINT64_MAX, 0.01, &bloom, &test_error), SLEET_ERR_LIMIT);
-    bloom = new_bloom(0, 1e-12);
+    sleet_bloom *refused = bloom = new_bloom(0, 1e-12);
+    CHECK(sleet_bloom_new(10, 0, &refused, NULL) != SLEET_OK && !refused);
     CHECK(!sleet_bloom_add(bloom, hash_of(1)) && sleet_bloom_contains(bloom, hash_of(1)));
     sleet_bloom_free(bloom);
 }
