@@ -1,7 +1,7 @@
 #!/bin/sh
 # Installs the Debian packages that are missing for a purpose. Each includes those before it.
 #   build  the core library and the commands, with every connector
-#   test   the servers and tools that the tests start
+#   test   the servers and tools that the tests start, and Nomad where there is micromamba
 #   ci     the checkers that .ci/run calls
 # Apart from those:
 #   cross  the aarch64 compiler and emulator, with the build packages
@@ -20,6 +20,7 @@ test="
     mosquitto mosquitto-clients kcat openssl
     libcunit1-dev libjansson-dev locales
     g++ git
+    iproute2 util-linux
     python3 python3-zmq python3-msgpack
     bsdutils chromium curl graphviz prometheus
 "
@@ -40,6 +41,16 @@ cross) wanted="$build $cross" ;;
     exit 2
     ;;
 esac
+
+# Debian has no Nomad. Without one, the test that needs it is skipped.
+nomad_home="$(dirname "$0")/../build/nomad"
+if [ "$1" = test ] || [ "$1" = ci ]; then
+    if command -v micromamba >/dev/null && ! PATH="$PATH:$nomad_home/bin" command -v nomad >/dev/null; then
+        echo "Installing Nomad into build/nomad" >&2
+        micromamba create -qy -p "$(realpath -m "$nomad_home")" --override-channels -c conda-forge \
+            nomad >&2 || [ "$1" = test ]
+    fi
+fi
 
 if ! command -v apt-get >/dev/null; then
     echo "This system has no apt. Sleet needs its equivalents of:" $wanted >&2

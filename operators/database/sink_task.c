@@ -94,9 +94,7 @@ static sleet_status open_spool(sleet_context *ctx, const char *folder, spool *fi
     file->path =
         sleet_arena_printf(sleet_context_arena(ctx), "%s/spool-%" PRIu64, folder, file->number % 2);
     if (!file->path) return SLEET_ERR_MEMORY;
-    file->fd = open(file->path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    if (file->fd >= 0) return SLEET_OK;
-    return sleet_fail(ctx, SLEET_ERR_IO, "cannot open %s: %s", file->path, strerror(errno));
+    return sleet_file_claim(ctx, file->path, O_CREAT, 0600, &file->fd);
 }
 
 static sleet_status open_spools(sleet_context *ctx, database_sink *self) {

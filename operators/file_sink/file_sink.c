@@ -15,6 +15,7 @@ typedef struct file_sink {
     sleet_str unwritten; /* the end of `text` */
     sleet_hold *hold;    /* on the tracked tuple whose line is unwritten */
     bool stalled;
+    bool *has_begun; /* in this run: an old file's contents are gone, and the header is out */
     bool restored;
     output_mark mark; /* what was restored */
 } file_sink;
@@ -131,6 +132,7 @@ static sleet_status write_unwritten(sleet_context *ctx) {
     if (status == SLEET_AGAIN) return stall(ctx, sink);
     SLEET_TRY(status);
     sink->text.size = 0;
+    *sink->has_begun = true;
     return sink->stalled ? end_stall(ctx, sink) : SLEET_OK;
 }
 
@@ -158,23 +160,25 @@ static sleet_status sink_open(sleet_context *ctx) {
     file_sink *sink = sleet_state(ctx);
     const sleet_file_sink_config style = with_defaults(sleet_config(ctx));
     sink->out = output_at(style.path);
+    sink->has_begun = sleet_run_flag(ctx);
     return row_text_init(&sink->rows, &style, sleet_input_schema(ctx, 0)->fields,
                          sleet_context_arena(ctx));
 }
 
 static sleet_status begin_file(sleet_context *ctx, file_sink *sink) {
     sleet_error *err = sleet_context_error(ctx);
+    SLEET_TRY(output_open(&sink->out, ctx, sink->mark.size));
     if (sink->restored) return output_return_to(&sink->out, sink->mark, err);
-    if (sleet_job_mode(ctx) == SLEET_ACKED && sleet_restart_count(ctx))
+    if (sleet_job_mode(ctx) == SLEET_ACKED && *sink->has_begun)
         return output_continue(&sink->out, sink->rows.style.format == SLEET_WRITE_CSV, err);
-    return output_create(&sink->out, err);
+    return output_empty(&sink->out, err);
 }
 
 static sleet_status sink_start(sleet_context *ctx) {
     file_sink *sink = sleet_state(ctx);
     if (!sink->out.is_stream) SLEET_TRY(begin_file(ctx, sink));
     /* A stream's reader outlasts a restart of the workers, but each run has a new one. */
-    const bool at_top = sink->out.is_stream ? !sleet_restart_count(ctx) : !sink->out.size;
+    const bool at_top = sink->out.is_stream ? !*sink->has_begun : !sink->out.size;
     if (at_top) SLEET_TRY(row_text_header(&sink->rows, &sink->text));
     return write_text(ctx, sink);
 }

@@ -6,7 +6,6 @@
 #include <limits.h>
 #include <poll.h>
 #include <signal.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -47,12 +46,14 @@ static sleet_status cannot(const char *verb, const output *out, int error, sleet
 
 /* Files */
 
-static sleet_status open_file(output *out, int flags, sleet_error *err) {
+sleet_status output_open(output *out, sleet_context *ctx, uint64_t saved_size) {
+    if (saved_size && access(out->path, F_OK) != 0 && errno == ENOENT)
+        return sleet_fail(ctx, SLEET_ERR_STATE,
+                          "%s is gone, but had %" PRIu64 " bytes at the last checkpoint: %s",
+                          out->name, saved_size, start_over);
+    SLEET_TRY(sleet_file_claim(ctx, out->path, O_CREAT | O_APPEND, 0666, &out->fd));
     struct stat about;
-    out->fd = open(out->path, O_RDWR | O_APPEND | O_CLOEXEC | flags, 0666);
-    if (out->fd < 0 || fstat(out->fd, &about) != 0) return cannot("open", out, errno, err);
-    if (flock(out->fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
-        return sleet_error_set(err, SLEET_ERR_IO, "another sink or job is writing %s", out->name);
+    if (fstat(out->fd, &about) != 0) return cannot("open", out, errno, sleet_context_error(ctx));
     out->size = (uint64_t)about.st_size;
     return SLEET_OK;
 }
@@ -87,17 +88,11 @@ sleet_status output_get_mark(const output *out, output_mark *mark, sleet_error *
     return hash_ends(out, out->size, &mark->hash, err);
 }
 
-sleet_status output_create(output *out, sleet_error *err) {
-    SLEET_TRY(open_file(out, O_CREAT, err));
+sleet_status output_empty(output *out, sleet_error *err) {
     return cut_to(out, 0, err);
 }
 
 sleet_status output_return_to(output *out, output_mark mark, sleet_error *err) {
-    if (mark.size && access(out->path, F_OK) != 0 && errno == ENOENT)
-        return sleet_error_set(err, SLEET_ERR_STATE,
-                               "%s is gone, but had %" PRIu64 " bytes at the last checkpoint: %s",
-                               out->name, mark.size, start_over);
-    SLEET_TRY(open_file(out, O_CREAT, err));
     if (out->size < mark.size)
         return sleet_error_set(err, SLEET_ERR_STATE,
                                "%s is shorter than at the last checkpoint (%" PRIu64
@@ -114,7 +109,6 @@ sleet_status output_return_to(output *out, output_mark mark, sleet_error *err) {
 
 /* Only a scan from the top can tell whether a line break is in quotes. */
 sleet_status output_continue(output *out, bool csv, sleet_error *err) {
-    SLEET_TRY(open_file(out, O_CREAT, err));
     char bytes[SCAN_BYTES];
     uint64_t whole_lines = 0;
     bool in_quotes = false;

@@ -3,7 +3,7 @@
 #ifndef FILE_SINK_OUTPUT_H
 #define FILE_SINK_OUTPUT_H
 
-#include <sleet/value.h>
+#include <sleet/state.h>
 
 typedef struct output {
     const char *path;
@@ -26,8 +26,11 @@ bool output_is_stream(const char *path);
 output output_at(const char *path);
 void output_close(output *out);
 
-/* Three ways to begin writing a file. Each refuses one that another sink has open. */
-sleet_status output_create(output *out, sleet_error *err);
+/* Claims a file. It is made if there is none, unless a checkpoint says that it had bytes. */
+sleet_status output_open(output *out, sleet_context *ctx, uint64_t saved_size);
+
+/* Three ways to begin writing a file that is open. */
+sleet_status output_empty(output *out, sleet_error *err);
 sleet_status output_return_to(output *out, output_mark mark, sleet_error *err);
 /* Keeps the whole lines. With `csv`, a line break in quotes ends no line. */
 sleet_status output_continue(output *out, bool csv, sleet_error *err);

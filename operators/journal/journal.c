@@ -188,8 +188,9 @@ static sleet_status open_files(sleet_journal *journal) {
     const char *folder;
     SLEET_TRY(sleet_state_folder(ctx, &folder));
     shelf_found found;
-    SLEET_TRY(shelf_open(&journal->files, folder, least(journal->part_bytes, SEGMENT_BYTES_MOST),
-                         journal->config.resume_at, &found, sleet_context_error(ctx)));
+    SLEET_TRY(shelf_open(&journal->files, ctx, folder,
+                         least(journal->part_bytes, SEGMENT_BYTES_MOST), journal->config.resume_at,
+                         &found, sleet_context_error(ctx)));
     if (found.torn)
         sleet_log(ctx, SLEET_LOG_WARNING,
                   "dropped %" PRIu64 " bytes that a crash left half written in %s", found.torn,

@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -67,28 +68,34 @@ void segment_path(const char *folder, uint64_t first, char path[PATH_MAX]) {
     snprintf(path, PATH_MAX, "%s/%0*" PRIu64 SEGMENT_SUFFIX, folder, SEGMENT_NAME_DIGITS, first);
 }
 
-sleet_status segment_create(const char *folder, uint64_t first, sleet_error *err) {
-    char draft[PATH_MAX], path[PATH_MAX];
-    snprintf(draft, sizeof draft, "%s/draft", folder);
+/* The lock is the one that sleet_file_claim looks for. */
+sleet_status segment_create(segment *file, const char *folder, uint64_t first, const char *draft,
+                            sleet_error *err) {
+    char path[PATH_MAX];
     segment_path(folder, first, path);
-
-    const int fd = open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-    if (fd < 0) return segment_io_error("create", path, err);
+    const int fd = open(draft, O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
     const file_header header = current_file_header();
-    const bool made =
-        write_at(fd, &header, sizeof header, 0) && fdatasync(fd) == 0 && rename(draft, path) == 0;
-    const sleet_status status = made ? SLEET_OK : segment_io_error("create", path, err);
-    close(fd);
+    if (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) == 0 && write_at(fd, &header, sizeof header, 0) &&
+        fdatasync(fd) == 0 && rename(draft, path) == 0)
+        return segment_adopt(file, fd, folder, first, err);
+    const sleet_status status = segment_io_error("create", path, err);
+    if (fd >= 0) close(fd);
     return status;
 }
 
 sleet_status segment_open(segment *file, const char *folder, uint64_t first, sleet_error *err) {
+    char path[PATH_MAX];
+    segment_path(folder, first, path);
+    const int fd = open(path, O_RDWR | O_CLOEXEC);
+    return fd < 0 ? segment_io_error("open", path, err)
+                  : segment_adopt(file, fd, folder, first, err);
+}
+
+sleet_status segment_adopt(segment *file, int fd, const char *folder, uint64_t first,
+                           sleet_error *err) {
     segment_close(file);
+    *file = (segment){.fd = fd, .next = first};
     segment_path(folder, first, file->path);
-    file->offset = 0;
-    file->next = first;
-    file->fd = open(file->path, O_RDWR | O_CLOEXEC);
-    if (file->fd < 0) return segment_io_error("open", file->path, err);
 
     const file_header expected = current_file_header();
     file_header header;

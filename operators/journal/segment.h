@@ -21,11 +21,14 @@ typedef struct segment {
 /* A segment is named after the number of its first entry. */
 void segment_path(const char *folder, uint64_t first, char path[PATH_MAX]);
 
-/* Makes an empty segment appear whole or not at all. The caller syncs the folder. */
-sleet_status segment_create(const char *folder, uint64_t first, sleet_error *err);
-
-/* Closes `file` and opens another in its place, at its first batch. */
+/* Each of these three closes `file` and puts another in its place, at its first batch. The first
+ * makes an empty segment appear whole or not at all, by way of the path `draft`, and the caller
+ * syncs the folder. The last takes `fd` over, even if it fails. */
+sleet_status segment_create(segment *file, const char *folder, uint64_t first, const char *draft,
+                            sleet_error *err);
 sleet_status segment_open(segment *file, const char *folder, uint64_t first, sleet_error *err);
+sleet_status segment_adopt(segment *file, int fd, const char *folder, uint64_t first,
+                           sleet_error *err);
 void segment_close(segment *file);
 
 /* Replaces `entries` with the next batch's. SLEET_END at the end of the file. */

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -40,7 +41,7 @@ static sleet_status list_segments(const shelf *files, listing *out, sleet_error 
         if (fstatat(files->folder_fd, item->d_name, &info, 0) == 0) {
             const listed found = {strtoull(item->d_name, NULL, 10), (uint64_t)info.st_size};
             status = sleet_buffer_append(&out->room, &found, sizeof found);
-        } else {
+        } else if (errno != ENOENT) { /* a worker that was replaced may still be trimming */
             status = segment_io_error("list", files->folder, err);
         }
     }
@@ -52,9 +53,24 @@ static sleet_status list_segments(const shelf *files, listing *out, sleet_error 
 }
 
 static sleet_status begin_segment(shelf *files, uint64_t first, sleet_error *err) {
-    SLEET_TRY(segment_create(files->folder, first, err));
-    if (fsync(files->folder_fd) != 0) return segment_io_error("sync", files->folder, err);
-    return segment_open(&files->writer, files->folder, first, err);
+    char draft[PATH_MAX];
+    if (files->fence)
+        snprintf(draft, sizeof draft, "%s/%s", files->fence, basename(files->folder));
+    else
+        snprintf(draft, sizeof draft, "%s/draft", files->folder);
+    SLEET_TRY(segment_create(&files->writer, files->folder, first, draft, err));
+    return fsync(files->folder_fd) == 0 ? SLEET_OK : segment_io_error("sync", files->folder, err);
+}
+
+static sleet_status take_last_segment(shelf *files, sleet_context *task, uint64_t first,
+                                      sleet_error *err) {
+    if (!files->fence) return segment_open(&files->writer, files->folder, first, err);
+    char path[PATH_MAX];
+    segment_path(files->folder, first, path);
+    int fd;
+    const sleet_status status = sleet_file_claim(task, path, 0, 0, &fd);
+    if (status == SLEET_OK) return segment_adopt(&files->writer, fd, files->folder, first, err);
+    return sleet_error_set(err, status, "%s", sleet_context_error(task)->message);
 }
 
 /* A segment is closed as soon as it is large enough, not when the next batch comes. The one being
@@ -73,8 +89,8 @@ static sleet_status lacks(const shelf *files, uint64_t number, sleet_error *err)
                            files->folder, number);
 }
 
-static sleet_status recover(shelf *files, const listing *segments, uint64_t resume_at,
-                            shelf_found *found, sleet_error *err) {
+static sleet_status recover(shelf *files, sleet_context *task, const listing *segments,
+                            uint64_t resume_at, shelf_found *found, sleet_error *err) {
     if (segments->count == 0) {
         if (resume_at > 0) return lacks(files, resume_at, err);
         SLEET_TRY(begin_segment(files, 0, err));
@@ -83,7 +99,7 @@ static sleet_status recover(shelf *files, const listing *segments, uint64_t resu
     }
 
     const uint64_t last = segments->items[segments->count - 1].first;
-    SLEET_TRY(segment_open(&files->writer, files->folder, last, err));
+    SLEET_TRY(take_last_segment(files, task, last, err));
     SLEET_TRY(segment_recover(&files->writer, &found->torn, err));
     if (fsync(files->folder_fd) != 0) return segment_io_error("sync", files->folder, err);
     if (resume_at < segments->items[0].first || resume_at > files->writer.next)
@@ -99,21 +115,23 @@ static sleet_status recover(shelf *files, const listing *segments, uint64_t resu
     return segment_open(&files->reader, files->folder, resume_in, err);
 }
 
-sleet_status shelf_open(shelf *files, const char *folder, uint64_t segment_bytes,
-                        uint64_t resume_at, shelf_found *found, sleet_error *err) {
+sleet_status shelf_open(shelf *files, sleet_context *task, const char *folder,
+                        uint64_t segment_bytes, uint64_t resume_at, shelf_found *found,
+                        sleet_error *err) {
     *files =
         (shelf){.folder = folder, .segment_bytes = segment_bytes, .writer.fd = -1, .reader.fd = -1};
+    files->fence = task ? sleet_fence_folder(task) : NULL;
     *found = (shelf_found){0};
     files->folder_fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (files->folder_fd < 0) return segment_io_error("open", folder, err);
 
     /* A worker that was killed may still be finishing its last write. */
-    while (flock(files->folder_fd, LOCK_EX) != 0)
+    while (!files->fence && flock(files->folder_fd, LOCK_EX) != 0)
         if (errno != EINTR) return segment_io_error("lock", folder, err);
 
     listing segments = {0};
     sleet_status status = list_segments(files, &segments, err);
-    if (status == SLEET_OK) status = recover(files, &segments, resume_at, found, err);
+    if (status == SLEET_OK) status = recover(files, task, &segments, resume_at, found, err);
     sleet_buffer_release(&segments.room);
     return status;
 }
@@ -128,6 +146,8 @@ sleet_status shelf_append(shelf *files, sleet_str entries, uint32_t count, uint6
                           sleet_error *err) {
     const uint64_t before = files->writer.offset;
     SLEET_TRY(segment_append(&files->writer, entries, count, err));
+    if (files->fence && utimensat(AT_FDCWD, files->fence, NULL, 0) != 0)
+        return segment_io_error("keep hold of", files->folder, err);
     *grown = files->writer.offset - before;
     return roll_if_due(files, grown, err);
 }
@@ -152,7 +172,7 @@ sleet_status shelf_trim(const shelf *files, uint64_t keep, uint64_t *freed, slee
         if (segments.items[i].first > keep) break;
         char path[PATH_MAX];
         segment_path(files->folder, segments.items[i - 1].first, path);
-        if (unlink(path) == 0)
+        if (unlink(path) == 0 || errno == ENOENT)
             *freed += segments.items[i - 1].bytes;
         else
             status = segment_io_error("delete", path, err);

@@ -5,10 +5,13 @@
 
 #include "segment.h"
 
+#include <sleet/state.h>
+
 typedef struct shelf {
     const char *folder;     /* borrowed */
     uint64_t segment_bytes; /* a segment that has reached this size is followed by a new one */
-    int folder_fd;          /* holds the lock */
+    const char *fence;      /* see sleet_fence_folder */
+    int folder_fd;          /* holds the lock, where there is no fence */
     segment writer, reader;
 } shelf;
 
@@ -18,12 +21,14 @@ typedef struct shelf_found {
 } shelf_found;
 
 /* Recovers the last segment, and puts the reader at the start of the one that holds `resume_at`.
- * Close it whether or not this succeeds. */
-sleet_status shelf_open(shelf *files, const char *folder, uint64_t segment_bytes,
-                        uint64_t resume_at, shelf_found *found, sleet_error *err);
+ * Close it whether or not this succeeds. Without a `task`, nothing is fenced. */
+sleet_status shelf_open(shelf *files, sleet_context *task, const char *folder,
+                        uint64_t segment_bytes, uint64_t resume_at, shelf_found *found,
+                        sleet_error *err);
 void shelf_close(shelf *files);
 
-/* Makes a batch durable. `*grown` is by how many bytes the files grew. */
+/* Makes a batch durable, and sure to be found by whichever worker comes next.
+ * `*grown` is by how many bytes the files grew. */
 sleet_status shelf_append(shelf *files, sleet_str entries, uint32_t count, uint64_t *grown,
                           sleet_error *err);
 

@@ -3,6 +3,7 @@
 #include "runtime/recovery/files.h"
 #include <inttypes.h>
 #include <sleet/text.h>
+#include <stdio.h>
 
 /* Writes users' text as the format needs it. */
 typedef void text_writer(const char *text);
@@ -166,12 +167,7 @@ static void draw_graph(const plan *p) {
     puts("}");
 }
 
-sleet_status describe_plan(const plan *p, sleet_report **report, sleet_error *err) {
+sleet_status describe_plan(const plan *p, sleet_error *err) {
     (p->options.action == SLEET_PRINT_GRAPH ? draw_graph : print_plan)(p);
-    if (fflush(stdout) != 0) return file_error(err, "write to", "standard output");
-    if (!report) return SLEET_OK;
-    if (report_new(p, &(account){0}, report) != SLEET_OK)
-        return sleet_error_set(err, SLEET_ERR_MEMORY, "out of memory");
-    (*report)->outcome = SLEET_NOT_RUN;
-    return SLEET_OK;
+    return fflush(stdout) == 0 ? SLEET_OK : file_error(err, "write to", "standard output");
 }

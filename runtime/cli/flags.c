@@ -21,9 +21,25 @@ static sleet_status read_workers(sleet_options *options, const char *value, slee
     return SLEET_OK;
 }
 
-static sleet_status read_state(sleet_options *options, const char *value, sleet_error *err) {
-    options->state = value;
+static sleet_status read_name(const char *value, const char **out, sleet_error *err) {
+    *out = value;
     return value[0] ? SLEET_OK : sleet_error_set(err, SLEET_ERR_INVALID, "the name is empty");
+}
+
+static sleet_status read_state(sleet_options *options, const char *value, sleet_error *err) {
+    return read_name(value, &options->state, err);
+}
+
+static sleet_status read_listen(sleet_options *options, const char *value, sleet_error *err) {
+    return read_name(value, &options->listen, err);
+}
+
+static sleet_status read_worker_of(sleet_options *options, const char *value, sleet_error *err) {
+    return read_name(value, &options->worker_of, err);
+}
+
+static sleet_status read_cluster_key(sleet_options *options, const char *value, sleet_error *err) {
+    return read_name(value, &options->cluster_key, err);
 }
 
 static sleet_status read_period(const char *value, sleet_duration *out, sleet_error *err) {
@@ -66,6 +82,10 @@ static void set_graph(sleet_options *options) {
     options->action = SLEET_PRINT_GRAPH;
 }
 
+static void set_nomad(sleet_options *options) {
+    options->action = SLEET_PRINT_NOMAD_JOB;
+}
+
 static const flag flags[] = {
     {"--workers", .read = read_workers},
     {"--state", .read = read_state},
@@ -76,6 +96,10 @@ static const flag flags[] = {
     {"--no-progress", .set = set_no_progress},
     {"--check", .set = set_check},
     {"--graph", .set = set_graph},
+    {"--listen", .read = read_listen},
+    {"--worker-of", .read = read_worker_of},
+    {"--cluster-key", .read = read_cluster_key},
+    {"--nomad", .set = set_nomad},
 };
 
 const char *sleet_options_help(void) {
@@ -87,7 +111,11 @@ const char *sleet_options_help(void) {
            "  --monitor [ADDR:]PORT   serve a live page and /metrics over HTTP (on loopback)\n"
            "  --no-progress           show no progress line on a terminal\n"
            "  --check                 validate, print the plan and start nothing\n"
-           "  --graph                 the same, as a Graphviz graph\n";
+           "  --graph                 the same, as a Graphviz graph\n"
+           "  --listen HOST:PORT      be the coordinator alone; in a worker, its own address\n"
+           "  --worker-of HOST:PORT   be a worker of that coordinator, or of the one in @FILE\n"
+           "  --cluster-key FILE      from `sleet keygen`; needed beyond loopback\n"
+           "  --nomad                 print a job file that runs this command on Nomad\n";
 }
 
 sleet_status sleet_options_parse(sleet_options *options, int argc, char *const argv[], int *index,

@@ -51,6 +51,7 @@ static sleet_status adopt_the_end(sleet_job *job) {
 static sleet_status set_up(sleet_job *job, const sleet_topology *topology, sleet_options options,
                            sleet_error *err) {
     options.workers = 1;
+    options.listen = options.worker_of = NULL;
     SLEET_TRY(plan_new(topology, &options, &job->plan, err));
     SLEET_TRY(coordinator_new(job->plan, &job->coordinator, err));
     if (transport_new_pair(&job->coordinator_end, &job->worker_end) != SLEET_OK)

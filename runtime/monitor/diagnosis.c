@@ -180,6 +180,9 @@ void view_diagnose(view *v, const coordinator *c, const volatile uint32_t *sites
     v->is_healthy = true;
     if (sites) find_silent_workers(v, c, sites);
     if (!started && c->restarts) FAULT(v, "the workers are restarting: %s", c->last_loss.message);
+    if (c->missing_workers)
+        FAULT(v, "waiting for %" PRIu32 " of its %" PRIu32 " workers to join", c->missing_workers,
+              c->plan->worker_count);
     if (!started) return;
 
     for_each_node(v, find_trouble);

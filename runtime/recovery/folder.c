@@ -1,5 +1,6 @@
 #include "runtime/recovery/folder.h"
 
+#include "runtime/recovery/epoch.h"
 #include "runtime/recovery/files.h"
 #include "runtime/recovery/part.h"
 #include <dirent.h>
@@ -15,32 +16,58 @@
 /* The workers of a supervisor that was just killed hold the lock until they are gone too. */
 enum { LOCK_TRIES = 100, LOCK_PAUSE_MS = 10 };
 
+/* Across hosts, coordinators alone lock this file. Fencing relies on locks that all hosts see. */
+#define PRESENCE_FILE "coordinator"
+
 static const char *path_of(const state_folder *f) {
     return f->plan->options.state;
 }
 
-static sleet_status lock(state_folder *f, sleet_error *err) {
+static sleet_status lock_file(const sleet_options *options, const char *name, int *fd,
+                              sleet_error *err) {
     char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s/lock", path_of(f));
-    f->lock_fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
-    if (f->lock_fd < 0) return file_error(err, "open", path);
+    snprintf(path, sizeof path, "%s/%s", options->state, name);
+    *fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+    if (*fd < 0) return file_error(err, "open", path);
     for (int tries = 0; tries < LOCK_TRIES; tries++) {
-        if (flock(f->lock_fd, LOCK_EX | LOCK_NB) == 0) return SLEET_OK;
+        if (flock(*fd, (spans_hosts(options) ? LOCK_SH : LOCK_EX) | LOCK_NB) == 0) return SLEET_OK;
         if (errno != EWOULDBLOCK) return file_error(err, "lock", path);
         wait_for_any(NULL, 0, SLEET_MILLIS(LOCK_PAUSE_MS));
     }
     return sleet_error_set(err, SLEET_ERR_STATE,
                            "the state folder %s is in use by another job; stop that one, or give "
                            "this one a folder of its own",
-                           path_of(f));
+                           options->state);
 }
 
-static bool is_stray_part(const manifest *m, const char *name) {
-    uint64_t number;
-    uint32_t worker;
-    char more;
-    if (sscanf(name, PART_PREFIX "%" SCNu64 "-%" SCNu32 "%c", &number, &worker, &more) != 2)
-        return false;
+sleet_status state_folder_lock(const sleet_options *options, int *fd, sleet_error *err) {
+    return lock_file(options, "lock", fd, err);
+}
+
+void state_folder_probe(const char *path, char state_id[STATE_ID_LENGTH + 1]) {
+    char presence[PATH_MAX];
+    snprintf(presence, sizeof presence, "%s/" PRESENCE_FILE, path);
+    const int fd = open(presence, O_RDWR | O_CLOEXEC);
+    const bool is_locked = fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+    if (fd >= 0) close(fd);
+    manifest m;
+    const bool is_read = manifest_read(path, &m, NULL) == SLEET_OK;
+    snprintf(state_id, STATE_ID_LENGTH + 1, "%s", is_locked && is_read ? m.state_id : "");
+    manifest_release(&m);
+}
+
+bool state_folder_is_finished(const char *path) {
+    manifest m;
+    const bool is_finished = manifest_read(path, &m, NULL) == SLEET_OK && m.finished;
+    manifest_release(&m);
+    return is_finished;
+}
+
+/* A later epoch's parts are those of a coordinator that has taken over from this one. */
+static bool is_stray_part(const state_folder *f, const char *name) {
+    const manifest *m = &f->current;
+    uint32_t epoch;
+    if (!part_name_parse(name, &epoch) || (f->epoch && epoch > f->epoch)) return false;
     for (size_t i = 0; i < m->part_count; i++)
         if (strcmp(m->parts[i].name, name) == 0) return false;
     return true;
@@ -53,7 +80,7 @@ static size_t sweep(const state_folder *f) {
     if (!folder) return 0;
     size_t count = 0;
     for (const struct dirent *entry; (entry = readdir(folder));) {
-        if (!is_stray_part(&f->current, entry->d_name)) continue;
+        if (!is_stray_part(f, entry->d_name)) continue;
         count++;
         if (f->sound) unlinkat(dirfd(folder), entry->d_name, 0);
     }
@@ -89,15 +116,22 @@ static sleet_status compare_settings(const state_folder *f, sleet_error *cause) 
     return SLEET_OK;
 }
 
-static sleet_status check_current(const state_folder *f, sleet_error *err) {
+static sleet_status read_current(state_folder *f, sleet_error *err) {
+    manifest_release(&f->current);
+    SLEET_TRY(manifest_read(path_of(f), &f->current, err));
     sleet_error cause;
-    if (compare_settings(f, &cause) != SLEET_OK)
+    if (f->current.number && compare_settings(f, &cause) != SLEET_OK)
         return sleet_error_set(err, SLEET_ERR_STATE,
                                "the checkpoint in %s does not fit this job: %s; run the job as it "
                                "was, or start over with a new state folder",
                                path_of(f), cause.message);
+    return SLEET_OK;
+}
+
+static sleet_status check_parts(const state_folder *f, sleet_error *err) {
     for (size_t i = 0; i < f->current.part_count; i++) {
         sleet_str bytes;
+        sleet_error cause;
         if (part_map(path_of(f), &f->current.parts[i], &bytes, &cause) != SLEET_OK)
             return sleet_error_set(err, SLEET_ERR_STATE,
                                    "the checkpoint is unusable: %s; restore the folder from a "
@@ -111,7 +145,12 @@ static sleet_status check_current(const state_folder *f, sleet_error *err) {
 static sleet_status write_current(state_folder *f, sleet_error *err) {
     f->sound = false;
     f->current.settings = f->plan->settings;
-    SLEET_TRY(manifest_write(&f->current, path_of(f), plan_syncs(f->plan), err));
+    char path[PATH_MAX];
+    const char *drafts = f->epoch ? epoch_folder(path_of(f), f->epoch, path) : path_of(f);
+    const sleet_status status =
+        manifest_write(&f->current, path_of(f), drafts, plan_syncs(f->plan), err);
+    if (status != SLEET_OK && f->epoch) SLEET_TRY(epoch_check(path_of(f), f->epoch, err));
+    SLEET_TRY(status);
     f->sound = true;
     sweep(f);
     return SLEET_OK;
@@ -130,14 +169,24 @@ static sleet_status begin_anew(state_folder *f, sleet_error *err) {
     return write_current(f, err);
 }
 
+/* A job that does not fit takes nothing over. What is read here may be out of date at once. */
+static sleet_status take_over(state_folder *f, sleet_error *err) {
+    const sleet_status status = read_current(f, err);
+    if (status != SLEET_ERR_NOT_FOUND) SLEET_TRY(status);
+    if (f->current.finished) return SLEET_OK;
+    SLEET_TRY(lock_file(&f->plan->options, PRESENCE_FILE, &f->presence_fd, err));
+    return epoch_advance(path_of(f), &f->epoch, err);
+}
+
 sleet_status state_folder_open(state_folder *f, const plan *p, sleet_error *err) {
-    *f = (state_folder){.plan = p, .lock_fd = -1};
+    *f = (state_folder){.plan = p, .lock_fd = -1, .presence_fd = -1};
     SLEET_TRY(folder_make(path_of(f), err));
-    SLEET_TRY(lock(f, err));
-    const sleet_status status = manifest_read(path_of(f), &f->current, err);
+    SLEET_TRY(state_folder_lock(&p->options, &f->lock_fd, err));
+    if (spans_hosts(&p->options)) SLEET_TRY(take_over(f, err));
+    const sleet_status status = read_current(f, err);
     if (status == SLEET_ERR_NOT_FOUND) return begin_anew(f, err);
     SLEET_TRY(status);
-    if (f->current.number) SLEET_TRY(check_current(f, err));
+    SLEET_TRY(check_parts(f, err));
     f->sound = true;
     return SLEET_OK;
 }
@@ -146,6 +195,7 @@ void state_folder_close(state_folder *f) {
     if (f->sound) sweep(f);
     manifest_release(&f->current);
     if (f->lock_fd >= 0) close(f->lock_fd);
+    if (f->presence_fd >= 0) close(f->presence_fd);
 }
 
 sleet_status state_folder_advance(state_folder *f, const part_entry *parts, sleet_error *err) {

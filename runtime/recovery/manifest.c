@@ -15,6 +15,20 @@ static const char magic[] = "sleet-checkpoint";
 
 enum { HEAD_ID, HEAD_NUMBER, HEAD_FINISHED, HEAD_PARTS, HEAD_SETTINGS, HEAD_SIZE };
 
+void part_name_format(uint64_t number, uint32_t worker_index, uint32_t epoch,
+                      char name[PART_NAME_MAX]) {
+    const int size =
+        snprintf(name, PART_NAME_MAX, PART_PREFIX "%" PRIu64 "-%" PRIu32, number, worker_index);
+    if (epoch) snprintf(name + size, PART_NAME_MAX - (size_t)size, "-%" PRIu32, epoch);
+}
+
+bool part_name_parse(const char *name, uint32_t *epoch) {
+    int end = 0;
+    *epoch = 0;
+    sscanf(name, PART_PREFIX "%*[0-9]-%*[0-9]%n-%" SCNu32 "%n", &end, epoch, &end);
+    return end && !name[end];
+}
+
 bool part_entry_from(const sleet_value record[3], part_entry *out) {
     const sleet_value *name = &record[0];
     if (name->size >= PART_NAME_MAX) return false;
@@ -136,9 +150,10 @@ static sleet_status write_draft(const manifest *m, const char *path, bool sync, 
     return status;
 }
 
-sleet_status manifest_write(const manifest *m, const char *folder, bool sync, sleet_error *err) {
+sleet_status manifest_write(const manifest *m, const char *folder, const char *drafts, bool sync,
+                            sleet_error *err) {
     char draft[PATH_MAX], path[PATH_MAX];
-    snprintf(draft, sizeof draft, "%s/" MANIFEST_FILE ".new", folder);
+    snprintf(draft, sizeof draft, "%s/" MANIFEST_FILE ".new", drafts);
     snprintf(path, sizeof path, "%s/" MANIFEST_FILE, folder);
     SLEET_TRY(write_draft(m, draft, sync, err));
     /* The parts' names must be on disk before a manifest that lists them. */

@@ -27,6 +27,12 @@ typedef struct manifest {
     account account; /* of a finished job; its arena also holds settings that were read */
 } manifest;
 
+/* A part's name tells its checkpoint and its worker, and across hosts its epoch, which is else 0.
+ */
+void part_name_format(uint64_t number, uint32_t worker_index, uint32_t epoch,
+                      char name[PART_NAME_MAX]);
+bool part_name_parse(const char *name, uint32_t *epoch);
+
 /* Fills `out` from the record [name, size, checksum], unless the name is no part's. */
 bool part_entry_from(const sleet_value record[3], part_entry *out);
 
@@ -36,6 +42,8 @@ sleet_status manifest_read(const char *folder, manifest *out, sleet_error *err);
 sleet_status manifest_decode(sleet_str bytes, manifest *out, sleet_error *err);
 void manifest_release(manifest *m);
 
-sleet_status manifest_write(const manifest *m, const char *folder, bool sync, sleet_error *err);
+/* It is written in `drafts`, and then moved to `folder`. */
+sleet_status manifest_write(const manifest *m, const char *folder, const char *drafts, bool sync,
+                            sleet_error *err);
 
 #endif

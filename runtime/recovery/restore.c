@@ -1,6 +1,7 @@
 /* Restoring tasks. The tasks that saved need not be those of this run: what a saved task had goes
  * to whichever now own its key groups. */
 #include "runtime/record.h"
+#include "runtime/recovery/epoch.h"
 #include "runtime/recovery/files.h"
 #include "runtime/recovery/snapshot.h"
 
@@ -98,5 +99,9 @@ sleet_status snapshot_adopt(worker *w, manifest *out, sleet_error *err) {
     w->checkpoint = w->committed = out->number;
     for (size_t i = 0; i < w->task_count; i++) w->tasks[i].checkpoint = out->number;
     w->state_id = sleet_arena_text(&w->arena, out->state_id);
-    return w->state_id ? SLEET_OK : SLEET_ERR_MEMORY;
+    char path[PATH_MAX];
+    if (spans_hosts(&w->plan->options))
+        w->fence_folder = sleet_arena_text(
+            &w->arena, epoch_folder(w->plan->options.state, w->courier->epoch, path));
+    return w->arena.exhausted ? SLEET_ERR_MEMORY : SLEET_OK;
 }

@@ -10,7 +10,7 @@ sleet_status snapshot_begin(worker *w, uint64_t number, bool is_last, sleet_erro
     w->checkpoint_is_last = is_last;
     w->unsaved_tasks = w->task_count;
     char name[PART_NAME_MAX];
-    snprintf(name, sizeof name, PART_PREFIX "%" PRIu64 "-%" PRIu32, number, w->courier->self);
+    part_name_format(number, w->courier->self, w->fence_folder ? w->courier->epoch : 0, name);
     return part_writer_new(w->plan->options.state, name, &w->part, err);
 }
 

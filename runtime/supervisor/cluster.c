@@ -1,21 +1,21 @@
-/* The supervisor: it starts the worker processes, steps the coordinator, and when a worker is lost
+/* The supervisor: it musters a crew of workers, steps the coordinator, and when a worker is lost
  * replaces them all. Fresh processes that restore are the whole of a rollback. */
 #include "runtime/cli/describe.h"
+#include "runtime/cli/nomad.h"
 #include "runtime/clock.h"
 #include "runtime/monitor/log.h"
 #include "runtime/monitor/monitor.h"
-#include "runtime/supervisor/coordinator.h"
+#include "runtime/recovery/epoch.h"
+#include "runtime/supervisor/crew.h"
 #include "runtime/supervisor/launch.h"
-#include "runtime/supervisor/signals.h"
-#include "runtime/worker/waker.h"
+#include "runtime/supervisor/remote.h"
+#include "runtime/worker/worker.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <sleet/cluster.h>
 #include <sleet/job.h>
 #include <stdlib.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
 /* One Ctrl-C can come twice, as when a wrapper passes on what the terminal also sent. */
 static const sleet_duration echo_max = SLEET_MILLIS(200);
@@ -29,9 +29,7 @@ typedef struct supervisor {
     signals signals;
     sleet_time stop_signalled_at; /* SLEET_TIME_MAX before the first */
 
-    launch launch;
-    transport *transport;
-    pid_t workers[PLAN_WORKERS_MAX]; /* 0 for one that is not running */
+    crew *crew;
     loss loss;
 } supervisor;
 
@@ -53,7 +51,7 @@ static sleet_status heed_signals(supervisor *s, sleet_error *err) {
 /* Adds to the message the component that the worker was in, or else all that it had. */
 static sleet_status name_the_site(const supervisor *s, uint32_t index, sleet_error *err) {
     const plan *p = s->plan;
-    const uint32_t site = s->launch.sites[index];
+    const uint32_t site = s->crew->sites[index];
     if (site && site <= p->node_count)
         return sleet_error_set(err, SLEET_ERR_WORKER, "%s in %s \"%s\"", err->message,
                                node_kind(&p->nodes[site - 1]), p->nodes[site - 1].name);
@@ -70,6 +68,10 @@ static sleet_status name_the_site(const supervisor *s, uint32_t index, sleet_err
 }
 
 static sleet_status describe_death(supervisor *s, uint32_t index, int ending, sleet_error *err) {
+    s->loss = LOSS_BY_MISHAP;
+    if (ending == ENDING_UNKNOWN)
+        return sleet_error_set(err, SLEET_ERR_WORKER, "worker %" PRIu32 " left, or was cut off",
+                               index);
     s->loss = WIFSIGNALED(ending) && WTERMSIG(ending) == SIGKILL ? LOSS_BY_MISHAP : LOSS_BY_FAULT;
     if (WIFSIGNALED(ending))
         sleet_error_set(err, SLEET_ERR_WORKER, "worker %" PRIu32 " died of signal %d (%s)", index,
@@ -80,45 +82,30 @@ static sleet_status describe_death(supervisor *s, uint32_t index, int ending, sl
     return name_the_site(s, index, err);
 }
 
-/* Whether the worker has ended since the last look. */
-static bool reap(supervisor *s, uint32_t index, int *ending) {
-    *ending = 0;
-    if (!s->workers[index] || waitpid(s->workers[index], ending, WNOHANG) == 0) return false;
-    s->workers[index] = 0;
-    return true;
+/* Between attempts: keeps the crew and the monitor going, and sleeps until either needs more. */
+static sleet_status idle(supervisor *s, int signals_fd, sleet_time until, sleet_error *err) {
+    SLEET_TRY(monitor_step(&s->monitor, s->coordinator, NULL, err));
+    monitor_wait(&s->monitor, signals_fd, s->crew->fd,
+                 time_min(until, now(s) + heartbeat_period(s->plan)));
+    return s->crew->tend(s->crew, err);
 }
 
-static sleet_status start_workers(supervisor *s, sleet_error *err) {
-    coordinator *c = s->coordinator;
-    const uint32_t count = s->plan->worker_count;
-    const int lock_fd = s->plan->mode == SLEET_CHECKPOINTED ? c->folder.lock_fd : -1;
-    char endpoint[LAUNCH_TEXT_MAX];
-    SLEET_TRY(launch_create(&s->launch, count, c->restarts, lock_fd, err));
-    SLEET_TRY(transport_new_zeromq(launch_endpoint(&s->launch, count, endpoint), count + 1,
-                                   &s->transport, err));
-    SLEET_TRY(coordinator_begin(c, s->transport, err));
-    for (uint32_t i = 0; i < count; i++)
-        SLEET_TRY(launch_spawn(&s->launch, i, s->argv, &s->workers[i], err));
-    return SLEET_OK;
-}
-
-static void kill_workers(supervisor *s) {
-    for (uint32_t i = 0; i < s->plan->worker_count; i++)
-        if (s->workers[i]) kill(s->workers[i], SIGKILL);
-    for (uint32_t i = 0; i < s->plan->worker_count; i++) {
-        if (s->workers[i]) TEMP_FAILURE_RETRY(waitpid(s->workers[i], NULL, 0));
-        s->workers[i] = 0;
+/* SLEET_AGAIN if the job is asked to stop while workers are missing. */
+static sleet_status muster(supervisor *s, sleet_error *err) {
+    for (;;) {
+        const sleet_status status = s->crew->muster(s->crew, err);
+        if (status != SLEET_AGAIN || s->coordinator->stop_requested) return status;
+        SLEET_TRY(idle(s, s->signals.fd, SLEET_TIME_MAX, err));
+        SLEET_TRY(heed_signals(s, err));
     }
-    transport_free(s->transport);
-    s->transport = NULL;
-    launch_release(&s->launch);
 }
 
 /* SLEET_END when the job is over. */
 static sleet_status watch_workers(supervisor *s, sleet_error *err) {
     coordinator *c = s->coordinator;
+    crew *workers = s->crew;
     s->loss = LOSS_BY_MISHAP;
-    for (bool withdrawn = false;;) {
+    for (;;) {
         SLEET_TRY(heed_signals(s, err));
         const sleet_status status = coordinator_step(c, err);
         if (c->hung_worker != NO_WORKER) {
@@ -127,17 +114,15 @@ static sleet_status watch_workers(supervisor *s, sleet_error *err) {
         }
         if (status != SLEET_AGAIN) return status;
 
+        SLEET_TRY(workers->tend(workers, err));
         int ending;
         for (uint32_t i = 0; i < s->plan->worker_count; i++)
-            if (reap(s, i, &ending)) return describe_death(s, i, ending, err);
-        if (!withdrawn && courier_heard_all(&c->attempt.courier)) {
-            withdrawn = true;
-            launch_withdraw(&s->launch, s->plan->worker_count);
-        }
+            if (workers->has_ended(workers, i, &ending)) return describe_death(s, i, ending, err);
         const bool was_stopping = c->stop_requested;
-        SLEET_TRY(monitor_step(&s->monitor, c, s->launch.sites, err));
+        SLEET_TRY(monitor_step(&s->monitor, c, workers->sites, err));
         if (c->stop_requested == was_stopping)
-            monitor_wait(&s->monitor, s->signals.fd, s->transport->fd, coordinator_deadline(c));
+            monitor_wait(&s->monitor, s->signals.fd, workers->transport->fd,
+                         coordinator_deadline(c));
     }
 }
 
@@ -147,9 +132,10 @@ static sleet_status await_exits(supervisor *s, sleet_error *err) {
     const sleet_time deadline = sleet_time_add(now(s), s->plan->options.hang_timeout);
     for (uint32_t i = 0; i < s->plan->worker_count; i++) {
         int ending;
-        while (!reap(s, i, &ending) && now(s) < deadline) {
-            wait_for_any(&s->signals.fd, 1, exit_poll);
+        while (!s->crew->has_ended(s->crew, i, &ending) && now(s) < deadline) {
+            wait_for_any((const int[]){s->signals.fd, s->crew->fd}, 2, exit_poll);
             SLEET_TRY(heed_signals(s, err));
+            SLEET_TRY(s->crew->tend(s->crew, err));
         }
         if (ending && describe_death(s, i, ending, err) && s->loss == LOSS_BY_FAULT)
             return SLEET_ERR_WORKER;
@@ -158,33 +144,37 @@ static sleet_status await_exits(supervisor *s, sleet_error *err) {
 }
 
 static sleet_status run_attempt(supervisor *s, sleet_error *err) {
-    sleet_status status = start_workers(s, err);
+    sleet_status status = muster(s, err);
     if (status == SLEET_OK) status = watch_workers(s, err);
     if (status == SLEET_END) status = await_exits(s, err);
-    kill_workers(s);
+    s->crew->disband(s->crew);
     return status;
 }
 
-static sleet_status rest(supervisor *s, sleet_duration pause, sleet_error *err) {
-    for (const sleet_time until = now(s) + pause; now(s) < until;) {
-        SLEET_TRY(monitor_step(&s->monitor, s->coordinator, NULL, err));
-        monitor_wait(&s->monitor, -1, -1, until);
-    }
-    return SLEET_OK;
-}
-
+/* SLEET_AGAIN as for muster. */
 static sleet_status supervise(supervisor *s, sleet_error *err) {
     SLEET_TRY(coordinator_new(s->plan, &s->coordinator, err));
-    while (!coordinator_is_done(s->coordinator)) {
+    coordinator *c = s->coordinator;
+    if (coordinator_is_done(c)) return SLEET_OK;
+    SLEET_TRY(s->plan->options.listen ? crew_new_remote(c, &s->crew, err)
+                                      : crew_new_local(c, s->argv, &s->crew, err));
+    for (;;) {
         const sleet_status status = run_attempt(s, err);
-        if (status != SLEET_ERR_WORKER || coordinator_is_done(s->coordinator))
+        if (status != SLEET_ERR_WORKER || coordinator_is_done(c))
             /* Invalid is for a topology that never started. */
             return status == SLEET_ERR_INVALID ? SLEET_ERR_WORKER : status;
         sleet_duration pause;
-        SLEET_TRY(coordinator_recover(s->coordinator, s->loss, &pause, err));
-        SLEET_TRY(rest(s, pause, err));
+        SLEET_TRY(coordinator_recover(c, s->loss, &pause, err));
+        for (const sleet_time until = now(s) + pause; now(s) < until;)
+            SLEET_TRY(idle(s, -1, until, err));
     }
-    return SLEET_OK;
+}
+
+/* A scheduler signals a coordinator in order to move it, and then its workers wait for the next. */
+static bool is_final(const supervisor *s) {
+    return s->stop_signalled_at == SLEET_TIME_MAX ||
+           (coordinator_is_done(s->coordinator) &&
+            s->coordinator->attempt.outcome == SLEET_FINISHED);
 }
 
 /* The monitor closes last, so that when `sleet stop` returns the state folder is free. */
@@ -194,22 +184,46 @@ static sleet_status run_monitored(supervisor *s, sleet_report **report, sleet_er
     if (status == SLEET_OK && report &&
         coordinator_report(s->coordinator, &s->coordinator->attempt.account, report) != SLEET_OK)
         status = sleet_error_set(err, SLEET_ERR_MEMORY, "out of memory");
+    if (status == SLEET_AGAIN) {
+        log_runtime(&s->plan->options, SLEET_LOG_INFO,
+                    "stopped while workers were missing; the last checkpoint stands");
+        status = SLEET_OK;
+    }
+    const char *failure = status == SLEET_OK ? NULL : err->message;
+    if (s->crew) s->crew->free(s->crew, (farewell){failure, is_final(s)});
     coordinator_free(s->coordinator);
-    monitor_close(&s->monitor, status == SLEET_OK ? NULL : err->message);
+    monitor_close(&s->monitor, failure);
     return status;
 }
 
-static sleet_status run(supervisor *s, sleet_report **report, sleet_error *err) {
-    for (const plan_node *node = s->plan->nodes; node < s->plan->nodes + s->plan->node_count;
-         node++)
+static sleet_status check_plan(const plan *p, sleet_error *err) {
+    for (const plan_node *node = p->nodes; node < p->nodes + p->node_count; node++)
         if (node->type->next == sleet_inlet_operator.next)
             return node_error(node, err, SLEET_ERR_INVALID,
                               "nothing can feed an inlet in a cluster; use sleet_job_new");
-    if (s->plan->options.action != SLEET_RUN) return describe_plan(s->plan, report, err);
+    if (spans_hosts(&p->options)) return station_read(&p->options, &(station){0}, err);
+    if (!p->options.cluster_key || p->options.action != SLEET_RUN) return SLEET_OK;
+    return sleet_error_set(err, SLEET_ERR_INVALID, "--cluster-key needs --listen or --worker-of");
+}
+
+/* Gives a report only if this process saw a job to its end. */
+static sleet_status run(supervisor *s, sleet_report **report, sleet_error *err) {
+    const plan *p = s->plan;
+    SLEET_TRY(check_plan(p, err));
+    if (p->options.action == SLEET_PRINT_NOMAD_JOB) return nomad_print_job(p, s->argv, err);
+    if (p->options.action != SLEET_RUN) return describe_plan(p, err);
     SLEET_TRY(signals_open(&s->signals, err));
-    const sleet_status status = run_monitored(s, report, err);
+    const sleet_status status = p->options.worker_of ? agent_run(p, s->argv, &s->signals, err)
+                                                     : run_monitored(s, report, err);
     signals_close(&s->signals);
     return status;
+}
+
+static sleet_status report_no_run(const plan *p, sleet_report **report, sleet_error *err) {
+    if (report_new(p, &(account){0}, report) != SLEET_OK)
+        return sleet_error_set(err, SLEET_ERR_MEMORY, "out of memory");
+    (*report)->outcome = SLEET_NOT_RUN;
+    return SLEET_OK;
 }
 
 sleet_status sleet_cluster_run(const sleet_topology *topology, const sleet_options *options,
@@ -224,6 +238,7 @@ sleet_status sleet_cluster_run(const sleet_topology *topology, const sleet_optio
     supervisor s = {.argv = argv, .stop_signalled_at = SLEET_TIME_MAX};
     sleet_status status = plan_new(topology, &own, &s.plan, &cause);
     if (status == SLEET_OK) status = run(&s, report, &cause);
+    if (status == SLEET_OK && report && !*report) status = report_no_run(s.plan, report, &cause);
     plan_free(s.plan);
     return status == SLEET_OK ? SLEET_OK : sleet_error_set(err, status, "%s", cause.message);
 }

@@ -2,6 +2,7 @@
 
 #include "runtime/monitor/log.h"
 #include "runtime/record.h"
+#include "runtime/recovery/epoch.h"
 #include "runtime/worker/worker.h"
 #include <inttypes.h>
 #include <sleet/codec.h>
@@ -82,7 +83,7 @@ sleet_status coordinator_begin(coordinator *c, transport *t, sleet_error *err) {
     c->hung_worker = NO_WORKER;
     const uint32_t count = c->plan->worker_count;
     for (uint32_t i = 0; i < count; i++) a->members[i].heard_at = a->began_at;
-    return courier_init(&a->courier, t, count, count, c->restarts, err);
+    return courier_init(&a->courier, t, count, count, coordinator_epoch(c), err);
 }
 
 static sleet_status take_hello(coordinator *c, const frame *f, sleet_error *err) {
@@ -298,6 +299,7 @@ sleet_status coordinator_recover(coordinator *c, loss kind, sleet_duration *paus
         return sleet_error_set(err, SLEET_ERR_WORKER,
                                "%s; giving up after %u failures with no progress between them",
                                err->message, c->failures);
+    if (c->folder.epoch) SLEET_TRY(epoch_advance(c->plan->options.state, &c->folder.epoch, err));
     log_runtime(&c->plan->options, SLEET_LOG_WARNING, "%s; restarting", err->message);
     c->last_loss = *err;
     c->restarts++;

@@ -56,6 +56,7 @@ typedef struct coordinator {
     worker_figures figures[PLAN_WORKERS_MAX];
     sleet_time began_at, checkpointed_at;
     sleet_error last_loss;
+    uint32_t missing_workers; /* that have yet to come from other hosts */
 } coordinator;
 
 /* Opens the state folder, if the plan has one. If the job in it has finished, the coordinator is
@@ -67,8 +68,13 @@ static inline bool coordinator_is_done(const coordinator *c) {
     return c->attempt.phase == COORDINATOR_DONE;
 }
 
-/* Begins an attempt, whose workers are to use c->restarts as their epoch. Those of the one before
- * must be gone. The transport is borrowed. */
+/* Across hosts the state folder counts the epochs, so that no coordinator repeats another's. */
+static inline uint32_t coordinator_epoch(const coordinator *c) {
+    return c->folder.epoch ? c->folder.epoch : c->restarts;
+}
+
+/* Begins an attempt, whose workers are to use the coordinator's epoch. On one machine, those of the
+ * one before must be gone. The transport is borrowed. */
 sleet_status coordinator_begin(coordinator *c, transport *t, sleet_error *err);
 
 /* SLEET_AGAIN until the deadline or a frame, or SLEET_END when the job is over. After

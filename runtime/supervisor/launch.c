@@ -4,51 +4,28 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/mman.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 static const char ipc_scheme[] = "ipc://";
 
-const char *launch_endpoint(const launch *l, uint32_t node, char text[LAUNCH_TEXT_MAX]) {
-    snprintf(text, LAUNCH_TEXT_MAX, "%s%s/%" PRIu32, ipc_scheme, l->folder, node);
+const char *launch_endpoint(const launch *l, uint32_t node, char text[ENDPOINT_TEXT_MAX]) {
+    snprintf(text, ENDPOINT_TEXT_MAX, "%s%s/%" PRIu32, ipc_scheme, l->place, node);
     return text;
 }
 
-static const char *sites_path(const launch *l, char text[LAUNCH_TEXT_MAX]) {
-    snprintf(text, LAUNCH_TEXT_MAX, "%s/sites", l->folder);
-    return text;
-}
-
-static size_t sites_bytes(const launch *l) {
-    return l->worker_count * sizeof *l->sites;
-}
-
-static sleet_status map_sites(launch *l, sleet_error *err) {
-    char path[LAUNCH_TEXT_MAX];
-    const int fd = open(sites_path(l, path), O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    if (fd < 0) return file_error(err, "open", path);
-    void *sites = MAP_FAILED;
-    errno = posix_fallocate(fd, 0, (off_t)sites_bytes(l));
-    if (errno == 0) sites = mmap(NULL, sites_bytes(l), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-    const sleet_status status = sites == MAP_FAILED ? file_error(err, "write", path) : SLEET_OK;
-    if (status == SLEET_OK) l->sites = sites;
-    close(fd);
-    return status;
-}
-
-sleet_status launch_create(launch *l, uint32_t worker_count, uint32_t epoch, int lock_fd,
-                           sleet_error *err) {
+sleet_status launch_make_folder(launch *l, sleet_error *err) {
     static const char pattern[] = "/sleet-XXXXXX";
-    *l = (launch){"", worker_count, epoch, getpid(), lock_fd, NULL};
     const char *parent = getenv("TMPDIR");
-    if (!parent || parent[0] != '/' || strlen(parent) + sizeof pattern > sizeof l->folder)
+    if (!parent || parent[0] != '/' || strlen(parent) + sizeof pattern > sizeof l->place)
         parent = "/tmp";
-    snprintf(l->folder, sizeof l->folder, "%s%s", parent, pattern);
-    if (mkdtemp(l->folder)) return map_sites(l, err);
-    l->folder[0] = '\0';
+    snprintf(l->place, sizeof l->place, "%s%s", parent, pattern);
+    if (mkdtemp(l->place)) return SLEET_OK;
+    l->place[0] = '\0';
     return file_error(err, "make a folder for sockets in", parent);
 }
 
@@ -69,16 +46,20 @@ static char **environment_with(char *entry) {
 
 sleet_status launch_spawn(const launch *l, uint32_t index, char *const argv[], pid_t *out,
                           sleet_error *err) {
-    char entry[LAUNCH_TEXT_MAX];
-    snprintf(entry, sizeof entry, LAUNCH_VARIABLE "=%" PRIu32 " %" PRIu32 " %" PRIu32 " %d %d %s",
-             index, l->worker_count, l->epoch, l->supervisor, l->lock_fd, l->folder);
+    char entry[LAUNCH_PLACE_MAX + 100];
+    snprintf(entry, sizeof entry,
+             LAUNCH_VARIABLE "=%" PRIu32 " %" PRIu32 " %" PRIu32 " %" PRIu32 " %d %d %d %s", index,
+             l->worker_count, l->epoch, l->restarts, getpid(), l->lock_fd, l->board.fd, l->place);
     char **environment = environment_with(entry);
     if (!environment) return sleet_error_set(err, SLEET_ERR_MEMORY, "out of memory");
+    l->board.memory->sites[index] = 0;
 
     /* A descriptor that is duplicated onto itself stays open across the exec. */
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
-    errno = l->lock_fd < 0 ? 0 : posix_spawn_file_actions_adddup2(&actions, l->lock_fd, l->lock_fd);
+    errno = posix_spawn_file_actions_adddup2(&actions, l->board.fd, l->board.fd);
+    if (errno == 0 && l->lock_fd >= 0)
+        errno = posix_spawn_file_actions_adddup2(&actions, l->lock_fd, l->lock_fd);
     if (errno == 0) errno = posix_spawn(out, "/proc/self/exe", &actions, NULL, argv, environment);
     const sleet_status status = errno ? file_error(err, "start a worker of", argv[0]) : SLEET_OK;
     posix_spawn_file_actions_destroy(&actions);
@@ -86,29 +67,42 @@ sleet_status launch_spawn(const launch *l, uint32_t index, char *const argv[], p
     return status;
 }
 
-sleet_status launch_join(launch *l, const char *variable, uint32_t *index, sleet_error *err) {
+bool launch_reap(pid_t *pid, int *ending) {
+    *ending = 0;
+    if (!*pid || waitpid(*pid, ending, WNOHANG) == 0) return false;
+    *pid = 0;
+    return true;
+}
+
+void launch_kill(pid_t *pid) {
+    if (!*pid) return;
+    kill(*pid, SIGKILL);
+    TEMP_FAILURE_RETRY(waitpid(*pid, NULL, 0));
+    *pid = 0;
+}
+
+sleet_status launch_join(launch *l, const char *variable, uint32_t *index, pid_t *parent,
+                         sleet_error *err) {
     *l = (launch){0};
-    int folder_at = 0;
-    sscanf(variable, "%" SCNu32 " %" SCNu32 " %" SCNu32 " %d %d %n", index, &l->worker_count,
-           &l->epoch, &l->supervisor, &l->lock_fd, &folder_at);
-    if (!folder_at || *index >= l->worker_count)
+    int place_at = 0;
+    sscanf(variable, "%" SCNu32 " %" SCNu32 " %" SCNu32 " %" SCNu32 " %d %d %d %n", index,
+           &l->worker_count, &l->epoch, &l->restarts, parent, &l->lock_fd, &l->board.fd, &place_at);
+    if (!place_at || *index >= l->worker_count)
         return sleet_error_set(err, SLEET_ERR_INVALID,
                                LAUNCH_VARIABLE " is for a supervisor to set; unset it");
-    snprintf(l->folder, sizeof l->folder, "%s", variable + folder_at);
+    snprintf(l->place, sizeof l->place, "%s", variable + place_at);
     if (l->lock_fd >= 0) fcntl(l->lock_fd, F_SETFD, FD_CLOEXEC);
-    return map_sites(l, err);
+    return board_map(&l->board, l->board.fd, err);
 }
 
 void launch_withdraw(const launch *l, uint32_t node) {
-    char text[LAUNCH_TEXT_MAX];
+    char text[ENDPOINT_TEXT_MAX];
     unlink(launch_endpoint(l, node, text) + strlen(ipc_scheme));
-    if (node == l->worker_count) unlink(sites_path(l, text));
-    rmdir(l->folder);
+    rmdir(l->place);
 }
 
-void launch_release(launch *l) {
-    if (l->sites) munmap((void *)l->sites, sites_bytes(l));
-    for (uint32_t node = 0; l->folder[0] && node <= l->worker_count; node++)
+void launch_remove_folder(launch *l) {
+    for (uint32_t node = 0; l->place[0] && node <= l->worker_count; node++)
         launch_withdraw(l, node);
-    *l = (launch){0};
+    l->place[0] = '\0';
 }

@@ -1,45 +1,46 @@
-/* How a supervisor and the workers that it starts find one another: a private folder with a socket
- * for each, and an environment variable that tells a worker its place. Once all are connected the
+/* How a worker process is started, by a supervisor or by an agent: as the same program, with an
+ * environment variable that tells it its place.
+ *
+ * On one machine all meet in a private folder with a socket for each. Once they are connected the
  * folder is removed, so that even a killed job leaves nothing behind. */
 #ifndef RUNTIME_LAUNCH_H
 #define RUNTIME_LAUNCH_H
 
-#include <sleet/options.h>
-#include <sleet/topology.h>
+#include "runtime/supervisor/board.h"
+#include "runtime/transport/endpoint.h"
 #include <sys/types.h>
 
 #define LAUNCH_VARIABLE "SLEET_WORKER"
 
-/* A socket's path has at most 107 bytes. */
-enum { LAUNCH_FOLDER_MAX = 80, LAUNCH_TEXT_MAX = 160 };
+enum { LAUNCH_PLACE_MAX = 80 };
 
 typedef struct launch {
-    char folder[LAUNCH_FOLDER_MAX];
-    uint32_t worker_count, epoch;
-    pid_t supervisor;
+    char place[LAUNCH_PLACE_MAX]; /* the folder; across hosts, the coordinator's endpoint */
+    uint32_t worker_count, epoch, restarts;
     int lock_fd; /* the state folder's, which a worker keeps open for as long as it lives; or -1 */
-
-    /* By worker: the node that it is running, from 1. This is a file that all have mapped, so that
-     * the supervisor can name the component whatever a worker died of. */
-    volatile uint32_t *sites;
+    board board;
 } launch;
 
-/* Supervisor. launch_release is due even if this fails. */
-sleet_status launch_create(launch *l, uint32_t worker_count, uint32_t epoch, int lock_fd,
-                           sleet_error *err);
+/* The parent's side. */
+sleet_status launch_make_folder(launch *l, sleet_error *err);
 sleet_status launch_spawn(const launch *l, uint32_t index, char *const argv[], pid_t *out,
                           sleet_error *err);
-void launch_release(launch *l);
 
-/* Worker, given the variable's value. */
-sleet_status launch_join(launch *l, const char *variable, uint32_t *index, sleet_error *err);
+/* Whether the process has ended since the last look. Then *pid becomes 0, and `ending` gets the
+ * wait status. The second kills it, unless *pid is 0, and waits. */
+bool launch_reap(pid_t *pid, int *ending);
+void launch_kill(pid_t *pid);
 
-/* Returns `text`. */
-const char *launch_endpoint(const launch *l, uint32_t node, char text[LAUNCH_TEXT_MAX]);
+/* The worker's side, given the variable's value. */
+sleet_status launch_join(launch *l, const char *variable, uint32_t *index, pid_t *parent,
+                         sleet_error *err);
 
-/* Removes what a node had in the folder, once all have connected to it; the last removes the rest.
- */
+/* A node's socket in the folder. Returns `text`. */
+const char *launch_endpoint(const launch *l, uint32_t node, char text[ENDPOINT_TEXT_MAX]);
+
+/* Removes a node's socket, once all have connected to it; the last removes the folder. */
 void launch_withdraw(const launch *l, uint32_t node);
+void launch_remove_folder(launch *l);
 
 /* The whole life of a worker process. */
 _Noreturn void launch_run_worker(const char *variable, const sleet_topology *topology,

@@ -2,10 +2,11 @@
 #include "runtime/monitor/figures.h"
 #include "runtime/monitor/log.h"
 #include "runtime/supervisor/launch.h"
-#include "runtime/supervisor/signals.h"
+#include "runtime/supervisor/remote.h"
 #include "runtime/worker/worker.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
@@ -14,38 +15,78 @@
 /* How often a busy worker looks for a stop signal of its own. */
 static const sleet_duration signal_period = SLEET_MILLIS(50);
 
+/* A peer that is not heard at this many looks in a row, over twice hang_timeout, is out of reach.
+ * One that hangs or is cut off from the coordinator too has been dealt with by then. */
+enum { SILENT_LOOKS_MAX = 8 };
+
 typedef struct worker_process {
     launch launch;
+    bool is_remote;
+    station station; /* if it is */
     signals signals;
     transport *transport;
     courier courier;
     plan *plan;
     worker *worker;
     reporter reporter;
+
+    sleet_time look_at;
+    struct {
+        uint64_t received;
+        unsigned silent_looks;
+    } peers[PLAN_WORKERS_MAX];
 } worker_process;
 
-static sleet_status connect_to_supervisor(worker_process *p, const char *variable,
-                                          sleet_error *err) {
+static sleet_status connect_to_coordinator(worker_process *p, uint32_t index,
+                                           const sleet_options *options, sleet_error *err) {
+    const launch *l = &p->launch;
+    const uint32_t count = l->worker_count;
+    char text[ENDPOINT_TEXT_MAX];
+    if (p->is_remote) SLEET_TRY(station_read(options, &p->station, err));
+    SLEET_TRY(transport_new_zeromq(p->is_remote ? p->station.endpoint.text
+                                                : launch_endpoint(l, index, text),
+                                   station_key(&p->station), count + 1, &p->transport, err));
+    SLEET_TRY(courier_init(&p->courier, p->transport, index, count, l->epoch, err));
+    return courier_connect(&p->courier, count,
+                           p->is_remote ? l->place : launch_endpoint(l, count, text), err);
+}
+
+static sleet_status set_up(worker_process *p, const char *variable, const sleet_options *options,
+                           sleet_error *err) {
     uint32_t index;
-    SLEET_TRY(launch_join(&p->launch, variable, &index, err));
+    pid_t parent;
+    SLEET_TRY(launch_join(&p->launch, variable, &index, &parent, err));
     unsetenv(LAUNCH_VARIABLE);
     prctl(PR_SET_NAME, program_invocation_short_name);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    if (getppid() != p->launch.supervisor) {
-        launch_release(&p->launch);
+    if (getppid() != parent) {
+        if (!p->is_remote) launch_remove_folder(&p->launch);
         return sleet_error_set(err, SLEET_ERR_WORKER, "a worker's supervisor is gone");
     }
     SLEET_TRY(signals_open(&p->signals, err));
-
-    char endpoint[LAUNCH_TEXT_MAX];
-    const uint32_t count = p->launch.worker_count;
-    SLEET_TRY(transport_new_zeromq(launch_endpoint(&p->launch, index, endpoint), count + 1,
-                                   &p->transport, err));
-    SLEET_TRY(courier_init(&p->courier, p->transport, index, count, p->launch.epoch, err));
-    return courier_connect(&p->courier, count, launch_endpoint(&p->launch, count, endpoint), err);
+    return connect_to_coordinator(p, index, options, err);
 }
 
-/* A stop signal, whether to this process alone or to its whole group, is for the job. */
+/* Only a worker can tell that the link from another is down while both reach the coordinator. Looks
+ * are counted, and not time, so that its own stall is no peer's silence. */
+static sleet_status watch_peers(worker_process *p, sleet_error *err) {
+    const worker *w = p->worker;
+    if (w->phase != WORKER_RUNNING || w->now < p->look_at) return SLEET_OK;
+    p->look_at = sleet_time_add(w->now, p->plan->options.hang_timeout / (SILENT_LOOKS_MAX / 2));
+    for (uint32_t i = 0; i < p->plan->worker_count; i++) {
+        const uint64_t received = p->courier.links[i].received;
+        if (i == p->courier.self || received != p->peers[i].received) p->peers[i].silent_looks = 0;
+        p->peers[i].received = received;
+        if (p->peers[i].silent_looks++ == SILENT_LOOKS_MAX)
+            return sleet_error_set(err, SLEET_ERR_WORKER,
+                                   "worker %" PRIu32 " cannot reach worker %" PRIu32 " at %s", i,
+                                   p->courier.self, p->transport->endpoint);
+    }
+    return SLEET_OK;
+}
+
+/* On one machine a stop signal, whether to this process alone or to its whole group, is for the
+ * job. */
 static sleet_status pass_on_stop(worker_process *p, sleet_error *err) {
     if (!signals_take(&p->signals)) return SLEET_OK;
     return courier_send(&p->courier, p->courier.coordinator, FRAME_INTERRUPT, FRAME_EMPTY, err);
@@ -66,6 +107,10 @@ static sleet_status work(worker_process *p, sleet_error *err) {
         else
             SLEET_TRY(status);
 
+        if (p->is_remote) {
+            SLEET_TRY(watch_peers(p, err));
+            continue;
+        }
         if (w->now >= signals_at) {
             signals_at = w->now + signal_period;
             SLEET_TRY(pass_on_stop(p, err));
@@ -82,7 +127,9 @@ static sleet_status plan_and_work(worker_process *p, const sleet_topology *topol
     options.workers = (int)p->launch.worker_count;
     SLEET_TRY(plan_new(topology, &options, &p->plan, err));
     SLEET_TRY(worker_new(p->plan, &p->courier, &p->worker, err));
-    p->worker->site = &p->launch.sites[p->courier.self];
+    p->worker->site = &p->launch.board.memory->sites[p->courier.self];
+    p->worker->run_flags = p->launch.board.memory->run_flags;
+    p->worker->restarts = p->launch.restarts;
     return work(p, err);
 }
 
@@ -100,9 +147,9 @@ void launch_run_worker(const char *variable, const sleet_topology *topology,
                        const sleet_options *options) {
     /* Workers share standard output and may be killed: a line must leave whole, and at once. */
     setlinebuf(stdout);
-    worker_process p = {0};
+    worker_process p = {.is_remote = options->worker_of != NULL};
     sleet_error err;
-    if (connect_to_supervisor(&p, variable, &err) != SLEET_OK) {
+    if (set_up(&p, variable, options, &err) != SLEET_OK) {
         log_runtime(options, SLEET_LOG_ERROR, "%s", err.message);
         _exit(EXIT_FAILURE);
     }

@@ -55,7 +55,7 @@ typedef struct courier_link {
 typedef struct courier {
     transport *transport;
     uint32_t self, coordinator; /* the coordinator's number is also the number of workers */
-    uint32_t epoch;             /* how often the workers were restarted */
+    uint32_t epoch;             /* goes up with each restart of the workers */
     courier_link *links;
     sleet_buffer encoded;
 } courier;

@@ -3,6 +3,7 @@
 #ifndef RUNTIME_TRANSPORT_H
 #define RUNTIME_TRANSPORT_H
 
+#include "runtime/transport/cluster_key.h"
 #include <sleet/value.h>
 
 typedef struct transport transport;
@@ -20,9 +21,9 @@ struct transport {
     void (*free)(transport *self);
 };
 
-/* Binds `endpoint`, which is an ipc:// or tcp:// address. */
-sleet_status transport_new_zeromq(const char *endpoint, uint32_t node_count, transport **out,
-                                  sleet_error *err);
+/* Binds `endpoint`, which is an ipc:// or tcp:// address. `key` is borrowed, or NULL. */
+sleet_status transport_new_zeromq(const char *endpoint, const cluster_key *key, uint32_t node_count,
+                                  transport **out, sleet_error *err);
 
 /* Two ends in one thread, each of which sends to the other. Neither may send once one is freed. */
 sleet_status transport_new_pair(transport **first, transport **second);

@@ -16,7 +16,9 @@ static sleet_status tell_coordinator(worker *w, frame_kind kind, sleet_values bo
 
 static sleet_status set_up(worker *w, sleet_error *err) {
     SLEET_TRY(waker_open(&w->waker, err));
-    if (worker_wire(w) != SLEET_OK) return sleet_error_set(err, SLEET_ERR_MEMORY, "out of memory");
+    w->run_flags = sleet_arena_alloc(&w->arena, w->plan->task_count, sizeof *w->run_flags);
+    if (!w->run_flags || worker_wire(w) != SLEET_OK)
+        return sleet_error_set(err, SLEET_ERR_MEMORY, "out of memory");
     return tell_coordinator(
         w, FRAME_HELLO,
         SLEET_VALUES(sleet_u64(w->plan->fingerprint), sleet_text(w->courier->transport->endpoint)),

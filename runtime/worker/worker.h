@@ -40,7 +40,7 @@ struct worker {
     bool checkpoint_is_last;
     part_writer *part; /* of the checkpoint under way */
     size_t unsaved_tasks;
-    const char *state_id;
+    const char *state_id, *fence_folder;
 
     parcel_pool pool;
     sleet_buffer *acks; /* by worker: those that wait for the next flush */
@@ -51,6 +51,10 @@ struct worker {
     /* Where it notes the node that it is running, counted from 1, for whoever finds it dead. */
     volatile uint32_t *site;
     uint32_t unwatched_site;
+
+    /* What a supervisor keeps across its workers. */
+    bool *run_flags; /* by task id */
+    uint32_t restarts;
 };
 
 /* Says hello on the courier, which is borrowed and must be connected to the coordinator. */

@@ -43,11 +43,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     REQUIRE(mkdtemp(folder));
     shelf files;
     shelf_found found;
-    REQUIRE(shelf_open(&files, folder, UINT64_MAX, 0, &found, NULL) == SLEET_OK);
+    REQUIRE(shelf_open(&files, NULL, folder, UINT64_MAX, 0, &found, NULL) == SLEET_OK);
     follow_recipe(&files, (sleet_str){(const char *)data, size});
     shelf_close(&files);
 
-    const sleet_status status = shelf_open(&files, folder, UINT64_MAX, 0, &found, NULL);
+    const sleet_status status = shelf_open(&files, NULL, folder, UINT64_MAX, 0, &found, NULL);
     REQUIRE(status == SLEET_OK || status == SLEET_ERR_STATE);
     if (status == SLEET_OK) {
         REQUIRE(found.bytes == files.writer.offset);

@@ -13,8 +13,9 @@ if(SLEET_SANITIZE)
 endif()
 list(JOIN link_flags " " link_flags)
 
-add_executable(sleet_command compile.c jobs.c main.c new.c ../../monitor/jobs_folder.c)
-target_link_libraries(sleet_command PRIVATE ${SLEET_SHARED_CORE})
+add_executable(sleet_command compile.c jobs.c main.c new.c ../../monitor/jobs_folder.c
+                             ../../transport/cluster_key.c)
+target_link_libraries(sleet_command PRIVATE ${SLEET_SHARED_CORE} PkgConfig::ZMQ)
 target_include_directories(sleet_command PRIVATE ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_BINARY_DIR})
 target_compile_definitions(sleet_command PRIVATE LINK_FLAGS="${link_flags}"
   BIN_TO_LIB="${SLEET_BIN_TO_LIB}" BIN_TO_INCLUDE="${SLEET_BIN_TO_INCLUDE}")

@@ -189,3 +189,17 @@ int command_check(int argc, char *const argv[]) {
 int command_graph(int argc, char *const argv[]) {
     return compile_and_become(argc, argv, "--graph");
 }
+
+/* The job file names the program, so this one is kept. */
+int command_nomad(int argc, char *const argv[]) {
+    const int code = command_build(argc, argv);
+    if (code != EXIT_SUCCESS) return code;
+    words call = {0};
+    const char *program = words_add(&call, "%.*s", stem_length(argv[1]), argv[1]);
+    words_add(&call, "--nomad");
+    for (int i = 2; i < argc; i++) words_add(&call, "%s", argv[i]);
+    execv(program, call.items);
+    warn("cannot start \"%s\"", program);
+    words_free(&call);
+    return EXIT_FAILURE;
+}

@@ -1,13 +1,14 @@
 /* The sleet command. */
 #include "runtime/cli/command/jobs.h"
 #include "runtime/cli/command/source.h"
+#include "runtime/transport/cluster_key.h"
 
 #include <err.h>
 #include <sleet/cluster.h>
 #include <stdlib.h>
 #include <string.h>
 
-typedef enum operands { SOURCE, SOURCE_AND_FLAGS, ITS_OWN } operands;
+typedef enum operands { SOURCE, SOURCE_AND_FLAGS, NEW_FILE, ITS_OWN } operands;
 
 typedef struct command {
     const char *name;
@@ -19,8 +20,19 @@ typedef struct command {
 static const char *const synopses[] = {
     [SOURCE] = "FILE.c",
     [SOURCE_AND_FLAGS] = "FILE.c [FLAG]...",
+    [NEW_FILE] = "FILE",
     [ITS_OWN] = "[NAME|PID]",
 };
+
+static int command_keygen(int argc, char *const argv[]) {
+    (void)argc;
+    sleet_error err;
+    const sleet_status status = cluster_key_create(argv[1], &err);
+    if (status != SLEET_OK)
+        errx(status == SLEET_ERR_INVALID ? EXIT_WRONG_CALL : EXIT_FAILURE, "%s", err.message);
+    warnx("wrote \"%s\"; keep it secret, and give it to every process as --cluster-key", argv[1]);
+    return EXIT_SUCCESS;
+}
 
 static const command commands[] = {
     {"new", command_new, SOURCE, "write a short topology to start from"},
@@ -28,6 +40,8 @@ static const command commands[] = {
     {"check", command_check, SOURCE_AND_FLAGS, "validate it and print its plan"},
     {"graph", command_graph, SOURCE_AND_FLAGS, "print it as a Graphviz graph"},
     {"build", command_build, SOURCE, "compile it to the program FILE"},
+    {"nomad", command_nomad, SOURCE_AND_FLAGS, "build it, and print a job file for Nomad"},
+    {"keygen", command_keygen, NEW_FILE, "make the key for a job that spans hosts"},
     {"status", command_status, ITS_OWN, "show running jobs, and what they wait for"},
     {"stop", command_stop, ITS_OWN, "stop a job cleanly"},
 };
@@ -57,9 +71,9 @@ static bool is_c_file(const char *path) {
 static int dispatch(const command *c, int argc, char *const argv[]) {
     if (c->takes == ITS_OWN) return c->run(argc, argv);
     if (argc > 1 && asks_for_help(argv[1])) return print_help(stdout, EXIT_SUCCESS);
-    if (argc > 1 && !is_c_file(argv[1]))
+    if (argc > 1 && c->takes != NEW_FILE && !is_c_file(argv[1]))
         warnx("\"%s\" is not the name of a C file, such as mine.c", argv[1]);
-    else if (argc > 2 && c->takes == SOURCE)
+    else if (argc > 2 && c->takes != SOURCE_AND_FLAGS)
         warnx("unexpected argument \"%s\"", argv[2]);
     else if (argc > 1)
         return c->run(argc, argv);

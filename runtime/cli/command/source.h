@@ -12,5 +12,6 @@ int command_build(int argc, char *const argv[]);
 int command_run(int argc, char *const argv[]);
 int command_check(int argc, char *const argv[]);
 int command_graph(int argc, char *const argv[]);
+int command_nomad(int argc, char *const argv[]);
 
 #endif

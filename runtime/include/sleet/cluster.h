@@ -1,4 +1,5 @@
-/* A topology as a local cluster: this process supervises workers that ZeroMQ joins.
+/* A topology as a cluster: this process supervises workers that ZeroMQ joins. They run on this
+ * machine, unless the options make this process one part of a job that spans hosts.
  *
  * A worker is this same program, started again with the same arguments. It must build the same
  * topology and reach the same call, which in a worker never returns. So do nothing before that call

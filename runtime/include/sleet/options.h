@@ -13,8 +13,9 @@ typedef void sleet_log_sink(void *state, sleet_log_level level, const char *comp
 /* What sleet_cluster_run does with a topology that is valid. */
 typedef enum sleet_action {
     SLEET_RUN = 0,
-    SLEET_PRINT_PLAN,  /* to standard output, and start nothing */
-    SLEET_PRINT_GRAPH, /* the same, for Graphviz */
+    SLEET_PRINT_PLAN,      /* to standard output, and start nothing */
+    SLEET_PRINT_GRAPH,     /* the same, for Graphviz */
+    SLEET_PRINT_NOMAD_JOB, /* the same, as a job file that runs this command across hosts */
 } sleet_action;
 
 typedef struct sleet_options {
@@ -44,6 +45,13 @@ typedef struct sleet_options {
     /* Serves metrics and a page over HTTP at "PORT", on loopback, or at "ADDRESS:PORT". The program
      * must be linked with sleet::http. */
     const char *monitor;
+
+    /* Across hosts, with a state folder that all mount. With `listen` alone, "HOST:PORT", this
+     * process is the coordinator and starts no workers. With `worker_of` it is a worker of the
+     * coordinator at "HOST:PORT", or at the address that "@FILE" holds at the time; the others then
+     * reach it at `listen`, which needs no port and is loopback by default. */
+    const char *listen, *worker_of;
+    const char *cluster_key; /* a file from `sleet keygen`, which all need beyond loopback */
 } sleet_options;
 
 SLEET_END_API

@@ -15,7 +15,7 @@ typedef enum sleet_outcome {
     SLEET_FINISHED,         /* all input was read */
     SLEET_STOPPED,          /* it was asked to stop */
     SLEET_ALREADY_FINISHED, /* by an earlier run; this one changed nothing */
-    SLEET_NOT_RUN,          /* its plan or its graph was printed instead */
+    SLEET_NOT_RUN,          /* here: it was only printed, or its coordinator has the account */
 } sleet_outcome;
 
 sleet_outcome sleet_report_outcome(const sleet_report *report);

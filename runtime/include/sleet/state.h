@@ -5,6 +5,7 @@
 #define SLEET_STATE_H
 
 #include <sleet/context.h>
+#include <sys/types.h>
 
 SLEET_BEGIN_API
 
@@ -41,6 +42,20 @@ sleet_status sleet_state_folder(sleet_context *ctx, const char **out);
 /* 16 hex digits drawn when the state folder was made, the same in every run that uses it. It tells
  * this job from others at a broker or in a database. NULL without a state folder. */
 const char *sleet_state_id(const sleet_context *ctx);
+
+/* Fencing. Across hosts, a worker that was given up for lost may wake and go on writing. */
+
+/* Opens a file to read and write, as its only writer until the caller closes *out. `flags` may hold
+ * O_CREAT and O_APPEND. On one machine it fails if another has claimed the file. Across hosts it
+ * then gives the name to a copy, so that the other writes where nobody reads; and it fails if this
+ * worker has itself been replaced. *out is -1 on failure. */
+sleet_status sleet_file_claim(sleet_context *ctx, const char *path, int flags, mode_t mode,
+                              int *out);
+
+/* A folder that is removed before any worker takes this one's place; NULL on one machine. A file
+ * that is renamed from it into the state folder arrives in time or not at all. A write after which
+ * the folder can still be touched is seen by the next worker. Any thread may call this. */
+const char *sleet_fence_folder(const sleet_context *ctx);
 
 SLEET_END_API
 #endif

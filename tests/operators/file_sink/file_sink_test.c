@@ -1,9 +1,11 @@
 #include "operators/file_sink/output.h"
 #include "support/check.h"
 #include "support/files.h"
+#include <fcntl.h>
 #include <math.h>
 #include <sleet/file_sink.h>
 #include <sleet/harness.h>
+#include <sleet/job.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -237,9 +239,13 @@ static void resuming_refuses_another_file_and_leaves_it_alone(void) {
 static void a_file_has_one_writer(void) {
     const sleet_file_sink_config config = {.path = scratch_path("r.csv")};
     CHECK_OK(start(config, NULL));
-    output second = output_at(config.path);
-    CHECK_STATUS(output_create(&second, &test_error), SLEET_ERR_IO);
-    output_close(&second);
+    const sleet_topology rival = {
+        .components = SLEET_COMPONENTS({.name = "in", SLEET_INLET(0), .fields = SLEET_FIELDS("c")},
+                                       {.name = "out",
+                                        .inputs = SLEET_INPUTS({.from = "in"}),
+                                        SLEET_FILE_SINK(.path = config.path)})};
+    sleet_job *second;
+    CHECK_STATUS(sleet_job_new(&rival, NULL, &second, &test_error), SLEET_ERR_IO);
     stop();
     CHECK_CONTAINS(test_error.message, "another sink or job is writing");
     CHECK_TEXT(read_file(config.path, NULL), "a,b\n");
@@ -247,6 +253,8 @@ static void a_file_has_one_writer(void) {
 
 static const char *continued(const char *text, bool is_csv) {
     output out = output_at(scratch_file("r", text));
+    out.fd = open(out.path, O_RDWR | O_APPEND | O_CLOEXEC);
+    out.size = strlen(text);
     sleet_str next = {"next\n", 5};
     CHECK_OK(output_continue(&out, is_csv, &test_error));
     CHECK_OK(output_write(&out, &next, &test_error));

@@ -22,7 +22,8 @@ static void close_files(void) {
 
 static sleet_status reopen(uint64_t segment_bytes, uint64_t resume_at) {
     close_files();
-    return shelf_open(&files, scratch_path(""), segment_bytes, resume_at, &found, &test_error);
+    return shelf_open(&files, NULL, scratch_path(""), segment_bytes, resume_at, &found,
+                      &test_error);
 }
 
 static sleet_str str(const char *text) {

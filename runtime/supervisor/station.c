@@ -1,0 +1,22 @@
+#include "runtime/supervisor/remote.h"
+
+sleet_status station_read(const sleet_options *options, station *out, sleet_error *err) {
+    if (!options->state)
+        return sleet_error_set(err, SLEET_ERR_INVALID,
+                               "%s needs --state, with a folder that all hosts mount",
+                               options->worker_of ? "--worker-of" : "--listen");
+    if (options->worker_of && options->monitor)
+        return sleet_error_set(err, SLEET_ERR_INVALID,
+                               "--monitor is for the coordinator, which has all the figures");
+    sleet_error cause;
+    const char *address = options->listen ? options->listen : "127.0.0.1";
+    if (endpoint_resolve(address, &out->endpoint, &cause) != SLEET_OK)
+        return sleet_error_set(err, SLEET_ERR_INVALID, "--listen: %s", cause.message);
+    out->has_key = options->cluster_key != NULL;
+    if (out->has_key) return cluster_key_read(options->cluster_key, &out->key, err);
+    if (out->endpoint.is_loopback) return SLEET_OK;
+    return sleet_error_set(err, SLEET_ERR_INVALID,
+                           "--listen %s is beyond loopback, so it needs --cluster-key FILE; "
+                           "`sleet keygen FILE` makes one",
+                           address);
+}
