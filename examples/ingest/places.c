@@ -180,7 +180,7 @@ sleet_status place_add_source(sleet_builder *builder, sleet_component component,
         .url = source->source,
         .settings_file = source->kafka_config,
         .settings = source->kafka_settings,
-        .key = source->kafka_key ? asked->series[0].key : NULL,
+        .message_key = source->kafka_key ? asked->series[0].key : NULL,
         .rules = *rules,
         .format = format,
         .lateness = asked->lateness,
@@ -301,7 +301,7 @@ sleet_status place_add_out(sleet_builder *builder, sleet_component component, co
                    &(sleet_kafka_sink_config){.url = asked->out,
                                               .settings_file = asked->common.kafka_config,
                                               .settings = asked->common.kafka_settings,
-                                              .key = asked->series[0].key});
+                                              .message_key = asked->series[0].key});
     if (kind == PLACE_MQTT) {
         sleet_mqtt_sink_config mqtt = {.broker = broker_at(asked->out, &asked->common)};
         mqtt.client_id = NULL; /* a broker drops the first of two clients with one id */

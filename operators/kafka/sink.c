@@ -34,12 +34,12 @@ static kafka_settings settings_of(const sleet_kafka_sink_config *config) {
 
 static sleet_status find_keys(sleet_context *ctx, size_t **out) {
     const sleet_kafka_sink_config *config = sleet_config(ctx);
-    if (!config->key) return SLEET_OK;
+    if (!config->message_key) return SLEET_OK;
     *out = sleet_arena_alloc(sleet_context_arena(ctx), sleet_input_count(ctx), sizeof **out);
     if (!*out) return SLEET_ERR_MEMORY;
     for (size_t i = 0; i < sleet_input_count(ctx); i++)
         SLEET_TRY(sleet_fields_resolve(sleet_input_schema(ctx, i)->fields,
-                                       SLEET_FIELDS(config->key), &(*out)[i],
+                                       SLEET_FIELDS(config->message_key), &(*out)[i],
                                        sleet_context_error(ctx)));
     return SLEET_OK;
 }
@@ -57,7 +57,7 @@ static void keep_config(void *copy, sleet_arena *arena) {
     config->url = sleet_arena_text(arena, config->url);
     config->settings_file = sleet_arena_text(arena, config->settings_file);
     config->settings = sleet_arena_fields(arena, config->settings);
-    config->key = sleet_arena_text(arena, config->key);
+    config->message_key = sleet_arena_text(arena, config->message_key);
 }
 
 /* Sending */

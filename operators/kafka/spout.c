@@ -66,8 +66,8 @@ static sleet_status declare(sleet_context *ctx) {
     if (config->partition_idle_after < 0)
         return sleet_fail(ctx, SLEET_ERR_INVALID, "partition_idle_after must be longer than 0");
     SLEET_TRY(sleet_record_declare(ctx, &config->rules, false));
-    if (config->key)
-        SLEET_TRY(sleet_fields_resolve(config->fields, SLEET_FIELDS(config->key), NULL,
+    if (config->message_key)
+        SLEET_TRY(sleet_fields_resolve(config->fields, SLEET_FIELDS(config->message_key), NULL,
                                        sleet_context_error(ctx)));
 
     sleet_declare_traits(ctx, SLEET_SCALES);
@@ -80,7 +80,7 @@ static void keep_config(void *copy, sleet_arena *arena) {
     config->url = sleet_arena_text(arena, config->url);
     config->settings_file = sleet_arena_text(arena, config->settings_file);
     config->settings = sleet_arena_fields(arena, config->settings);
-    config->key = sleet_arena_text(arena, config->key);
+    config->message_key = sleet_arena_text(arena, config->message_key);
     sleet_record_keep(&config->rules, arena);
 }
 
@@ -210,8 +210,8 @@ static sleet_status open_spout(sleet_context *ctx) {
     kafka_intake *intake = &self->intake;
     intake->config = config;
     intake->idle_after = sleet_duration_or(config->partition_idle_after, PARTITION_IDLE_AFTER);
-    if (config->key) {
-        intake->key_field = sleet_fields_index(config->fields, config->key);
+    if (config->message_key) {
+        intake->key_field = sleet_fields_index(config->fields, config->message_key);
         intake->given = sleet_arena_alloc(sleet_context_arena(ctx), config->fields->count,
                                           sizeof *intake->given);
         if (!intake->given) return SLEET_ERR_MEMORY;

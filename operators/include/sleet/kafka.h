@@ -8,7 +8,7 @@
  * settings_file  librdkafka's own settings, a NAME=VALUE on each line: the place for passwords.
  * settings       More of them, which take precedence: SLEET_FIELDS("group.id=plant"). One that is
  *                unknown, or that would break the guarantee, is refused. No message shows a value.
- * key            The field that is the message's key; NULL for none. */
+ */
 #ifndef SLEET_KAFKA_H
 #define SLEET_KAFKA_H
 
@@ -17,13 +17,14 @@
 SLEET_BEGIN_API
 
 /* The spout divides the topic's partitions among its tasks, and reads each from its oldest message
- * or from the checkpoint's offset. It counts "read", which is emitted + malformed, "expired" and
+ * or from the checkpoint's offset. It commits each complete checkpoint's offsets to group.id, by
+ * default "sleet-TOPOLOGY-STATEID". It counts "read", which is emitted + malformed, "expired" and
  * "commits_failed", and has the gauges "partitions" and "lag_messages". */
 typedef struct sleet_kafka_spout_config {
     const char *url;
     const char *settings_file;
     const sleet_fields *settings;
-    const char *key;
+    const char *message_key; /* a field that takes the message's key, unless that is null */
 
     SLEET_RECORD_RULES;
     const sleet_format *format; /* JSON, bare numbers included; or &sleet_msgpack_format */
@@ -31,7 +32,9 @@ typedef struct sleet_kafka_spout_config {
     bool arrival_time;          /* a record without a time takes its message's timestamp */
     size_t payload_bytes_max;   /* a longer message is malformed: 1 MiB */
 
-    /* A partition that has had no new message for this long holds no watermark back: 10 s. */
+    /* A partition that has had no new message for this long holds no watermark back: 10 s. With
+     * SLEET_FOREVER it always does. The component's idle_after, by default 1 ms, begins once all of
+     * a task's partitions are idle. */
     sleet_duration partition_idle_after;
 
     /* Where the brokers have deleted unread messages, count them and go on, in place of failing. */
@@ -42,13 +45,17 @@ extern const sleet_operator sleet_kafka_spout_operator;
 #define SLEET_KAFKA_SPOUT(...) \
     SLEET_USE(sleet_kafka_spout_operator, sleet_kafka_spout_config, __VA_ARGS__)
 
-/* The sink is done with a tuple when all in-sync replicas have its message. One that is too long to
- * send goes to `failed`. One that was sent and cannot be delivered fails the job. */
+/* The sink delivers at least once, and is done with a tuple when all in-sync replicas have its
+ * message. One that is past message.max.bytes goes to `failed`. One that was sent and cannot be
+ * delivered fails the job. */
 typedef struct sleet_kafka_sink_config {
     const char *url;
     const char *settings_file;
     const sleet_fields *settings;
-    const char *key;
+
+    /* A field that gives the message's key: text or binary as it is, no key for null or empty text,
+     * and any other value as JSON. */
+    const char *message_key;
 
     bool msgpack; /* an array of the values, in place of a JSON object */
 } sleet_kafka_sink_config;

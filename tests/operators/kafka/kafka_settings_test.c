@@ -104,10 +104,10 @@ static void settings_that_would_break_the_guarantee_are_refused(void) {
 
 static void a_key_must_be_a_field(void) {
     const sleet_kafka_spout_config spout = {
-        .url = NOWHERE, .fields = SLEET_FIELDS("value"), .key = "devce"};
+        .url = NOWHERE, .fields = SLEET_FIELDS("value"), .message_key = "devce"};
     CHECK(rig_try_spout(&sleet_kafka_spout_operator, &spout, NULL) != SLEET_OK);
     CHECK_CONTAINS(test_error.message, "no field \"devce\"");
-    const sleet_kafka_sink_config sink = {.url = NOWHERE, .key = "devce"};
+    const sleet_kafka_sink_config sink = {.url = NOWHERE, .message_key = "devce"};
     CHECK(rig_try_sink(&sleet_kafka_sink_operator, &sink) != SLEET_OK);
     CHECK_CONTAINS(test_error.message, "no field \"devce\"");
 }

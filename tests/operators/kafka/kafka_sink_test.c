@@ -16,7 +16,7 @@ static void check_holds_numbers(const mock *kafka, int last) {
 
 static void tuples_become_json_under_their_key(void) {
     const mock *kafka = mock_start(1);
-    open_sink((sleet_kafka_sink_config){.url = kafka->url, .key = "device"});
+    open_sink((sleet_kafka_sink_config){.url = kafka->url, .message_key = "device"});
     rig_push(sleet_text("007"), sleet_f64(1.5));
     rig_push(sleet_i64(7), sleet_null());
     rig_push(sleet_null(), sleet_i64(3));
@@ -78,6 +78,43 @@ static void no_checkpoint_covers_what_is_undelivered(void) {
     mock_set_up(kafka, ALL_BROKERS);
     open_checkpointed(kafka, "linger.ms=5", SLEET_MILLIS(20));
     CHECK_INT(sleet_inlet_position(rig_inlet()), 2);
+}
+
+static bool emitted, acked;
+
+static sleet_status emit_one(sleet_context *ctx) {
+    if (emitted) return SLEET_AGAIN;
+    emitted = true;
+    return sleet_emit_with(ctx, SLEET_VALUES(sleet_text("p1"), sleet_i64(1)),
+                           &(sleet_emit_options){.message_id = 1});
+}
+
+static sleet_status note_ack(sleet_context *ctx, uint64_t message_id) {
+    (void)ctx;
+    acked = message_id == 1;
+    return SLEET_OK;
+}
+
+static void a_tracked_tuple_is_acked_when_it_is_delivered(void) {
+    static const sleet_operator source = {.name = "source", .next = emit_one, .ack = note_ack};
+    const mock *kafka = mock_start(1);
+    mock_set_down(kafka, ALL_BROKERS);
+    const sleet_topology topology = {
+        .name = "rig",
+        .acked = true,
+        .components = SLEET_COMPONENTS(
+            {.name = "in", .type = &source, .fields = SLEET_FIELDS("device", "value")},
+            {.name = "out",
+             .inputs = SLEET_INPUTS({.from = "in"}),
+             SLEET_KAFKA_SINK(.url = kafka->url)}),
+    };
+    CHECK_OK(rig_try(&topology, NULL));
+    STEP_UNTIL(rig_count("out", "received") == 1);
+    rig_step_for(SLEET_MILLIS(100));
+    CHECK(!acked);
+    mock_set_up(kafka, ALL_BROKERS);
+    STEP_UNTIL(acked);
+    check_holds_numbers(kafka, 1);
 }
 
 static void an_outage_pauses_input_at_the_limit_and_keeps_the_order(void) {
@@ -146,6 +183,7 @@ int main(int argc, char **argv) {
         TEST(compressed_msgpack_comes_back_through_the_spout),
         TEST(a_barrier_flushes_what_lingers),
         TEST(no_checkpoint_covers_what_is_undelivered),
+        TEST(a_tracked_tuple_is_acked_when_it_is_delivered),
         TEST(an_outage_pauses_input_at_the_limit_and_keeps_the_order),
         TEST(a_message_that_is_not_delivered_fails_the_job),
         TEST(a_message_that_is_too_long_goes_to_failed),

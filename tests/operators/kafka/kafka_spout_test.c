@@ -165,7 +165,7 @@ static void the_key_and_the_timestamp_can_be_fields(void) {
         .fields = SLEET_FIELDS("ts", "device", "value"),
         .text = SLEET_FIELDS("device"),
         .time = "ts",
-        .key = "device",
+        .message_key = "device",
         .arrival_time = true,
     };
     start(&config, 1);
@@ -192,6 +192,18 @@ static void an_outage_loses_and_repeats_nothing(void) {
     mock_set_up(kafka, ALL_BROKERS);
     mock_send_readings(kafka, 0, 4, 5);
     STEP_UNTIL(strstr(rig.rows.data, "\"value\":5") && rig_gauge("in", "broker_down") == 0);
+    CHECK_INT(rig.row_count, 5);
+}
+
+static void a_partition_is_followed_to_its_new_leader(void) {
+    const mock *kafka = mock_start(1);
+    mock_send_readings(kafka, 0, 1, 3);
+    const sleet_kafka_spout_config config = mock_spout(kafka);
+    start_alone(&config);
+    STEP_UNTIL(rig.row_count == 3);
+    CHECK_INT(rd_kafka_mock_partition_set_leader(kafka->cluster, "t", 0, 2), 0);
+    mock_send_readings(kafka, 0, 4, 5);
+    STEP_UNTIL(strstr(rig.rows.data, "\"value\":5"));
     CHECK_INT(rig.row_count, 5);
 }
 
@@ -286,6 +298,7 @@ int main(int argc, char **argv) {
         TEST(every_message_is_accounted_for),
         TEST(the_key_and_the_timestamp_can_be_fields),
         TEST(an_outage_loses_and_repeats_nothing),
+        TEST(a_partition_is_followed_to_its_new_leader),
         TEST(partitions_that_are_added_later_are_picked_up),
         TEST(a_missing_or_forbidden_topic_fails_the_job),
         TEST(a_topic_that_is_denied_for_a_while_is_waited_for),
