@@ -39,7 +39,7 @@ static sleet_status read_worker_of(sleet_options *options, const char *value, sl
 }
 
 static sleet_status read_cluster_key(sleet_options *options, const char *value, sleet_error *err) {
-    return read_name(value, &options->cluster_key, err);
+    return read_name(value, &options->cluster_key_file, err);
 }
 
 static sleet_status read_period(const char *value, sleet_duration *out, sleet_error *err) {

@@ -67,7 +67,7 @@ static void print_arguments(const job_file *job, bool is_worker) {
         argument += skipped ? skipped : 1;
     }
     if (!options->state) printf("\n          \"--state\", \"%s.state\",", job->name);
-    if (!options->cluster_key) printf("\n          \"--cluster-key\", \"%s.key\",", job->name);
+    if (!options->cluster_key_file) printf("\n          \"--cluster-key\", \"%s.key\",", job->name);
     fputs("\n          \"--listen\", \"${NOMAD_ADDR_sleet}\",", stdout);
     if (is_worker)
         fputs("\n          \"--worker-of\", \"@${NOMAD_TASK_DIR}/coordinator\",", stdout);
@@ -176,7 +176,7 @@ sleet_status nomad_print_job(const plan *p, char *const argv[], sleet_error *err
         SLEET_TRY(check_text(*argument, err));
 
     print_job(&job);
-    if (!p->options.cluster_key)
+    if (!p->options.cluster_key_file)
         log_runtime(&p->options, SLEET_LOG_INFO,
                     "the job reads its key from %s.key; `sleet keygen %s.key` makes it", job.name,
                     job.name);

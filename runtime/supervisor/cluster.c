@@ -202,7 +202,7 @@ static sleet_status check_plan(const plan *p, sleet_error *err) {
             return node_error(node, err, SLEET_ERR_INVALID,
                               "nothing can feed an inlet in a cluster; use sleet_job_new");
     if (spans_hosts(&p->options)) return station_read(&p->options, &(station){0}, err);
-    if (!p->options.cluster_key || p->options.action != SLEET_RUN) return SLEET_OK;
+    if (!p->options.cluster_key_file || p->options.action != SLEET_RUN) return SLEET_OK;
     return sleet_error_set(err, SLEET_ERR_INVALID, "--cluster-key needs --listen or --worker-of");
 }
 

@@ -12,8 +12,8 @@ sleet_status station_read(const sleet_options *options, station *out, sleet_erro
     const char *address = options->listen ? options->listen : "127.0.0.1";
     if (endpoint_resolve(address, &out->endpoint, &cause) != SLEET_OK)
         return sleet_error_set(err, SLEET_ERR_INVALID, "--listen: %s", cause.message);
-    out->has_key = options->cluster_key != NULL;
-    if (out->has_key) return cluster_key_read(options->cluster_key, &out->key, err);
+    out->has_key = options->cluster_key_file != NULL;
+    if (out->has_key) return cluster_key_read(options->cluster_key_file, &out->key, err);
     if (out->endpoint.is_loopback) return SLEET_OK;
     return sleet_error_set(err, SLEET_ERR_INVALID,
                            "--listen %s is beyond loopback, so it needs --cluster-key FILE; "

@@ -51,7 +51,7 @@ typedef struct sleet_options {
      * coordinator at "HOST:PORT", or at the address that "@FILE" holds at the time; the others then
      * reach it at `listen`, which needs no port and is loopback by default. */
     const char *listen, *worker_of;
-    const char *cluster_key; /* a file from `sleet keygen`, which all need beyond loopback */
+    const char *cluster_key_file; /* a file from `sleet keygen`, which all need beyond loopback */
 } sleet_options;
 
 SLEET_END_API
