@@ -102,6 +102,8 @@ static void an_operator_without_a_state_size_has_no_state(void) {
     X(sleet_checkpoint_number, ctx) \
     X(sleet_state_folder, ctx, &(const char *){0}) \
     X(sleet_state_id, ctx) \
+    X(sleet_file_claim, ctx, scratch_path("claimed"), 0, 0, &(int){0}) \
+    X(sleet_fence_folder, ctx) \
     X(sleet_hold_take, ctx, &made, &(sleet_hold *){0})
 
 /* Makes the call that its config names, and ignores the result. */
@@ -114,6 +116,7 @@ static sleet_status call_too_early(sleet_context *ctx) {
     if (strcmp(name, #call) == 0) call(__VA_ARGS__);
     EACH_TASK_CALL(CALL)
     if (strcmp(name, "sleet_state") == 0) ++*(int *)sleet_state(ctx);
+    if (strcmp(name, "sleet_run_flag") == 0) *sleet_run_flag(ctx) = true;
     return SLEET_OK;
 }
 
@@ -121,7 +124,7 @@ static void a_call_that_needs_a_task_fails_the_plan_in_declare(void) {
     static const sleet_operator type = {
         .declare = call_too_early, .state_size = sizeof(int), .process = ignore};
 #define NAME(call, ...) #call,
-    static const char *const calls[] = {"sleet_state", EACH_TASK_CALL(NAME)};
+    static const char *const calls[] = {"sleet_state", "sleet_run_flag", EACH_TASK_CALL(NAME)};
     for (size_t i = 0; i < sizeof calls / sizeof *calls; i++) {
         const sleet_topology *topology =
             TOPOLOGY({INLET("in")}, {.name = "mine",
