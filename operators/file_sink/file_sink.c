@@ -16,6 +16,7 @@ typedef struct file_sink {
     sleet_hold *hold;    /* on the tracked tuple whose line is unwritten */
     bool stalled;
     bool *has_begun; /* in this run: an old file's contents are gone, and the header is out */
+    bool holds_old_rows;
     bool restored;
     output_mark mark; /* what was restored */
 } file_sink;
@@ -141,15 +142,25 @@ static sleet_status write_text(sleet_context *ctx, file_sink *sink) {
     return write_unwritten(ctx);
 }
 
+/* This waits for the first row or flush, so that a job which fails at once spares an old file. */
+static sleet_status replace_old_rows(sleet_context *ctx, file_sink *sink) {
+    sink->holds_old_rows = false;
+    SLEET_TRY(output_empty(&sink->out, sleet_context_error(ctx)));
+    SLEET_TRY(row_text_header(&sink->rows, &sink->text));
+    return write_text(ctx, sink);
+}
+
 static sleet_status sink_process(sleet_context *ctx, const sleet_tuple *in, size_t count) {
     file_sink *sink = sleet_state(ctx);
+    if (sink->holds_old_rows) SLEET_TRY(replace_old_rows(ctx, sink));
     SLEET_TRY(row_text_append(&sink->rows, in, count, &sink->text));
     SLEET_TRY(write_text(ctx, sink));
     return sink->stalled && in->id ? sleet_hold_take(ctx, in, &sink->hold) : SLEET_OK;
 }
 
 static sleet_status sink_flush(sleet_context *ctx) {
-    const file_sink *sink = sleet_state(ctx);
+    file_sink *sink = sleet_state(ctx);
+    if (sink->holds_old_rows) return replace_old_rows(ctx, sink);
     if (sink->stalled) SLEET_TRY(write_unwritten(ctx));
     return sink->stalled ? SLEET_AGAIN : SLEET_OK;
 }
@@ -171,12 +182,14 @@ static sleet_status begin_file(sleet_context *ctx, file_sink *sink) {
     if (sink->restored) return output_return_to(&sink->out, sink->mark, err);
     if (sleet_job_mode(ctx) == SLEET_ACKED && *sink->has_begun)
         return output_continue(&sink->out, sink->rows.style.format == SLEET_WRITE_CSV, err);
-    return output_empty(&sink->out, err);
+    sink->holds_old_rows = sink->out.size > 0;
+    return SLEET_OK;
 }
 
 static sleet_status sink_start(sleet_context *ctx) {
     file_sink *sink = sleet_state(ctx);
     if (!sink->out.is_stream) SLEET_TRY(begin_file(ctx, sink));
+    if (sink->holds_old_rows) return SLEET_OK;
     /* A stream's reader outlasts a restart of the workers, but each run has a new one. */
     const bool at_top = sink->out.is_stream ? !*sink->has_begun : !sink->out.size;
     if (at_top) SLEET_TRY(row_text_header(&sink->rows, &sink->text));

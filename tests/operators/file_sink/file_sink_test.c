@@ -149,6 +149,19 @@ static void header_replaces_an_old_file_even_with_no_rows(void) {
     CHECK_TEXT(read_file(config.path, NULL), "'=a,\"b,c\"\n");
 }
 
+static void an_old_file_stays_until_the_first_row_or_checkpoint(void) {
+    const sleet_file_sink_config config = {.path = scratch_file("r.csv", "old,rows\n")};
+    CHECK_OK(start(config, NULL));
+    CHECK_TEXT(read_file(config.path, NULL), "old,rows\n");
+    CHECK_OK(push(sleet_i64(1), sleet_i64(2)));
+    CHECK_TEXT(read_file(config.path, NULL), "a,b\n1,2\n");
+
+    CHECK_OK(start(config, scratch_path("state")));
+    CHECK_OK(sleet_harness_checkpoint(harness, &test_error));
+    stop();
+    CHECK_TEXT(read_file(config.path, NULL), "a,b\n");
+}
+
 static void a_lone_null_is_no_empty_line(void) {
     const sleet_file_sink_config config = {.path = scratch_path("r.csv")};
     const sleet_harness_inputs in = SLEET_HARNESS_INPUTS({.fields = SLEET_FIELDS("a")});
@@ -299,6 +312,7 @@ int main(int argc, char **argv) {
         TEST(epoch_times_are_exact),
         TEST(format_follows_the_extension_or_the_option),
         TEST(header_replaces_an_old_file_even_with_no_rows),
+        TEST(an_old_file_stays_until_the_first_row_or_checkpoint),
         TEST(a_lone_null_is_no_empty_line),
         TEST(the_longest_quoting_fits),
         TEST(inputs_need_equal_fields),
