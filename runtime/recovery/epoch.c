@@ -11,11 +11,17 @@
 #include <unistd.h>
 
 #define EPOCH_PREFIX "epoch-"
+#define FENCE "fence"
 
 /* A stale process may put one more file into a folder that is being removed. */
 enum { REMOVE_TRIES = 100 };
 
-const char *epoch_folder(const char *state, uint32_t epoch, char path[PATH_MAX]) {
+const char *epoch_fence(const char *state, uint32_t epoch, char path[PATH_MAX]) {
+    snprintf(path, PATH_MAX, "%s/" EPOCH_PREFIX "%" PRIu32 "/" FENCE, state, epoch);
+    return path;
+}
+
+static const char *epoch_folder(const char *state, uint32_t epoch, char path[PATH_MAX]) {
     snprintf(path, PATH_MAX, "%s/" EPOCH_PREFIX "%" PRIu32, state, epoch);
     return path;
 }
@@ -27,21 +33,23 @@ static sleet_status taken_over(const char *state, sleet_error *err) {
 /* A read might be answered from a network file system's cache, and a change never is. */
 sleet_status epoch_check(const char *state, uint32_t epoch, sleet_error *err) {
     char path[PATH_MAX];
-    if (utimensat(AT_FDCWD, epoch_folder(state, epoch, path), NULL, 0) == 0) return SLEET_OK;
+    if (utimensat(AT_FDCWD, epoch_fence(state, epoch, path), NULL, 0) == 0) return SLEET_OK;
     return errno == ENOENT || errno == ESTALE ? taken_over(state, err)
                                               : file_error(err, "touch", path);
 }
 
 static sleet_status end_epoch(const char *state, uint32_t epoch, sleet_error *err) {
-    char path[PATH_MAX];
+    char path[PATH_MAX], fence[PATH_MAX];
     epoch_folder(state, epoch, path);
+    epoch_fence(state, epoch, fence);
     for (int tries = 0; rmdir(path) != 0 && errno != ENOENT; tries++) {
         if (errno != ENOTEMPTY || tries == REMOVE_TRIES) return file_error(err, "remove", path);
-        DIR *folder = opendir(path);
+        DIR *folder = opendir(fence);
         if (!folder) continue;
         for (const struct dirent *entry; (entry = readdir(folder));)
             unlinkat(dirfd(folder), entry->d_name, 0);
         closedir(folder);
+        rmdir(fence);
     }
     return SLEET_OK;
 }
@@ -69,7 +77,8 @@ static sleet_status survey(const char *state, uint32_t first_kept, uint32_t *lat
 }
 
 /* Of two that try for one number, mkdir lets one have it. One that slept until the number had come
- * and gone finds a later epoch, since the latest is never removed. */
+ * and gone finds a later epoch, since the latest is never removed. It makes no fence then, which
+ * would let that number's workers back in. */
 sleet_status epoch_advance(const char *state, uint32_t *epoch, sleet_error *err) {
     uint32_t latest = *epoch;
     SLEET_TRY(*epoch ? epoch_check(state, *epoch, err) : survey(state, 0, &latest, err));
@@ -83,6 +92,8 @@ sleet_status epoch_advance(const char *state, uint32_t *epoch, sleet_error *err)
         rmdir(path);
         return taken_over(state, err);
     }
+    if (mkdir(epoch_fence(state, next, path), 0777) != 0)
+        return errno == ENOENT ? taken_over(state, err) : file_error(err, "make the folder", path);
     *epoch = next;
     return SLEET_OK;
 }

@@ -1,6 +1,6 @@
-/* The epochs of a job that spans hosts. The state folder has a folder for the current epoch, and
- * whoever begins the next removes it before they read anything. A process that was given up for
- * lost may still run, but it can no longer rename a file out of that folder, or touch it. */
+/* The epochs of a job that spans hosts. In the state folder the current epoch has a folder, its
+ * fence, which whoever begins the next removes before they read anything. A process that was given
+ * up for lost may still run, but it can no longer rename a file out of its fence, or touch it. */
 #ifndef RUNTIME_EPOCH_H
 #define RUNTIME_EPOCH_H
 
@@ -12,7 +12,7 @@ static inline bool spans_hosts(const sleet_options *options) {
 }
 
 /* Returns `path`. */
-const char *epoch_folder(const char *state, uint32_t epoch, char path[PATH_MAX]);
+const char *epoch_fence(const char *state, uint32_t epoch, char path[PATH_MAX]);
 
 /* Moves *epoch on, and ends all earlier ones. From 0 it goes past every epoch that the folder has
  * seen. From any other it fails if that one has been ended. */

@@ -146,7 +146,7 @@ static sleet_status write_current(state_folder *f, sleet_error *err) {
     f->sound = false;
     f->current.settings = f->plan->settings;
     char path[PATH_MAX];
-    const char *drafts = f->epoch ? epoch_folder(path_of(f), f->epoch, path) : path_of(f);
+    const char *drafts = f->epoch ? epoch_fence(path_of(f), f->epoch, path) : path_of(f);
     const sleet_status status =
         manifest_write(&f->current, path_of(f), drafts, plan_syncs(f->plan), err);
     if (status != SLEET_OK && f->epoch) SLEET_TRY(epoch_check(path_of(f), f->epoch, err));

@@ -102,6 +102,6 @@ sleet_status snapshot_adopt(worker *w, manifest *out, sleet_error *err) {
     char path[PATH_MAX];
     if (spans_hosts(&w->plan->options))
         w->fence_folder = sleet_arena_text(
-            &w->arena, epoch_folder(w->plan->options.state, w->courier->epoch, path));
+            &w->arena, epoch_fence(w->plan->options.state, w->courier->epoch, path));
     return w->arena.exhausted ? SLEET_ERR_MEMORY : SLEET_OK;
 }

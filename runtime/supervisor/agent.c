@@ -215,16 +215,10 @@ static sleet_status step(agent *a, sleet_error *err) {
     return SLEET_OK;
 }
 
-/* An address that cannot be listened at is this host's fault, and must not cost the job a restart.
- */
 static sleet_status set_up(agent *a, sleet_error *err) {
     SLEET_TRY(board_create(&a->launch.board, a->plan, err));
     SLEET_TRY(station_read(&a->plan->options, &a->station, err));
     gethostname(a->host, sizeof a->host - 1);
-    transport *trial = NULL;
-    SLEET_TRY(
-        transport_new_zeromq(a->station.endpoint.text, station_key(&a->station), 0, &trial, err));
-    transport_free(trial);
     return SLEET_OK;
 }
 

@@ -201,8 +201,16 @@ static sleet_status check_plan(const plan *p, sleet_error *err) {
         if (node->type->next == sleet_inlet_operator.next)
             return node_error(node, err, SLEET_ERR_INVALID,
                               "nothing can feed an inlet in a cluster; use sleet_job_new");
-    if (spans_hosts(&p->options)) return station_read(&p->options, &(station){0}, err);
-    if (!p->options.cluster_key_file || p->options.action != SLEET_RUN) return SLEET_OK;
+    return SLEET_OK;
+}
+
+static sleet_status check_network(const sleet_options *options, sleet_error *err) {
+    if (spans_hosts(options)) {
+        station own;
+        SLEET_TRY(station_read(options, &own, err));
+        return options->action == SLEET_RUN ? station_try(&own, err) : SLEET_OK;
+    }
+    if (!options->cluster_key_file || options->action != SLEET_RUN) return SLEET_OK;
     return sleet_error_set(err, SLEET_ERR_INVALID, "--cluster-key needs --listen or --worker-of");
 }
 
@@ -210,6 +218,7 @@ static sleet_status check_plan(const plan *p, sleet_error *err) {
 static sleet_status run(supervisor *s, sleet_report **report, sleet_error *err) {
     const plan *p = s->plan;
     SLEET_TRY(check_plan(p, err));
+    SLEET_TRY(check_network(&p->options, err));
     if (p->options.action == SLEET_PRINT_NOMAD_JOB) return nomad_print_job(p, s->argv, err);
     if (p->options.action != SLEET_RUN) return describe_plan(p, err);
     SLEET_TRY(signals_open(&s->signals, err));

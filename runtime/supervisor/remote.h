@@ -52,8 +52,12 @@ typedef struct station {
     bool has_key;
 } station;
 
-/* Reads `listen` and `cluster_key`, and refuses options that do not go together. */
+/* Reads `listen` and `cluster_key_file`, and refuses options that do not go together. */
 sleet_status station_read(const sleet_options *options, station *out, sleet_error *err);
+
+/* Listens for a moment. A process that cannot must neither take the job over, as a coordinator that
+ * is started twice would, nor take a worker's seat. */
+sleet_status station_try(const station *s, sleet_error *err);
 
 static inline const cluster_key *station_key(const station *s) {
     return s->has_key ? &s->key : NULL;

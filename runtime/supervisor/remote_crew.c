@@ -154,7 +154,7 @@ static sleet_status remote_tend(crew *self, sleet_error *err) {
         SLEET_TRY(epoch_check(p->options.state, c->coordinator->folder.epoch, err));
     take_standings(c);
     if (now < c->beat_at) return SLEET_OK;
-    c->beat_at = now + heartbeat_period(p) / 2;
+    c->beat_at = now + heartbeat_period(p) / 2; /* so that it is due at each of the supervisor's */
     for (size_t i = c->guest_count; i-- > 0;)
         if (now - c->guests[i].heard_at >= coordinator_patience(p) || !instruct(c, &c->guests[i]))
             forget(c, &c->guests[i]);

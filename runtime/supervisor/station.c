@@ -1,4 +1,5 @@
 #include "runtime/supervisor/remote.h"
+#include "runtime/transport/transport.h"
 
 sleet_status station_read(const sleet_options *options, station *out, sleet_error *err) {
     if (!options->state)
@@ -19,4 +20,11 @@ sleet_status station_read(const sleet_options *options, station *out, sleet_erro
                            "--listen %s is beyond loopback, so it needs --cluster-key FILE; "
                            "`sleet keygen FILE` makes one",
                            address);
+}
+
+sleet_status station_try(const station *s, sleet_error *err) {
+    transport *trial = NULL;
+    SLEET_TRY(transport_new_zeromq(s->endpoint.text, station_key(s), 0, &trial, err));
+    transport_free(trial);
+    return SLEET_OK;
 }

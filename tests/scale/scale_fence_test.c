@@ -98,7 +98,7 @@ static void no_epoch_is_given_twice(void) {
     CHECK_OK(epoch_advance(state, &first, &test_error));
     CHECK_OK(epoch_advance(state, &second, &test_error));
     CHECK_STATUS(epoch_advance(state, &first, &test_error), SLEET_ERR_STATE);
-    scratch_file("epoch-2/draft", "");
+    scratch_file("epoch-2/fence/draft", "");
     CHECK_OK(epoch_advance(state, &second, &test_error));
     CHECK_INT(second, 3);
     CHECK_STATUS(epoch_check(state, 2, &test_error), SLEET_ERR_STATE);

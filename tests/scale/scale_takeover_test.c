@@ -74,7 +74,7 @@ static void a_frozen_coordinator_that_wakes_steps_aside(void) {
     finish_on_one_machine(&s);
 }
 
-static void a_job_that_does_not_fit_takes_nothing_over(void) {
+static void a_coordinator_that_cannot_run_the_job_takes_nothing_over(void) {
     scratch_file("t.csv", "device,ts,value\na,1700000000,1\n");
     const fleet f = fleet_of("--series t=t.csv --out out.csv --follow");
     process *coordinator = fleet_coordinator(&f, NULL);
@@ -84,6 +84,9 @@ static void a_job_that_does_not_fit_takes_nothing_over(void) {
     process *misfit = fleet_start(&f, NULL, "--listen 127.0.0.1 --tolerance 1s");
     fleet_await_exit(misfit, 1);
     CHECK_CONTAINS(process_err(misfit), "does not fit this job");
+    process *twin = fleet_start(&f, NULL, scratch_printf("--listen %s", contents("address")));
+    fleet_await_exit(twin, 1);
+    CHECK_CONTAINS(process_err(twin), "Address already in use");
     CHECK_CONTAINS(process_err(ingest("--series t=t.csv --out out.csv --state state")), "in use");
     fleet_await_checkpoint();
     CHECK(process_running(coordinator));
@@ -93,7 +96,7 @@ int main(int argc, char **argv) {
     static const test_case cases[] = {
         TEST(rows_stay_exact_while_each_kind_of_process_is_lost),
         TEST(a_frozen_coordinator_that_wakes_steps_aside),
-        TEST(a_job_that_does_not_fit_takes_nothing_over),
+        TEST(a_coordinator_that_cannot_run_the_job_takes_nothing_over),
     };
     return RUN_SUITE("scale_takeover", cases, argc, argv);
 }

@@ -16,7 +16,8 @@ SLEET_BEGIN_API
 /* Runs the job to its end. SIGINT or SIGTERM stops it cleanly, and a second one at once. `argv` is
  * main's. If `report` is not NULL it gets the account of a job that ran, for the caller to free,
  * and NULL on failure. SLEET_ERR_INVALID means that the topology was refused and nothing started.
- */
+ * With `worker_of` it returns when the job is over or at a stop signal, which ends this worker
+ * alone; the outcome is then SLEET_NOT_RUN, and SLEET_ERR_INVALID means that it was refused. */
 sleet_status sleet_cluster_run(const sleet_topology *topology, const sleet_options *options,
                                char *const argv[], sleet_report **report, sleet_error *err);
 

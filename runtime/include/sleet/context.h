@@ -65,7 +65,8 @@ uint32_t sleet_restart_count(const sleet_context *ctx);
 
 /* A flag of this task's that is false when a run begins, and keeps its value when the workers are
  * restarted. Set it after what a run must do once, such as writing a header: a worker may die
- * before it gets that far. Across hosts, each --worker-of process is a run of its own. */
+ * before it gets that far. Across hosts, each --worker-of process is a run of its own. Lent
+ * until `close`. */
 bool *sleet_run_flag(const sleet_context *ctx);
 
 /* The fields that the key_hash of this input's tuples covers: the declared key or a part of it.

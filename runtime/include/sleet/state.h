@@ -46,15 +46,17 @@ const char *sleet_state_id(const sleet_context *ctx);
 /* Fencing. Across hosts, a worker that was given up for lost may wake and go on writing. */
 
 /* Opens a file to read and write, as its only writer until the caller closes *out. `flags` may hold
- * O_CREAT and O_APPEND. On one machine it fails if another has claimed the file. Across hosts it
- * then gives the name to a copy, so that the other writes where nobody reads; and it fails if this
- * worker has itself been replaced. *out is -1 on failure. */
+ * O_CREAT and O_APPEND. If another has claimed the file, then on one machine this gives
+ * SLEET_ERR_IO; across hosts it gives the name to a copy, so that the other writes where nobody
+ * reads. SLEET_ERR_STATE if this worker has itself been replaced. A failure leaves its message in
+ * the context, and -1 in *out. */
 sleet_status sleet_file_claim(sleet_context *ctx, const char *path, int flags, mode_t mode,
                               int *out);
 
 /* A folder that is removed before any worker takes this one's place; NULL on one machine. A file
  * that is renamed from it into the state folder arrives in time or not at all. A write after which
- * the folder can still be touched is seen by the next worker. Any thread may call this. */
+ * the folder can still be touched is seen by the next worker. It is lent until `close`, and any
+ * thread may ask for it. */
 const char *sleet_fence_folder(const sleet_context *ctx);
 
 SLEET_END_API
