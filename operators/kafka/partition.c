@@ -163,6 +163,9 @@ sleet_status kafka_partition_read(kafka_partition *self, kafka_intake *intake, s
     const sleet_time wall_time = sleet_wall_time(ctx);
     intake->offset_at = (size_t)snprintf(intake->source, sizeof intake->source, "%s[%" PRId32 "]@",
                                          intake->client.address.topic, self->number);
+
+    /* An answer to an older question stops the fetcher too, though it is dropped unseen. */
+    const bool was_full = rd_kafka_queue_length(self->queue) > 1 && !self->lost;
     for (int i = 0; i < MESSAGES_PER_TURN && !sleet_output_full(ctx); i++) {
         rd_kafka_message_t *answer = rd_kafka_consume_queue(self->queue, 0);
         if (!answer) break;
@@ -174,7 +177,8 @@ sleet_status kafka_partition_read(kafka_partition *self, kafka_intake *intake, s
         }
         SLEET_TRY(status);
     }
-    if (self->answered && !kafka_partition_is_ready(self)) ask_for_more(self, intake, now);
+    if ((self->answered || was_full) && !kafka_partition_is_ready(self))
+        ask_for_more(self, intake, now);
     return SLEET_OK;
 }
 

@@ -135,6 +135,24 @@ static void a_backlog_is_read_in_order_of_time(void) {
     CHECK_INT(rig_gauge("in", "lag_messages"), 0);
 }
 
+/* Each question then races with a fetch that is under way, whose answer is dropped. */
+static void tiny_batches_come_once_and_in_order(void) {
+    enum { COUNT = 1000 };
+    const mock *kafka = mock_start(1);
+    const sleet_kafka_sink_config sink = {.url = kafka->url,
+                                          .settings = SLEET_FIELDS("batch.num.messages=1")};
+    CHECK_OK(rig_try_sink(&sleet_kafka_sink_operator, &sink));
+    char *expected = scratch_alloc((size_t)COUNT * 16), *end = expected;
+    for (int n = 0; n < COUNT; n++) {
+        rig_push(sleet_text("p1"), sleet_i64(n));
+        end += sprintf(end, "{\"value\":%d}\n", n);
+    }
+    CHECK_OK(sleet_job_finish(rig.job, &test_error));
+    start_alone(&(sleet_kafka_spout_config){.url = kafka->url, .fields = SLEET_FIELDS("value")});
+    STEP_UNTIL(rig.row_count >= COUNT);
+    CHECK_TEXT(rig.rows.data, expected);
+}
+
 static void every_message_is_accounted_for(void) {
     const mock *kafka = mock_start(1);
     mock_send(kafka, "t", 0,
@@ -295,6 +313,7 @@ int main(int argc, char **argv) {
         TEST(a_partition_that_cannot_be_fetched_is_not_made_late),
         TEST(a_pause_of_the_job_is_not_silence),
         TEST(a_backlog_is_read_in_order_of_time),
+        TEST(tiny_batches_come_once_and_in_order),
         TEST(every_message_is_accounted_for),
         TEST(the_key_and_the_timestamp_can_be_fields),
         TEST(an_outage_loses_and_repeats_nothing),
