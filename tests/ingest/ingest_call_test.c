@@ -106,6 +106,19 @@ static void inputs_that_are_not_there(void) {
     CHECK(access(scratch_path("nothing.db"), F_OK) != 0);
 }
 
+/* A pipe's header can be read only once the job runs. */
+static void a_wrong_column_on_standard_input_spares_the_outputs(void) {
+    scratch_file("old.csv", "old rows\n");
+    scratch_file("old.jsonl", "old rejects\n");
+    process *job = ingest_start("--series a=- --value celsius --out old.csv --rejects old.jsonl",
+                                &(process_config){.input_pipe = true});
+    process_write(job, readings);
+    CHECK_INT(process_wait(job, SLEET_MINUTES(1)), 2);
+    CHECK_CONTAINS(process_err(job), "celsius");
+    CHECK_TEXT(contents("old.csv"), "old rows\n");
+    CHECK_TEXT(contents("old.jsonl"), "old rejects\n");
+}
+
 static void an_output_is_never_an_input(void) {
     CHECK(symlink("a.csv", scratch_path("link.csv")) == 0);
     CHECK(mkdir(scratch_path("in"), 0700) == 0);
@@ -155,6 +168,7 @@ int main(int argc, char **argv) {
         TEST(wrong_values),
         TEST(flags_that_do_not_go_together),
         TEST(inputs_that_are_not_there),
+        TEST(a_wrong_column_on_standard_input_spares_the_outputs),
         TEST(an_output_is_never_an_input),
         TEST(outputs_that_cannot_be_written),
         TEST(urls_are_shown_without_their_passwords),
