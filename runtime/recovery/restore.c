@@ -63,14 +63,14 @@ static sleet_status take_records(restorer *r, sleet_str bytes, sleet_error *err)
         const uint8_t tag = (uint8_t)bytes.data[0];
         bytes = (sleet_str){bytes.data + 1, bytes.size - 1};
         size_t count;
-        SLEET_TRY(sleet_values_decode(&bytes, r->room, SLEET_RECORD_VALUES_MAX, &count));
+        SLEET_TRY(sleet_values_decode(&bytes, r->room, SLEET_SAVE_VALUES_MAX, &count));
         SLEET_TRY(take_record(r, tag, (sleet_values){r->room, count}, err));
     }
     return SLEET_OK;
 }
 
 sleet_status snapshot_restore_part(worker *w, sleet_str bytes, sleet_error *err) {
-    restorer r = {.worker = w, .room = malloc(SLEET_RECORD_VALUES_MAX * sizeof *r.room)};
+    restorer r = {.worker = w, .room = malloc(SLEET_SAVE_VALUES_MAX * sizeof *r.room)};
     const sleet_status status = r.room ? take_records(&r, bytes, err) : SLEET_ERR_MEMORY;
     free(r.room);
     return status;

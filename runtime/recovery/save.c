@@ -74,9 +74,9 @@ sleet_status sleet_save(sleet_context *ctx, uint32_t key_group, sleet_values rec
                           "task %" PRIu32 " does not own key group %" PRIu32
                           "; save under sleet_key_group of a tuple's key_hash, or sleet_home_group",
                           ctx->task->index, key_group);
-    if (record.count > SLEET_RECORD_VALUES_MAX)
+    if (record.count > SLEET_SAVE_VALUES_MAX)
         return sleet_fail(ctx, SLEET_ERR_LIMIT, "a saved record has %zu values; the limit is %d",
-                          record.count, SLEET_RECORD_VALUES_MAX);
+                          record.count, SLEET_SAVE_VALUES_MAX);
     return part_write(ctx->task->worker->part, (uint8_t)key_group, record, &ctx->error);
 }
 

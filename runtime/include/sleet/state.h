@@ -9,7 +9,7 @@
 
 SLEET_BEGIN_API
 
-enum { SLEET_KEY_GROUPS = 128, SLEET_RECORD_VALUES_MAX = 1 << 16 };
+enum { SLEET_KEY_GROUPS = 128, SLEET_SAVE_VALUES_MAX = 1 << 16 };
 
 /* The group of a tuple's key_hash: its top 7 bits. */
 static inline uint32_t sleet_key_group(uint64_t key_hash) {
@@ -23,7 +23,7 @@ bool sleet_owns_group(const sleet_context *ctx, uint32_t key_group);
 uint32_t sleet_home_group(const sleet_context *ctx);
 
 /* In `save`: writes one record under a group that this task owns. It is written through at once, so
- * large state is best saved as many records. SLEET_ERR_LIMIT past SLEET_RECORD_VALUES_MAX. */
+ * large state is best saved as many records. SLEET_ERR_LIMIT past SLEET_SAVE_VALUES_MAX. */
 sleet_status sleet_save(sleet_context *ctx, uint32_t key_group, sleet_values record);
 
 /* In `save`: the checkpoint is not complete until what was written to `fd` is on disk. The runtime
