@@ -7,6 +7,8 @@
 
 enum { HEADER_VERSION, HEADER_EPOCH, HEADER_FROM, HEADER_SEQUENCE, HEADER_KIND, HEADER_SIZE };
 
+enum { BEATEN_WORKERS_MAX = 16 };
+
 static const char *const body_shapes[FRAME_KIND_COUNT] = {
     [FRAME_HEARTBEAT] = "",  [FRAME_BATCH] = "uuuiibbbbbb",
     [FRAME_SIGNAL] = "uui",  [FRAME_CREDIT] = "uu",
@@ -63,14 +65,20 @@ sleet_status courier_broadcast(courier *c, frame_kind kind, sleet_values body, s
     return SLEET_OK;
 }
 
-sleet_status courier_beat(courier *c, sleet_error *err) {
-    for (uint32_t node = 0; node <= c->coordinator; node++) {
-        courier_link *link = &c->links[node];
-        if (link->connected && link->sent == link->sent_at_last_beat)
-            SLEET_TRY(courier_send(c, node, FRAME_HEARTBEAT, FRAME_EMPTY, err));
-        link->sent_at_last_beat = link->sent;
-    }
+static sleet_status beat(courier *c, uint32_t node, sleet_error *err) {
+    courier_link *link = &c->links[node];
+    if (link->connected && link->sent == link->sent_at_last_beat)
+        SLEET_TRY(courier_send(c, node, FRAME_HEARTBEAT, FRAME_EMPTY, err));
+    link->sent_at_last_beat = link->sent;
     return SLEET_OK;
+}
+
+sleet_status courier_beat(courier *c, sleet_error *err) {
+    for (uint32_t i = 0; i < c->coordinator && i < BEATEN_WORKERS_MAX; i++) {
+        SLEET_TRY(beat(c, c->next_beaten, err));
+        c->next_beaten = (c->next_beaten + 1) % c->coordinator;
+    }
+    return beat(c, c->coordinator, err);
 }
 
 static sleet_status damaged(sleet_error *err) {

@@ -57,6 +57,7 @@ typedef struct courier {
     uint32_t self, coordinator; /* the coordinator's number is also the number of workers */
     uint32_t epoch;             /* goes up with each restart of the workers */
     courier_link *links;
+    uint32_t next_beaten;
     sleet_buffer encoded;
 } courier;
 
@@ -72,7 +73,9 @@ sleet_status courier_send(courier *c, uint32_t to, frame_kind kind, sleet_values
 /* To every other worker. */
 sleet_status courier_broadcast(courier *c, frame_kind kind, sleet_values body, sleet_error *err);
 
-/* Sends a heartbeat on each link that has carried nothing since the last call. */
+/* Sends a heartbeat on each link that has carried nothing since its last turn. The link to the
+ * coordinator has a turn in every call. In a large job those to workers take turns, or else the
+ * heartbeats would grow with the square of their number. */
 sleet_status courier_beat(courier *c, sleet_error *err);
 
 /* SLEET_AGAIN if no frame waits; SLEET_ERR_WORKER if some were lost or damaged. */
