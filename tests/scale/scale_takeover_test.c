@@ -92,11 +92,33 @@ static void a_coordinator_that_cannot_run_the_job_takes_nothing_over(void) {
     CHECK(process_running(coordinator));
 }
 
+#ifdef WITH_MONITOR
+static const char *fetch(int port, const char *path) {
+    return process_out(RUN("curl", "-s", "--noproxy", "*", "-w", " %{http_code}",
+                           scratch_printf("http://127.0.0.1:%d/%s", port, path)));
+}
+
+static void the_monitor_shows_remote_workers(void) {
+    scratch_file("t.csv", "device,ts,value\na,1700000000,1\n");
+    const fleet f = fleet_of("--series t=t.csv --out out.csv --follow");
+    const int port = free_port();
+    const fleet watched = {f.program, scratch_printf("%s --monitor %d", f.job, port), false};
+    fleet_coordinator(&watched, NULL);
+    WAIT_UNTIL(strstr(fetch(port, "readyz"), " 503"), PATIENCE);
+    fleet_agent(&f, NULL, "");
+    WAIT_UNTIL(strstr(fetch(port, "readyz"), " 200"), PATIENCE);
+    WAIT_UNTIL(strstr(fetch(port, "metrics"), "component=\"read t\"} 1\n"), PATIENCE);
+}
+#endif
+
 int main(int argc, char **argv) {
     static const test_case cases[] = {
         TEST(rows_stay_exact_while_each_kind_of_process_is_lost),
         TEST(a_frozen_coordinator_that_wakes_steps_aside),
         TEST(a_coordinator_that_cannot_run_the_job_takes_nothing_over),
+#ifdef WITH_MONITOR
+        TEST(the_monitor_shows_remote_workers),
+#endif
     };
     return RUN_SUITE("scale_takeover", cases, argc, argv);
 }
