@@ -48,8 +48,8 @@ sleet_status launch_spawn(const launch *l, uint32_t index, char *const argv[], p
                           sleet_error *err) {
     char entry[LAUNCH_PLACE_MAX + 100];
     snprintf(entry, sizeof entry,
-             LAUNCH_VARIABLE "=%" PRIu32 " %" PRIu32 " %" PRIu32 " %" PRIu32 " %d %d %d %s", index,
-             l->worker_count, l->epoch, l->restarts, getpid(), l->lock_fd, l->board.fd, l->place);
+             LAUNCH_VARIABLE "=%" PRIu32 " %" PRIu32 " %" PRIu32 " %d %d %d %s", index,
+             l->worker_count, l->epoch, getpid(), l->lock_fd, l->board.fd, l->place);
     char **environment = environment_with(entry);
     if (!environment) return sleet_error_set(err, SLEET_ERR_MEMORY, "out of memory");
     l->board.memory->sites[index] = 0;
@@ -85,8 +85,8 @@ sleet_status launch_join(launch *l, const char *variable, uint32_t *index, pid_t
                          sleet_error *err) {
     *l = (launch){0};
     int place_at = 0;
-    sscanf(variable, "%" SCNu32 " %" SCNu32 " %" SCNu32 " %" SCNu32 " %d %d %d %n", index,
-           &l->worker_count, &l->epoch, &l->restarts, parent, &l->lock_fd, &l->board.fd, &place_at);
+    sscanf(variable, "%" SCNu32 " %" SCNu32 " %" SCNu32 " %d %d %d %n", index,
+           &l->worker_count, &l->epoch, parent, &l->lock_fd, &l->board.fd, &place_at);
     if (!place_at || *index >= l->worker_count)
         return sleet_error_set(err, SLEET_ERR_INVALID,
                                LAUNCH_VARIABLE " is for a supervisor to set; unset it");

@@ -16,7 +16,7 @@ enum { LAUNCH_PLACE_MAX = 80 };
 
 typedef struct launch {
     char place[LAUNCH_PLACE_MAX]; /* the folder; across hosts, the coordinator's endpoint */
-    uint32_t worker_count, epoch, restarts;
+    uint32_t worker_count, epoch;
     int lock_fd; /* the state folder's, which a worker keeps open for as long as it lives; or -1 */
     board board;
 } launch;

@@ -28,7 +28,6 @@ static sleet_status local_muster(crew *self, sleet_error *err) {
     local_crew *c = (local_crew *)self;
     launch *l = &c->launch;
     l->epoch = coordinator_epoch(c->coordinator);
-    l->restarts = c->coordinator->restarts;
     c->withdrawn = false;
     char endpoint[ENDPOINT_TEXT_MAX];
     SLEET_TRY(launch_make_folder(l, err));

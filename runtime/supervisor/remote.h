@@ -26,8 +26,8 @@ enum {
 typedef enum agent_phase { AGENT_READY, AGENT_WORKING, AGENT_BEREFT } agent_phase;
 
 /* The coordinator's order. */
-#define ORDER_SHAPE "uuuus"
-enum { ORDER_KIND, ORDER_EPOCH, ORDER_INDEX, ORDER_RESTARTS, ORDER_TEXT, ORDER_SIZE };
+#define ORDER_SHAPE "uuus"
+enum { ORDER_KIND, ORDER_EPOCH, ORDER_INDEX, ORDER_TEXT, ORDER_SIZE };
 typedef enum order_kind {
     ORDER_WAIT,   /* kill the worker, and get ready for this epoch */
     ORDER_WORK,   /* as the worker of this index; the text is the coordinator's endpoint */

@@ -50,7 +50,6 @@ static bool send_order(remote_crew *c, caller_id to, order_kind kind, uint32_t i
         [ORDER_KIND] = sleet_u64(kind),
         [ORDER_EPOCH] = sleet_u64(coordinator_epoch(c->coordinator)),
         [ORDER_INDEX] = sleet_u64(index),
-        [ORDER_RESTARTS] = sleet_u64(c->coordinator->restarts),
         [ORDER_TEXT] = sleet_text(text),
     };
     return switchboard_send(&c->switchboard, to, (sleet_values){order, ORDER_SIZE});

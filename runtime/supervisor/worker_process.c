@@ -129,7 +129,6 @@ static sleet_status plan_and_work(worker_process *p, const sleet_topology *topol
     SLEET_TRY(worker_new(p->plan, &p->courier, &p->worker, err));
     p->worker->site = &p->launch.board.memory->sites[p->courier.self];
     p->worker->run_flags = p->launch.board.memory->run_flags;
-    p->worker->restarts = p->launch.restarts;
     return work(p, err);
 }
 

@@ -31,11 +31,6 @@ uint32_t sleet_task_count_of(const sleet_context *ctx, const char *component) {
     return node ? node->task_count : 0;
 }
 
-uint32_t sleet_restart_count(const sleet_context *ctx) {
-    if (TOO_EARLY(ctx)) return 0;
-    return ctx->task->worker->restarts;
-}
-
 bool *sleet_run_flag(const sleet_context *ctx) {
     if (TOO_EARLY(ctx)) return sleet_arena_alloc(ctx->arena, 1, sizeof(bool));
     return &ctx->task->worker->run_flags[ctx->task->id];

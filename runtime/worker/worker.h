@@ -52,9 +52,7 @@ struct worker {
     volatile uint32_t *site;
     uint32_t unwatched_site;
 
-    /* What a supervisor keeps across its workers. */
-    bool *run_flags; /* by task id */
-    uint32_t restarts;
+    bool *run_flags; /* by task id; a supervisor keeps them across its workers */
 };
 
 /* Says hello on the courier, which is borrowed and must be connected to the coordinator. */

@@ -78,7 +78,6 @@ static void an_operator_without_a_state_size_has_no_state(void) {
     X(sleet_task_count, ctx) \
     X(sleet_task_count_of, ctx, "in") \
     X(sleet_input_partition, ctx, 0) \
-    X(sleet_restart_count, ctx) \
     X(sleet_trouble_set, ctx, "away") \
     X(sleet_trouble_clear, ctx) \
     X(sleet_timer_set, ctx, 1) \

@@ -60,9 +60,6 @@ uint32_t sleet_task_count(const sleet_context *ctx);
 /* The number of tasks of another component, such as a direct subscriber; 0 if there is none. */
 uint32_t sleet_task_count_of(const sleet_context *ctx, const char *component);
 
-/* How often the workers were restarted since this run began. */
-uint32_t sleet_restart_count(const sleet_context *ctx);
-
 /* A flag of this task's that is false when a run begins, and keeps its value when the workers are
  * restarted. Set it after what a run must do once, such as writing a header: a worker may die
  * before it gets that far. Across hosts, each --worker-of process is a run of its own. Lent

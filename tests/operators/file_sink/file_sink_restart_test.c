@@ -11,28 +11,34 @@
 #define OUT "out.csv"
 #define AS_CLUSTER "--workers=1"
 
+/* The spout's run flag says that the worker has died once. */
+static void die_once(sleet_context *ctx) {
+    *sleet_run_flag(ctx) = true;
+    raise(SIGKILL);
+}
+
 /* Each life of the worker sends one row: the number of restarts. */
 static sleet_status send_one_row(sleet_context *ctx) {
     bool *sent = sleet_state(ctx);
     if (*sent) return SLEET_END;
     *sent = true;
-    return sleet_emit_with(ctx, SLEET_VALUES(sleet_u64(sleet_restart_count(ctx))),
+    return sleet_emit_with(ctx, SLEET_VALUES(sleet_u64(*sleet_run_flag(ctx))),
                            &(sleet_emit_options){.message_id = 1});
 }
 
 static sleet_status tear_a_line_and_die_once(sleet_context *ctx, uint64_t id) {
     (void)id;
-    if (sleet_restart_count(ctx)) return SLEET_OK;
+    if (*sleet_run_flag(ctx)) return SLEET_OK;
     FILE *out = fopen(OUT, "a");
     if (!out) return SLEET_ERR_IO;
     fputs("\"torn\n", out);
     fclose(out);
-    raise(SIGKILL);
+    die_once(ctx);
     return SLEET_OK;
 }
 
 static sleet_status die_early_if_asked(sleet_context *ctx) {
-    if (getenv("EARLY") && !sleet_restart_count(ctx)) raise(SIGKILL);
+    if (getenv("EARLY") && !*sleet_run_flag(ctx)) die_once(ctx);
     return SLEET_OK;
 }
 
