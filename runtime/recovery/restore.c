@@ -35,7 +35,7 @@ static sleet_status take_task(restorer *r, sleet_values record) {
         task *heir = owner_of(r, group);
         if (!heir) continue;
         heir->ended &= head[TASK_ENDED].u64 != 0;
-        bolt_restore_watermark(&heir->bolt, head[TASK_WATERMARK].i64);
+        bolt_raise_watermark(&heir->bolt, head[TASK_WATERMARK].i64);
     }
     return SLEET_OK;
 }

@@ -32,7 +32,8 @@ sleet_status launch_make_folder(launch *l, sleet_error *err) {
 /* This process's environment with one more entry, or NULL.
  *
  * Keyed state is read at random, so on small pages most reads miss the TLB too. Unless the user has
- * settings of their own for it, the workers' malloc is told to ask for transparent huge pages. */
+ * settings of their own for it, the workers' malloc is told to ask for transparent huge pages.
+ * Buffers of a mebibyte are seldom filled, so they are kept off those. */
 static char **environment_with(char *entry) {
     size_t count = 0;
     while (environ[count]) count++;
@@ -40,7 +41,9 @@ static char **environment_with(char *entry) {
     if (!environment) return NULL;
     memcpy(environment, environ, count * sizeof *environ);
     environment[count++] = entry;
-    if (!getenv("GLIBC_TUNABLES")) environment[count] = "GLIBC_TUNABLES=glibc.malloc.hugetlb=1";
+    if (!getenv("GLIBC_TUNABLES"))
+        environment[count] =
+            "GLIBC_TUNABLES=glibc.malloc.hugetlb=1:glibc.malloc.mmap_threshold=1048576";
     return environment;
 }
 

@@ -2,17 +2,27 @@
 
 #include <stdlib.h>
 
-enum { SPARE_BATCHES_MAX = 64 };
+enum { SPARE_BYTES_MAX = 2 << 20 }; /* of each size */
+
+static struct parcel_stack *spares_of(parcel_pool *pool, size_t capacity) {
+    if (capacity == BATCH_BYTES) return &pool->usual;
+    return capacity == LARGE_BATCH_BYTES ? &pool->large : NULL;
+}
+
+static parcel *take_spare(struct parcel_stack *spares) {
+    parcel *batch = spares ? spares->top : NULL;
+    if (!batch) return NULL;
+    spares->top = batch->next;
+    spares->bytes -= batch->capacity;
+    return batch;
+}
 
 parcel *parcel_new_batch(parcel_pool *pool, size_t bytes) {
-    const size_t capacity = bytes > BATCH_BYTES ? parcel_align(bytes) : BATCH_BYTES;
-    parcel *batch = pool->spare;
-    if (batch && capacity == BATCH_BYTES) {
-        pool->spare = batch->next;
-        pool->spare_count--;
-    } else {
-        batch = malloc(sizeof *batch + capacity);
-    }
+    const size_t capacity = bytes <= BATCH_BYTES         ? BATCH_BYTES
+                            : bytes <= LARGE_BATCH_BYTES ? LARGE_BATCH_BYTES
+                                                         : parcel_align(bytes);
+    parcel *batch = take_spare(spares_of(pool, capacity));
+    if (!batch) batch = malloc(sizeof *batch + capacity);
     if (batch) *batch = (parcel){.capacity = capacity, .price = capacity, .room = capacity};
     return batch;
 }
@@ -29,13 +39,14 @@ static void let_go(parcel_pool *pool, parcel *p) {
         p->borrower_count--;
         return;
     }
-    if (p->capacity != BATCH_BYTES || pool->spare_count == SPARE_BATCHES_MAX) {
+    struct parcel_stack *spares = spares_of(pool, p->capacity);
+    if (!spares || spares->bytes >= SPARE_BYTES_MAX) {
         free(p);
         return;
     }
-    p->next = pool->spare;
-    pool->spare = p;
-    pool->spare_count++;
+    p->next = spares->top;
+    spares->top = p;
+    spares->bytes += p->capacity;
 }
 
 void parcel_free(parcel_pool *pool, parcel *p) {
@@ -45,12 +56,8 @@ void parcel_free(parcel_pool *pool, parcel *p) {
 }
 
 void parcel_pool_release(parcel_pool *pool) {
-    while (pool->spare) {
-        parcel *next = pool->spare->next;
-        free(pool->spare);
-        pool->spare = next;
-    }
-    pool->spare_count = 0;
+    while (pool->usual.top) free(take_spare(&pool->usual));
+    while (pool->large.top) free(take_spare(&pool->large));
 }
 
 void parcel_push(parcel_queue *queue, parcel *p) {

@@ -5,7 +5,9 @@
 
 #include <sleet/tuple.h>
 
-enum { BATCH_BYTES = 32 << 10, LENDERS_MAX = 4 };
+/* The usual batch stays in the cache from one task to the next. A busy channel to another worker
+ * takes large ones, since each frame wakes threads on both sides. */
+enum { BATCH_BYTES = 32 << 10, LARGE_BATCH_BYTES = 128 << 10, LENDERS_MAX = 4 };
 
 typedef enum parcel_kind {
     PARCEL_DATA, /* tuples, or none: the sender is active */
@@ -36,8 +38,10 @@ typedef struct parcel_queue {
 
 /* Spent batches, kept so that steady state allocates nothing. */
 typedef struct parcel_pool {
-    parcel *spare;
-    size_t spare_count;
+    struct parcel_stack {
+        parcel *top;
+        size_t bytes;
+    } usual, large;
 } parcel_pool;
 
 /* Both return NULL when memory is out. A batch has room for at least `bytes`. */
@@ -53,12 +57,12 @@ parcel *parcel_pop(parcel_queue *queue); /* NULL if it is empty */
 void parcel_queue_clear(parcel_queue *queue, parcel_pool *pool);
 
 /* Keeps `lender` alive for as long as `batch`, so that tuples can point into it. This is memory
- * that no credit pays for, so a batch borrows from only a few, which are of the usual size and
+ * that no credit pays for, so a batch borrows from only a few, which are not oversized and
  * borrow nothing themselves. */
 static inline bool parcel_borrow(parcel *batch, parcel *lender) {
     const unsigned count = batch->lender_count;
     if (count && batch->lenders[count - 1] == lender) return true;
-    if (count == LENDERS_MAX || lender->lender_count || lender->capacity != BATCH_BYTES)
+    if (count == LENDERS_MAX || lender->lender_count || lender->capacity > LARGE_BATCH_BYTES)
         return false;
     batch->lenders[batch->lender_count++] = lender;
     lender->borrower_count++;

@@ -20,15 +20,10 @@ void bolt_release(bolt_state *b, parcel_pool *pool) {
     hold_list_release(&b->holds);
 }
 
-static void raise_watermark(bolt_state *b, sleet_time watermark) {
+void bolt_raise_watermark(bolt_state *b, sleet_time watermark) {
     if (watermark <= b->watermark) return;
     b->watermark = watermark;
     b->duties |= DUTY_WATERMARK;
-}
-
-/* The operator hears it again, and so can set its limit before the watermark is passed on. */
-void bolt_restore_watermark(bolt_state *b, sleet_time watermark) {
-    raise_watermark(b, watermark);
 }
 
 /* Works out what the intakes say together, and which duties follow from the changes. */
@@ -43,7 +38,7 @@ static void review_intakes(bolt_state *b) {
         greatest = time_max(greatest, in->watermark);
         if (!in->idle) least_active = time_min(least_active, in->watermark);
     }
-    raise_watermark(b, any_active ? least_active : greatest);
+    bolt_raise_watermark(b, any_active ? least_active : greatest);
 
     const bool idle = any_open && !any_active;
     if (idle && !b->inputs_idle) b->duties |= DUTY_IDLE | DUTY_FLUSH;
@@ -197,9 +192,9 @@ static sleet_status tell_input_end(task *t, size_t input) {
 static sleet_status read_parcel(task *t, intake *in) {
     const parcel_kind kind = in->inbox.first->kind;
     t->worker->busy = true;
-    t->current_batch = in->inbox.first;
-    const sleet_status status = t->current_batch->count ? read_tuples(t, in) : SLEET_OK;
-    t->current_batch = NULL;
+    t->forwardable = t->lane.forwards && !t->muted ? in->inbox.first : NULL;
+    const sleet_status status = in->inbox.first->count ? read_tuples(t, in) : SLEET_OK;
+    t->forwardable = NULL;
     SLEET_TRY(status);
     in->watermark = time_max(in->watermark, in->inbox.first->watermark);
     SLEET_TRY(intake_finish_parcel(in));

@@ -24,8 +24,8 @@ void bolt_release(bolt_state *b, parcel_pool *pool);
 sleet_status bolt_turn(task *t);
 sleet_time bolt_deadline(const task *t);
 
-/* Takes up the watermark of a checkpoint. */
-void bolt_restore_watermark(bolt_state *b, sleet_time watermark);
+/* The operator hears of it, and so can set its limit before it is passed on. */
+void bolt_raise_watermark(bolt_state *b, sleet_time watermark);
 
 /* Fails one input: at its spout if `node` is not NULL, and otherwise to the `failed` stream. */
 sleet_status bolt_fail_tuple(task *t, const sleet_tuple *tuple, const tree_node *node,

@@ -52,6 +52,10 @@ static sleet_status seal(outlet *o) {
 }
 
 sleet_status outlet_renew(outlet *o, size_t bytes) {
+    const bool has_filled_one = o->open != NULL;
+    if (has_filled_one && !o->local && bytes < LARGE_BATCH_BYTES &&
+        o->task->worker->plan->options.credit_bytes >= (size_t)4 * LARGE_BATCH_BYTES)
+        bytes = LARGE_BATCH_BYTES;
     SLEET_TRY(seal(o));
     o->open = parcel_new_batch(&o->task->worker->pool, bytes);
     if (!o->open) return SLEET_ERR_MEMORY;

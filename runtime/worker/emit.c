@@ -47,9 +47,9 @@ static sleet_duration inherited_lateness(const sleet_tuple *parent, const sleet_
     return sleet_tuple_time(parent) == values.items[schema->time_field].time ? parent->late_by : 0;
 }
 
-static inline sleet_status count_emitted(task *t) {
-    t->activity++;
-    ++*t->emitted;
+static inline sleet_status count_emitted(task *t, size_t count) {
+    t->activity += count;
+    *t->emitted += count;
     return SLEET_OK;
 }
 
@@ -64,7 +64,7 @@ static sleet_status emit_own(task *t, size_t stream, emission *e) {
             e->late_by = time_max(e->late_by, sleet_time_sub(t->watermark, time));
     }
     SLEET_TRY(task_emit(t, stream, e));
-    return count_emitted(t);
+    return count_emitted(t, 1);
 }
 
 /* A tuple that is anchored to the current input. */
@@ -77,13 +77,14 @@ static inline emission child_of_current(task *t, size_t stream, sleet_values val
     };
 }
 
-static inline bool lane_is_open(const task *t) {
-    return t->lane.outlets && !t->muted;
+static inline bool lane_is_open(const task *t, size_t width) {
+    return t->lane.outlets && width == t->lane.width && !t->muted &&
+           !(t->current && t->current->late_by);
 }
 
 static inline bool took_the_lane(task *t, sleet_values values, sleet_duration late_by) {
-    return lane_is_open(t) && !(t->current && t->current->late_by) &&
-           lane_emit(&t->lane, values, t->watermark, late_by);
+    return lane_is_open(t, values.count) &&
+           lane_emit(&t->lane, values.items, time_max(late_by, 0), t->watermark);
 }
 
 /* Kept out of line, so that the lane's callers stay small. */
@@ -100,13 +101,13 @@ __attribute__((noinline)) static sleet_status emit_by_route(sleet_context *ctx, 
 
 sleet_status sleet_emit(sleet_context *ctx, sleet_values values) {
     task *t = ctx->task;
-    return took_the_lane(t, values, 0) ? count_emitted(t) : emit_by_route(ctx, values, NULL);
+    return took_the_lane(t, values, 0) ? count_emitted(t, 1) : emit_by_route(ctx, values, NULL);
 }
 
 sleet_status sleet_forward(sleet_context *ctx, const sleet_tuple *in) {
     task *t = ctx->task;
-    if (lane_is_open(t) && lane_forward(&t->lane, in, t->current_batch, t->watermark))
-        return count_emitted(t);
+    if (t->forwardable && lane_forward(&t->lane, in, t->forwardable, t->watermark))
+        return count_emitted(t, 1);
     return emit_by_route(ctx, sleet_tuple_values(in), in);
 }
 
@@ -147,7 +148,7 @@ sleet_status sleet_emit_with(sleet_context *ctx, sleet_values values,
                              const sleet_emit_options *options) {
     task *t = ctx->task;
     const bool plain = !options->stream && !options->anchor_count && !options->message_id;
-    if (plain && took_the_lane(t, values, options->late_by)) return count_emitted(t);
+    if (plain && took_the_lane(t, values, options->late_by)) return count_emitted(t, 1);
 
     if (TOO_EARLY(ctx)) return SLEET_ERR_INVALID;
     if (options->stream >= t->node->stream_count - STREAM_DEFAULT)
@@ -159,6 +160,42 @@ sleet_status sleet_emit_with(sleet_context *ctx, sleet_values values,
     e.direct_task = options->task;
     if (options->message_id) return emit_message(t, stream, &e, options->message_id);
     return emit_own(t, stream, &e);
+}
+
+sleet_status sleet_emit_batch(sleet_context *ctx, const sleet_value *values, size_t width,
+                              size_t count, const sleet_duration *late_by) {
+    if (TOO_EARLY(ctx)) return SLEET_ERR_INVALID;
+    task *t = ctx->task;
+    for (size_t row = 0; row < count; row++) {
+        if (count - row > 1 && lane_is_open(t, width)) {
+            const size_t taken = lane_emit_batch(&t->lane, values + row * width, count - row,
+                                                 late_by ? late_by + row : NULL, t->watermark);
+            count_emitted(t, taken);
+            row += taken;
+            if (row == count) break;
+        }
+        SLEET_TRY(sleet_emit_with(ctx, (sleet_values){values + row * width, width},
+                                  &(sleet_emit_options){.late_by = late_by ? late_by[row] : 0}));
+    }
+    return SLEET_OK;
+}
+
+sleet_status sleet_forward_batch(sleet_context *ctx, const sleet_tuple *in, size_t count,
+                                 const bool *keep) {
+    if (TOO_EARLY(ctx)) return SLEET_ERR_INVALID;
+    task *t = ctx->task;
+    /* A second try follows the tuple that opens a new batch. If that is short too, they scatter. */
+    for (size_t i = 0, tries = t->forwardable ? 2 : 0; i < count; i++) {
+        if (tries && keep[i]) {
+            size_t forwarded = 0;
+            i += lane_forward_batch(&t->lane, in + i, count - i, keep + i, t->forwardable,
+                                    t->watermark, &forwarded);
+            count_emitted(t, forwarded);
+            tries--;
+        }
+        if (i < count && keep[i]) SLEET_TRY(sleet_forward(ctx, &in[i]));
+    }
+    return SLEET_OK;
 }
 
 bool sleet_output_full(const sleet_context *ctx) {

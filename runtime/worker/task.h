@@ -43,7 +43,7 @@ struct task {
     uint64_t activity;   /* goes up with all that it emits or sets aside */
 
     /* The input that is being processed. */
-    parcel *current_batch;
+    parcel *forwardable;        /* its batch, if the lane can pass its tuples on */
     const sleet_tuple *current; /* if it is just one tuple */
     tree_node *current_node;    /* if that is tracked */
     uint64_t edge_seed;

@@ -6,6 +6,9 @@
 /* A busy worker sends its unfilled batches this often. An idle one sends them at once. */
 static const sleet_duration batch_age_max = SLEET_MILLIS(4);
 
+enum { ROUNDS_MAX = 4 };
+static const sleet_duration rounds_time_max = SLEET_MILLIS(1);
+
 /* A step this long was held up by a callback. That is no other task's silence or timeout. */
 static const sleet_duration stall_min = SLEET_MILLIS(100);
 
@@ -136,9 +139,20 @@ static sleet_status timed_turn(task *t) {
     return status;
 }
 
-static sleet_status run_tasks(worker *w, sleet_error *err) {
+/* Looking for frames and wakes takes system calls, so a busy worker has a few rounds between looks.
+ */
+static sleet_status give_turns(worker *w, sleet_error *err) {
     w->turn_began = clock_monotonic(&w->plan->options);
-    SLEET_TRY(for_each_task(w, timed_turn, err));
+    size_t rounds = 0;
+    do {
+        w->busy = false;
+        SLEET_TRY(for_each_task(w, timed_turn, err));
+    } while (w->busy && ++rounds < ROUNDS_MAX && w->turn_began - w->now < rounds_time_max);
+    return SLEET_OK;
+}
+
+static sleet_status run_tasks(worker *w, sleet_error *err) {
+    SLEET_TRY(give_turns(w, err));
     if (!w->busy || w->now >= w->flush_at) {
         w->flush_at = w->now + batch_age_max;
         SLEET_TRY(for_each_task(w, flush_task, err));

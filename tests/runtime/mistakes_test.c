@@ -74,6 +74,8 @@ static void an_operator_without_a_state_size_has_no_state(void) {
 /* The calls that need a task, with their arguments. */
 #define EACH_TASK_CALL(X) \
     X(sleet_output_schema, ctx, 0) \
+    X(sleet_emit_batch, ctx, NULL, 0, 0, NULL) \
+    X(sleet_forward_batch, ctx, NULL, 0, NULL) \
     X(sleet_task_index, ctx) \
     X(sleet_task_count, ctx) \
     X(sleet_task_count_of, ctx, "in") \

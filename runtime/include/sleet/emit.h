@@ -35,6 +35,17 @@ sleet_status sleet_emit_with(sleet_context *ctx, sleet_values values,
 /* Emits an input of the running callback on the default stream as it is, lateness included. */
 sleet_status sleet_forward(sleet_context *ctx, const sleet_tuple *in);
 
+/* These two do the same for many tuples on the default stream, at less cost for each. After an
+ * error the tuples before it have been emitted. */
+
+/* `count` tuples of `width` values lie end to end. `late_by` has one for each, or is NULL. */
+sleet_status sleet_emit_batch(sleet_context *ctx, const sleet_value *values, size_t width,
+                              size_t count, const sleet_duration *late_by);
+
+/* Forwards in[i] wherever keep[i] is true. */
+sleet_status sleet_forward_batch(sleet_context *ctx, const sleet_tuple *in, size_t count,
+                                 const bool *keep);
+
 /* The number of one of this component's streams. SLEET_ERR_INVALID for an unknown name or a side
  * stream. It also works in `declare`, for those declared so far. */
 sleet_status sleet_stream_find(sleet_context *ctx, const char *name, size_t *out);
