@@ -73,7 +73,8 @@ __attribute__((flatten)) uint64_t sleet_value_hash(const sleet_value *value, uin
 }
 
 __attribute__((flatten)) uint64_t sleet_values_hash(sleet_values values) {
-    uint64_t hash = 0;
-    for (size_t i = 0; i < values.count; i++) hash = sleet_value_hash(&values.items[i], hash);
+    if (!values.count) return 0;
+    uint64_t hash = sleet_value_hash(values.items, 0); /* a known seed folds into constants */
+    for (size_t i = 1; i < values.count; i++) hash = sleet_value_hash(&values.items[i], hash);
     return hash;
 }

@@ -32,16 +32,41 @@ static inline bool is_fixed(double size, unsigned decimals, uint64_t bound, uint
     const double unit = (double)decimal_power(decimals), scaled = size * unit + 0.5;
     if (FLT_EVAL_METHOD != 0 || !(scaled < (double)bound)) return false;
     *digits = (uint64_t)(int64_t)scaled;
-    return (double)(int64_t)*digits / unit == size;
+    return sleet_f64((double)(int64_t)*digits / unit).u64 == sleet_f64(size).u64;
 }
 
-/* As write_fixed, but with no branch, for a word that has the point in its middle. */
-static inline char *write_four_and_four(char *at, digit_word word) {
-    char *const point = decimal_write_word(at, word, decimal_leading_zeros(word, 3)) - 4;
-    *point = '.';
-    decimal_write_word(point + 1, word, 4);
-    const unsigned decimals = 4 - (unsigned)__builtin_clzll(word | UINT64_C(1) << 24) / 8;
-    return point + decimals + (decimals > 0);
+/* Each number below 1000 as three digits, and then the length that it has as a fraction: with its
+ * point, and without zeros at the end. */
+#define TRIPLE(a, b, c) '0' + (a), '0' + (b), '0' + (c), (c) ? 4 : (b) ? 3 : (a) ? 2 : 0
+#define TEN_TRIPLES(a, b) \
+    TRIPLE(a, b, 0), TRIPLE(a, b, 1), TRIPLE(a, b, 2), TRIPLE(a, b, 3), TRIPLE(a, b, 4), \
+        TRIPLE(a, b, 5), TRIPLE(a, b, 6), TRIPLE(a, b, 7), TRIPLE(a, b, 8), TRIPLE(a, b, 9)
+#define HUNDRED_TRIPLES(a) \
+    TEN_TRIPLES(a, 0), TEN_TRIPLES(a, 1), TEN_TRIPLES(a, 2), TEN_TRIPLES(a, 3), TEN_TRIPLES(a, 4), \
+        TEN_TRIPLES(a, 5), TEN_TRIPLES(a, 6), TEN_TRIPLES(a, 7), TEN_TRIPLES(a, 8), \
+        TEN_TRIPLES(a, 9)
+
+static inline const char *decimal_triple(size_t number) {
+    static const char triples[] = {HUNDRED_TRIPLES(0), HUNDRED_TRIPLES(1), HUNDRED_TRIPLES(2),
+                                   HUNDRED_TRIPLES(3), HUNDRED_TRIPLES(4), HUNDRED_TRIPLES(5),
+                                   HUNDRED_TRIPLES(6), HUNDRED_TRIPLES(7), HUNDRED_TRIPLES(8),
+                                   HUNDRED_TRIPLES(9)};
+    return &triples[4 * number];
+}
+
+/* As write_fixed with three decimals, but with no loop. */
+static inline char *write_thousandths(char *at, uint32_t digits) {
+    const uint32_t whole = digits / 1000, fraction = digits % 1000;
+    if (whole < 1000) {
+        const size_t zeros = (size_t)(whole < 100) + (whole < 10);
+        memcpy(at, decimal_triple(whole) + zeros, 4);
+        at += 3 - zeros;
+    } else {
+        at = decimal_write(at, whole);
+    }
+    *at = '.';
+    memcpy(at + 1, decimal_triple(fraction), 4);
+    return at + decimal_triple(fraction)[3];
 }
 
 /* Only the digits and the exponent are taken from libc's text: the point is the locale's. */
@@ -108,10 +133,10 @@ __attribute__((noinline)) static char *write_any_double(char *at, double number)
 
 static inline char *write_double(char *at, double number) {
     uint64_t digits;
-    if (!is_fixed(fabs(number), 4, DIGIT_WORD_BASE, &digits) || digits == 0)
+    if (!is_fixed(fabs(number), 3, INT32_MAX, &digits) || digits == 0)
         return write_any_double(at, number);
     *at = '-';
-    return write_four_and_four(at + (number < 0), decimal_word((uint32_t)digits));
+    return write_thousandths(at + (sleet_f64(number).u64 >> 63), (uint32_t)digits);
 }
 
 size_t sleet_number_format(const sleet_value *number, char text[SLEET_NUMBER_TEXT_MAX]) {

@@ -150,43 +150,48 @@ static inline uint64_t non_digits(digit_word word) {
 
 /* Joins neighbours in three rounds. */
 static inline int64_t word_value(digit_word word) {
-    word = (word * 10 + (word >> 8)) & UINT64_C(0x00ff00ff00ff00ff);
-    word = (word * 100 + (word >> 16)) & UINT64_C(0x0000ffff0000ffff);
-    return (uint32_t)(word * 10000 + (word >> 32));
+    word = (word * (10 << 8 | 1) >> 8) & UINT64_C(0x00ff00ff00ff00ff);
+    word = (word * (100 << 16 | 1) >> 16) & UINT64_C(0x0000ffff0000ffff);
+    return (int64_t)(word * (UINT64_C(10000) << 32 | 1) >> 32);
+}
+
+static inline int64_t with_sign(int64_t size, bool negative) {
+    return (size ^ -(int64_t)negative) + negative;
 }
 
 /* Digits with at most one point, in 1 to 8 characters. */
-static inline bool parse_short(const char *at, size_t size, int64_t sign, sleet_value *out) {
+static inline bool parse_short(const char *at, size_t size, bool negative, sleet_value *out) {
     digit_word word = load_word(at, size);
     if (!non_digits(word)) {
-        *out = sleet_i64(sign * word_value(word));
+        *out = sleet_i64(with_sign(word_value(word), negative));
         return true;
     }
+    static const double scales[2][8] = {{1e7, 1e6, 1e5, 1e4, 1e3, 1e2, 1e1, 1},
+                                        {-1e7, -1e6, -1e5, -1e4, -1e3, -1e2, -1e1, -1}};
     const unsigned point = (unsigned)__builtin_ctzll(non_digits(word)) / 8;
-    const uint64_t before = (UINT64_C(1) << 8 * point) - 1;
-    const bool is_point = (uint8_t)(word >> 8 * point) == ('.' ^ '0');
-    word = (word & before) << 8 | (word & ~before << 8);
-    if (FLT_EVAL_METHOD != 0 || !is_point || size == 1 || non_digits(word)) return false;
-    *out = sleet_f64((double)word_value(word) / (double)(sign * (int64_t)decimal_power(7 - point)));
+    const uint64_t unit = UINT64_C(1) << 8 * point;
+    word ^= unit * ('.' ^ '0'); /* which leaves 0 in the place of a point */
+    if (FLT_EVAL_METHOD != 0 || size == 1 || (word & unit * 0xff) | non_digits(word)) return false;
+    word += (word & (unit - 1)) * 0xff; /* the digits before the point move into its place */
+    *out = sleet_f64((double)word_value(word) / scales[negative][point]);
     return true;
 }
 
 /* 9 to 16 digits, as in an epoch time. */
-static inline bool parse_long_integer(const char *at, size_t size, int64_t sign, sleet_value *out) {
+static inline bool parse_long_integer(const char *at, size_t size, bool negative,
+                                      sleet_value *out) {
     const digit_word high = load_word(at, 8) << 8 * (16 - size), low = load_word(at + size - 8, 8);
     if (non_digits(high) | non_digits(low)) return false;
-    *out = sleet_i64(sign * (word_value(high) * DIGIT_WORD_BASE + word_value(low)));
+    *out = sleet_i64(with_sign(word_value(high) * DIGIT_WORD_BASE + word_value(low), negative));
     return true;
 }
 
 sleet_status sleet_number_parse(sleet_str text, sleet_value *out) {
     if (text.size == 0) return SLEET_ERR_MALFORMED;
-    const char *const end = text.data + text.size;
-    bool negative;
-    const char *const first = read_sign(text.data, end, &negative);
-    const size_t size = (size_t)(end - first);
-    const int64_t sign = negative ? -1 : 1;
-    if (size >= 1 && size <= 8 && parse_short(first, size, sign, out)) return SLEET_OK;
-    if (size >= 9 && size <= 16 && parse_long_integer(first, size, sign, out)) return SLEET_OK;
-    return parse_any(first, end, negative, out);
+    const bool negative = text.data[0] == '-';
+    const char *const first = text.data + negative, *const end = text.data + text.size;
+    const size_t size = text.size - negative;
+    if (size >= 1 && size <= 8 && parse_short(first, size, negative, out)) return SLEET_OK;
+    if (size >= 9 && size <= 16 && parse_long_integer(first, size, negative, out)) return SLEET_OK;
+    return parse_any(first + (text.data[0] == '+'), end, negative, out);
 }
