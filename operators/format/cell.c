@@ -145,6 +145,10 @@ static const char *read_local_number(sleet_str text, char setting, notation *see
     return NULL;
 }
 
+bool cell_points_are_settled(char setting, const notation *seen) {
+    return seen->shown & NOTATION_POINTS && settle_role('.', setting, seen->shown) == DECIMAL_MARK;
+}
+
 bool cell_parse_plain_number(sleet_str text, char setting, notation *seen, sleet_value *out) {
     const bool three_places = text.size > 4 && text.data[text.size - 4] == '.';
     if (three_places && settle_role('.', setting, seen->shown) != DECIMAL_MARK) return false;

@@ -13,4 +13,7 @@ const char *cell_parse(sleet_value *cell, const sleet_record_rules *rules, notat
 /* Its first try: the numbers that can mean only what they mean in C. */
 bool cell_parse_plain_number(sleet_str text, char setting, notation *seen, sleet_value *out);
 
+/* Whether cell_parse_plain_number has come to be just sleet_number_parse. */
+bool cell_points_are_settled(char setting, const notation *seen);
+
 #endif

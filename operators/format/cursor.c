@@ -5,7 +5,10 @@
 
 enum {
     RECORD_BYTES_DEFAULT = 1 << 20,
+    DISK_BLOCK_BYTES = 32 << 10, /* so that a block is parsed while it is in the cache */
     RECORDS_PER_READ = 256,
+    /* A try that takes fewer costs more than it saves, and is the last of its read. */
+    PLAIN_ROWS_WORTH_A_TRY = 16,
     /* Behind a quote that is never closed, a slow source would take hours to reach the size limit.
      */
     LIVE_RECORD_LINES_MAX = 32,
@@ -30,7 +33,7 @@ sleet_status cursor_new(sleet_context *ctx, input_kind kind, cursor **out) {
     c->config = sleet_config(ctx);
     c->kind = kind;
     c->fd = -1;
-    c->block_bytes = WINDOW_BLOCK_BYTES;
+    c->block_bytes = DISK_BLOCK_BYTES;
     c->search.delimiter = c->config->delimiter;
     const sleet_status status = prepare(c);
     if (status == SLEET_OK)
@@ -101,8 +104,13 @@ sleet_status cursor_read(cursor *c, uint64_t until) {
     const window *w = &c->window;
     begin_records(c);
     size_t budget = RECORDS_PER_READ;
-    SLEET_TRY(plain_take(c, until, &budget));
-    for (; budget; budget--) {
+    for (size_t plain_rows = PLAIN_ROWS_WORTH_A_TRY; budget; budget--) {
+        if (plain_rows >= PLAIN_ROWS_WORTH_A_TRY) {
+            plain_rows = budget;
+            SLEET_TRY(plain_take(c, until, &budget));
+            plain_rows -= budget;
+            if (!budget) break;
+        }
         const sleet_status status = w->text.bytes.size ? lines_take(c) : SLEET_AGAIN;
         if (status == SLEET_AGAIN) {
             if (w->text.last) return end_input(c);

@@ -18,9 +18,20 @@ enum {
     NOTATION_POINT_GROUPS = 1 << 8, /* a number had both, as in 1.234,5 */
 };
 
+enum { EPOCH_LOW_DIGITS = 8 };
+
+/* The digits of an epoch time before its low ones, and what they stand for. All zeros is none. */
+typedef struct epoch_prefix {
+    size_t size;           /* of the whole time */
+    uint64_t digits, mask; /* in its first word */
+    sleet_time time;
+    sleet_duration step; /* of the last digit */
+} epoch_prefix;
+
 typedef struct notation {
     unsigned shown;
     sleet_time previous; /* the last time read, or SLEET_TIME_MIN */
+    epoch_prefix epoch;  /* only saves work, so checkpoints leave it out */
 } notation;
 
 #endif

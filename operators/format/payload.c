@@ -248,8 +248,10 @@ sleet_status payload_read(sleet_record_reader *reader, const sleet_payload *payl
 sleet_status sleet_record_read(sleet_record_reader *reader, const sleet_payload *payload,
                                sleet_event_clock *clock) {
     /* Messages come from many senders, so none learns its notation from the one before. */
-    record_source source = {
-        .name = payload->source, .notation = {.previous = payload->arrival}, .clock = *clock};
+    record_source source = {.name = payload->source,
+                            .notation = {.previous = payload->arrival},
+                            .clock = *clock,
+                            .newest = SLEET_TIME_MIN};
     reader_begin(reader, &source, payload->arrival, true);
     const sleet_status status = payload_read(reader, payload);
     reader->source = NULL;

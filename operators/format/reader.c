@@ -215,26 +215,36 @@ static void note_values(sleet_record_reader *reader) {
     }
 }
 
-__attribute__((noinline)) static sleet_status emit_late(sleet_record_reader *reader,
-                                                        sleet_duration late_by) {
-    return sleet_emit_with(reader->ctx, (sleet_values){reader->values, reader->count},
-                           &(sleet_emit_options){.late_by = late_by});
+/* Moves the source's clock over the rows, and writes how late each is. */
+static void observe_times(const sleet_record_reader *reader, const sleet_value *rows, size_t count,
+                          sleet_duration *restrict late_by) {
+    record_source *source = reader->source;
+    const sleet_value *stamp = &rows[reader->time_field];
+    sleet_event_clock clock = source->clock;
+    sleet_time newest = source->newest;
+    for (size_t row = 0; row < count; row++) {
+        const sleet_time time =
+            sleet_time_mirror(stamp[row * reader->count].time, reader->times.descending);
+        if (time > newest) sleet_event_clock_observe(&clock, newest = time);
+        late_by[row] = sleet_time_sub(time < clock.watermark ? clock.watermark : time, time);
+    }
+    source->clock = clock;
+    source->newest = newest;
+    source->notation.previous = stamp[(count - 1) * reader->count].time;
+}
+
+sleet_status reader_emit_rows(sleet_record_reader *reader, const sleet_value *rows, size_t count) {
+    sleet_duration late_by[READER_ROWS_MAX];
+    const bool timed = reader->time_field != SLEET_NO_FIELD;
+    if (timed) observe_times(reader, rows, count, late_by);
+    *reader->read += count;
+    return sleet_emit_batch(reader->ctx, rows, reader->count, count, timed ? late_by : NULL);
 }
 
 sleet_status reader_emit(sleet_record_reader *reader) {
     if (reader->surveying) return SLEET_OK;
-    ++*reader->read;
     if (reader->empty_count) note_values(reader);
-    const sleet_values values = {reader->values, reader->count};
-    if (reader->time_field == SLEET_NO_FIELD) return sleet_emit(reader->ctx, values);
-
-    record_source *source = reader->source;
-    const sleet_time time =
-        sleet_time_mirror(reader->values[reader->time_field].time, reader->times.descending);
-    source->newest = time > source->newest ? time : source->newest;
-    const sleet_duration late_by = sleet_event_clock_observe(&source->clock, time);
-    if (!late_by) return sleet_emit(reader->ctx, values);
-    return emit_late(reader, late_by);
+    return reader_emit_rows(reader, reader->values, 1);
 }
 
 sleet_status reader_reject(sleet_record_reader *reader, const char *detail) {

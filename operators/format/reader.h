@@ -8,7 +8,7 @@
 
 #include <sleet/text.h>
 
-enum { READER_DEPTH_MAX = 32, READER_EXCERPT_BYTES = 256 };
+enum { READER_DEPTH_MAX = 32, READER_EXCERPT_BYTES = 256, READER_ROWS_MAX = 128 };
 
 /* A file, or one message. Times are mirrored if the input is descending. */
 typedef struct record_source {
@@ -89,6 +89,11 @@ void reader_begin(sleet_record_reader *reader, record_source *source, sleet_time
 const char *reader_convert(sleet_record_reader *reader, bool ascii);
 
 sleet_status reader_emit(sleet_record_reader *reader);
+
+/* Emits 1 to READER_ROWS_MAX converted records that lie end to end, once every field has had a
+ * value. */
+sleet_status reader_emit_rows(sleet_record_reader *reader, const sleet_value *rows, size_t count);
+
 sleet_status reader_reject(sleet_record_reader *reader, const char *detail);
 
 /* Words a fault. The text is lent until the next one. */

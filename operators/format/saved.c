@@ -104,7 +104,8 @@ sleet_status saved_read(sleet_context *ctx, sleet_values record, input_file *fil
     file->source.clock.watermark = at[WATERMARK].i64;
     file->source.newest = at[NEWEST].i64;
     file->rank = at[RANK].i64;
-    file->source.notation = (notation){(unsigned)at[NOTATION].u64, at[PREVIOUS].i64};
+    file->source.notation =
+        (notation){.shown = (unsigned)at[NOTATION].u64, .previous = at[PREVIOUS].i64};
     file->layout.delimiter = (char)at[DELIMITER].u64;
     file->layout.width = (size_t)at[WIDTH].u64;
     file->layout.named = (size_t)at[NAMED].u64;

@@ -4,6 +4,8 @@
 #include "date.h"
 #include "spelling.h"
 
+#include <sleet/text.h>
+
 enum {
     DIGITS_MAX = 40,
     /* Spreadsheets count days from 1899-12-30. These are 1970, 2000 and 2100. */
@@ -21,30 +23,37 @@ static int places_of(sleet_time_unit unit, int whole_digits) {
     return whole_digits <= 11 ? 9 : whole_digits <= 14 ? 6 : whole_digits <= 17 ? 3 : 0;
 }
 
-/* The fast path: 9 to 16 digits, read as two words. */
+/* The fast path: 9 to 16 digits, of which all but the last eight seldom change. */
 
-static bool all_digits(uint64_t word) {
-    return (((word + EACH_BYTE(0x7f - '9')) | (word - EACH_BYTE('0'))) & EACH_BYTE(0x80)) == 0;
+static inline bool read_digits(sleet_str text, int64_t *out) {
+    sleet_value number;
+    if (!is_digit(text.data[0]) || sleet_number_parse(text, &number) != SLEET_OK) return false;
+    *out = number.i64;
+    return number.type == SLEET_I64;
 }
 
-/* Each step joins neighbours: digits into pairs, pairs into fours, and fours into the whole. */
-static uint64_t eight_digits(uint64_t word) {
-    word = (word & EACH_BYTE(0x0f)) * (10 << 8 | 1) >> 8;
-    word = (word & UINT64_C(0x00ff00ff00ff00ff)) * (100 << 16 | 1) >> 16;
-    return (word & UINT64_C(0x0000ffff0000ffff)) * (UINT64_C(10000) << 32 | 1) >> 32;
-}
-
-bool times_parse_usual_epoch(sleet_str text, sleet_time_unit unit, sleet_time *out) {
-    /* With 12 or 14 digits it may be a date. */
-    if (text.size < 9 || text.size > 16 || text.size == 12 || text.size == 14 ||
-        text.data[0] == '0' || unit == SLEET_UNIT_DAYS)
-        return false;
-    const uint64_t front = load_word(text.data), back = load_word(text.data + text.size - 8);
-    if (!all_digits(front) || !all_digits(back)) return false;
-    const uint64_t count =
-        eight_digits(front << 8 * (16 - text.size)) * 100000000 + eight_digits(back);
+epoch_prefix times_read_prefix(sleet_str text, sleet_time_unit unit) {
     static const int64_t nanos[] = {1, 1000, 1000000, 1000000000};
-    return !__builtin_mul_overflow(count, nanos[places_of(unit, (int)text.size) / 3], out);
+    /* With 12 or 14 digits it may be a date. */
+    if (text.size <= EPOCH_LOW_DIGITS || text.size > 16 || text.size == 12 || text.size == 14 ||
+        text.data[0] == '0' || unit == SLEET_UNIT_DAYS)
+        return (epoch_prefix){0};
+    const size_t size = text.size - EPOCH_LOW_DIGITS;
+    epoch_prefix prefix = {.size = text.size,
+                           .mask = UINT64_MAX >> (64 - 8 * size),
+                           .step = nanos[places_of(unit, (int)text.size) / 3]};
+    prefix.digits = load_word(text.data) & prefix.mask;
+    const bool usual = read_digits(str_cut(text, size), &prefix.time) &&
+                       !__builtin_mul_overflow(prefix.time * 100000000, prefix.step, &prefix.time);
+    return usual ? prefix : (epoch_prefix){0};
+}
+
+static bool read_usual_epoch(sleet_str text, sleet_time_unit unit, epoch_prefix *last,
+                             sleet_time *out) {
+    if (!epoch_prefix_begins(last, text)) *last = times_read_prefix(text, unit);
+    int64_t low;
+    return last->size && read_digits(str_after(text, text.size - EPOCH_LOW_DIGITS), &low) &&
+           !__builtin_add_overflow(last->time, low * last->step, out);
 }
 
 /* Any other number is kept as digits, since a double cannot hold nanoseconds since 1970. */
@@ -170,7 +179,7 @@ static const char *read_any_time(sleet_str text, const time_rules *rules, notati
 }
 
 const char *times_parse(sleet_str text, const time_rules *rules, notation *seen, sleet_time *out) {
-    if (!times_parse_usual_epoch(text, rules->unit, out)) {
+    if (!read_usual_epoch(text, rules->unit, &seen->epoch, out)) {
         const char *fault = read_any_time(text, rules, seen, out);
         if (fault) return fault;
     }

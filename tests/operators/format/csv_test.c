@@ -83,6 +83,9 @@ static void test_vectors_and_words_mark_the_same_bytes(void) {
         }
         CHECK_INT(marks_by_words(bytes, delimiter), expected);
         CHECK_INT(marks_find(bytes, delimiter), expected);
+#ifdef __x86_64__
+        if (__builtin_cpu_supports("avx2")) CHECK_INT(marks_by_avx2(bytes, delimiter), expected);
+#endif
     }
 }
 

@@ -27,31 +27,40 @@ static void test_every_ordinary_form_gives_the_rows_of_the_clean_file(void) {
     }
 }
 
+#define ANY_OF(list, count) ((list)[random_below(count)])
+
+/* Rows come in runs of one kind of time and of line end, and a few are odd in some way. */
+static const char *read_rough_rows(const char *after_first_cell) {
+    static const char *const cells[] = {
+        "7", "-12.5", "0.001", "-0",  "123456.789", "5.",    "",    ".",
+        "-", "open",  "NA",    "1e3", "+4",         "1.2.3", "1,5", "99999999999999999999"};
+    static const char *const times[] = {"17000", "17001000", "16999999", "1700000000",
+                                        "1",     "x",        "99999"};
+    static const char *const ends[] = {"\n", "\r\n", "\r", "\n\n"};
+    const char *time = NULL, *end = NULL;
+    sleet_buffer text = {0};
+    random_seed(1);
+    CHECK_OK(sleet_buffer_printf(&text, "device,ts,value\n"));
+    for (int i = 0; i < 30000; i++) {
+        if (i % 200 == 0) end = ANY_OF(ends, 2);
+        if (i % 70 == 0) time = ANY_OF(times, 4);
+        const bool odd = random_below(60) == 0;
+        const int width = (int)random_below(odd ? 300 : 30), low = (int)random_below(100000);
+        const char *own_time = odd && random_below(3) == 0 ? ANY_OF(times, 7) : time;
+        const char *own_end = odd && random_below(3) == 0 ? ANY_OF(ends, 4) : end;
+        CHECK_OK(sleet_buffer_printf(&text, "%0*d%s,%s%05d,%s%s", width, i, after_first_cell,
+                                     own_time, low, ANY_OF(cells, odd ? 16 : 6), own_end));
+    }
+    const char *path = scratch_file("a.csv", text.data);
+    sleet_buffer_release(&text);
+    const reading *r = READ(.path = path, READINGS);
+    CHECK(r->row_count > 29000 && r->reject_count > 20);
+    return scratch_printf("%s", r->rows.data);
+}
+
 /* A blank after the first cell changes nothing, except that no row is then plain. */
 static void test_plain_rows_read_as_any_others_do(void) {
-    static const char *const cells[] = {"",     "7",  "-12.5", "1.234",
-                                        "open", "NA", "1e3",   "99999999999999999999"};
-    static const char *const times[] = {"1700000000", "1700000003500", "1699999990", "17000",
-                                        "x",          "9999999999"};
-    static const char *const ends[] = {"\n", "\r\n", "\n", "\r"};
-    const char *rows[2];
-    for (size_t blank = 0; blank < 2; blank++) {
-        sleet_buffer text = {0};
-        random_seed(1);
-        CHECK_OK(sleet_buffer_printf(&text, "device,ts,value\n"));
-        for (int i = 0; i < 20000; i++) {
-            const bool usual = random_below(20) > 0;
-            const int width = (int)random_below(usual ? 30 : 70);
-            const char *time = times[random_below(usual ? 3 : 6)];
-            const char *cell = usual ? cells[1 + random_below(3)] : cells[random_below(8)];
-            CHECK_OK(sleet_buffer_printf(&text, "%0*d%s,%s,%s%s", width, i, blank ? " " : "", time,
-                                         cell, ends[random_below(usual ? 3 : 4)]));
-        }
-        const char *path = scratch_file("a.csv", text.data);
-        sleet_buffer_release(&text);
-        rows[blank] = scratch_printf("%s", READ(.path = path, READINGS)->rows.data);
-    }
-    CHECK(strlen(rows[0]) > 400000 && strcmp(rows[0], rows[1]) == 0);
+    CHECK(strcmp(read_rough_rows(""), read_rough_rows(" ")) == 0);
 }
 
 static void test_columns_are_picked_and_renamed(void) {
