@@ -1,12 +1,12 @@
-/* The Dedup bolt. It hashes the keys of a run of tuples, and then decides on each while what a
- * later one will probe is being loaded. */
+/* The Dedup bolt. It hashes the keys of a run of tuples and starts to load what each will probe,
+ * and only then decides on them. */
 #include "saved.h"
 
 #include <inttypes.h>
 #include <sleet/buffer.h>
 #include <sleet/dedup.h>
 
-enum { RUN = 256, LOOK_AHEAD = 12 };
+enum { RUN = 64 };
 enum { LIMIT_MIN = 64 << 10, LIMIT_DEFAULT = 256 << 20, EXPECTED_KEYS_DEFAULT = 4096 };
 
 /* How soon the gauges follow the input. */
@@ -189,7 +189,7 @@ static sleet_status dedup_watermark(sleet_context *ctx, sleet_time watermark) {
 
 /* Tuples */
 
-static span span_around(sleet_time time, sleet_duration window) {
+__attribute__((noinline)) static span span_around(sleet_time time, sleet_duration window) {
     const sleet_duration into = dedup_time_into(time, window);
     return (span){dedup_generation(time, window), sleet_time_sub(time, into),
                   sleet_time_add(time, window - 1 - into)};
@@ -204,72 +204,121 @@ static sleet_status encode_key(dedup *self, const sleet_tuple *in, dedup_key *ke
     sleet_buffer *encoded = &self->encoded;
     if (most > encoded->capacity - encoded->size) SLEET_TRY(sleet_buffer_reserve(encoded, most));
 
-    const sleet_value into = sleet_i64(key->time - self->span.first);
+    const sleet_duration window = self->memory.settings.window;
+    const sleet_value into =
+        sleet_i64((int64_t)((uint64_t)key->time - (uint64_t)key->generation * (uint64_t)window));
     const size_t time_field = in->origin->schema->time_field;
     char *const start = encoded->data + encoded->size, *end = start;
     for (size_t i = 0; i < width; i++)
         end = exact_encode(end, fields[i] == time_field ? &into : &in->values[fields[i]]);
     key->bytes = (sleet_str){start, (size_t)(end - start)};
-    key->hash = exact_hash(key->bytes);
     encoded->size += key->bytes.size;
     return SLEET_OK;
 }
 
-static sleet_status read_key(dedup *self, const sleet_tuple *in, dedup_key *key) {
-    key->time = self->by_arrival
-                    ? self->arrival
-                    : sleet_time_mirror(sleet_tuple_time(in), in->origin->schema->descending);
-    if (key->time < self->span.first || key->time > self->span.last)
-        self->span = span_around(key->time, self->memory.settings.window);
-    key->generation = self->span.generation;
-    key->group = sleet_key_group(in->key_hash);
-    if (self->memory.settings.exact) return encode_key(self, in, key);
-    uint64_t hash = in->key_hash;
-    for (size_t i = 0; i < self->key.unhashed_count; i++)
-        hash = sleet_value_hash(&in->values[self->key.unhashed[i]], hash);
-    key->hash = hash;
-    key->bytes.size = 0;
+/* What holds for all of a run. It is passed by value, so that no store can alias it. */
+typedef struct run {
+    const sleet_tuple *tuples;
+    size_t count, time_field;
+    sleet_time mirror; /* what sleet_time_mirror does, as a mask */
+} run;
+
+/* Each step is a short loop of its own, so that the processor has several tuples in hand at once
+ * and their cache misses overlap. */
+
+__attribute__((noinline)) static void place_keys(dedup *self, run r, dedup_key *restrict key) {
+    span last = self->span;
+    for (const sleet_tuple *in = r.tuples; in < r.tuples + r.count; in++, key++) {
+        const sleet_time time = r.time_field == SLEET_NO_FIELD
+                                    ? self->arrival
+                                    : in->values[r.time_field].time ^ r.mirror;
+        if (time < last.first || time > last.last)
+            last = self->span = span_around(time, self->memory.settings.window);
+        key->hash = in->key_hash;
+        key->time = time;
+        key->generation = last.generation;
+        key->group = sleet_key_group(in->key_hash);
+    }
+}
+
+__attribute__((noinline, flatten)) static void hash_field(run r, size_t field,
+                                                          dedup_key *restrict key) {
+    for (const sleet_tuple *in = r.tuples; in < r.tuples + r.count; in++, key++)
+        key->hash = sleet_value_hash(&in->values[field], key->hash);
+}
+
+__attribute__((noinline, flatten)) static sleet_status encode_keys(dedup *self, run r,
+                                                                   dedup_key *restrict keys) {
+    self->encoded.size = 0;
+    for (size_t i = 0; i < r.count; i++) SLEET_TRY(encode_key(self, &r.tuples[i], &keys[i]));
+    /* The buffer may have moved since a key was written. */
+    for (size_t i = 0, offset = 0; i < r.count; offset += keys[i++].bytes.size) {
+        keys[i].bytes.data = self->encoded.data + offset;
+        keys[i].hash = exact_hash(keys[i].bytes);
+    }
     return SLEET_OK;
 }
 
 /* A late tuple is judged by its source's watermark when it was read. This task's own may lag behind
  * that by any amount, and what had not expired yet would depend on timing. */
-static int64_t oldest_kept_for(const dedup *self, const sleet_tuple *in, sleet_time time) {
+static int64_t oldest_kept_for(const dedup *self, const sleet_tuple *in, const dedup_key *key) {
     const dedup_memory *memory = &self->memory;
-    if (!in->late_by || self->by_arrival) return memory->oldest_kept;
-    const int64_t when_read =
-        dedup_oldest_kept(sleet_time_add(time, in->late_by), memory->settings.window);
+    const sleet_duration window = memory->settings.window;
+    /* Less than a window late it finds its own generation, which may be all that it needs. */
+    const sleet_duration harmless = memory->settings.time_in_key ? window : 1;
+    if (in->late_by < harmless || self->by_arrival) return memory->oldest_kept;
+    const int64_t when_read = dedup_oldest_kept(sleet_time_add(key->time, in->late_by), window);
     return when_read > memory->oldest_kept ? when_read : memory->oldest_kept;
 }
 
-static sleet_status decide(sleet_context *ctx, dedup *self, const sleet_tuple *in,
-                           const dedup_key *key) {
-    const int64_t oldest_kept = oldest_kept_for(self, in, key->time);
-    bool seen = false;
-    if (key->generation < oldest_kept)
-        ++*self->unchecked;
-    else
-        SLEET_TRY(dedup_memory_add(&self->memory, key, oldest_kept, &seen));
-    if (!seen) return sleet_forward(ctx, in);
-    return sleet_set_aside(ctx, &(sleet_reject){.reason = SLEET_DUPLICATE,
-                                                .detail = "its key was seen before",
-                                                .schema = in->origin->schema,
-                                                .values = in->values});
+__attribute__((noinline, flatten)) static sleet_status
+decide(dedup *self, run r, const dedup_key *keys, bool *restrict is_first) {
+    for (size_t i = 0; i < r.count; i++) {
+        const int64_t oldest_kept = oldest_kept_for(self, &r.tuples[i], &keys[i]);
+        bool seen = false;
+        if (keys[i].generation < oldest_kept)
+            ++*self->unchecked;
+        else
+            SLEET_TRY(dedup_memory_add(&self->memory, &keys[i], oldest_kept, &seen));
+        is_first[i] = !seen;
+    }
+    return SLEET_OK;
+}
+
+/* Which tuples are repeats cannot be predicted, so they are picked out without a branch. */
+static sleet_status set_repeats_aside(sleet_context *ctx, run r, const bool *is_first) {
+    const sleet_tuple *repeats[RUN];
+    size_t count = 0;
+    for (size_t i = 0; i < r.count; i++) {
+        repeats[count] = &r.tuples[i];
+        count += !is_first[i];
+    }
+    sleet_reject reject = {.reason = SLEET_DUPLICATE,
+                           .detail = "its key was seen before",
+                           .schema = r.tuples->origin->schema};
+    for (size_t i = 0; i < count; i++) {
+        reject.values = repeats[i]->values;
+        SLEET_TRY(sleet_set_aside(ctx, &reject));
+    }
+    return SLEET_OK;
 }
 
 static sleet_status process_run(sleet_context *ctx, dedup *self, const sleet_tuple *in,
                                 size_t count) {
+    const sleet_schema *schema = in->origin->schema;
+    const run r = {in, count, schema->time_field, sleet_time_mirror(0, schema->descending)};
     dedup_key keys[RUN];
-    self->encoded.size = 0;
-    for (size_t i = 0; i < count; i++) SLEET_TRY(read_key(self, &in[i], &keys[i]));
-    for (size_t i = 0, ahead = 0, offset = 0; i < count; offset += keys[i++].bytes.size) {
-        for (; ahead < count && ahead <= i + LOOK_AHEAD; ahead++)
-            dedup_memory_prefetch(&self->memory, &keys[ahead]);
-        /* The buffer may have moved since this key was written. */
-        if (keys[i].bytes.size) keys[i].bytes.data = self->encoded.data + offset;
-        SLEET_TRY(decide(ctx, self, &in[i], &keys[i]));
-    }
-    return SLEET_OK;
+    place_keys(self, r, keys);
+    if (self->memory.settings.exact)
+        SLEET_TRY(encode_keys(self, r, keys));
+    else
+        for (size_t i = 0; i < self->key.unhashed_count; i++)
+            hash_field(r, self->key.unhashed[i], keys);
+    dedup_memory_prefetch(&self->memory, keys, count);
+    bool is_first[RUN];
+    SLEET_TRY(decide(self, r, keys, is_first));
+    SLEET_TRY(sleet_forward_batch(ctx, in, count, is_first));
+    return set_repeats_aside(ctx, r, is_first);
 }
 
 static sleet_status dedup_process_batch(sleet_context *ctx, const sleet_tuple *in, size_t count) {

@@ -67,8 +67,9 @@ static void spare(dedup_memory *memory, dedup_set *set) {
 
 static dedup_set *take_spare(dedup_memory *memory) {
     if (!memory->spare_sets) {
-        dedup_set *sets = sleet_arena_alloc(&memory->sets, SETS_AT_ONCE, sizeof *sets);
-        if (!sets) return NULL;
+        char *room = sleet_arena_alloc(&memory->sets, SETS_AT_ONCE + 1, sizeof(dedup_set));
+        if (!room) return NULL;
+        dedup_set *sets = (dedup_set *)(room + -(uintptr_t)room % _Alignof(dedup_set));
         for (size_t i = 0; i < SETS_AT_ONCE; i++) spare(memory, &sets[i]);
     }
     dedup_set *set = memory->spare_sets;
@@ -235,10 +236,11 @@ static sleet_status grow(dedup_memory *memory, dedup_set *set, growth step) {
 }
 
 /* Gives the key's set room for it, or leaves `*out` NULL for a key too large for the limit. */
-static sleet_status make_room(dedup_memory *memory, const dedup_key *key, dedup_set **out) {
+__attribute__((noinline)) static sleet_status make_room(dedup_memory *memory, const dedup_key *key,
+                                                        dedup_set **out) {
     *out = NULL;
     const uint64_t limit = memory->settings.limit;
-    if (key->bytes.size > limit / 2) return SLEET_OK;
+    if (memory->settings.exact && key->bytes.size > limit / 2) return SLEET_OK;
     for (;;) {
         dedup_set *set = dedup_memory_find(memory, key->generation, key->group);
         const growth step = plan_growth(memory, set, key);
@@ -253,6 +255,32 @@ static sleet_status make_room(dedup_memory *memory, const dedup_key *key, dedup_
 }
 
 /* Keys */
+
+/* The set that was last looked up in the key's place, which is nearly always its own; or NULL. */
+static inline dedup_set *guess_set(const dedup_memory *memory, const dedup_key *key) {
+    return memory->recent[key->group][key->generation & 1];
+}
+
+static inline void prefetch_in(const dedup_set *set, const dedup_key *key, bool exact) {
+    if (!set) return;
+    if (exact)
+        __builtin_prefetch(exact_first_slot(&set->exact, key->hash));
+    else
+        stages_prefetch(&set->stages, key->hash);
+}
+
+__attribute__((noinline)) void dedup_memory_prefetch(const dedup_memory *memory,
+                                                     const dedup_key *keys, size_t count) {
+    const bool exact = memory->settings.exact;
+    for (size_t i = 0; i < count; i++) __builtin_prefetch(guess_set(memory, &keys[i]));
+    for (size_t i = 0; i < count; i++) prefetch_in(guess_set(memory, &keys[i]), &keys[i], exact);
+    for (size_t i = 0; i < count && (exact || !memory->settings.time_in_key); i++) {
+        const dedup_set *set = guess_set(memory, &keys[i]);
+        if (set && exact)
+            __builtin_prefetch(set->exact.keys + set->exact.used + keys[i].bytes.size);
+        if (set && !memory->settings.time_in_key) prefetch_in(set->before, &keys[i], exact);
+    }
+}
 
 static bool holds(const dedup_memory *memory, const dedup_set *set, const dedup_key *key) {
     if (!set) return false;
@@ -275,26 +303,39 @@ static bool has_room(const dedup_memory *memory, const dedup_set *set, const ded
            (!memory->settings.exact || key->bytes.size <= set->exact.room - set->exact.used);
 }
 
-sleet_status dedup_memory_add(dedup_memory *memory, const dedup_key *key, int64_t oldest_kept,
-                              bool *seen) {
-    dedup_set *set = memory->recent[key->group][key->generation & 1];
-    if (!set || set->generation != key->generation)
-        set = dedup_memory_find(memory, key->generation, key->group);
+/* The set has room. Returns whether the key was in it. */
+static inline bool add_to(dedup_memory *memory, dedup_set *set, const dedup_key *key) {
+    const bool seen = memory->settings.exact ? exact_add(&set->exact, key->bytes, key->hash)
+                                             : stages_add(&set->stages, key->hash);
+    set->keys += !seen;
+    memory->keys += !seen;
+    return seen;
+}
+
+__attribute__((noinline)) static sleet_status
+add_anywhere(dedup_memory *memory, const dedup_key *key, int64_t oldest_kept, bool *seen) {
+    dedup_set *set = dedup_memory_find(memory, key->generation, key->group);
     *seen = !memory->settings.time_in_key && adjacent_holds(memory, set, key, oldest_kept);
     if (*seen) return SLEET_OK;
-    if (__builtin_expect(!has_room(memory, set, key), false)) {
+    if (!has_room(memory, set, key)) {
         *seen = holds(memory, set, key);
         if (*seen) return SLEET_OK;
         SLEET_TRY(make_room(memory, key, &set));
-        if (!set) {
-            ++*memory->forgotten;
-            return SLEET_OK;
-        }
     }
-    *seen = memory->settings.exact ? exact_add(&set->exact, key->bytes, key->hash)
-                                   : stages_add(&set->stages, key->hash);
-    set->keys += !*seen;
-    memory->keys += !*seen;
+    if (set)
+        *seen = add_to(memory, set, key);
+    else
+        ++*memory->forgotten;
+    return SLEET_OK;
+}
+
+sleet_status dedup_memory_add(dedup_memory *memory, const dedup_key *key, int64_t oldest_kept,
+                              bool *seen) {
+    dedup_set *set = guess_set(memory, key);
+    if (!memory->settings.time_in_key || !has_room(memory, set, key) ||
+        set->generation != key->generation)
+        return add_anywhere(memory, key, oldest_kept, seen);
+    *seen = add_to(memory, set, key);
     return SLEET_OK;
 }
 

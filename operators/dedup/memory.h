@@ -11,14 +11,15 @@
 
 typedef struct dedup_key {
     uint64_t hash;
-    sleet_str bytes; /* in exact mode */
+    sleet_str bytes; /* only set in exact mode */
     sleet_time time;
     int64_t generation;
     uint32_t group;
 } dedup_key;
 
+/* What a probe reads comes first, in one cache line. */
 typedef struct dedup_set {
-    int64_t generation;
+    _Alignas(64) int64_t generation;
     uint64_t keys, capacity;
     union {
         bloom_stage stages;
@@ -84,20 +85,8 @@ static inline int64_t dedup_oldest_kept(sleet_time watermark, sleet_duration win
 void dedup_memory_init(dedup_memory *memory, const dedup_settings *settings);
 void dedup_memory_release(dedup_memory *memory);
 
-/* Starts loading what dedup_memory_add will read. */
-static inline void dedup_memory_prefetch(const dedup_memory *memory, const dedup_key *key) {
-    const dedup_set *set = memory->recent[key->group][key->generation & 1];
-    if (!set) return;
-    const dedup_set *before = memory->settings.time_in_key ? NULL : set->before;
-    if (memory->settings.exact) {
-        __builtin_prefetch(exact_first_slot(&set->exact, key->hash));
-        __builtin_prefetch(set->exact.keys + set->exact.used);
-        if (before) __builtin_prefetch(exact_first_slot(&before->exact, key->hash));
-    } else {
-        stages_prefetch(&set->stages, key->hash);
-        if (before) stages_prefetch(&before->stages, key->hash);
-    }
-}
+/* Starts loading what dedup_memory_add will read for these keys. */
+void dedup_memory_prefetch(const dedup_memory *memory, const dedup_key *keys, size_t count);
 
 /* Adds the key unless it is `seen` in its own generation or an adjacent one, leaving out those
  * before `oldest_kept`. At the memory limit it forgets the oldest sets to make room. */

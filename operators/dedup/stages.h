@@ -32,7 +32,8 @@ void stages_release(bloom_stage *newest);
 double stages_rate(const bloom_stage *newest);
 
 static inline void stages_prefetch(const bloom_stage *stage, uint64_t hash) {
-    for (; stage; stage = stage->older) __builtin_prefetch(bloom_block_of(&stage->filter, hash));
+    do __builtin_prefetch(bloom_block_of(&stage->filter, hash));
+    while ((stage = stage->older));
 }
 
 static inline bool stages_contain(const bloom_stage *stage, uint64_t hash) {
