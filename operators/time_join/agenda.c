@@ -12,7 +12,7 @@ typedef struct agenda_page {
 _Static_assert(sizeof(agenda_page) == JOIN_CACHE_LINE, "a page is one cache line");
 
 static agenda_page *page_at(const join_agenda *agenda, join_id id) {
-    return join_pool_at(&agenda->pages, id);
+    return (agenda_page *)agenda->pages.records + id - 1;
 }
 
 static uint32_t time_hash(sleet_time time) {
@@ -51,14 +51,6 @@ static inline join_id *find(const join_agenda *agenda, sleet_time time) {
                            &(page_search){agenda, time});
 }
 
-void join_agenda_prefetch(const join_agenda *agenda, const sleet_time *times, size_t count) {
-    for (size_t i = 0; i < count; i++) join_index_prefetch(&agenda->index, time_hash(times[i]));
-    for (size_t i = 0; i < count; i++) {
-        const join_id page = join_index_guess(&agenda->index, time_hash(times[i]));
-        if (page) __builtin_prefetch(page_at(agenda, page));
-    }
-}
-
 static sleet_status start_page(join_agenda *agenda, join_id *newest, sleet_time time,
                                join_id first) {
     const join_id id = join_pool_take(&agenda->pages);
@@ -74,11 +66,32 @@ static sleet_status start_page(join_agenda *agenda, join_id *newest, sleet_time 
     return sleet_time_heap_push(agenda->times, time);
 }
 
-sleet_status join_agenda_add(join_agenda *agenda, sleet_time time, join_id id) {
+__attribute__((noinline)) sleet_status join_agenda_add(join_agenda *agenda, sleet_time time,
+                                                       join_id id) {
     join_id *newest = find(agenda, time);
     agenda_page *page = newest ? page_at(agenda, *newest) : NULL;
     if (!page || page->count == JOIN_PAGE_IDS) return start_page(agenda, newest, time, id);
     page->ids[page->count++] = id;
+    return SLEET_OK;
+}
+
+void join_agenda_prepare(const join_agenda *agenda, join_filing *restrict filings, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        filings[i].page = join_index_guess(&agenda->index, time_hash(filings[i].time));
+        if (filings[i].page) __builtin_prefetch(page_at(agenda, filings[i].page));
+    }
+}
+
+sleet_status join_agenda_add_all(join_agenda *agenda, const join_filing *filings,
+                                 const join_id *ids, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        if (!ids[i]) continue;
+        agenda_page *page = filings[i].page ? page_at(agenda, filings[i].page) : NULL;
+        if (page && page->time == filings[i].time && page->count < JOIN_PAGE_IDS)
+            page->ids[page->count++] = ids[i];
+        else
+            SLEET_TRY(join_agenda_add(agenda, filings[i].time, ids[i]));
+    }
     return SLEET_OK;
 }
 

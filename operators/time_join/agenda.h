@@ -18,10 +18,18 @@ enum { JOIN_PAGE_IDS = 12 };
 sleet_status join_agenda_init(join_agenda *agenda);
 void join_agenda_release(join_agenda *agenda);
 
-/* Starts loading what adding under these times will read. */
-void join_agenda_prefetch(const join_agenda *agenda, const sleet_time *times, size_t count);
-
 sleet_status join_agenda_add(join_agenda *agenda, sleet_time time, join_id id);
+
+/* Adding many. The caller sets the times, and join_agenda_prepare starts loading their pages. Until
+ * join_agenda_add_all, which passes over ids of 0, nothing may be taken out. */
+typedef struct join_filing {
+    sleet_time time;
+    join_id page; /* a guess */
+} join_filing;
+
+void join_agenda_prepare(const join_agenda *agenda, join_filing *filings, size_t count);
+sleet_status join_agenda_add_all(join_agenda *agenda, const join_filing *filings,
+                                 const join_id *ids, size_t count);
 
 /* Takes out the earliest ids whose time is at most `through`, and returns how many: 0 only if there
  * is none. `room` is at least JOIN_PAGE_IDS. */

@@ -35,7 +35,7 @@ static sleet_status save_cells(join_task *join, sleet_value *key, join_slot *slo
     sleet_value *values = key + join->plan.key_count;
     join_slot_key(&join->slots, slot, key);
     join_slot_values(&join->slots, holder, first, count, values);
-    return finish(join, slot->hash.group, values + count);
+    return finish(join, join_key_group(slot->hash), values + count);
 }
 
 static sleet_status save_holder(join_task *join, join_slot *slot, join_slot *holder) {
@@ -90,7 +90,7 @@ static sleet_status save_for_track(join_task *join, sleet_value *key, const join
     const sleet_values own = sleet_table_key(join->tracks, track);
     for (size_t i = 0; i < own.count; i++) *key++ = own.items[i];
     for (size_t i = 0; i < rest.count; i++) *key++ = rest.items[i];
-    return finish(join, track->hash.group, key);
+    return finish(join, join_key_group(track->hash), key);
 }
 
 static sleet_status save_track(join_task *join, join_track *track) {

@@ -64,6 +64,12 @@ static inline join_id join_index_guess(const join_index *index, uint32_t hash) {
     return bucket->ids[join_first_match(matches | last)] & -(join_id)(matches != 0);
 }
 
+/* True only if no id with this hash is there. */
+static inline bool join_index_lacks(const join_index *index, uint32_t hash) {
+    const join_bucket *bucket = join_bucket_at(index, hash);
+    return !join_bucket_match(bucket, join_tag(hash)) && bucket->tags < JOIN_ONE_PASSED;
+}
+
 /* Where the wanted id is kept, or NULL. Another id with the same hash may be put in its place. */
 static inline join_id *join_index_find(const join_index *index, uint32_t hash,
                                        join_matcher *is_wanted, const void *wanted) {

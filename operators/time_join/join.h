@@ -53,6 +53,7 @@ typedef struct join_task {
     sleet_value *key;
     sleet_value *tuple;  /* one of any input */
     sleet_value *record; /* a row with its marks, or a record of a checkpoint */
+    sleet_value *rows;   /* JOIN_STRIDE of them */
     join_slot **sources; /* for each input */
     bool *covered;       /* for each column */
 
@@ -69,18 +70,36 @@ typedef struct join_reading {
 } join_reading;
 
 static inline join_key_hash join_key_hash_make(uint32_t group, uint64_t whole_key_hash) {
-    return (join_key_hash){group % SLEET_KEY_GROUPS,
-                           (uint32_t)whole_key_hash % (1U << JOIN_KEY_HASH_BITS)};
+    return (uint32_t)whole_key_hash * SLEET_KEY_GROUPS + group;
+}
+
+static inline uint32_t join_key_group(join_key_hash hash) {
+    return hash % SLEET_KEY_GROUPS;
 }
 
 static inline uint32_t join_pending_hash(join_key_hash key, sleet_time time) {
-    return join_hash((uint64_t)time + key.bits * UINT64_C(0xd6e8feb86659fd93));
+    return join_hash((uint64_t)time + key * UINT64_C(0xd6e8feb86659fd93));
 }
 
 /* intake.c */
 
-/* Takes in at most JOIN_STRIDE tuples of one input. */
-sleet_status join_take_in(join_task *join, const sleet_tuple *in, size_t count);
+typedef struct join_key_clock join_key_clock;
+
+join_key_hash join_key_hash_of(const join_task *join, const sleet_tuple *tuple);
+
+/* Makes room for `more` calls of join_admit. */
+sleet_status join_pending_reserve(join_task *join, size_t more);
+
+/* Puts a reading that is not late in its slot. `clock` is its key's, or NULL. */
+sleet_status join_admit(join_task *join, const join_reading *reading, join_key_clock *clock);
+
+/* Sets aside a reading that is `late_by` behind `watermark`. With 0 it is in order, but its rows
+ * were closed while its input was silent, and no lateness would have kept it. */
+sleet_status join_set_late(join_task *join, const sleet_tuple *tuple, sleet_duration late_by,
+                           const char *watermark);
+
+/* Takes in at most JOIN_STRIDE tuples of one input, where clocks are per key. */
+sleet_status join_take_by_key_clocks(join_task *join, const sleet_tuple *in, size_t count);
 
 /* Takes in a reading from a checkpoint, which is never late. */
 sleet_status join_take_back(join_task *join, const join_reading *reading);
@@ -88,6 +107,9 @@ sleet_status join_take_back(join_task *join, const join_reading *reading);
 /* Takes this key and time's slot, which must be there, out of `pending`. */
 join_id join_pending_take(join_task *join, const sleet_value *key, join_key_hash hash,
                           sleet_time time);
+
+/* stride.c: takes in at most JOIN_STRIDE tuples of one input, where the clock is the stream's. */
+sleet_status join_take_stride(join_task *join, const sleet_tuple *in, size_t count);
 
 /* rows.c */
 
@@ -101,8 +123,8 @@ sleet_status join_row_close(join_task *join, join_slot *row, bool *kept);
 /* Writes the key, the time and the columns, and returns where the columns start. */
 sleet_value *join_row_values(const join_task *join, join_slot *row, sleet_value *values);
 
-/* Closes, emits and frees a released slot that needs no track. */
-sleet_status join_row_finish(join_task *join, join_id id);
+/* Closes, emits and frees at most JOIN_STRIDE released slots that need no track. */
+sleet_status join_rows_finish(join_task *join, const join_id *ids, size_t count);
 
 /* checkpoint.c */
 

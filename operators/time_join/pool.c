@@ -16,12 +16,15 @@ void *join_block_resize(void *block, size_t kept, size_t size) {
     return resized;
 }
 
-join_id join_pool_extend(join_pool *pool) {
+__attribute__((noinline)) join_id join_pool_extend(join_pool *pool) {
     if (pool->touched == pool->capacity) {
         const join_id capacity = pool->capacity ? pool->capacity * 2 : 1;
         if (!capacity || capacity > SIZE_MAX / pool->record_size) return 0;
-        char *records =
-            join_block_resize(pool->records, join_pool_bytes(pool), capacity * pool->record_size);
+        join_id *spares = realloc(pool->spares, capacity * sizeof *spares);
+        if (!spares) return 0;
+        pool->spares = spares;
+        char *records = join_block_resize(pool->records, pool->touched * pool->record_size,
+                                          capacity * pool->record_size);
         if (!records) return 0;
         pool->records = records;
         pool->capacity = capacity;
@@ -31,4 +34,5 @@ join_id join_pool_extend(join_pool *pool) {
 
 void join_pool_release(join_pool *pool) {
     free(pool->records);
+    free(pool->spares);
 }

@@ -20,7 +20,8 @@ typedef struct join_pool {
     size_t record_size;
     char *records;
     join_id touched, capacity;
-    join_id free; /* the head of a list through the records' first bytes */
+    join_id *spares; /* a stack of the records that were given back */
+    size_t spare_count;
 } join_pool;
 
 /* Valid until the next join_pool_take. */
@@ -33,20 +34,21 @@ join_id join_pool_extend(join_pool *pool);
 
 /* A record with any content, or 0 when memory is out. */
 static inline join_id join_pool_take(join_pool *pool) {
-    const join_id id = pool->free;
-    if (!id) return join_pool_extend(pool);
-    memcpy(&pool->free, join_pool_at(pool, id), sizeof id);
-    if (pool->free) __builtin_prefetch(join_pool_at(pool, pool->free));
-    return id;
+    return pool->spare_count ? pool->spares[--pool->spare_count] : join_pool_extend(pool);
+}
+
+/* Starts loading the records that the next `count` takes will give. */
+static inline void join_pool_prefetch(const join_pool *pool, size_t count) {
+    for (size_t i = pool->spare_count; i && count; count--)
+        __builtin_prefetch(join_pool_at(pool, pool->spares[--i]), 1);
 }
 
 static inline void join_pool_give(join_pool *pool, join_id id) {
-    memcpy(join_pool_at(pool, id), &pool->free, sizeof id);
-    pool->free = id;
+    pool->spares[pool->spare_count++] = id;
 }
 
 static inline size_t join_pool_bytes(const join_pool *pool) {
-    return pool->touched * pool->record_size;
+    return pool->touched * (pool->record_size + sizeof *pool->spares);
 }
 
 void join_pool_release(join_pool *pool);

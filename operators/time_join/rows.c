@@ -143,25 +143,35 @@ sleet_status join_row_close(join_task *join, join_slot *row, bool *kept) {
     return SLEET_OK;
 }
 
-sleet_status join_row_finish(join_task *join, join_id id) {
+/* Closes a slot that is a whole row by itself. */
+__attribute__((noinline)) static sleet_status close_alone(join_task *join, join_slot *row,
+                                                          bool *kept) {
+    for (size_t i = 0; i < join->plan.input_count; i++)
+        join->sources[i] = join_slot_has(&join->slots, row, &join->plan.inputs[i]) ? row : NULL;
+    return join_row_close(join, row, kept);
+}
+
+__attribute__((noinline, flatten)) sleet_status join_rows_finish(join_task *join,
+                                                                 const join_id *ids, size_t count) {
     const join_plan *plan = &join->plan;
-    join_slot *row = join_slot_at(&join->slots, id);
-    bool kept = true;
-    if (plan->config.kind == SLEET_JOIN_OUTER && !row->older) {
-        /* Closing it would change nothing but the count. */
-        size_t readings = 0;
-        for (size_t i = 0; i < plan->input_count; i++)
-            readings += join_slot_has(&join->slots, row, &plan->inputs[i]);
-        *join->used += readings;
-    } else {
-        for (size_t i = 0; i < plan->input_count; i++)
-            join->sources[i] = join_slot_has(&join->slots, row, &plan->inputs[i]) ? row : NULL;
-        SLEET_TRY(join_row_close(join, row, &kept));
+    sleet_value *values = join->rows;
+    size_t row_count = 0, used = 0;
+    for (size_t i = 0; i < count; i++) {
+        join_slot *row = join_slot_at(&join->slots, ids[i]);
+        if (plan->config.kind == SLEET_JOIN_OUTER && !row->older) {
+            /* Closing it would change nothing but the count. */
+            for (size_t input = 0; input < plan->input_count; input++)
+                used += join_slot_has(&join->slots, row, &plan->inputs[input]);
+        } else {
+            bool kept;
+            SLEET_TRY(close_alone(join, row, &kept));
+            if (!kept) continue;
+        }
+        values = join_row_values(join, row, values) + plan->column_count;
+        row_count++;
     }
-    if (kept) {
-        join_row_values(join, row, join->record);
-        SLEET_TRY(sleet_emit(join->ctx, (sleet_values){join->record, plan->fields.count}));
-    }
-    join_slot_free(&join->slots, id);
+    *join->used += used;
+    SLEET_TRY(sleet_emit_batch(join->ctx, join->rows, plan->fields.count, row_count, NULL));
+    for (size_t i = 0; i < count; i++) join_slot_free(&join->slots, ids[i]);
     return SLEET_OK;
 }

@@ -40,10 +40,11 @@ static spill spill_of(join_cell cell) {
     return spilled;
 }
 
-sleet_status join_cell_spill(join_slots *slots, join_cell cell, const sleet_value *text) {
+__attribute__((noinline)) sleet_status join_cell_spill(join_slots *slots, join_cell cell,
+                                                       const sleet_value *text) {
     if (text->size > SLEET_TUPLE_BYTES_MAX) return SLEET_ERR_LIMIT;
     join_pool *pool = &slots->spills[pool_for(text->size)];
-    if (!pool->free) slots->spill_bytes += pool->record_size;
+    if (!pool->spare_count) slots->spill_bytes += pool->record_size;
     const spill spilled = {join_pool_take(pool), text->size};
     if (!spilled.id) return SLEET_ERR_MEMORY;
     slots->spill_count++;
@@ -53,11 +54,18 @@ sleet_status join_cell_spill(join_slots *slots, join_cell cell, const sleet_valu
     return SLEET_OK;
 }
 
-sleet_value join_cell_spilled_value(const join_slots *slots, join_cell cell) {
+__attribute__((noinline)) sleet_value join_cell_spilled_value(const join_slots *slots,
+                                                              join_cell cell) {
     const spill spilled = spill_of(cell);
     return (sleet_value){.type = *cell.tag & JOIN_TYPE_MASK,
                          .size = spilled.size,
                          .data = join_pool_at(&slots->spills[pool_for(spilled.size)], spilled.id)};
+}
+
+__attribute__((noinline)) bool join_cell_equals_any(const join_slots *slots, join_cell cell,
+                                                    const sleet_value *value) {
+    const sleet_value held = join_cell_value(slots, cell);
+    return sleet_value_equal(&held, value);
 }
 
 static void make_empty(join_cell cell) {

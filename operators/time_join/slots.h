@@ -7,13 +7,10 @@
 #include "plan.h"
 #include "pool.h"
 
-enum { JOIN_KEY_ROOM = 16, JOIN_VALUE_ROOM = 8, JOIN_KEY_HASH_BITS = 25 };
+enum { JOIN_KEY_ROOM = 16, JOIN_VALUE_ROOM = 8 };
 
-/* What is kept of a key's hash. */
-typedef struct join_key_hash {
-    unsigned group : 7;
-    unsigned bits : JOIN_KEY_HASH_BITS;
-} join_key_hash;
+/* What is kept of a key's hash: its low bits, and below them its key group. */
+typedef uint32_t join_key_hash;
 
 typedef struct join_slot {
     sleet_time time; /* mirrored, as all times are from intake to output */
@@ -45,22 +42,6 @@ typedef struct join_slots {
 void join_slots_init(join_slots *slots, const join_plan *plan);
 void join_slots_release(join_slots *slots);
 
-/* Most keys take 8 to 16 bytes. Two words that overlap cover those without a call. */
-
-static inline bool join_bytes_equal(const char *a, const char *b, size_t size) {
-    if (size < 8 || size > 16) return memcmp(a, b, size) == 0;
-    return memcmp(a, b, 8) == 0 && memcmp(a + size - 8, b + size - 8, 8) == 0;
-}
-
-static inline void join_bytes_copy(char *to, const char *from, size_t size) {
-    if (size >= 8 && size <= 16) {
-        memcpy(to, from, 8);
-        memcpy(to + size - 8, from + size - 8, 8);
-    } else if (size) {
-        memcpy(to, from, size);
-    }
-}
-
 /* Cells */
 
 sleet_status join_cell_spill(join_slots *slots, join_cell cell, const sleet_value *text);
@@ -83,18 +64,40 @@ static inline bool join_cell_is_null(join_cell cell) {
     return (*cell.tag & JOIN_TYPE_MASK) == SLEET_NULL;
 }
 
+static inline uint8_t join_cell_tag(const sleet_value *value) {
+    return (uint8_t)((value->size + 1) << JOIN_TYPE_BITS | value->type);
+}
+
+/* Most keys take 8 to 16 bytes. Two words that overlap cover those without a call. */
+static inline bool join_is_two_words(const sleet_value *value) {
+    return value->size >= 8 && value->size <= 16;
+}
+
+bool join_cell_equals_any(const join_slots *slots, join_cell cell, const sleet_value *value);
+
+static inline bool join_cell_equals(const join_slots *slots, join_cell cell,
+                                    const sleet_value *value) {
+    if (!join_is_two_words(value)) return join_cell_equals_any(slots, cell, value);
+    const size_t last = value->size - 8;
+    return *cell.tag == join_cell_tag(value) && memcmp(cell.room, value->data, 8) == 0 &&
+           memcmp(cell.room + last, value->data + last, 8) == 0;
+}
+
 /* Copies a value into an empty cell with `room` bytes. */
 static inline sleet_status join_cell_store(join_slots *slots, join_cell cell, size_t room,
                                            const sleet_value *value) {
-    size_t size = 0;
-    if (sleet_value_has_data(value)) {
-        size = value->size;
-        if (size > room) return join_cell_spill(slots, cell, value);
-        join_bytes_copy(cell.room, value->data, size);
-    } else {
-        memcpy(cell.room, &value->u64, sizeof value->u64);
+    const sleet_value stored = *value;
+    if (!sleet_value_has_data(&stored)) {
+        memcpy(cell.room, &stored.u64, sizeof stored.u64);
+    } else if (stored.size > room) {
+        return join_cell_spill(slots, cell, value);
+    } else if (join_is_two_words(&stored)) {
+        memcpy(cell.room, stored.data, 8);
+        memcpy(cell.room + stored.size - 8, stored.data + stored.size - 8, 8);
+    } else if (stored.size) {
+        memcpy(cell.room, stored.data, stored.size);
     }
-    *cell.tag = (uint8_t)((size + 1) << JOIN_TYPE_BITS | value->type);
+    *cell.tag = join_cell_tag(&stored);
     return SLEET_OK;
 }
 
@@ -112,7 +115,8 @@ static inline join_slot *join_slot_at(const join_slots *slots, join_id id) {
 static inline void join_slot_prefetch(const join_slots *slots, join_id id) {
     const char *slot = join_pool_at(&slots->pool, id);
     __builtin_prefetch(slot);
-    __builtin_prefetch(slot + slots->pool.record_size - 1);
+    if (slots->pool.record_size != JOIN_CACHE_LINE)
+        __builtin_prefetch(slot + slots->pool.record_size - 1);
 }
 
 static inline join_cell join_key_cell(const join_slots *slots, join_slot *slot, size_t field) {
@@ -130,16 +134,18 @@ static inline bool join_slot_has(const join_slots *slots, const join_slot *slot,
     return slot->tags[slots->key_count + input->first_column] != 0;
 }
 
-static inline void join_slot_key(const join_slots *slots, join_slot *slot, sleet_value *key) {
+static inline void join_slot_key(const join_slots *slots, join_slot *slot,
+                                 sleet_value *restrict key) {
     for (size_t i = 0; i < slots->key_count; i++)
         key[i] = join_cell_value(slots, join_key_cell(slots, slot, i));
 }
 
 /* Writes `count` values, from the column `first` on. */
 static inline void join_slot_values(const join_slots *slots, join_slot *slot, size_t first,
-                                    size_t count, sleet_value *values) {
-    for (size_t i = 0; i < count; i++)
-        values[i] = join_cell_value(slots, join_value_cell(slots, slot, first + i));
+                                    size_t count, sleet_value *restrict values) {
+    join_cell cell = join_value_cell(slots, slot, first);
+    for (size_t i = 0; i < count; i++, cell.tag++, cell.room += JOIN_VALUE_ROOM)
+        values[i] = join_cell_value(slots, cell);
 }
 
 /* An empty slot, or 0 when memory is out. */

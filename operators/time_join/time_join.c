@@ -16,6 +16,7 @@ static sleet_status allocate_scratch(join_task *join) {
     join->key = sleet_arena_alloc(arena, plan->key_count, sizeof *join->key);
     join->tuple = sleet_arena_alloc(arena, widest, sizeof *join->tuple);
     join->record = sleet_arena_alloc(arena, record, sizeof *join->record);
+    join->rows = sleet_arena_alloc(arena, JOIN_STRIDE * plan->fields.count, sizeof *join->rows);
     join->sources = sleet_arena_alloc(arena, plan->input_count, sizeof *join->sources);
     join->covered = sleet_arena_alloc(arena, plan->column_count, sizeof *join->covered);
     return arena->exhausted ? SLEET_ERR_MEMORY : SLEET_OK;
@@ -83,9 +84,9 @@ static void leave_pending(join_task *join, const join_id *ids, size_t count) {
     for (size_t i = 0; i < count; i++) {
         const join_slot *slot = join_slot_at(&join->slots, ids[i]);
         hashes[i] = join_pending_hash(slot->hash, slot->time);
-        join_index_prefetch(&join->pending, hashes[i]);
         if (join->plan.tracks_keys) sleet_table_prefetch(join->tracks, join_track_hash(slot->hash));
     }
+    for (size_t i = 0; i < count; i++) join_index_prefetch(&join->pending, hashes[i]);
     for (size_t i = 0; i < count; i++) join_index_remove(&join->pending, hashes[i], ids[i]);
 }
 
@@ -101,9 +102,10 @@ static sleet_status release(join_task *join) {
         leave_pending(join, ids, count);
         const sleet_time last = join_slot_at(&join->slots, ids[count - 1])->time;
         if (last >= join->closed) join->closed = sleet_time_add(last, 1);
-        for (size_t i = 0; i < count; i++)
-            SLEET_TRY(tracks_keys ? join_tracks_accept(join, ids[i])
-                                  : join_row_finish(join, ids[i]));
+        if (tracks_keys)
+            for (size_t i = 0; i < count; i++) SLEET_TRY(join_tracks_accept(join, ids[i]));
+        else
+            SLEET_TRY(join_rows_finish(join, ids, count));
     }
     return SLEET_AGAIN;
 }
@@ -162,9 +164,13 @@ static sleet_status join_process(sleet_context *ctx, const sleet_tuple *in, size
     SLEET_TRY(set_flushing(join, false));
     SLEET_TRY(join_ticker_catch_up(join));
     for (size_t done = 0; done < count; done += JOIN_STRIDE) {
-        SLEET_TRY(
-            join_take_in(join, in + done, count - done < JOIN_STRIDE ? count - done : JOIN_STRIDE));
-        if (join->plan.config.key_clocks) SLEET_TRY(run_key_clocks(join));
+        const size_t stride = count - done < JOIN_STRIDE ? count - done : JOIN_STRIDE;
+        if (join->plan.config.key_clocks) {
+            SLEET_TRY(join_take_by_key_clocks(join, in + done, stride));
+            SLEET_TRY(run_key_clocks(join));
+        } else {
+            SLEET_TRY(join_take_stride(join, in + done, stride));
+        }
     }
     return measure_state(join);
 }

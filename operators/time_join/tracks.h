@@ -15,7 +15,7 @@ typedef struct join_memory {
 /* max_wait is counted in this many ticks. */
 enum { JOIN_WAIT_TICKS = 4 };
 
-typedef struct join_key_clock {
+struct join_key_clock {
     sleet_time_heap *times; /* of its pending slots */
     sleet_time closed;      /* earlier readings are late */
     sleet_time overdue;     /* earlier rows have waited for max_wait */
@@ -24,7 +24,7 @@ typedef struct join_key_clock {
     sleet_time reached[JOIN_WAIT_TICKS];
     sleet_duration silence;
     sleet_time watermarks[]; /* for each input */
-} join_key_clock;
+};
 
 typedef struct join_track {
     join_alarm due; /* first, so that the alarm's address is the track's */
@@ -50,7 +50,7 @@ void join_tracks_release(join_task *join);
 
 /* The table needs all 64 bits mixed. */
 static inline uint64_t join_track_hash(join_key_hash hash) {
-    return (uint64_t)join_hash(hash.bits) << 32 | hash.bits;
+    return (uint64_t)join_hash(hash) << 32 | hash / SLEET_KEY_GROUPS;
 }
 
 /* The key's track, which may be new. */
