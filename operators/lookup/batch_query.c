@@ -8,7 +8,7 @@
 #include <stdlib.h>
 
 enum { DEFAULT_BATCH_SIZE = 8000, DEFAULT_CACHE_BYTES = 32 << 20, LINE_BYTES_MAX = 32 << 20 };
-enum { STRIDE = 32 }; /* tuples whose cache misses overlap */
+enum { STRIDE = 64 }; /* tuples whose cache misses overlap */
 #define DEFAULT_DELAY SLEET_MILLIS(5)
 #define DEFAULT_FOUND_LIFETIME SLEET_MINUTES(5)
 #define DEFAULT_MISSING_LIFETIME SLEET_SECONDS(30)
@@ -46,7 +46,7 @@ typedef struct batch_query {
     size_t input_width, column_count;
     size_t *key_fields;
     bool *hashed;           /* for each input: whether key_hash is the hash of our key */
-    sleet_value *key, *out; /* scratch */
+    sleet_value *key, *out; /* scratch: a key, and STRIDE rows */
 
     lookup_cache cache;
     lookup_pool *pool;
@@ -89,8 +89,17 @@ static sleet_values key_of(const batch_query *self, const sleet_tuple *in) {
 
 /* Output */
 
-static inline sleet_status emit_rows(sleet_context *ctx, batch_query *self, const sleet_tuple *in,
-                                     sleet_hold *hold, const sleet_value *rows, size_t row_count) {
+/* Writes the tuple's values and then the row's, or nulls for a NULL row. Returns the end. */
+static inline sleet_value *write_row(const batch_query *self, const sleet_tuple *in,
+                                     const sleet_value *row, sleet_value *restrict out) {
+    for (size_t i = 0; i < self->input_width; i++) *out++ = in->values[i];
+    for (size_t i = 0; i < self->column_count; i++) *out++ = row ? row[i] : sleet_null();
+    return out;
+}
+
+__attribute__((noinline)) static sleet_status emit_rows(sleet_context *ctx, batch_query *self,
+                                                        const sleet_tuple *in, sleet_hold *hold,
+                                                        const sleet_value *rows, size_t row_count) {
     *self->missing += !row_count;
     if (!row_count && self->config.on_missing == SLEET_MISSING_SET_ASIDE)
         return sleet_set_aside(ctx, &(sleet_reject){.reason = SLEET_UNMATCHED,
@@ -101,12 +110,9 @@ static inline sleet_status emit_rows(sleet_context *ctx, batch_query *self, cons
     const sleet_emit_options options = {
         .late_by = in->late_by, .anchors = hold ? &hold : NULL, .anchor_count = hold != NULL};
     const size_t width = self->column_count;
-    sleet_value *added = self->out + self->input_width;
-    for (size_t i = 0; i < self->input_width; i++) self->out[i] = in->values[i];
     size_t row = 0;
     do {
-        for (size_t i = 0; i < width; i++)
-            added[i] = row_count ? rows[row * width + i] : sleet_null();
+        write_row(self, in, row_count ? &rows[row * width] : NULL, self->out);
         SLEET_TRY(
             sleet_emit_with(ctx, (sleet_values){self->out, self->input_width + width}, &options));
     } while (++row < row_count);
@@ -304,15 +310,14 @@ static sleet_status join_line(sleet_context *ctx, batch_query *self, const sleet
 
 /* Several passes, so that each tuple's loads from the table and from its rows overlap the others'.
  */
-static sleet_status process_stride(sleet_context *ctx, batch_query *self, const sleet_tuple *in,
-                                   size_t count, sleet_time now) {
-    uint64_t hashes[STRIDE];
-    cached_rows *found[STRIDE];
+__attribute__((noinline, flatten)) static void find_cached(batch_query *self, const sleet_tuple *in,
+                                                           size_t count, sleet_time now,
+                                                           uint64_t *restrict hashes,
+                                                           cached_rows **restrict found) {
     const bool hashed = self->hashed[in->origin->input];
     for (size_t i = 0; i < count; i++)
         hashes[i] = hashed ? in[i].key_hash : sleet_values_hash(key_of(self, &in[i]));
     for (size_t i = 0; i < count; i++) sleet_table_prefetch(self->cache.table, hashes[i]);
-
     size_t hits = 0;
     for (size_t i = 0; i < count; i++) {
         found[i] = cache_find(&self->cache, key_of(self, &in[i]), hashes[i], now);
@@ -323,7 +328,39 @@ static sleet_status process_stride(sleet_context *ctx, batch_query *self, const 
     }
     *self->hits += hits;
     *self->misses += count - hits;
+}
+
+/* Emits the tuples in front that make one row each, and counts them in `*taken`. */
+__attribute__((noinline)) static sleet_status
+emit_single_rows(sleet_context *ctx, batch_query *self, const sleet_tuple *in,
+                 cached_rows *const *found, size_t count, size_t *taken) {
+    const uint32_t fewest = self->config.on_missing == SLEET_MISSING_SET_ASIDE;
+    sleet_value *out = self->out;
+    sleet_duration late_by[STRIDE];
+    size_t i = 0, missing = 0;
+    for (; i < count && found[i]; i++) {
+        const uint32_t row_count = found[i]->row_count;
+        if (row_count < fewest || row_count > 1) break;
+        missing += !row_count;
+        late_by[i] = in[i].late_by;
+        out = write_row(self, &in[i], row_count ? found[i]->cells : NULL, out);
+    }
+    *self->missing += missing;
+    *taken = i;
+    return sleet_emit_batch(ctx, self->out, self->input_width + self->column_count, i, late_by);
+}
+
+static sleet_status process_stride(sleet_context *ctx, batch_query *self, const sleet_tuple *in,
+                                   size_t count, sleet_time now) {
+    uint64_t hashes[STRIDE];
+    cached_rows *found[STRIDE];
+    find_cached(self, in, count, now, hashes, found);
     for (size_t i = 0; i < count; i++) {
+        size_t taken = 0;
+        if (!self->line.size)
+            SLEET_TRY(emit_single_rows(ctx, self, in + i, found + i, count - i, &taken));
+        i += taken;
+        if (i == count) break;
         if (found[i] && !self->line.size)
             SLEET_TRY(emit_rows(ctx, self, &in[i], NULL, found[i]->cells, found[i]->row_count));
         else
@@ -384,7 +421,8 @@ static sleet_status open_task(sleet_context *ctx) {
     sleet_arena *arena = sleet_context_arena(ctx);
     self->key_fields = sleet_arena_alloc(arena, lookup.key->count, sizeof *self->key_fields);
     self->key = sleet_arena_alloc(arena, lookup.key->count, sizeof *self->key);
-    self->out = sleet_arena_alloc(arena, fields->count + self->column_count, sizeof *self->out);
+    self->out =
+        sleet_arena_alloc(arena, STRIDE * (fields->count + self->column_count), sizeof *self->out);
     self->hashed = sleet_arena_alloc(arena, sleet_input_count(ctx), sizeof *self->hashed);
     if (arena->exhausted) return SLEET_ERR_MEMORY;
     SLEET_TRY(sleet_fields_resolve(fields, lookup.key, self->key_fields, sleet_context_error(ctx)));
