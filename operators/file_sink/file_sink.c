@@ -1,11 +1,14 @@
 /* Each batch becomes text and is written before the callback returns, so a tuple that is acked is
- * in the file. Only a stream can refuse bytes; the sink then takes no input until they are out. */
+ * in the file; but a flood of untracked rows is gathered briefly into larger writes. Only a stream
+ * can refuse bytes; the sink then takes no input until they are out. */
 #include "output.h"
 #include "row_text.h"
 
 #include <strings.h>
 
 enum { LAYOUT = 1 };
+enum { FLOOD_ROWS = 64, GATHERED_BYTES = 128 << 10 };
+#define GATHER_FOR SLEET_MILLIS(20)
 #define RETRY_EVERY SLEET_MILLIS(100)
 
 typedef struct file_sink {
@@ -153,15 +156,27 @@ static sleet_status replace_old_rows(sleet_context *ctx, file_sink *sink) {
 static sleet_status sink_process(sleet_context *ctx, const sleet_tuple *in, size_t count) {
     file_sink *sink = sleet_state(ctx);
     if (sink->holds_old_rows) SLEET_TRY(replace_old_rows(ctx, sink));
+    const bool is_first = sink->text.size == 0;
     SLEET_TRY(row_text_append(&sink->rows, in, count, &sink->text));
+    if (count >= FLOOD_ROWS && !in->id && !sink->out.is_stream &&
+        sink->text.size < GATHERED_BYTES) {
+        if (is_first) sleet_timer_set(ctx, GATHER_FOR);
+        return SLEET_OK;
+    }
     SLEET_TRY(write_text(ctx, sink));
     return sink->stalled && in->id ? sleet_hold_take(ctx, in, &sink->hold) : SLEET_OK;
+}
+
+static sleet_status write_rest(sleet_context *ctx) {
+    file_sink *sink = sleet_state(ctx);
+    if (sink->stalled) return write_unwritten(ctx);
+    return sink->text.size ? write_text(ctx, sink) : SLEET_OK;
 }
 
 static sleet_status sink_flush(sleet_context *ctx) {
     file_sink *sink = sleet_state(ctx);
     if (sink->holds_old_rows) return replace_old_rows(ctx, sink);
-    if (sink->stalled) SLEET_TRY(write_unwritten(ctx));
+    SLEET_TRY(write_rest(ctx));
     return sink->stalled ? SLEET_AGAIN : SLEET_OK;
 }
 
@@ -235,8 +250,8 @@ const sleet_operator sleet_file_sink_operator = {
     .close = sink_close,
     .process_batch = sink_process,
     .flush = sink_flush,
-    .timer = write_unwritten,
-    .wake = write_unwritten,
+    .timer = write_rest,
+    .wake = write_rest,
     .save = sink_save,
     .restore = sink_restore,
 };

@@ -25,7 +25,7 @@ static size_t format_epoch(sleet_time time, uint64_t unit, char text[SLEET_NUMBE
     return (size_t)(at - text);
 }
 
-static void remember_time(row_text *rows, sleet_time time) {
+__attribute__((noinline)) static void remember_time(row_text *rows, sleet_time time) {
     const uint64_t unit = (uint64_t)sleet_time_unit_length(rows->style.time_unit);
     rows->last_time.value = time;
     rows->last_time.size = unit ? format_epoch(time, unit, rows->last_time.text)
@@ -83,43 +83,40 @@ __attribute__((noinline)) static char *put_any_text(const row_text *rows, sleet_
     return needs_quotes ? put_quoted(text, guarded, at) : copy + text.size;
 }
 
-#define EACH_BYTE(byte) (UINT64_C(0x0101010101010101) * (uint8_t)(byte))
-
-/* Whether a byte is the delimiter, or lies below '#' as quotes and line ends do. */
+/* Whether a byte may need quotes. Quotes, line ends, tabs and commas all lie below '-'. */
 static inline bool may_need_quotes(uint64_t word, char delimiter) {
-    const uint64_t other = word ^ EACH_BYTE(delimiter);
-    return (((word - EACH_BYTE('#')) & ~word) | ((other - EACH_BYTE(1)) & ~other)) &
-           EACH_BYTE(0x80);
+    const uint64_t ones = UINT64_MAX / 255, other = word ^ ones * (uint8_t)delimiter;
+    if ((word - ones * '-') & ~word & ones * 0x80) return true;
+    return delimiter >= '-' && (other - ones) & ~other & ones * 0x80;
 }
 
-/* Copies `width` bytes from each end of the text, and returns them as one word. */
+/* Copies `width` bytes from `offset` on, and returns them. */
+static inline uint64_t copy_word(sleet_str text, size_t offset, size_t width, char *at) {
+    uint64_t word = 0;
+    memcpy(&word, text.data + offset, width);
+    memcpy(at + offset, &word, width);
+    return word;
+}
+
 static inline uint64_t copy_ends(sleet_str text, size_t width, char *at) {
-    uint64_t head = 0, tail = 0;
-    memcpy(&head, text.data, width);
-    memcpy(&tail, text.data + text.size - width, width);
-    memcpy(at, &head, width);
-    memcpy(at + text.size - width, &tail, width);
-    return head | tail << 8 * width;
+    return copy_word(text, 0, width, at) | copy_word(text, text.size - width, width, at)
+                                               << 8 * width;
 }
 
 /* Most text is a short name that begins with a letter or a digit. That takes no loop, whose
  * changing length the processor could not predict. */
-static inline char *put_text(const row_text *rows, sleet_str text, char *at) {
-    if (text.size < 2 || text.size > 16 || *text.data < '0' || *text.data == '=' ||
-        *text.data == '@')
+static inline char *put_text(const row_text *rows, sleet_str text, char delimiter, char *at) {
+    if (text.size < 2 || text.size > 16 || !rows->starts_plainly[(unsigned char)*text.data])
         return put_any_text(rows, text, at);
-    uint64_t head, tail;
-    if (text.size > 8) {
-        head = copy_ends((sleet_str){text.data, 8}, 4, at);
-        tail = copy_ends((sleet_str){text.data + text.size - 8, 8}, 4, at + text.size - 8);
-    } else {
-        head = tail =
-            text.size >= 4 ? copy_ends(text, 4, at) : copy_ends(text, 2, at) * 0x100000001;
-    }
-    const char delimiter = rows->style.delimiter;
-    if (may_need_quotes(head, delimiter) || may_need_quotes(tail, delimiter))
-        return put_any_text(rows, text, at);
-    return at + text.size;
+    bool doubtful;
+    if (text.size > 8)
+        doubtful = may_need_quotes(copy_word(text, 0, 8, at), delimiter) ||
+                   may_need_quotes(copy_word(text, text.size - 8, 8, at), delimiter);
+    else
+        doubtful = may_need_quotes(text.size >= 4 ? copy_ends(text, 4, at)
+                                                  : copy_ends(text, 2, at) * 0x100000001,
+                                   delimiter);
+    return doubtful ? put_any_text(rows, text, at) : at + text.size;
 }
 
 static char *put_hex(sleet_str bytes, char *at) {
@@ -131,11 +128,7 @@ static char *put_hex(sleet_str bytes, char *at) {
     return at;
 }
 
-static char *put_cell(row_text *rows, const sleet_value *cell, char *at) {
-    /* The usual types come before the switch, whose one indirect jump is hard to predict. */
-    if (cell->type == SLEET_STRING) return put_text(rows, (sleet_str){cell->data, cell->size}, at);
-    if (cell->type == SLEET_F64) return at + sleet_number_format(cell, at);
-    if (cell->type == SLEET_TIME) return put_time(rows, cell->time, at);
+__attribute__((noinline)) static char *put_rare_cell(const sleet_value *cell, char *at) {
     switch (cell->type) {
     case SLEET_BOOL: return stpcpy(at, cell->u64 ? "true" : "false");
     case SLEET_I64:
@@ -145,21 +138,41 @@ static char *put_cell(row_text *rows, const sleet_value *cell, char *at) {
     }
 }
 
-static sleet_status append_csv(row_text *rows, const sleet_value *cells, sleet_buffer *out) {
-    const size_t count = rows->fields->count;
-    size_t room = count * PLAIN_CELL_MAX;
-    for (size_t i = 0; i < count; i++) room += 2 * (size_t)cells[i].size;
-    if (room > out->capacity - out->size) SLEET_TRY(sleet_buffer_reserve(out, room));
+static char *put_cell(row_text *rows, const sleet_value *cell, char delimiter, char *at) {
+    /* Not a switch, whose one indirect jump is hard to predict. */
+    if (cell->type == SLEET_STRING)
+        return put_text(rows, (sleet_str){cell->data, cell->size}, delimiter, at);
+    if (cell->type == SLEET_F64) return at + sleet_number_format(cell, at);
+    if (cell->type == SLEET_TIME) return put_time(rows, cell->time, at);
+    return cell->type == SLEET_NULL ? at : put_rare_cell(cell, at);
+}
 
-    const char delimiter = rows->style.delimiter;
-    char *const line = out->data + out->size, *at = line;
-    for (size_t i = 0; i < count; i++) {
-        at = put_cell(rows, &cells[i], at);
+/* Returns the end of the line. */
+static inline char *put_line(row_text *rows, const sleet_value *cells, size_t count, char delimiter,
+                             char *const line) {
+    char *at = line;
+    for (const sleet_value *cell = cells; cell < cells + count; cell++) {
+        at = put_cell(rows, cell, delimiter, at);
         *at++ = delimiter;
     }
     if (at == line + 1) at = stpcpy(line, "\"\"\n"); /* readers skip an empty line */
     at[-1] = '\n';
-    out->size += (size_t)(at - line);
+    return at;
+}
+
+__attribute__((noinline, flatten)) static sleet_status
+append_csv(row_text *rows, const sleet_tuple *in, size_t count, sleet_buffer *out) {
+    const size_t width = rows->fields->count;
+    const char delimiter = rows->style.delimiter;
+    size_t data_bytes = 0;
+    for (size_t row = 0; row < count; row++)
+        for (size_t i = 0; i < width; i++) data_bytes += in[row].values[i].size;
+    SLEET_TRY(sleet_buffer_reserve(out, count * width * PLAIN_CELL_MAX + 2 * data_bytes));
+
+    char *at = out->data + out->size;
+    for (size_t row = 0; row < count; row++)
+        at = put_line(rows, in[row].values, width, delimiter, at);
+    out->size = (size_t)(at - out->data);
     return SLEET_OK;
 }
 
@@ -168,7 +181,7 @@ sleet_status row_text_header(const row_text *rows, sleet_buffer *out) {
     for (size_t i = 0; i < rows->fields->count; i++) {
         const sleet_str name = {rows->fields->names[i], strlen(rows->fields->names[i])};
         SLEET_TRY(sleet_buffer_reserve(out, PLAIN_CELL_MAX + 2 * name.size));
-        char *const end = put_text(rows, name, out->data + out->size);
+        char *const end = put_text(rows, name, rows->style.delimiter, out->data + out->size);
         *end = (char)(i + 1 < rows->fields->count ? rows->style.delimiter : '\n');
         out->size = (size_t)(end + 1 - out->data);
     }
@@ -185,7 +198,8 @@ static sleet_status append_member(row_text *rows, const sleet_value *value, slee
     return SLEET_OK;
 }
 
-static sleet_status append_json(row_text *rows, const sleet_value *values, sleet_buffer *out) {
+__attribute__((noinline)) static sleet_status append_json(row_text *rows, const sleet_value *values,
+                                                          sleet_buffer *out) {
     for (size_t i = 0; i < rows->fields->count; i++) {
         SLEET_TRY(sleet_buffer_append(out, rows->member_names[i].data, rows->member_names[i].size));
         SLEET_TRY(append_member(rows, &values[i], out));
@@ -218,14 +232,15 @@ sleet_status row_text_init(row_text *rows, const sleet_file_sink_config *style,
         .needs_quotes = {['"'] = true, ['\n'] = true, ['\r'] = true},
     };
     rows->needs_quotes[(unsigned char)style->delimiter] = true;
+    for (unsigned byte = '0'; byte <= UINT8_MAX; byte++)
+        rows->starts_plainly[byte] = byte != '=' && byte != '@';
     remember_time(rows, 0);
     return style->format == SLEET_WRITE_CSV ? SLEET_OK : prepare_member_names(rows, arena);
 }
 
 sleet_status row_text_append(row_text *rows, const sleet_tuple *in, size_t count,
                              sleet_buffer *out) {
-    const bool csv = rows->style.format == SLEET_WRITE_CSV;
-    for (size_t i = 0; i < count; i++)
-        SLEET_TRY(csv ? append_csv(rows, in[i].values, out) : append_json(rows, in[i].values, out));
+    if (rows->style.format == SLEET_WRITE_CSV) return append_csv(rows, in, count, out);
+    for (size_t i = 0; i < count; i++) SLEET_TRY(append_json(rows, in[i].values, out));
     return SLEET_OK;
 }

@@ -8,8 +8,9 @@
 typedef struct row_text {
     sleet_file_sink_config style; /* with no default left open */
     const sleet_fields *fields;
-    sleet_str *member_names; /* JSON: what stands before each value, such as ,"ts": */
-    bool needs_quotes[256];  /* CSV: by byte */
+    sleet_str *member_names;  /* JSON: what stands before each value, such as ,"ts": */
+    bool needs_quotes[256];   /* CSV: by byte */
+    bool starts_plainly[256]; /* CSV: by first byte, true if it can begin no formula */
 
     /* Rows come in runs of one time, so the last is kept as text. */
     struct {

@@ -162,6 +162,26 @@ static void an_old_file_stays_until_the_first_row_or_checkpoint(void) {
     CHECK_TEXT(read_file(config.path, NULL), "a,b\n");
 }
 
+static size_t size_after_a_flood(const char *path) {
+    for (int i = 0; i < 100; i++)
+        CHECK_OK(
+            sleet_harness_queue(harness, 0, SLEET_VALUES(sleet_i64(1), sleet_i64(2)), &test_error));
+    CHECK_OK(sleet_harness_advance(harness, 0, &test_error));
+    return strlen(read_file(path, NULL));
+}
+
+static void a_flood_is_written_after_a_moment_or_before_a_checkpoint(void) {
+    const char *path = scratch_path("flood.csv");
+    CHECK_OK(start((sleet_file_sink_config){.path = path}, scratch_path("state")));
+    CHECK_INT(size_after_a_flood(path), 4);
+    CHECK_OK(sleet_harness_advance(harness, SLEET_MILLIS(20), &test_error));
+    CHECK_INT(size_after_a_flood(path), 404);
+    CHECK_OK(sleet_harness_checkpoint(harness, &test_error));
+    CHECK_OK(sleet_harness_restart(harness, 0, &test_error));
+    CHECK_INT(strlen(read_file(path, NULL)), 804);
+    stop();
+}
+
 static void a_lone_null_is_no_empty_line(void) {
     const sleet_file_sink_config config = {.path = scratch_path("r.csv")};
     const sleet_harness_inputs in = SLEET_HARNESS_INPUTS({.fields = SLEET_FIELDS("a")});
@@ -313,6 +333,7 @@ int main(int argc, char **argv) {
         TEST(format_follows_the_extension_or_the_option),
         TEST(header_replaces_an_old_file_even_with_no_rows),
         TEST(an_old_file_stays_until_the_first_row_or_checkpoint),
+        TEST(a_flood_is_written_after_a_moment_or_before_a_checkpoint),
         TEST(a_lone_null_is_no_empty_line),
         TEST(the_longest_quoting_fits),
         TEST(inputs_need_equal_fields),
