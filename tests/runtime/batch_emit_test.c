@@ -6,8 +6,15 @@ enum { WIDTH = 3, ROWS_MAX = 400, CALLS = 60, TASKS_MAX = 3, TEXT_MAX = 200000 }
 
 typedef enum way { BY_ROUTE, SINGLY, IN_BATCHES } way;
 
+typedef struct shape {
+    int filters, receivers;
+    size_t key_width; /* of the fields in front; 0 for no grouping by fields */
+    enum { ASCENDING, DESCENDING, TIMELESS } order;
+} shape;
+
 static struct {
     way way;
+    shape shape;
     uint64_t digests[TASKS_MAX], count, late_count;
 } run;
 
@@ -19,6 +26,13 @@ static sleet_value random_text(void) {
     return sleet_string(text + offset, random_below(most));
 }
 
+static sleet_status declare_rows(sleet_context *ctx) {
+    return sleet_declare_stream(ctx,
+                                &(sleet_stream){.fields = SLEET_FIELDS("key", "ts", "text"),
+                                                .time = run.shape.order == TIMELESS ? NULL : "ts",
+                                                .descending = run.shape.order == DESCENDING});
+}
+
 static sleet_status make_rows(sleet_context *ctx) {
     int64_t *calls = sleet_state(ctx);
     if (++*calls > CALLS) return SLEET_END;
@@ -27,7 +41,9 @@ static sleet_status make_rows(sleet_context *ctx) {
     const size_t count = random_below(ROWS_MAX);
     for (size_t row = 0; row < count; row++) {
         values[row * WIDTH] = random_below(4) ? random_text() : sleet_u64(random_below(9));
-        values[row * WIDTH + 1] = sleet_timestamp(*calls * 10 + (sleet_time)random_below(50));
+        const sleet_time time = *calls * 10 + (sleet_time)random_below(50);
+        values[row * WIDTH + 1] =
+            sleet_timestamp(sleet_time_mirror(time, run.shape.order == DESCENDING));
         values[row * WIDTH + 2] = random_below(4) ? sleet_null() : random_text();
         late_by[row] = random_below(10) ? 0 : (sleet_duration)random_below(10);
     }
@@ -42,7 +58,7 @@ static sleet_status make_rows(sleet_context *ctx) {
 static sleet_status filter_rows(sleet_context *ctx, const sleet_tuple *in, size_t count) {
     static bool keep[4096];
     CHECK(count <= sizeof keep);
-    for (size_t i = 0; i < count; i++) keep[i] = sleet_tuple_time(&in[i]) % 5;
+    for (size_t i = 0; i < count; i++) keep[i] = in[i].values[1].time % 5;
     if (run.way == IN_BATCHES) return sleet_forward_batch(ctx, in, count, keep);
     for (size_t i = 0; i < count; i++)
         if (keep[i]) SLEET_TRY(sleet_forward(ctx, &in[i]));
@@ -51,10 +67,12 @@ static sleet_status filter_rows(sleet_context *ctx, const sleet_tuple *in, size_
 
 /* Each task gets its tuples from one other, so their order is fixed. */
 static sleet_status digest(sleet_context *ctx, const sleet_tuple *in) {
-    CHECK_INT(in->key_hash, sleet_value_hash(in->values, 0));
+    if (run.shape.key_width)
+        CHECK_INT(in->key_hash, sleet_values_hash((sleet_values){in->values, run.shape.key_width}));
     uint64_t *sum = &run.digests[sleet_task_index(ctx)];
-    *sum = sleet_values_hash(SLEET_VALUES(sleet_u64(*sum), sleet_i64(in->late_by), in->values[0],
-                                          in->values[1], in->values[2]));
+    *sum = sleet_values_hash(SLEET_VALUES(sleet_u64(*sum), sleet_u64(in->key_hash),
+                                          sleet_i64(in->late_by), in->values[0], in->values[1],
+                                          in->values[2]));
     run.count++;
     run.late_count += in->late_by > 0;
     return SLEET_OK;
@@ -65,26 +83,29 @@ static sleet_status ignore(sleet_context *ctx, const sleet_tuple *in) {
     return SLEET_OK;
 }
 
-static uint64_t digest_of(way chosen, int filters, int receivers) {
-    static const sleet_operator maker = {.state_size = sizeof(int64_t), .next = make_rows};
+static uint64_t digest_of(way chosen, shape given) {
+    static const sleet_operator maker = {
+        .declare = declare_rows, .state_size = sizeof(int64_t), .next = make_rows};
     static const sleet_operator filter = {.process_batch = filter_rows};
-    const sleet_fields *key = SLEET_FIELDS("key");
+    const sleet_fields in_front = {SLEET_FIELDS("key", "ts")->names, given.key_width};
+    const sleet_fields *key = given.key_width ? &in_front : NULL;
     const sleet_component components[] = {
-        {.name = "rows", .type = &maker, .fields = SLEET_FIELDS("key", "ts", "text"), .time = "ts"},
+        {.name = "rows", .type = &maker},
         {.name = "filter",
          .type = &filter,
          .inputs = SLEET_INPUTS({.from = "rows", .fields = key}),
-         .parallelism = filters},
+         .parallelism = given.filters},
         {.name = "digest",
          SLEET_BOLT(digest),
          .inputs = SLEET_INPUTS({.from = "filter", .fields = key}),
-         .parallelism = receivers},
+         .parallelism = given.receivers},
         {.name = "second",
          SLEET_BOLT(ignore),
          .inputs = SLEET_INPUTS({.from = "rows"}, {.from = "filter"})},
     };
     memset(&run, 0, sizeof run);
     run.way = chosen;
+    run.shape = given;
     random_seed(1);
     const sleet_topology topology = {.components = {components, chosen == BY_ROUTE ? 4 : 3}};
     CHECK_OK(sleet_job_finish(start_job(&topology, NULL), &test_error));
@@ -95,11 +116,18 @@ static uint64_t digest_of(way chosen, int filters, int receivers) {
 }
 
 static void every_way_gives_the_same_tuples(void) {
-    static const int tasks[][2] = {{1, 1}, {1, TASKS_MAX}, {TASKS_MAX, TASKS_MAX}};
-    for (size_t i = 0; i < sizeof tasks / sizeof *tasks; i++) {
-        const uint64_t expected = digest_of(BY_ROUTE, tasks[i][0], tasks[i][1]);
-        CHECK_INT(digest_of(SINGLY, tasks[i][0], tasks[i][1]), expected);
-        CHECK_INT(digest_of(IN_BATCHES, tasks[i][0], tasks[i][1]), expected);
+    static const shape shapes[] = {
+        {1, 1, 1, ASCENDING},
+        {1, TASKS_MAX, 1, ASCENDING},
+        {TASKS_MAX, TASKS_MAX, 1, ASCENDING},
+        {1, 1, 0, DESCENDING},
+        {TASKS_MAX, TASKS_MAX, 2, DESCENDING},
+        {1, TASKS_MAX, 2, TIMELESS},
+    };
+    for (size_t i = 0; i < sizeof shapes / sizeof *shapes; i++) {
+        const uint64_t expected = digest_of(BY_ROUTE, shapes[i]);
+        CHECK_INT(digest_of(SINGLY, shapes[i]), expected);
+        CHECK_INT(digest_of(IN_BATCHES, shapes[i]), expected);
     }
 }
 

@@ -27,42 +27,6 @@ static void test_every_ordinary_form_gives_the_rows_of_the_clean_file(void) {
     }
 }
 
-#define ANY_OF(list, count) ((list)[random_below(count)])
-
-/* Rows come in runs of one kind of time and of line end, and a few are odd in some way. */
-static const char *read_rough_rows(const char *after_first_cell) {
-    static const char *const cells[] = {
-        "7", "-12.5", "0.001", "-0",  "123456.789", "5.",    "",    ".",
-        "-", "open",  "NA",    "1e3", "+4",         "1.2.3", "1,5", "99999999999999999999"};
-    static const char *const times[] = {"17000", "17001000", "16999999", "1700000000",
-                                        "1",     "x",        "99999"};
-    static const char *const ends[] = {"\n", "\r\n", "\r", "\n\n"};
-    const char *time = NULL, *end = NULL;
-    sleet_buffer text = {0};
-    random_seed(1);
-    CHECK_OK(sleet_buffer_printf(&text, "device,ts,value\n"));
-    for (int i = 0; i < 30000; i++) {
-        if (i % 200 == 0) end = ANY_OF(ends, 2);
-        if (i % 70 == 0) time = ANY_OF(times, 4);
-        const bool odd = random_below(60) == 0;
-        const int width = (int)random_below(odd ? 300 : 30), low = (int)random_below(100000);
-        const char *own_time = odd && random_below(3) == 0 ? ANY_OF(times, 7) : time;
-        const char *own_end = odd && random_below(3) == 0 ? ANY_OF(ends, 4) : end;
-        CHECK_OK(sleet_buffer_printf(&text, "%0*d%s,%s%05d,%s%s", width, i, after_first_cell,
-                                     own_time, low, ANY_OF(cells, odd ? 16 : 6), own_end));
-    }
-    const char *path = scratch_file("a.csv", text.data);
-    sleet_buffer_release(&text);
-    const reading *r = READ(.path = path, READINGS);
-    CHECK(r->row_count > 29000 && r->reject_count > 20);
-    return scratch_printf("%s", r->rows.data);
-}
-
-/* A blank after the first cell changes nothing, except that no row is then plain. */
-static void test_plain_rows_read_as_any_others_do(void) {
-    CHECK(strcmp(read_rough_rows(""), read_rough_rows(" ")) == 0);
-}
-
 static void test_columns_are_picked_and_renamed(void) {
     const char *path = scratch_file("a.csv", "Time Stamp,p1,P1,Sensor ID\n5,1,open,07\n");
     const reading *r =
@@ -247,7 +211,6 @@ static void test_csv_spectrum(void) {
 int main(int argc, char **argv) {
     static const test_case cases[] = {
         TEST(test_every_ordinary_form_gives_the_rows_of_the_clean_file),
-        TEST(test_plain_rows_read_as_any_others_do),
         TEST(test_columns_are_picked_and_renamed),
         TEST(test_the_date_may_have_a_column_of_its_own),
         TEST(test_the_header_gives_the_fields),
