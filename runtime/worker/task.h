@@ -1,4 +1,4 @@
-/* A task is one running instance of a component. The worker gives each a turn in every step.
+/* A task is one running instance of a component. The worker gives each a turn in every round.
  *
  * Functions on a task leave the reason for an error in its context, and the worker adds the name.
  */

@@ -58,8 +58,8 @@ typedef struct sleet_merge_config {
     const char *deleted; /* a field that is true, 1, "true" or "1" in a delete marker: none */
     bool keep_markers;
 
-    size_t
-        state_bytes_max; /* the bytes that may wait for a slower input, or the job fails: 256 MiB */
+    /* The bytes that may wait for a slower input, or the job fails: 256 MiB. */
+    size_t state_bytes_max;
 } sleet_merge_config;
 
 extern const sleet_operator sleet_merge_operator;

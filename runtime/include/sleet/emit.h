@@ -35,14 +35,15 @@ sleet_status sleet_emit_with(sleet_context *ctx, sleet_values values,
 /* Emits an input of the running callback on the default stream as it is, lateness included. */
 sleet_status sleet_forward(sleet_context *ctx, const sleet_tuple *in);
 
-/* These two do the same for many tuples on the default stream, at less cost for each. After an
+/* sleet_emit and sleet_forward for many tuples, at less cost for each. `count` may be 0. After an
  * error the tuples before it have been emitted. */
 
-/* `count` tuples of `width` values lie end to end. `late_by` has one for each, or is NULL. */
+/* `count` tuples of `width` values lie end to end. `late_by` has one for each tuple, as in
+ * sleet_emit_options, or is NULL for 0. */
 sleet_status sleet_emit_batch(sleet_context *ctx, const sleet_value *values, size_t width,
                               size_t count, const sleet_duration *late_by);
 
-/* Forwards in[i] wherever keep[i] is true. */
+/* Forwards in[i], an input of the running callback, wherever keep[i] is true. */
 sleet_status sleet_forward_batch(sleet_context *ctx, const sleet_tuple *in, size_t count,
                                  const bool *keep);
 

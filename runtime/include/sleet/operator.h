@@ -56,8 +56,9 @@ struct sleet_operator {
      * the spout is told in acked mode, and otherwise it goes to the `failed` stream. */
     sleet_status (*process)(sleet_context *ctx, const sleet_tuple *in);
 
-    /* Instead of `process`, for a bolt that prefetches: one or more tuples that share their origin.
-     * Tracked tuples come one at a time. SLEET_NACK fails them all. */
+    /* Instead of `process`, for a bolt that prefetches or emits in batches: one or more tuples that
+     * share their origin, with no fixed limit. In acked mode they come one at a time. SLEET_NACK
+     * fails them all. */
     sleet_status (*process_batch)(sleet_context *ctx, const sleet_tuple *in, size_t count);
 
     /* No tuple before `watermark` will come, unless it is late. Once this has returned SLEET_OK the
