@@ -82,6 +82,17 @@ static sleet_status describe_death(supervisor *s, uint32_t index, int ending, sl
     return name_the_site(s, index, err);
 }
 
+/* On another host, a worker that was never heard is more likely behind a firewall than hung. */
+static sleet_status describe_hang(supervisor *s, uint32_t index, sleet_error *err) {
+    if (s->plan->options.listen && !s->coordinator->attempt.members[index].greeted)
+        return sleet_error_set(err, SLEET_ERR_WORKER,
+                               "worker %" PRIu32
+                               " has not reached the coordinator's second port, %s",
+                               index, s->crew->transport->endpoint);
+    s->loss = LOSS_BY_FAULT;
+    return name_the_site(s, index, err);
+}
+
 /* Between attempts: keeps the crew and the monitor going, and sleeps until either needs more. */
 static sleet_status idle(supervisor *s, int signals_fd, sleet_time until, sleet_error *err) {
     SLEET_TRY(monitor_step(&s->monitor, s->coordinator, NULL, err));
@@ -108,10 +119,7 @@ static sleet_status watch_workers(supervisor *s, sleet_error *err) {
     for (;;) {
         SLEET_TRY(heed_signals(s, err));
         const sleet_status status = coordinator_step(c, err);
-        if (c->hung_worker != NO_WORKER) {
-            s->loss = LOSS_BY_FAULT;
-            return name_the_site(s, c->hung_worker, err);
-        }
+        if (c->hung_worker != NO_WORKER) return describe_hang(s, c->hung_worker, err);
         if (status != SLEET_AGAIN) return status;
 
         SLEET_TRY(workers->tend(workers, err));

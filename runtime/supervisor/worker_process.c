@@ -34,7 +34,7 @@ typedef struct worker_process {
     struct {
         uint64_t received;
         unsigned silent_looks;
-    } peers[PLAN_WORKERS_MAX];
+    } peers[PLAN_WORKERS_MAX + 1]; /* and the coordinator */
 } worker_process;
 
 static sleet_status connect_to_coordinator(worker_process *p, uint32_t index,
@@ -67,20 +67,26 @@ static sleet_status set_up(worker_process *p, const char *variable, const sleet_
     return connect_to_coordinator(p, index, options, err);
 }
 
-/* Only a worker can tell that the link from another is down while both reach the coordinator. Looks
- * are counted, and not time, so that its own stall is no peer's silence. */
+static sleet_status out_of_reach(const worker_process *p, uint32_t peer, sleet_error *err) {
+    char name[32] = "the coordinator";
+    if (peer != p->courier.coordinator) snprintf(name, sizeof name, "worker %" PRIu32, peer);
+    return sleet_error_set(err, SLEET_ERR_WORKER, "%s cannot reach worker %" PRIu32 " at %s", name,
+                           p->courier.self, p->transport->endpoint);
+}
+
+/* Only a worker can tell that a link to it is down while all reach the coordinator. Looks are
+ * counted, and not time, so that its own stall is no peer's silence. Other workers are watched only
+ * while it runs. */
 static sleet_status watch_peers(worker_process *p, sleet_error *err) {
     const worker *w = p->worker;
-    if (w->phase != WORKER_RUNNING || w->now < p->look_at) return SLEET_OK;
+    const uint32_t last = p->courier.coordinator;
+    if (w->now < p->look_at) return SLEET_OK;
     p->look_at = sleet_time_add(w->now, p->plan->options.hang_timeout / (SILENT_LOOKS_MAX / 2));
-    for (uint32_t i = 0; i < p->plan->worker_count; i++) {
+    for (uint32_t i = w->phase == WORKER_RUNNING ? 0 : last; i <= last; i++) {
         const uint64_t received = p->courier.links[i].received;
         if (i == p->courier.self || received != p->peers[i].received) p->peers[i].silent_looks = 0;
         p->peers[i].received = received;
-        if (p->peers[i].silent_looks++ == SILENT_LOOKS_MAX)
-            return sleet_error_set(err, SLEET_ERR_WORKER,
-                                   "worker %" PRIu32 " cannot reach worker %" PRIu32 " at %s", i,
-                                   p->courier.self, p->transport->endpoint);
+        if (p->peers[i].silent_looks++ == SILENT_LOOKS_MAX) return out_of_reach(p, i, err);
     }
     return SLEET_OK;
 }

@@ -96,11 +96,35 @@ static void a_wrong_key_or_none_is_refused(void) {
     fleet_await_exit(coordinator, 0);
 }
 
+/* As a firewall would that has only the coordinator's own port open. */
+static void a_port_that_is_blocked_is_named(void) {
+    host hosts[2];
+    hosts_make_star(hosts, 2);
+    scratch_file("t.csv", "device,ts,value\na,1700000000,1\n");
+    fleet f = fleet_of("--series t=t.csv --out out.csv");
+    f.job = scratch_printf("%s --hang-timeout 1s", f.job);
+    if (RUN("ip", "rule", "list")->status != 0) skip_test("the kernel has no routing rules");
+    host_run(&hosts[0], "ip rule add ipproto tcp dport 7401 blackhole");
+    host_run(&hosts[1], "ip rule add ipproto tcp dport 7402-65534 blackhole");
+    process *coordinator = fleet_start(&f, &hosts[0], "--listen 10.77.0.1:7400");
+    process *agent =
+        fleet_start(&f, &hosts[1], "--listen 10.77.1.2:7401 --worker-of 10.77.0.1:7400");
+
+    AWAIT_LOG(coordinator,
+              "worker 0 has not reached the coordinator's second port, tcp://10.77.0.1:");
+    host_run(&hosts[1], "ip rule delete ipproto tcp dport 7402-65534 blackhole");
+    AWAIT_LOG(coordinator, "the coordinator cannot reach worker 0 at tcp://10.77.1.2:7401");
+    host_run(&hosts[0], "ip rule delete ipproto tcp dport 7401 blackhole");
+    fleet_await_exit(coordinator, 0);
+    fleet_await_exit(agent, 0);
+}
+
 int main(int argc, char **argv) {
     static const test_case cases[] = {
         TEST(links_are_cut_and_healed),
         TEST(a_frozen_worker_comes_back_and_writes_where_nobody_reads),
         TEST(a_wrong_key_or_none_is_refused),
+        TEST(a_port_that_is_blocked_is_named),
     };
     return RUN_SUITE("scale_namespaces", cases, argc, argv);
 }
