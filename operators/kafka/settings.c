@@ -112,6 +112,9 @@ static sleet_status apply(const draft *self, char *line, const char *where, size
 static sleet_status apply_lines(const draft *self, char *text, const char *path) {
     const char *where = sleet_arena_printf(sleet_context_arena(self->ctx), "%s:", path);
     if (!where) return SLEET_ERR_MEMORY;
+    static const char byte_order_mark[] = "\xEF\xBB\xBF";
+    if (strncmp(text, byte_order_mark, strlen(byte_order_mark)) == 0)
+        text += strlen(byte_order_mark);
     for (size_t number = 1; text; number++) {
         char *line = trim(strsep(&text, "\n"));
         if (*line && *line != '#') SLEET_TRY(apply(self, line, where, number));

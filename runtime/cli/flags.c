@@ -35,7 +35,7 @@ static sleet_status read_listen(sleet_options *options, const char *value, sleet
 }
 
 static sleet_status read_worker_of(sleet_options *options, const char *value, sleet_error *err) {
-    return read_name(value, &options->worker_of, err);
+    return read_name(strcmp(value, "@") == 0 ? "" : value, &options->worker_of, err);
 }
 
 static sleet_status read_cluster_key(sleet_options *options, const char *value, sleet_error *err) {

@@ -5,6 +5,7 @@
 #include "runtime/recovery/folder.h"
 #include "runtime/supervisor/launch.h"
 #include "runtime/supervisor/remote.h"
+#include "runtime/text_file.h"
 #include "runtime/worker/worker.h"
 
 #include <inttypes.h>
@@ -132,7 +133,7 @@ static sleet_status pick_address(agent *a, sleet_error *err) {
     }
     char listed[ADDRESSES_MAX][ADDRESS_MAX];
     unsigned count = 0;
-    FILE *file = fopen(given + 1, "re");
+    FILE *file = text_file_open(given + 1);
     while (file && count < ADDRESSES_MAX && fscanf(file, "%299s", listed[count]) == 1) count++;
     if (file) fclose(file);
     if (!count)
@@ -202,7 +203,7 @@ static sleet_status mind_line(agent *a, sleet_error *err) {
 /* A stop signal is for this process alone: a scheduler sends it to move one worker. */
 static sleet_status step(agent *a, sleet_error *err) {
     if (signals_take(a->signals)) return SLEET_END;
-    if (launch_reap(&a->worker, &a->ending)) enter_phase(a, AGENT_BEREFT);
+    if (a->worker && launch_reap(&a->worker, &a->ending)) enter_phase(a, AGENT_BEREFT);
     if (now(a) >= a->beat_at) send_standing(a);
     for (control_message m; line_receive(&a->line, ORDER_SHAPE, &m);) SLEET_TRY(obey(a, &m, err));
     SLEET_TRY(mind_line(a, err));

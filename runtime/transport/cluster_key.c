@@ -1,5 +1,6 @@
 #include "runtime/transport/cluster_key.h"
 
+#include "runtime/text_file.h"
 #include <errno.h>
 #include <fcntl.h>
 #include <stdbool.h>
@@ -42,16 +43,20 @@ static bool parse(FILE *file, cluster_key *out) {
 }
 
 sleet_status cluster_key_read(const char *path, cluster_key *out, sleet_error *err) {
-    FILE *file = fopen(path, "re");
-    if (!file) return cannot("read", path, SLEET_ERR_INVALID, err);
     struct stat about;
-    const bool is_exposed = fstat(fileno(file), &about) != 0 || about.st_mode & S_IROTH;
+    if (stat(path, &about) != 0) return cannot("read", path, SLEET_ERR_INVALID, err);
+    if (!S_ISREG(about.st_mode))
+        return sleet_error_set(err, SLEET_ERR_INVALID,
+                               "the key %s is not a regular file, and is read more than once",
+                               path);
+    FILE *file = text_file_open(path);
+    if (!file) return cannot("read", path, SLEET_ERR_INVALID, err);
     const bool is_whole = parse(file, out);
     fclose(file);
     if (!is_whole)
         return sleet_error_set(err, SLEET_ERR_INVALID,
                                "%s is damaged, or is no key that `sleet keygen` made", path);
-    if (!is_exposed) return SLEET_OK;
+    if (!(about.st_mode & S_IROTH)) return SLEET_OK;
     return sleet_error_set(err, SLEET_ERR_INVALID,
                            "every user can read the key %s; give it mode 600", path);
 }

@@ -6,6 +6,18 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define DIGITS "0123456789"
+#define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+
+/* getaddrinfo would take a lone port for an IPv4 address, and a URL for a name that may yet come.
+ */
+static bool is_host(const char *host) {
+    struct in6_addr unused;
+    if (strchr(host, ':')) return inet_pton(AF_INET6, host, &unused) == 1;
+    if (!host[strspn(host, DIGITS ".")]) return inet_pton(AF_INET, host, &unused) == 1;
+    return !host[strspn(host, LETTERS DIGITS ".-_")];
+}
+
 /* The last colon ends the host, so an IPv6 address needs its brackets only without a port. */
 static bool split(const char *address, char host[NI_MAXHOST], unsigned long *port) {
     const char *colon = strrchr(address, ':');
@@ -14,8 +26,9 @@ static bool split(const char *address, char host[NI_MAXHOST], unsigned long *por
     if (size > 2 && address[0] == '[' && address[size - 1] == ']') address++, size -= 2;
     if (!size || size >= NI_MAXHOST) return false;
     snprintf(host, NI_MAXHOST, "%.*s", (int)size, address);
+    if (!is_host(host)) return false;
     *port = colon ? strtoul(colon + 1, NULL, 10) : 0;
-    return !colon || (colon[1] && !colon[1 + strspn(colon + 1, "0123456789")] && *port <= 65535);
+    return !colon || (colon[1] && !colon[1 + strspn(colon + 1, DIGITS)] && *port <= 65535);
 }
 
 /* False for an address that stands for all. */

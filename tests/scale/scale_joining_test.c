@@ -44,15 +44,22 @@ static void wrong_calls_are_refused_before_anything_starts(void) {
         {"--state state --listen 192.0.2.1 --worker-of @address", "it needs --cluster-key"},
         {"--state state --listen 0.0.0.0:7400 --cluster-key job.key", "names no host"},
         {"--state state --listen 127.0.0.1:65536", "is not an address"},
+        {"--state state --listen 7400 --cluster-key job.key", "is not an address"},
+        {"--state state --listen 127.0.1:7400", "is not an address"},
+        {"--state state --worker-of tcp://127.0.0.1:7400", "is not an address"},
+        {"--state state --worker-of 127.0.0.1:7400,127.0.0.1:7401", "is not an address"},
+        {"--state state --worker-of @", "the name is empty"},
         {"--state state --worker-of 127.0.0.1", "lacks a port"},
         {"--state state --worker-of @address --monitor 0", "--monitor is for the coordinator"},
         {"--listen 127.0.0.1", "--listen needs --state"},
         {"--cluster-key job.key", "--cluster-key needs --listen or --worker-of"},
         {"--state state --listen 127.0.0.1 --cluster-key t.csv", "no key that `sleet keygen` made"},
         {"--state state --listen 127.0.0.1 --cluster-key none", "cannot read the key none"},
+        {"--state state --listen 127.0.0.1 --cluster-key pipe", "pipe is not a regular file"},
     };
     fleet f = small_fleet("");
     f.job = JOB;
+    CHECK(mkfifo(scratch_path("pipe"), 0600) == 0);
     for (size_t i = 0; i < sizeof calls / sizeof *calls; i++)
         check_refused(fleet_start(&f, NULL, calls[i].flags), calls[i].why);
     CHECK(!file_size("state") && !file_size("out.csv"));
@@ -66,9 +73,21 @@ static void a_key_is_private_and_is_never_replaced(void) {
     CHECK_INT(about.st_mode & ALLPERMS, 0600);
     check_refused(RUN(SLEET, "keygen", path), "File exists");
     CHECK_TEXT(contents("job.key"), key);
+    const fleet keygen = {.program = SLEET, .job = "keygen"};
+    check_refused(fleet_start(&keygen, NULL, "--force"), "unexpected argument \"--force\"");
 
     CHECK(chmod(path, 0644) == 0);
     check_refused(fleet_agent(&f, NULL, ""), "every user can read the key");
+}
+
+static void a_key_and_an_address_may_be_saved_with_a_byte_order_mark_and_crlf(void) {
+    const fleet f = small_fleet("");
+    process *coordinator = fleet_coordinator(&f, NULL);
+    CHECK_EXIT(RUN("sed", "-i", "1s/^/\xEF\xBB\xBF/; s/$/\r/", scratch_path("job.key"),
+                   scratch_path("address")),
+               0);
+    fleet_await_exit(fleet_agent(&f, NULL, ""), 0);
+    fleet_await_exit(coordinator, 0);
 }
 
 static void a_worker_that_differs_is_refused_and_the_job_goes_on(void) {
@@ -195,6 +214,7 @@ int main(int argc, char **argv) {
         TEST(on_loopback_workers_need_no_key_and_may_come_first),
         TEST(wrong_calls_are_refused_before_anything_starts),
         TEST(a_key_is_private_and_is_never_replaced),
+        TEST(a_key_and_an_address_may_be_saved_with_a_byte_order_mark_and_crlf),
         TEST(a_worker_that_differs_is_refused_and_the_job_goes_on),
         TEST(both_ends_name_another_wire_version),
         TEST(a_workers_port_wants_the_secret_key_and_not_just_the_public_one),

@@ -92,6 +92,24 @@ static void a_coordinator_that_cannot_run_the_job_takes_nothing_over(void) {
     CHECK(process_running(coordinator));
 }
 
+/* The agent repeats the news in each heartbeat, and the coordinator acts on the last. */
+static void a_coordinator_that_stalls_still_learns_how_a_worker_died(void) {
+    scratch_file("t.csv", "device,ts,value\na,1700000000,1\n");
+    const fleet f = fleet_of("--series t=t.csv --out out.csv --follow");
+    const fleet patient = {f.program, scratch_printf("%s --hang-timeout 1m", f.job), false};
+    process *coordinator = fleet_coordinator(&patient, NULL);
+    process *agent = fleet_agent(&patient, NULL, "");
+    fleet_await_checkpoint();
+    pid_t worker = 0;
+    CHECK(process_children(agent, &worker, 1));
+    process_signal(coordinator, SIGSTOP);
+    CHECK(kill(worker, SIGKILL) == 0);
+    CHECK_EXIT(RUN("sleep", "0.6"), 0);
+    process_signal(coordinator, SIGCONT);
+    AWAIT_LOG(coordinator, "; restarting");
+    CHECK_CONTAINS(process_err(coordinator), "worker 0 died of signal 9");
+}
+
 #ifdef WITH_MONITOR
 static const char *fetch(int port, const char *path) {
     return process_out(RUN("curl", "-s", "--noproxy", "*", "-w", " %{http_code}",
@@ -116,6 +134,7 @@ int main(int argc, char **argv) {
         TEST(rows_stay_exact_while_each_kind_of_process_is_lost),
         TEST(a_frozen_coordinator_that_wakes_steps_aside),
         TEST(a_coordinator_that_cannot_run_the_job_takes_nothing_over),
+        TEST(a_coordinator_that_stalls_still_learns_how_a_worker_died),
 #ifdef WITH_MONITOR
         TEST(the_monitor_shows_remote_workers),
 #endif

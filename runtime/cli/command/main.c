@@ -73,6 +73,8 @@ static int dispatch(const command *c, int argc, char *const argv[]) {
     if (argc > 1 && asks_for_help(argv[1])) return print_help(stdout, EXIT_SUCCESS);
     if (argc > 1 && c->takes != NEW_FILE && !is_c_file(argv[1]))
         warnx("\"%s\" is not the name of a C file, such as mine.c", argv[1]);
+    else if (argc > 1 && c->takes == NEW_FILE && argv[1][0] == '-')
+        warnx("unexpected argument \"%s\"", argv[1]);
     else if (argc > 2 && c->takes != SOURCE_AND_FLAGS)
         warnx("unexpected argument \"%s\"", argv[2]);
     else if (argc > 1)

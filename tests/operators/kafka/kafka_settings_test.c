@@ -71,6 +71,7 @@ static void unknown_settings_are_refused_without_their_values(void) {
             "kafka.conf", scratch_printf("# a\r\n\n client.id = x\r\n%s", wrong[i][0]));
         check_refused(BOTH, NOWHERE, file, NULL, "kafka.conf:4: ");
     }
+    CHECK_OK(check(SINK, NOWHERE, scratch_file("marked", "\xEF\xBB\xBF# a\r\n"), NULL));
     check_refused(BOTH, NOWHERE, scratch_path("none"), NULL, "none: No such file");
     check_refused(BOTH, NOWHERE, scratch_path("."), NULL, "not a regular file");
     check_refused(BOTH, NOWHERE, scratch_file("big", scratch_printf("%1048577s", "")), NULL,
