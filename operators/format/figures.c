@@ -7,7 +7,8 @@ typedef uint32_t u32s VECTOR;
 typedef uint16_t u16s VECTOR;
 typedef double f64s VECTOR;
 
-/* For a function of vectors: a copy for AVX2 is chosen when the program loads, if that can run. */
+/* For a function of vectors: a copy for AVX2 is chosen when the program loads, if that can run. It
+ * must be static, or GCC exports it whatever its visibility. */
 #ifdef __x86_64__
 #define WIDEST_VECTORS __attribute__((target_clones("avx2", "default")))
 #else
@@ -30,7 +31,7 @@ static inline void join_digits(u64s *words) {
 /* Exact below 2^52: such an integer is the mantissa of itself plus 2^52. */
 #define TO_DOUBLES(integers) ((f64s)((integers) | UINT64_C(0x4330000000000000)) - 0x1p52)
 
-WIDEST_VECTORS void figures_to_integers(uint64_t *words, size_t count) {
+WIDEST_VECTORS static void to_integers(uint64_t *words, size_t count) {
     for (size_t i = 0; i < count; i += FIGURES_STEP) {
         u64s digits;
         memcpy(&digits, words + i, sizeof digits);
@@ -41,7 +42,7 @@ WIDEST_VECTORS void figures_to_integers(uint64_t *words, size_t count) {
     }
 }
 
-WIDEST_VECTORS void figures_to_numbers(uint64_t *words, uint64_t *kinds, size_t count) {
+WIDEST_VECTORS static void to_numbers(uint64_t *words, uint64_t *kinds, size_t count) {
     for (size_t i = 0; i < count; i += FIGURES_STEP) {
         u64s digits, negative;
         memcpy(&digits, words + i, sizeof digits);
@@ -65,4 +66,12 @@ WIDEST_VECTORS void figures_to_numbers(uint64_t *words, uint64_t *kinds, size_t 
         memcpy(words + i, &values, sizeof values);
         memcpy(kinds + i, &types, sizeof types);
     }
+}
+
+void figures_to_integers(uint64_t *words, size_t count) {
+    to_integers(words, count);
+}
+
+void figures_to_numbers(uint64_t *words, uint64_t *kinds, size_t count) {
+    to_numbers(words, kinds, count);
 }

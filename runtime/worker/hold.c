@@ -2,21 +2,6 @@
 
 #include <stdlib.h>
 
-/* Holds up to this size are all alike, and are used again. */
-enum { STANDARD_ROOM_BYTES = 256 };
-
-static sleet_hold *new_hold(hold_list *holds, size_t bytes) {
-    sleet_hold *hold = holds->spare;
-    if (hold && bytes <= STANDARD_ROOM_BYTES) {
-        holds->spare = hold->next;
-        return hold;
-    }
-    if (bytes < STANDARD_ROOM_BYTES) bytes = STANDARD_ROOM_BYTES;
-    hold = malloc(sizeof *hold + bytes);
-    if (hold) hold->room_bytes = bytes;
-    return hold;
-}
-
 sleet_status sleet_hold_take(sleet_context *ctx, const sleet_tuple *in, sleet_hold **out) {
     if (TOO_EARLY(ctx)) return SLEET_ERR_INVALID;
     task *t = ctx->task;
@@ -25,7 +10,8 @@ sleet_status sleet_hold_take(sleet_context *ctx, const sleet_tuple *in, sleet_ho
                           "a tuple can be held once, by the callback that is given it");
     hold_list *holds = &t->bolt.holds;
     const size_t value_bytes = parcel_align(sleet_values_footprint(sleet_tuple_values(in)));
-    sleet_hold *hold = new_hold(holds, value_bytes + message_id_bytes(in->id ? in->id->count : 0));
+    sleet_hold *hold =
+        malloc(sizeof *hold + value_bytes + message_id_bytes(in->id ? in->id->count : 0));
     if (!hold) return SLEET_ERR_MEMORY;
 
     hold->watermark = t->bolt.settled;
@@ -67,12 +53,7 @@ static void end_hold(task *t, sleet_hold *hold) {
     *(hold->next ? &hold->next->previous : &holds->last) = hold->previous;
     holds->overdue_at = 0;
     t->worker->busy = true;
-    if (hold->room_bytes > STANDARD_ROOM_BYTES) {
-        free(hold);
-        return;
-    }
-    hold->next = holds->spare;
-    holds->spare = hold;
+    free(hold);
 }
 
 sleet_status sleet_hold_ack(sleet_context *ctx, sleet_hold *hold) {
@@ -106,15 +87,9 @@ sleet_status hold_list_expire(task *t) {
     return SLEET_OK;
 }
 
-static void free_chain(sleet_hold *hold) {
-    while (hold) {
-        sleet_hold *next = hold->next;
-        free(hold);
-        hold = next;
-    }
-}
-
 void hold_list_release(hold_list *holds) {
-    free_chain(holds->first);
-    free_chain(holds->spare);
+    for (sleet_hold *hold = holds->first, *next; hold; hold = next) {
+        next = hold->next;
+        free(hold);
+    }
 }

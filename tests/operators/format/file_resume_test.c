@@ -49,17 +49,19 @@ static void test_a_resumed_glob_gives_the_same_tuples_in_the_same_order(void) {
                                        .lateness = SLEET_SECONDS(3), .record_bytes_max = 500));
 }
 
+enum { LINES = 50000 }; /* more than are read before an early crash */
+
 static void test_a_date_column_is_found_again(void) {
     const char *path = append_text("a.csv", "device,ts,value,day\n");
-    for (int i = 0; i < 5000; i++) append_text("a.csv", "a,0:01,1,1970-01-02\n");
+    for (int i = 0; i < LINES; i++) append_text("a.csv", "a,0:01,1,1970-01-02\n");
     const sleet_component *spout = SPOUT(.path = path, READINGS, .date_column = "day");
     reading *r = reading_new(spout, scratch_path("state"));
     reading_await(r, 1);
     reading_crash(r);
-    CHECK(r->row_count < 5000);
+    CHECK(r->row_count < LINES);
     CHECK_OK(reading_open(r));
     CHECK_OK(reading_finish(r));
-    CHECK_INT(r->row_count, 5000);
+    CHECK_INT(r->row_count, LINES);
     CHECK_TEXT(strrchr(r->rows.data, '"'), "\" 86460 1\n");
 }
 
@@ -73,8 +75,6 @@ static void test_a_file_in_another_encoding_resumes(void) {
     check_crashes_change_nothing(SPOUT(.path = scratch_path("a.csv"), READINGS,
                                        .encoding = "UTF-16", .record_bytes_max = 500));
 }
-
-enum { LINES = 50000 };
 
 static const char *write_counting(const char *name, const char *device) {
     FILE *file = fopen(scratch_path(name), "w");
