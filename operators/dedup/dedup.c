@@ -19,10 +19,10 @@ typedef struct key_fields {
     size_t unhashed_count;
 } key_fields;
 
-/* A generation's times, kept to spare most tuples a division. */
+/* The times of a slice and the one before it, kept to spare most tuples a division. */
 typedef struct span {
-    int64_t generation;
-    sleet_time first, last;
+    int64_t slice;
+    sleet_time first, border, last;
 } span;
 
 typedef struct dedup {
@@ -107,6 +107,13 @@ static void dedup_keep_config(void *copy, sleet_arena *arena) {
 
 /* The task */
 
+__attribute__((noinline)) static span span_up_to(const dedup_memory *memory, sleet_time time) {
+    const sleet_duration into = dedup_time_into(memory, time), length = memory->slice_length;
+    const sleet_time border = sleet_time_sub(time, into);
+    return (span){dedup_slice(memory, time), sleet_time_sub(border, length), border,
+                  sleet_time_add(time, length - 1 - into)};
+}
+
 static sleet_status locate_key(sleet_context *ctx, key_fields *fields) {
     const sleet_fields *key = key_of(ctx), *partition = sleet_input_partition(ctx, 0);
     sleet_arena *arena = sleet_context_arena(ctx);
@@ -125,7 +132,7 @@ static sleet_status dedup_open(sleet_context *ctx) {
     dedup *self = sleet_state(ctx);
     const dedup_settings settings = settings_of(ctx);
     dedup_memory_init(&self->memory, &settings);
-    self->span.last = settings.window - 1;
+    self->span = span_up_to(&self->memory, 0);
     self->by_arrival = sleet_input_schema(ctx, 0)->time_field == SLEET_NO_FIELD;
     self->arrival = SLEET_TIME_MIN;
     SLEET_TRY(locate_key(ctx, &self->key));
@@ -189,14 +196,8 @@ static sleet_status dedup_watermark(sleet_context *ctx, sleet_time watermark) {
 
 /* Tuples */
 
-__attribute__((noinline)) static span span_around(sleet_time time, sleet_duration window) {
-    const sleet_duration into = dedup_time_into(time, window);
-    return (span){dedup_generation(time, window), sleet_time_sub(time, into),
-                  sleet_time_add(time, window - 1 - into)};
-}
-
 /* Appends the key's bytes. A time that is part of the key is the shorter for being counted from the
- * start of its generation, the only one in which it is compared. */
+ * start of its slice, the only one in which it is compared. */
 static sleet_status encode_key(dedup *self, const sleet_tuple *in, dedup_key *key) {
     const size_t width = self->memory.settings.key_width, *fields = self->key.all;
     size_t most = width * EXACT_VALUE_OVERHEAD;
@@ -204,9 +205,8 @@ static sleet_status encode_key(dedup *self, const sleet_tuple *in, dedup_key *ke
     sleet_buffer *encoded = &self->encoded;
     if (most > encoded->capacity - encoded->size) SLEET_TRY(sleet_buffer_reserve(encoded, most));
 
-    const sleet_duration window = self->memory.settings.window;
-    const sleet_value into =
-        sleet_i64((int64_t)((uint64_t)key->time - (uint64_t)key->generation * (uint64_t)window));
+    const uint64_t slice_start = (uint64_t)key->slice * (uint64_t)self->memory.slice_length;
+    const sleet_value into = sleet_i64((int64_t)((uint64_t)key->time - slice_start));
     const size_t time_field = in->origin->schema->time_field;
     char *const start = encoded->data + encoded->size, *end = start;
     for (size_t i = 0; i < width; i++)
@@ -233,10 +233,10 @@ __attribute__((noinline)) static void place_keys(dedup *self, run r, dedup_key *
                                     ? self->arrival
                                     : in->values[r.time_field].time ^ r.mirror;
         if (time < last.first || time > last.last)
-            last = self->span = span_around(time, self->memory.settings.window);
+            last = self->span = span_up_to(&self->memory, time);
         key->hash = in->key_hash;
         key->time = time;
-        key->generation = last.generation;
+        key->slice = last.slice - (time < last.border);
         key->group = sleet_key_group(in->key_hash);
     }
 }
@@ -267,7 +267,7 @@ static int64_t oldest_kept_for(const dedup *self, const sleet_tuple *in, const d
     /* Less than a window late it finds its own generation, which may be all that it needs. */
     const sleet_duration harmless = memory->settings.time_in_key ? window : 1;
     if (in->late_by < harmless || self->by_arrival) return memory->oldest_kept;
-    const int64_t when_read = dedup_oldest_kept(sleet_time_add(key->time, in->late_by), window);
+    const int64_t when_read = dedup_oldest_kept(memory, sleet_time_add(key->time, in->late_by));
     return when_read > memory->oldest_kept ? when_read : memory->oldest_kept;
 }
 
@@ -276,7 +276,7 @@ decide(dedup *self, run r, const dedup_key *keys, bool *restrict is_first) {
     for (size_t i = 0; i < r.count; i++) {
         const int64_t oldest_kept = oldest_kept_for(self, &r.tuples[i], &keys[i]);
         bool seen = false;
-        if (keys[i].generation < oldest_kept)
+        if (keys[i].slice < oldest_kept)
             ++*self->unchecked;
         else
             SLEET_TRY(dedup_memory_add(&self->memory, &keys[i], oldest_kept, &seen));

@@ -5,12 +5,16 @@
 
 /* A set with its node in the tree and the allocator's own words. */
 enum { SET_COST = sizeof(dedup_set) + 96, SETS_AT_ONCE = 64 };
+enum { SLICES_MAX = 4 };
 
 /* Sets are made this much larger than the keys foreseen, since growing costs a probe a tuple. */
 static const double headroom = 1.06;
 
 void dedup_memory_init(dedup_memory *memory, const dedup_settings *settings) {
     memory->settings = *settings;
+    const bool sliced = settings->time_in_key && settings->window % SLICES_MAX == 0;
+    memory->slices_per_window = sliced ? SLICES_MAX : 1;
+    memory->slice_length = settings->window / memory->slices_per_window;
     memory->oldest_kept = INT64_MIN;
     memory->budget.rate = settings->time_in_key ? settings->rate : settings->rate / 3;
     TAILQ_INIT(&memory->by_age);
@@ -22,22 +26,22 @@ void dedup_memory_init(dedup_memory *memory, const dedup_settings *settings) {
 
 static int compare_sets(const void *left, const void *right) {
     const dedup_set *a = left, *b = right;
-    if (a->generation != b->generation) return a->generation < b->generation ? -1 : 1;
+    if (a->slice != b->slice) return a->slice < b->slice ? -1 : 1;
     return (int)a->group - (int)b->group;
 }
 
-dedup_set *dedup_memory_find(dedup_memory *memory, int64_t generation, uint32_t group) {
-    dedup_set **recent = &memory->recent[group][generation & 1];
-    if (*recent && (*recent)->generation == generation) return *recent;
-    const dedup_set wanted = {.generation = generation, .group = group};
+dedup_set *dedup_memory_find(dedup_memory *memory, int64_t slice, uint32_t group) {
+    dedup_set **recent = &memory->recent[group][slice & 1];
+    if (*recent && (*recent)->slice == slice) return *recent;
+    const dedup_set wanted = {.slice = slice, .group = group};
     dedup_set *const *node = tfind(&wanted, &memory->tree, compare_sets);
     return node ? *recent = *node : NULL;
 }
 
-static dedup_set *find_adjacent(dedup_memory *memory, int64_t generation, uint32_t group,
-                                int step) {
+/* The set at the same place in the generation before or after. */
+static dedup_set *find_adjacent(dedup_memory *memory, int64_t slice, uint32_t group, int step) {
     int64_t adjacent;
-    if (__builtin_add_overflow(generation, step, &adjacent)) return NULL;
+    if (__builtin_add_overflow(slice, step * memory->slices_per_window, &adjacent)) return NULL;
     return dedup_memory_find(memory, adjacent, group);
 }
 
@@ -77,23 +81,23 @@ static dedup_set *take_spare(dedup_memory *memory) {
     return memset(set, 0, sizeof *set);
 }
 
-dedup_set *dedup_memory_new_set(dedup_memory *memory, int64_t generation, uint32_t group,
+dedup_set *dedup_memory_new_set(dedup_memory *memory, int64_t slice, uint32_t group,
                                 sleet_time began) {
     dedup_set *set = take_spare(memory);
     if (!set) return NULL;
-    set->generation = generation;
+    set->slice = slice;
     set->group = group;
     set->began = began;
     if (!tsearch(set, &memory->tree, compare_sets)) {
         spare(memory, set);
         return NULL;
     }
-    set->before = find_adjacent(memory, generation, group, -1);
-    set->after = find_adjacent(memory, generation, group, 1);
+    set->before = find_adjacent(memory, slice, group, -1);
+    set->after = find_adjacent(memory, slice, group, 1);
     if (set->before) set->before->after = set;
     if (set->after) set->after->before = set;
     TAILQ_INSERT_TAIL(&memory->by_age, set, by_age);
-    memory->latest[group] = memory->recent[group][generation & 1] = set;
+    memory->latest[group] = memory->recent[group][slice & 1] = set;
     account(memory, set, 0, SET_COST);
     return set;
 }
@@ -103,7 +107,7 @@ static dedup_load load_of(const dedup_memory *memory, const dedup_set *set) {
 }
 
 static void drop(dedup_memory *memory, dedup_set *set) {
-    dedup_set **recent = &memory->recent[set->group][set->generation & 1];
+    dedup_set **recent = &memory->recent[set->group][set->slice & 1];
     if (*recent == set) *recent = NULL;
     if (memory->latest[set->group] == set) {
         memory->latest[set->group] = NULL;
@@ -135,10 +139,10 @@ void dedup_memory_trim(dedup_memory *memory) {
 }
 
 void dedup_memory_expire(dedup_memory *memory, sleet_time watermark) {
-    const int64_t oldest_kept = dedup_oldest_kept(watermark, memory->settings.window);
+    const int64_t oldest_kept = dedup_oldest_kept(memory, watermark);
     if (oldest_kept <= memory->oldest_kept) return;
     memory->oldest_kept = oldest_kept;
-    for (dedup_set *set; (set = earliest_set(memory)) && set->generation < oldest_kept;)
+    for (dedup_set *set; (set = earliest_set(memory)) && set->slice < oldest_kept;)
         drop(memory, set);
 }
 
@@ -168,19 +172,24 @@ sleet_status dedup_memory_resize(dedup_memory *memory, dedup_set *set, uint32_t 
 
 /* What the key's set will be like, going by the generation before it. */
 static dedup_load foreseen_load(dedup_memory *memory, const dedup_key *key) {
-    const dedup_set *guide = find_adjacent(memory, key->generation, key->group, -1);
+    const dedup_set *guide = find_adjacent(memory, key->slice, key->group, -1);
     if (!guide) guide = memory->latest[key->group];
     return guide ? load_of(memory, guide) : memory->last_load[key->group];
 }
 
-/* How many more keys a full set will get if they keep their pace to the generation's end. Plain
+/* A small set needs more, since its count varies more by chance. */
+static double with_headroom(double keys) {
+    return fmax(keys * headroom, keys + 3 * sqrt(keys));
+}
+
+/* How many more keys a full set will get if they keep their pace to the slice's end. Plain
  * doubling would take more stages and more memory. The bounds keep a burst from taking much more
  * than it needs, and a rising pace from taking many steps. */
-static double keys_to_come(const dedup_set *set, const dedup_key *key, sleet_duration window) {
+static double keys_to_come(const dedup_memory *memory, const dedup_set *set, const dedup_key *key) {
     const double keys = (double)set->keys;
-    const sleet_duration into = dedup_time_into(key->time, window);
+    const sleet_duration into = dedup_time_into(memory, key->time);
     const double elapsed = fmax((double)sleet_time_sub(key->time, set->began), 1);
-    const double at_pace = keys * (double)(window - into) / elapsed * headroom;
+    const double at_pace = keys * (double)(memory->slice_length - into) / elapsed * headroom;
     const double least = keys * fmin(set->growths / 8.0, 1);
     const double most = fmax(2 * keys, fmin(16 * keys, 8192));
     return fmin(fmax(at_pace, least), most);
@@ -219,8 +228,8 @@ static growth plan_resize(const dedup_memory *memory, const dedup_set *set, doub
 
 static growth plan_growth(dedup_memory *memory, const dedup_set *set, const dedup_key *key) {
     const dedup_load like = set ? load_of(memory, set) : foreseen_load(memory, key);
-    const double more_keys = set ? keys_to_come(set, key, memory->settings.window)
-                                 : (double)like.keys * headroom + 3 * sqrt((double)like.keys);
+    const double more_keys =
+        set ? keys_to_come(memory, set, key) : with_headroom((double)like.keys);
     growth step = memory->settings.exact
                       ? plan_resize(memory, set, more_keys, like, key->bytes.size)
                       : plan_stage(memory, set, more_keys);
@@ -242,10 +251,10 @@ __attribute__((noinline)) static sleet_status make_room(dedup_memory *memory, co
     const uint64_t limit = memory->settings.limit;
     if (memory->settings.exact && key->bytes.size > limit / 2) return SLEET_OK;
     for (;;) {
-        dedup_set *set = dedup_memory_find(memory, key->generation, key->group);
+        dedup_set *set = dedup_memory_find(memory, key->slice, key->group);
         const growth step = plan_growth(memory, set, key);
         if (step.possible && memory->bytes + step.cost <= limit) {
-            *out = set ? set : dedup_memory_new_set(memory, key->generation, key->group, key->time);
+            *out = set ? set : dedup_memory_new_set(memory, key->slice, key->group, key->time);
             return *out ? grow(memory, *out, step) : SLEET_ERR_MEMORY;
         }
         dedup_set *victim = step.possible ? TAILQ_FIRST(&memory->by_age) : set;
@@ -258,7 +267,7 @@ __attribute__((noinline)) static sleet_status make_room(dedup_memory *memory, co
 
 /* The set that was last looked up in the key's place, which is nearly always its own; or NULL. */
 static inline dedup_set *guess_set(const dedup_memory *memory, const dedup_key *key) {
-    return memory->recent[key->group][key->generation & 1];
+    return memory->recent[key->group][key->slice & 1];
 }
 
 static inline void prefetch_in(const dedup_set *set, const dedup_key *key, bool exact) {
@@ -290,12 +299,9 @@ static bool holds(const dedup_memory *memory, const dedup_set *set, const dedup_
 
 static bool adjacent_holds(dedup_memory *memory, const dedup_set *set, const dedup_key *key,
                            int64_t oldest_kept) {
-    const dedup_set *before =
-        set ? set->before : find_adjacent(memory, key->generation, key->group, -1);
-    const dedup_set *after =
-        set ? set->after : find_adjacent(memory, key->generation, key->group, 1);
-    return (key->generation > oldest_kept && holds(memory, before, key)) ||
-           holds(memory, after, key);
+    const dedup_set *before = set ? set->before : find_adjacent(memory, key->slice, key->group, -1);
+    const dedup_set *after = set ? set->after : find_adjacent(memory, key->slice, key->group, 1);
+    return (key->slice > oldest_kept && holds(memory, before, key)) || holds(memory, after, key);
 }
 
 static bool has_room(const dedup_memory *memory, const dedup_set *set, const dedup_key *key) {
@@ -314,7 +320,7 @@ static inline bool add_to(dedup_memory *memory, dedup_set *set, const dedup_key 
 
 __attribute__((noinline)) static sleet_status
 add_anywhere(dedup_memory *memory, const dedup_key *key, int64_t oldest_kept, bool *seen) {
-    dedup_set *set = dedup_memory_find(memory, key->generation, key->group);
+    dedup_set *set = dedup_memory_find(memory, key->slice, key->group);
     *seen = !memory->settings.time_in_key && adjacent_holds(memory, set, key, oldest_kept);
     if (*seen) return SLEET_OK;
     if (!has_room(memory, set, key)) {
@@ -332,8 +338,7 @@ add_anywhere(dedup_memory *memory, const dedup_key *key, int64_t oldest_kept, bo
 sleet_status dedup_memory_add(dedup_memory *memory, const dedup_key *key, int64_t oldest_kept,
                               bool *seen) {
     dedup_set *set = guess_set(memory, key);
-    if (!memory->settings.time_in_key || !has_room(memory, set, key) ||
-        set->generation != key->generation)
+    if (!memory->settings.time_in_key || !has_room(memory, set, key) || set->slice != key->slice)
         return add_anywhere(memory, key, oldest_kept, seen);
     *seen = add_to(memory, set, key);
     return SLEET_OK;

@@ -1,17 +1,17 @@
 /* An exact set, and each stage of a Bloom filter from the oldest on, is one record of integers:
- *     generation, began, keys, size, capacity, room
+ *     slice, began, keys, size, capacity, room
  * Its `size` bytes follow in records of one binary each. A stage has 0 for the last two, which
  * follow from its size and the settings. */
 #include "saved.h"
 
-enum { GENERATION, BEGAN, KEYS, SIZE, CAPACITY, ROOM, HEAD_VALUES };
+enum { SLICE, BEGAN, KEYS, SIZE, CAPACITY, ROOM, HEAD_VALUES };
 enum { PIECE_BYTES = 1 << 20 };
 
 static sleet_status save_part(sleet_context *ctx, const dedup_set *set, uint64_t keys,
                               sleet_str bytes, uint64_t capacity, uint64_t room) {
     SLEET_TRY(
         sleet_save(ctx, set->group,
-                   SLEET_VALUES(sleet_i64(set->generation), sleet_i64(set->began), sleet_u64(keys),
+                   SLEET_VALUES(sleet_i64(set->slice), sleet_i64(set->began), sleet_u64(keys),
                                 sleet_u64(bytes.size), sleet_u64(capacity), sleet_u64(room))));
     for (size_t at = 0; at < bytes.size; at += PIECE_BYTES) {
         const size_t size = bytes.size - at < PIECE_BYTES ? bytes.size - at : PIECE_BYTES;
@@ -78,8 +78,8 @@ static sleet_status restore_head(dedup_restorer *restorer, dedup_memory *memory,
         if (sleet_get_i64(&record.items[i], &head[i]) != SLEET_OK) return SLEET_ERR_STATE;
     if (head[KEYS] < 0 || head[SIZE] <= 0) return SLEET_ERR_STATE;
 
-    dedup_set *set = dedup_memory_find(memory, head[GENERATION], group);
-    if (!set) set = dedup_memory_new_set(memory, head[GENERATION], group, head[BEGAN]);
+    dedup_set *set = dedup_memory_find(memory, head[SLICE], group);
+    if (!set) set = dedup_memory_new_set(memory, head[SLICE], group, head[BEGAN]);
     if (!set) return SLEET_ERR_MEMORY;
     restorer->set = set;
     SLEET_TRY((memory->settings.exact ? restore_exact : restore_stage)(restorer, memory, head));

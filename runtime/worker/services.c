@@ -1,10 +1,13 @@
 /* The calls on a context with which a running task asks about itself, waits and counts. */
 #include "runtime/worker/worker.h"
 
+/* The operator will write through the result before the plan can fail. */
+__attribute__((noinline)) static void *throwaway_state(const sleet_context *ctx) {
+    return sleet_arena_alloc(ctx->arena, 1, ctx->node->type->state_size);
+}
+
 void *sleet_state(const sleet_context *ctx) {
-    /* The operator will write through the result before the plan can fail. */
-    if (TOO_EARLY(ctx)) return sleet_arena_alloc(ctx->arena, 1, ctx->node->type->state_size);
-    return ctx->task->state;
+    return TOO_EARLY(ctx) ? throwaway_state(ctx) : ctx->task->state;
 }
 
 const sleet_schema *sleet_output_schema(const sleet_context *ctx, size_t stream) {

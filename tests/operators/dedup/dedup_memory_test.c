@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-enum { WINDOW = 60000 };
+enum { WINDOW = 60000, SLICE = WINDOW / 4 };
 
 static uint64_t forgotten;
 
@@ -29,8 +29,8 @@ static dedup_memory *new_memory(dedup_settings settings) {
 
 static bool add(dedup_memory *memory, sleet_time time, uint32_t group, sleet_value value) {
     static char bytes[100000];
-    dedup_key key = {sleet_value_hash(&value, 0), .time = time,
-                     .generation = dedup_generation(time, WINDOW), .group = group};
+    dedup_key key = {sleet_value_hash(&value, 0), .time = time, .slice = dedup_slice(memory, time),
+                     .group = group};
     if (memory->settings.exact) {
         key.bytes = (sleet_str){bytes, (size_t)(exact_encode(bytes, &value) - bytes)};
         key.hash = exact_hash(key.bytes);
@@ -56,13 +56,13 @@ static void the_rate_holds_at_100_times_the_expected_keys(void) {
     const struct {
         sleet_duration duration;
         uint32_t groups;
-    } shapes[] = {{WINDOW, SLEET_KEY_GROUPS}, {0, SLEET_KEY_GROUPS}, {WINDOW, 1}, {0, 1}};
+    } shapes[] = {{SLICE, SLEET_KEY_GROUPS}, {0, SLEET_KEY_GROUPS}, {SLICE, 1}, {0, 1}};
     for (size_t i = 0; i < sizeof shapes / sizeof *shapes; i++) {
         dedup_memory *memory =
             new_memory((dedup_settings){.time_in_key = true, .rate = 1e-2, .expected_keys = 1000});
         add_new_keys(memory, 0, shapes[i].duration, 100000, shapes[i].groups);
         const double estimate = dedup_memory_rate(memory);
-        const double measured = add_new_keys(memory, WINDOW - 1, 0, 20000, shapes[i].groups);
+        const double measured = add_new_keys(memory, SLICE - 1, 0, 20000, shapes[i].groups);
         CHECK(measured <= 1e-2 && estimate <= 1e-2);
         CHECK(measured > estimate * 0.7 && measured < estimate * 1.3);
     }
@@ -82,11 +82,33 @@ static void a_steady_stream_settles_on_one_stage_and_6_bytes_a_key(void) {
         dedup_memory_expire(memory, (sleet_time)generation * WINDOW);
         const uint64_t before = memory->bytes;
         add_new_keys(memory, (sleet_time)generation * WINDOW, WINDOW, KEYS, GROUPS);
-        CHECK((double)(memory->bytes - before) <= (generation ? KEYS * 6.2 : KEYS * 7.5));
+        CHECK((double)(memory->bytes - before) <= (generation ? KEYS * 6.3 : KEYS * 7.5));
         for (size_t group = 0; group < GROUPS; group++)
             CHECK(memory->latest[group]->growths <= (generation ? 1 : 4));
     }
     CHECK_INT(memory->keys, 2 * KEYS);
+}
+
+static void a_third_generation_takes_its_memory_a_slice_at_a_time(void) {
+    enum { KEYS = 40000 };
+    dedup_memory *memory = new_memory((dedup_settings){.time_in_key = true, .rate = 1e-6});
+    add_new_keys(memory, 0, INT64_C(3) * WINDOW, INT64_C(3) * KEYS, 4);
+    dedup_memory_expire(memory, INT64_C(3) * WINDOW - 1);
+    CHECK_INT(memory->keys, 2 * KEYS);
+    const double two_generations = (double)memory->bytes;
+    add_new_keys(memory, INT64_C(3) * WINDOW, WINDOW / 10, KEYS / 10, 4);
+    CHECK((double)memory->bytes < two_generations * 1.15);
+}
+
+/* Each slice is sized from its own place in the generation before, not from its neighbour. */
+static void a_burst_in_each_window_settles_on_one_stage(void) {
+    dedup_memory *memory = new_memory((dedup_settings){.time_in_key = true, .rate = 1e-6});
+    for (sleet_time start = 0; start < INT64_C(3) * WINDOW; start += WINDOW) {
+        dedup_memory_expire(memory, start);
+        add_new_keys(memory, start, 10, 5000, 1);
+        CHECK(start ? memory->latest[0]->growths == 1 : memory->latest[0]->growths > 1);
+        add_new_keys(memory, start + SLICE, WINDOW - SLICE, 30, 1);
+    }
 }
 
 static void a_sparse_stream_does_not_pay_for_the_expected_keys(void) {
@@ -149,6 +171,8 @@ int main(int argc, char **argv) {
         TEST(the_rate_holds_at_100_times_the_expected_keys),
         TEST(the_rate_holds_when_three_generations_are_probed),
         TEST(a_steady_stream_settles_on_one_stage_and_6_bytes_a_key),
+        TEST(a_third_generation_takes_its_memory_a_slice_at_a_time),
+        TEST(a_burst_in_each_window_settles_on_one_stage),
         TEST(a_sparse_stream_does_not_pay_for_the_expected_keys),
         TEST(one_generation_in_one_group_stays_within_the_limit),
         TEST(a_key_too_long_for_the_limit_passes_and_costs_no_other),
