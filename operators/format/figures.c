@@ -7,14 +7,6 @@ typedef uint32_t u32s VECTOR;
 typedef uint16_t u16s VECTOR;
 typedef double f64s VECTOR;
 
-/* For a function of vectors: a copy for AVX2 is chosen when the program loads, if that can run. It
- * must be static, or GCC exports it whatever its visibility. */
-#ifdef __x86_64__
-#define WIDEST_VECTORS __attribute__((target_clones("avx2", "default")))
-#else
-#define WIDEST_VECTORS
-#endif
-
 /* The helpers are macros or take pointers, since how a vector is passed depends on the copy. */
 
 /* Zero where all bytes are digits. Elsewhere its lowest bit lies in the first that is not. */
@@ -31,7 +23,7 @@ static inline void join_digits(u64s *words) {
 /* Exact below 2^52: such an integer is the mantissa of itself plus 2^52. */
 #define TO_DOUBLES(integers) ((f64s)((integers) | UINT64_C(0x4330000000000000)) - 0x1p52)
 
-WIDEST_VECTORS static void to_integers(uint64_t *words, size_t count) {
+static inline void to_integers(uint64_t *words, size_t count) {
     for (size_t i = 0; i < count; i += FIGURES_STEP) {
         u64s digits;
         memcpy(&digits, words + i, sizeof digits);
@@ -42,7 +34,7 @@ WIDEST_VECTORS static void to_integers(uint64_t *words, size_t count) {
     }
 }
 
-WIDEST_VECTORS static void to_numbers(uint64_t *words, uint64_t *kinds, size_t count) {
+static inline void to_numbers(uint64_t *words, uint64_t *kinds, size_t count) {
     for (size_t i = 0; i < count; i += FIGURES_STEP) {
         u64s digits, negative;
         memcpy(&digits, words + i, sizeof digits);
@@ -68,10 +60,26 @@ WIDEST_VECTORS static void to_numbers(uint64_t *words, uint64_t *kinds, size_t c
     }
 }
 
-void figures_to_integers(uint64_t *words, size_t count) {
+/* A copy of each for AVX2. With target_clones, the shared library would export their names. */
+#ifdef __x86_64__
+__attribute__((target("avx2"), flatten)) static void to_integers_avx2(uint64_t *words,
+                                                                      size_t count) {
     to_integers(words, count);
 }
 
-void figures_to_numbers(uint64_t *words, uint64_t *kinds, size_t count) {
+__attribute__((target("avx2"), flatten)) static void
+to_numbers_avx2(uint64_t *words, uint64_t *kinds, size_t count) {
     to_numbers(words, kinds, count);
+}
+#define WIDEST(function) (__builtin_cpu_supports("avx2") ? function##_avx2 : (function))
+#else
+#define WIDEST(function) function
+#endif
+
+void figures_to_integers(uint64_t *words, size_t count) {
+    WIDEST(to_integers)(words, count);
+}
+
+void figures_to_numbers(uint64_t *words, uint64_t *kinds, size_t count) {
+    WIDEST(to_numbers)(words, kinds, count);
 }
