@@ -206,7 +206,6 @@ static sleet_status open_spout(sleet_context *ctx) {
     c->search.columns = reader_columns(ctx, &inputs->rules);
     if (!c->search.columns) return SLEET_ERR_MEMORY;
     SLEET_TRY(sleet_record_reader_new(ctx, &inputs->rules, c->config->format, &c->records));
-    c->records->times.descending = c->config->descending;
     return list_files(ctx, spout);
 }
 

@@ -39,7 +39,7 @@ static sleet_status prepare(sleet_record_reader *reader) {
     reader->column_count = columns->count;
     reader->fields = calloc(columns->count, sizeof *reader->fields);
     reader->values = calloc(columns->count, sizeof *reader->values);
-    reader->format_state = calloc(1, reader->format ? reader->format->state_size + 1 : 1);
+    reader->format_state = calloc(1, reader->format->state_size + 1);
     if (!reader->fields || !reader->values || !reader->format_state) return SLEET_ERR_MEMORY;
 
     reader->time_field =
@@ -70,9 +70,11 @@ sleet_status sleet_record_reader_new(sleet_context *ctx, const sleet_record_rule
     *reader = (sleet_record_reader){
         .ctx = ctx,
         .rules = rules,
-        .times = {.unit = rules->time_unit, .order = rules->date_order},
+        .times = {.unit = rules->time_unit,
+                  .order = rules->date_order,
+                  .descending = sleet_output_schema(ctx, 0)->descending},
         .count = rules->fields->count,
-        .format = format,
+        .format = format ? format : &sleet_msgpack_format,
     };
     const sleet_status status = prepare(reader);
     if (status == SLEET_OK)
@@ -84,8 +86,7 @@ sleet_status sleet_record_reader_new(sleet_context *ctx, const sleet_record_rule
 
 void sleet_record_reader_free(sleet_record_reader *reader) {
     if (!reader) return;
-    if (reader->format_state && reader->format && reader->format->close)
-        reader->format->close(reader->format_state);
+    if (reader->format_state && reader->format->close) reader->format->close(reader->format_state);
     for (size_t i = 0; reader->fields && i < reader->column_count; i++)
         sleet_buffer_release(&reader->fields[i].held);
     sleet_buffer_release(&reader->walk.path);

@@ -99,8 +99,7 @@ static sleet_status open_spout(sleet_context *ctx) {
         .origin = config->bind ? config->bind : config->connect,
         .arrival_time = config->arrival_time,
     };
-    return feed_open(ctx, &config->rules, config->format ? config->format : &sleet_msgpack_format,
-                     config->lateness);
+    return feed_open(ctx, &config->rules, config->format, config->lateness);
 }
 
 static void close_spout(sleet_context *ctx) {

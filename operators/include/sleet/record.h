@@ -64,9 +64,10 @@ sleet_status sleet_record_declare(sleet_context *ctx, const sleet_record_rules *
 typedef struct sleet_record_reader sleet_record_reader;
 typedef struct sleet_format sleet_format;
 
-/* For `open`. The rules are borrowed. The reader counts every record under "read", so that
- * read = emitted + malformed. For each field N, from 0, that is neither text nor the time, the
- * gauge "field_N_has_values" turns 1 with the first tuple in which it is not null. */
+/* For `open`. The rules are borrowed, and a NULL format is msgpack. The reader counts every record
+ * under "read", so that read = emitted + malformed. For each field N, from 0, that is neither text
+ * nor the time, the gauge "field_N_has_values" turns 1 with the first tuple in which it is not
+ * null. */
 sleet_status sleet_record_reader_new(sleet_context *ctx, const sleet_record_rules *rules,
                                      const sleet_format *format, sleet_record_reader **out);
 void sleet_record_reader_free(sleet_record_reader *reader);
@@ -88,7 +89,8 @@ typedef struct sleet_payload {
 } sleet_payload;
 
 /* Emits each record, marked late against `clock`, or sets it aside as malformed. Bad bytes never
- * make it fail. Passing the clock's watermark on is left to the caller. */
+ * make it fail. The clock is in mirrored time if the stream was declared descending. Passing its
+ * watermark on is left to the caller. */
 sleet_status sleet_record_read(sleet_record_reader *reader, const sleet_payload *payload,
                                sleet_event_clock *clock);
 

@@ -79,11 +79,12 @@ typedef struct message_config {
     SLEET_RECORD_RULES;
     const sleet_format *format;
     sleet_payload payload;
+    bool descending;
 } message_config;
 
 static sleet_status declare_message(sleet_context *ctx) {
     const message_config *config = sleet_config(ctx);
-    return sleet_record_declare(ctx, &config->rules, false);
+    return sleet_record_declare(ctx, &config->rules, config->descending);
 }
 
 static sleet_status open_message(sleet_context *ctx) {
@@ -103,14 +104,15 @@ static sleet_status read_message(sleet_context *ctx) {
     return SLEET_END;
 }
 
+static const sleet_operator message = {.name = "message",
+                                       .declare = declare_message,
+                                       .state_size = sizeof(sleet_record_reader *),
+                                       .open = open_message,
+                                       .close = close_message,
+                                       .next = read_message};
+
 /* It arrives at 100 s. With a device, as a topic would give it, it may also lack its time. */
 static const reading *receive(const sleet_format *format, sleet_str bytes, const char *device) {
-    static const sleet_operator message = {.name = "message",
-                                           .declare = declare_message,
-                                           .state_size = sizeof(sleet_record_reader *),
-                                           .open = open_message,
-                                           .close = close_message,
-                                           .next = read_message};
     const sleet_value given[3] = {sleet_text(device)};
     const sleet_payload payload = {bytes, "plant/a", SLEET_SECONDS(100), device != NULL, given};
     return reading_run(&(sleet_component){
@@ -119,6 +121,18 @@ static const reading *receive(const sleet_format *format, sleet_str bytes, const
 #define JSON(text, device) receive(&sleet_json_format, (sleet_str){text, sizeof(text) - 1}, device)
 #define MSGPACK(text, device) \
     receive(&sleet_msgpack_format, (sleet_str){text, sizeof(text) - 1}, device)
+
+static void test_a_reader_without_a_format_reads_msgpack(void) {
+    CHECK_TEXT(receive(NULL, (sleet_str){"\x07", 1}, "a")->rows.data, "\"a\" 100 7\n");
+}
+
+static void test_a_reader_follows_the_direction_that_was_declared(void) {
+    static const char text[] = "[[\"a\",30,1],[\"a\",20,2],[\"a\",25,3]]";
+    const reading *r = reading_run(&(sleet_component){
+        SLEET_USE(message, message_config, READINGS, .format = &sleet_json_format,
+                  .payload = {.bytes = {text, sizeof text - 1}}, .descending = true)});
+    CHECK_TEXT(r->rows.data, "\"a\" 30 1\n\"a\" 20 2\n\"a\" 25 3 late 5\n");
+}
 
 static void test_a_topic_and_the_arrival_complete_a_payload(void) {
     CHECK_TEXT(JSON("21.5", "07")->rows.data, "\"07\" 100 21.5\n");
@@ -170,6 +184,8 @@ int main(int argc, char **argv) {
         TEST(test_dotted_paths_reach_into_maps_and_arrays),
         TEST(test_the_date_may_be_a_member_of_its_own),
         TEST(test_other_kinds_of_line_are_set_aside),
+        TEST(test_a_reader_without_a_format_reads_msgpack),
+        TEST(test_a_reader_follows_the_direction_that_was_declared),
         TEST(test_a_topic_and_the_arrival_complete_a_payload),
         TEST(test_a_bad_record_in_an_array_spoils_no_other),
         TEST(test_msgpack_gives_what_json_does),
