@@ -83,9 +83,9 @@ static inline char *decimal_write_word(char *at, digit_word word, unsigned first
     return at + 8 - first;
 }
 
-/* How many zeros lead the word, up to `most`. */
-static inline unsigned decimal_leading_zeros(digit_word word, unsigned most) {
-    return (unsigned)__builtin_ctzll(word | UINT64_C(1) << 8 * most) / 8;
+/* How many zeros lead the word, short of its last digit. */
+static inline unsigned decimal_leading_zeros(digit_word word) {
+    return (unsigned)__builtin_ctzll(word | UINT64_C(1) << 56) / 8;
 }
 
 /* Returns the end. It needs room for 8 bytes, however short the number. */
@@ -95,7 +95,7 @@ static inline char *decimal_write(char *at, uint64_t number) {
     for (; number >= DIGIT_WORD_BASE; number /= DIGIT_WORD_BASE)
         lower[count++] = (uint32_t)(number % DIGIT_WORD_BASE);
     const digit_word top = decimal_word((uint32_t)number);
-    at = decimal_write_word(at, top, decimal_leading_zeros(top, 7));
+    at = decimal_write_word(at, top, decimal_leading_zeros(top));
     while (count) at = decimal_write_word(at, decimal_word(lower[--count]), 0);
     return at;
 }

@@ -12,9 +12,8 @@ enum { STRIDE = 64 }; /* tuples whose cache misses overlap */
 #define DEFAULT_DELAY SLEET_MILLIS(5)
 #define DEFAULT_FOUND_LIFETIME SLEET_MINUTES(5)
 #define DEFAULT_MISSING_LIFETIME SLEET_SECONDS(30)
-#define TICK \
-    SLEET_MILLIS(100) /* while tuples wait: renews their holds, and updates the metrics \
-                       */
+/* While tuples wait: renews their holds, and updates the metrics. */
+#define TICK SLEET_MILLIS(100)
 
 typedef struct batch {
     struct batch *next;
