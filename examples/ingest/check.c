@@ -190,11 +190,12 @@ static sleet_status check_writable(const output *out, sleet_error *err) {
 }
 
 static sleet_status check_spares_inputs(const call *asked, const output *out, sleet_error *err) {
+    const char *file = file_of(out);
     for (const series *each = asked->series; each < asked->series + asked->series_count; each++)
-        if (source_covers(each->source, file_of(out)))
+        if (file ? source_covers(each->source, file) : strcmp(each->source, out->place) == 0)
             return REFUSE(err, "%s %s is also an input, of the series \"%s\"", out->flag,
-                          out->place, each->name);
-    if (asked->devices && are_one_file(asked->devices, file_of(out)))
+                          place_shown(out->place).text, each->name);
+    if (file && asked->devices && are_one_file(asked->devices, file))
         return REFUSE(err, "%s %s is also an input, of --devices", out->flag, out->place);
     return SLEET_OK;
 }
@@ -203,12 +204,13 @@ static sleet_status check_outputs(const call *asked, sleet_error *err) {
     const output outputs[] = {
         {"--out", asked->out}, {"--rejects", asked->rejects}, {"--summary", asked->summary}};
     for (const output *each = outputs; each < outputs + sizeof outputs / sizeof *outputs; each++) {
-        if (each != outputs && each->place && place_kind_of(each->place) != PLACE_FILE)
+        if (!each->place) continue;
+        if (each != outputs && place_kind_of(each->place) != PLACE_FILE)
             return REFUSE(err, "%s takes a text file or -, not %s", each->flag,
                           place_shown(each->place).text);
-        if (!file_of(each)) continue;
-        if (!is_dash(each->place)) SLEET_TRY(check_writable(each, err));
+        if (file_of(each) && !is_dash(each->place)) SLEET_TRY(check_writable(each, err));
         SLEET_TRY(check_spares_inputs(asked, each, err));
+        if (!file_of(each)) continue;
         for (const output *other = outputs; other < each; other++)
             if ((is_dash(each->place) && is_dash(other->place)) ||
                 (file_of(other) && are_one_file(file_of(each), file_of(other))))

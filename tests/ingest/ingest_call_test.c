@@ -123,15 +123,19 @@ static void an_output_is_never_an_input(void) {
     CHECK(symlink("a.csv", scratch_path("link.csv")) == 0);
     CHECK(mkdir(scratch_path("in"), 0700) == 0);
     scratch_file("in/b.csv", readings);
-    CHECK_REFUSALS({"--series a=a.csv --out ./a.csv", "--out ./a.csv is also an input"},
-                   {"--series a=a.csv --out link.csv", "is also an input, of the series \"a\""},
-                   {"--series a=?.csv --out link.csv", "is also an input"},
-                   {"--series a=i*/*.csv --out in/new.csv", "is also an input"},
-                   {"--series a={a,in/b}.csv --out in/b.csv", "is also an input"},
-                   {"--series a={a.csv,in/{x,n}*} --out in/new.csv", "is also an input"},
-                   {JOB "--rejects a.csv", "--rejects a.csv is also an input"},
-                   {JOB "--summary a.csv", "--summary a.csv is also an input"},
-                   {JOB "--devices old.csv", "is also an input, of --devices"});
+    CHECK_REFUSALS(
+        {"--series a=a.csv --out ./a.csv", "--out ./a.csv is also an input"},
+        {"--series a=a.csv --out link.csv", "is also an input, of the series \"a\""},
+        {"--series a=?.csv --out link.csv", "is also an input"},
+        {"--series a=i*/*.csv --out in/new.csv", "is also an input"},
+        {"--series a={a,in/b}.csv --out in/b.csv", "is also an input"},
+        {"--series a={a.csv,in/{x,n}*} --out in/new.csv", "is also an input"},
+        {JOB "--rejects a.csv", "--rejects a.csv is also an input"},
+        {JOB "--summary a.csv", "--summary a.csv is also an input"},
+        {JOB "--devices old.csv", "is also an input, of --devices"},
+        {"--check --series a=kafka://127.0.0.1/x --out kafka://127.0.0.1/x",
+         "--out kafka://... is also an input"},
+        {"--check --series a=zmq+ipc://in --out zmq+ipc://in", "is also an input, of the series"});
 
     const process_config from_file = {.input_file = scratch_path("a.csv")};
     process *job = ingest_start("--series a=- --out a.csv", &from_file);
