@@ -44,7 +44,8 @@ static const kafka_preset presets[] = {
     /* Not 1: a seek puts a marker in the queue, and that counts. */
     {"queued.min.messages", "2", "each partition holds one fetch, of max.partition.fetch.bytes"},
     {"max.partition.fetch.bytes", "262144", NULL},
-    {"fetch.max.bytes", "4194304", NULL},
+    /* librdkafka makes this fetch.max.bytes too, unless message.max.bytes needs more. */
+    {"queued.max.messages.kbytes", "4096", NULL},
     {"fetch.wait.max.ms", "100", NULL}, /* a broker's other partitions wait behind a quiet one */
     {"check.crcs", "true", NULL},
     {"session.timeout.ms", "3000", NULL}, /* how long a commit waits for the group's coordinator */

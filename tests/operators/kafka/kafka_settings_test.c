@@ -123,6 +123,14 @@ static sleet_status try_side(side which, const char *url, const char *file_text,
                           : rig_try_sink(&sleet_kafka_sink_operator, &sink);
 }
 
+/* One file often serves a spout and a sink. */
+static void a_spout_takes_the_message_size_that_a_sink_needs(void) {
+    const mock *kafka = mock_start(1);
+    mock_send_readings(kafka, 0, 1, 3);
+    CHECK_OK(try_side(SPOUT, kafka->url, "message.max.bytes=10000000", NULL));
+    STEP_UNTIL(rig.row_count == 3);
+}
+
 static void tls_checks_the_broker_and_shows_the_client(void) {
     const char *cert = scratch_path("cert.pem"), *key = scratch_path("key.pem");
     CHECK_EXIT(RUN("openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt",
@@ -184,6 +192,7 @@ int main(int argc, char **argv) {
         TEST(unknown_settings_are_refused_without_their_values),
         TEST(settings_that_would_break_the_guarantee_are_refused),
         TEST(a_key_must_be_a_field),
+        TEST(a_spout_takes_the_message_size_that_a_sink_needs),
         TEST(tls_checks_the_broker_and_shows_the_client),
         TEST(sasl_is_tried_and_no_secret_is_logged),
     };
