@@ -105,8 +105,8 @@ static const flag flags[] = {
 const char *sleet_options_help(void) {
     return "  --workers N             worker processes (1, or as the topology says)\n"
            "  --state DIR             keep checkpoints here; the same command then resumes\n"
-           "  --checkpoint-every D    how often (1s)\n"
-           "  --hang-timeout D        with --state, restart a worker silent this long (30s)\n"
+           "  --checkpoint-every TIME how often (1s)\n"
+           "  --hang-timeout TIME     with --state, restart a worker silent this long (30s)\n"
            "  --log-level LEVEL       debug, info, warning or error (info)\n"
            "  --monitor [ADDR:]PORT   serve a live page and /metrics over HTTP (on loopback)\n"
            "  --no-progress           show no progress line on a terminal\n"
