@@ -279,7 +279,7 @@ static sleet_status commit_spout(sleet_context *ctx, uint64_t checkpoint) {
 }
 
 const sleet_operator sleet_file_spout_operator = {
-    .name = "file spout",
+    .name = "file_spout",
     .config_size = sizeof(sleet_file_spout_config),
     .keep_config = keep_config,
     .declare = declare_spout,

@@ -214,7 +214,7 @@ static sleet_status join_timer(sleet_context *ctx) {
 }
 
 const sleet_operator sleet_time_join_operator = {
-    .name = "TimeJoin",
+    .name = "time_join",
     .config_size = sizeof(sleet_time_join_config),
     .keep_config = join_keep_config,
     .declare = join_declare,
