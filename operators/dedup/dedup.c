@@ -19,7 +19,7 @@ typedef struct key_fields {
     size_t unhashed_count;
 } key_fields;
 
-/* The times of a slice and the one before it, kept to spare most tuples a division. */
+/* The times of the newest slice and the one before it, kept to spare most tuples a division. */
 typedef struct span {
     int64_t slice;
     sleet_time first, border, last;
@@ -132,7 +132,7 @@ static sleet_status dedup_open(sleet_context *ctx) {
     dedup *self = sleet_state(ctx);
     const dedup_settings settings = settings_of(ctx);
     dedup_memory_init(&self->memory, &settings);
-    self->span = span_up_to(&self->memory, 0);
+    self->span = span_up_to(&self->memory, SLEET_TIME_MIN);
     self->by_arrival = sleet_input_schema(ctx, 0)->time_field == SLEET_NO_FIELD;
     self->arrival = SLEET_TIME_MIN;
     SLEET_TRY(locate_key(ctx, &self->key));
@@ -232,11 +232,11 @@ __attribute__((noinline)) static void place_keys(dedup *self, run r, dedup_key *
         const sleet_time time = r.time_field == SLEET_NO_FIELD
                                     ? self->arrival
                                     : in->values[r.time_field].time ^ r.mirror;
-        if (time < last.first || time > last.last)
-            last = self->span = span_up_to(&self->memory, time);
+        if (time > last.last) last = self->span = span_up_to(&self->memory, time);
         key->hash = in->key_hash;
         key->time = time;
-        key->slice = last.slice - (time < last.border);
+        key->slice = time < last.first ? dedup_slice(&self->memory, time)
+                                       : last.slice - (time < last.border);
         key->group = sleet_key_group(in->key_hash);
     }
 }

@@ -51,6 +51,9 @@ typedef struct dedup_settings {
     uint64_t expected_keys, limit;
 } dedup_settings;
 
+/* More than the slices that are live at once, as a rule. */
+enum { DEDUP_RECENT = 16 };
+
 typedef struct dedup_memory {
     dedup_settings settings;
     int64_t slices_per_window; /* a power of two */
@@ -59,9 +62,9 @@ typedef struct dedup_memory {
     uint64_t keys, capacity, bytes;
     uint64_t *forgotten; /* counts the keys that the limit cost */
 
-    dedup_set *recent[SLEET_KEY_GROUPS][2]; /* last looked up, for even and odd slices */
-    void *tree;                             /* tsearch's, by slice and then group */
-    TAILQ_HEAD(, dedup_set) by_age;         /* in the order they were made */
+    dedup_set *recent[DEDUP_RECENT][SLEET_KEY_GROUPS]; /* last looked up, by slice */
+    void *tree;                                        /* tsearch's, by slice and then group */
+    TAILQ_HEAD(, dedup_set) by_age;                    /* in the order they were made */
 
     /* What a group's next set is sized from: its latest set, or once that is gone, its load. */
     dedup_set *latest[SLEET_KEY_GROUPS];
