@@ -8,7 +8,7 @@
 
 #include <stdbool.h>
 
-enum { JOIN_BUCKET_IDS = 6, JOIN_BUCKET_LOAD = 3 };
+enum { JOIN_BUCKET_IDS = 6, JOIN_BUCKET_LOAD = 2 };
 
 typedef struct join_bucket {
     /* A byte for each id, 0 where there is none. The top 16 bits count the ids that found this

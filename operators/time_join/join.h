@@ -16,7 +16,7 @@
 #include <sleet/table.h>
 
 /* How many slots are prefetched together. */
-enum { JOIN_STRIDE = 64 };
+enum { JOIN_STRIDE = 128 };
 
 typedef struct join_input_state {
     bool grouped;   /* its tuples' key_hash gives their key group */

@@ -78,7 +78,10 @@ sleet_status columns_encode(const parcel *batch, uint32_t channel, sleet_buffer 
     return SLEET_OK;
 }
 
-static bool take_values(const sleet_value *body, const char *data, sleet_value *values) {
+/* Inlined into the worker's loop, which runs once, these two would be compiled for size. */
+
+__attribute__((noinline, hot)) static bool take_values(const sleet_value *body, const char *data,
+                                                       sleet_value *values) {
     const unsigned char *types = (const unsigned char *)body[BATCH_TYPES].data;
     const char *words = body[BATCH_WORDS].data;
     const size_t cells = body[BATCH_TYPES].size;
@@ -98,17 +101,18 @@ static bool take_values(const sleet_value *body, const char *data, sleet_value *
     return data_left == 0;
 }
 
-static bool take_tuples(const sleet_value *body, const sleet_value *values, parcel *batch) {
+__attribute__((noinline, hot)) static bool take_tuples(const sleet_value *body,
+                                                       const sleet_value *values, parcel *batch) {
     const sleet_schema *schema = batch->origin.schema;
-    for (size_t row = 0; row < body[BATCH_COUNT].u64; row++, values += schema->fields->count) {
-        if (schema->time_field != SLEET_NO_FIELD && values[schema->time_field].type != SLEET_TIME)
-            return false;
-        *parcel_add(batch) = (sleet_tuple){
-            .values = values,
-            .origin = &batch->origin,
-            .key_hash = word_at(body[BATCH_HASHES].data, row),
-        };
+    const size_t width = schema->fields->count, time_field = schema->time_field;
+    const size_t count = body[BATCH_COUNT].u64;
+    const char *hashes = body[BATCH_HASHES].data;
+    for (size_t row = 0; row < count; row++, values += width) {
+        if (time_field != SLEET_NO_FIELD && values[time_field].type != SLEET_TIME) return false;
+        batch->tuples[row] = (sleet_tuple){values, &batch->origin, NULL, word_at(hashes, row), 0};
     }
+    batch->count = count;
+    batch->room -= count * sizeof(sleet_tuple);
     return true;
 }
 

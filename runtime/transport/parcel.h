@@ -7,7 +7,7 @@
 
 /* The usual batch stays in the cache from one task to the next. A busy channel to another worker
  * takes large ones, since each frame wakes threads on both sides. */
-enum { BATCH_BYTES = 32 << 10, LARGE_BATCH_BYTES = 128 << 10, LENDERS_MAX = 4 };
+enum { BATCH_BYTES = 16 << 10, LARGE_BATCH_BYTES = 128 << 10, LENDERS_MAX = 4 };
 
 typedef enum parcel_kind {
     PARCEL_DATA, /* tuples, or none: the sender is active */
