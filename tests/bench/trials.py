@@ -1,5 +1,6 @@
 """The things that are run. A trial checks its output and returns {figure: (value, unit)}."""
 
+import copy
 import json
 import math
 import os
@@ -89,6 +90,22 @@ class Bench:
         read = self.check_ingest(shape, exact="exact" in flags)["read"]
         return figures | {"per reading": (figures["wall"][0] * 1e9 / read, "ns")}
 
+    def two_jobs(self):
+        """Two jobs side by side, which share nothing: the most that a second core can give."""
+        twin = copy.copy(self)
+        twin.out, twin.summary = self.folder / "twin.csv", self.folder / "twin.json"
+        commands = [bench.ingest_command("reference", []) for bench in (self, twin)]
+        self.clear()
+        os.sync()
+        began = time.monotonic()
+        with measure.running(commands[0]), measure.running(commands[1]):
+            pass
+        wall = time.monotonic() - began
+        for bench in (self, twin):
+            bench.check_ingest("reference", exact=False)
+        twin.clear()
+        return {"wall for each": (wall / 2, "s")}
+
     def peer(self, name, *flags, shape="reference"):
         """No figures where the peer is absent or cannot be installed."""
         script = PEERS / name / "run"
@@ -174,6 +191,7 @@ TRIALS = {
     "default": lambda bench: bench.ingest(),
     "exact": lambda bench: bench.ingest("--dedup", "exact"),
     "2 workers": lambda bench: bench.ingest("--workers", "2"),
+    "2 jobs": Bench.two_jobs,
     "checkpoints": lambda bench: bench.ingest("--state", bench.state),
     "flink checkpoints": lambda bench: bench.peer("flink", "--checkpoints"),
     "json": lambda bench: bench.ingest(as_json=True),
