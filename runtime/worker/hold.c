@@ -2,6 +2,37 @@
 
 #include <stdlib.h>
 
+/* Holds up to this size are used again. When the last of a burst ends, only a few are kept. */
+enum { SPARE_ROOM_BYTES_MAX = 1024, IDLE_SPARES_MAX = 64 };
+
+static sleet_hold *take_spare(hold_list *holds) {
+    sleet_hold *hold = holds->spare;
+    if (!hold) return NULL;
+    holds->spare = hold->next;
+    holds->spare_count--;
+    return hold;
+}
+
+static sleet_hold *new_hold(hold_list *holds, size_t bytes) {
+    sleet_hold *hold = take_spare(holds);
+    if (hold && bytes <= hold->room_bytes) return hold;
+    free(hold);
+    hold = malloc(sizeof *hold + bytes);
+    if (hold) hold->room_bytes = bytes;
+    return hold;
+}
+
+static void give_back(hold_list *holds, sleet_hold *hold) {
+    if (hold->room_bytes > SPARE_ROOM_BYTES_MAX) {
+        free(hold);
+    } else {
+        hold->next = holds->spare;
+        holds->spare = hold;
+        holds->spare_count++;
+    }
+    while (!holds->first && holds->spare_count > IDLE_SPARES_MAX) free(take_spare(holds));
+}
+
 sleet_status sleet_hold_take(sleet_context *ctx, const sleet_tuple *in, sleet_hold **out) {
     if (TOO_EARLY(ctx)) return SLEET_ERR_INVALID;
     task *t = ctx->task;
@@ -10,8 +41,7 @@ sleet_status sleet_hold_take(sleet_context *ctx, const sleet_tuple *in, sleet_ho
                           "a tuple can be held once, by the callback that is given it");
     hold_list *holds = &t->bolt.holds;
     const size_t value_bytes = parcel_align(sleet_values_footprint(sleet_tuple_values(in)));
-    sleet_hold *hold =
-        malloc(sizeof *hold + value_bytes + message_id_bytes(in->id ? in->id->count : 0));
+    sleet_hold *hold = new_hold(holds, value_bytes + message_id_bytes(in->id ? in->id->count : 0));
     if (!hold) return SLEET_ERR_MEMORY;
 
     hold->watermark = t->bolt.settled;
@@ -53,7 +83,7 @@ static void end_hold(task *t, sleet_hold *hold) {
     *(hold->next ? &hold->next->previous : &holds->last) = hold->previous;
     holds->overdue_at = 0;
     t->worker->busy = true;
-    free(hold);
+    give_back(holds, hold);
 }
 
 sleet_status sleet_hold_ack(sleet_context *ctx, sleet_hold *hold) {
@@ -87,9 +117,15 @@ sleet_status hold_list_expire(task *t) {
     return SLEET_OK;
 }
 
-void hold_list_release(hold_list *holds) {
-    for (sleet_hold *hold = holds->first, *next; hold; hold = next) {
-        next = hold->next;
+static void free_chain(sleet_hold *hold) {
+    while (hold) {
+        sleet_hold *next = hold->next;
         free(hold);
+        hold = next;
     }
+}
+
+void hold_list_release(hold_list *holds) {
+    free_chain(holds->first);
+    free_chain(holds->spare);
 }

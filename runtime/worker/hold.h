@@ -13,12 +13,15 @@ struct sleet_hold {
     sleet_duration expiry; /* in the task's free time */
     sleet_tuple tuple;
     sleet_origin origin;
+    size_t room_bytes;
     sleet_value room[];
 };
 
 typedef struct hold_list {
     sleet_hold *first, *last; /* oldest first */
-    sleet_duration check_at;  /* none expires before this */
+    sleet_hold *spare;
+    size_t spare_count;
+    sleet_duration check_at; /* none expires before this */
 
     /* While they keep a barrier or the end waiting: when that has lasted too long, in the task's
      * free time. Each sign of life sets it back to 0. */

@@ -60,6 +60,11 @@ class Bench:
                 subprocess.run(["awk", "-F,", program, csv], stdout=out, check=True)
         return lines
 
+    def warm(self, shape, pattern="*.csv"):
+        """Reads the input, so that every run finds it in the page cache."""
+        files = self.inputs(shape).glob(pattern)
+        subprocess.run(["cat", *files], stdout=subprocess.DEVNULL, check=True)
+
     def clear(self):
         self.out.unlink(missing_ok=True)
         shutil.rmtree(self.state, ignore_errors=True)
@@ -86,7 +91,9 @@ class Bench:
 
     def ingest(self, *flags, shape="reference", as_json=False):
         self.clear()
-        figures = measure.cost(self.ingest_command(shape, flags, as_json))
+        command = self.ingest_command(shape, flags, as_json)
+        self.warm(shape, "*.jsonl" if as_json else "*.csv")
+        figures = measure.cost(command)
         read = self.check_ingest(shape, exact="exact" in flags)["read"]
         return figures | {"per reading": (figures["wall"][0] * 1e9 / read, "ns")}
 
@@ -96,6 +103,7 @@ class Bench:
         twin.out, twin.summary = self.folder / "twin.csv", self.folder / "twin.json"
         commands = [bench.ingest_command("reference", []) for bench in (self, twin)]
         self.clear()
+        self.warm("reference")
         os.sync()
         began = time.monotonic()
         with measure.running(commands[0]), measure.running(commands[1]):
@@ -115,6 +123,7 @@ class Bench:
         if not self.peers_ready[name]:
             return {}
         self.clear()
+        self.warm(shape)
         figures = measure.cost([script, self.inputs(shape), self.out, *flags])
         self.workload("check", self.inputs(shape), self.out)
         return figures
