@@ -15,16 +15,16 @@ static void reference_is_exact_on_1_2_and_4_workers(void) {
 /* Every reading that the filter drops by mistake shows as one duplicate too many. */
 static void bloom_loses_no_more_than_its_rate(void) {
     const reference expected = reference_make(100, 150);
-    const uint64_t one_percent = (expected.read - expected.duplicates) / 100;
+    const uint64_t a_tenth = (expected.read - expected.duplicates) / 10;
     for (int workers = 1; workers <= 4; workers *= 2) {
         CHECK_EXIT(ingest(scratch_printf(REFERENCE_JOB " --workers %d", workers)), 0);
         reference_check_rows(1);
         CHECK(summary("duplicates") - expected.duplicates <= 1);
         CHECK_INT(summary("late"), 0);
     }
-    CHECK_EXIT(ingest(REFERENCE_JOB " --fpp 0.01"), 0);
+    CHECK_EXIT(ingest(REFERENCE_JOB " --fpp 0.1"), 0);
     const uint64_t lost = summary("duplicates") - expected.duplicates;
-    CHECK(lost > 0 && lost <= one_percent);
+    CHECK(lost > 0 && lost <= a_tenth);
     reference_check_rows(lost);
 }
 

@@ -67,7 +67,7 @@ static void settings_in_the_wrong_place_are_refused(void) {
     const char *url = "kafka://127.0.0.1:1/t", *flag = "--kafka-set security.protocol=ssl";
     const char *file = scratch_file("a.csv", "device,ts,value\n");
     const char *calls[][3] = {{file, url, "and none for --out"},
-                              {url, url, "and none for --out"},
+                              {url, "kafka://127.0.0.1:1/rows", "and none for --out"},
                               {file, "-", "does not read Kafka"}};
     for (size_t i = 0; i < sizeof calls / sizeof *calls; i++) {
         const char *call =

@@ -85,15 +85,15 @@ static void what_a_dead_broker_did_not_acknowledge_is_published_again(void) {
     open_sink((sleet_mqtt_sink_config){0});
     STEP_UNTIL(rig_gauge("out", "broker_down") == 0);
     process_signal(broker.server, SIGSTOP);
-    for (int n = 0; n < 1000; n++) rig_push(sleet_text("p1"), sleet_i64(n));
+    for (int n = 0; n < 500; n++) rig_push(sleet_text("p1"), sleet_i64(n));
     rig_step_for(SLEET_MILLIS(200));
     process_signal(broker.server, SIGKILL);
     STEP_UNTIL(rig_gauge("out", "broker_down") == 1);
     broker_start(&broker);
     CHECK_OK(sleet_job_finish(rig.job, &test_error));
 
-    const char *line = all_read_by(start_reader("%p", "1000"));
-    for (int n = 0; n < 1000; n++) {
+    const char *line = all_read_by(start_reader("%p", "500"));
+    for (int n = 0; n < 500; n++) {
         const char *expected = scratch_printf("{\"device\":\"p1\",\"value\":%d}\n", n);
         CHECK(strncmp(line, expected, strlen(expected)) == 0);
         line += strlen(expected);

@@ -5,6 +5,7 @@
 #include "support/check.h"
 #include "support/files.h"
 #include <sleet/batch_query.h>
+#include <unistd.h>
 
 enum { SEEDS = 60, STEPS = 300 };
 
@@ -36,6 +37,20 @@ static sleet_batch_query_config random_config(void) {
                                       .connections = random_below(5)};
 }
 
+/* The input fills up while the bolt waits out its delay, or for its threads. */
+static void feed(sleet_harness *query, sleet_values values) {
+    const bool queued = random_below(4);
+    for (int waits = 0; waits < 10000; waits++) {
+        const sleet_status status =
+            (queued ? sleet_harness_queue : sleet_harness_push)(query, 0, values, &test_error);
+        if (status == SLEET_OK) return;
+        CHECK_STATUS(status, SLEET_AGAIN);
+        usleep(1000);
+        CHECK_OK(sleet_harness_advance(query, SLEET_MILLIS(4), &test_error));
+    }
+    fail_test(__FILE__, __LINE__, "the bolt stays paused");
+}
+
 static void run_seed(uint64_t seed) {
     random_seed(seed);
     fake_state *store = fake_state_new();
@@ -58,8 +73,7 @@ static void run_seed(uint64_t seed) {
         const sleet_value key =
             random_below(30) ? sleet_i64((int64_t)random_below(keys)) : sleet_null();
         model(serial, key, config.on_missing == SLEET_MISSING_AS_NULLS, &expected);
-        CHECK_OK((random_below(4) ? sleet_harness_queue : sleet_harness_push)(
-            query, 0, SLEET_VALUES(sleet_i64(serial), key), &test_error));
+        feed(query, SLEET_VALUES(sleet_i64(serial), key));
         if (!random_below(10)) CHECK_OK(sleet_harness_advance(query, SLEET_MILLIS(4), &test_error));
         if (!random_below(150)) store->failures = 1;
         if (!saves || random_below(100)) continue;
