@@ -88,8 +88,8 @@ sleet_status launch_join(launch *l, const char *variable, uint32_t *index, pid_t
                          sleet_error *err) {
     *l = (launch){0};
     int place_at = 0;
-    sscanf(variable, "%" SCNu32 " %" SCNu32 " %" SCNu32 " %d %d %d %n", index,
-           &l->worker_count, &l->epoch, parent, &l->lock_fd, &l->board.fd, &place_at);
+    sscanf(variable, "%" SCNu32 " %" SCNu32 " %" SCNu32 " %d %d %d %n", index, &l->worker_count,
+           &l->epoch, parent, &l->lock_fd, &l->board.fd, &place_at);
     if (!place_at || *index >= l->worker_count)
         return sleet_error_set(err, SLEET_ERR_INVALID,
                                LAUNCH_VARIABLE " is for a supervisor to set; unset it");
