@@ -228,7 +228,8 @@ typedef struct run {
 
 __attribute__((noinline)) static void place_keys(dedup *self, run r, dedup_key *restrict key) {
     span last = self->span;
-    for (const sleet_tuple *in = r.tuples; in < r.tuples + r.count; in++, key++) {
+    for (size_t i = 0; i < r.count; i++, key++) {
+        const sleet_tuple *in = &r.tuples[i];
         const sleet_time time = r.time_field == SLEET_NO_FIELD
                                     ? self->arrival
                                     : in->values[r.time_field].time ^ r.mirror;
@@ -243,8 +244,8 @@ __attribute__((noinline)) static void place_keys(dedup *self, run r, dedup_key *
 
 __attribute__((noinline, flatten)) static void hash_field(run r, size_t field,
                                                           dedup_key *restrict key) {
-    for (const sleet_tuple *in = r.tuples; in < r.tuples + r.count; in++, key++)
-        key->hash = sleet_value_hash(&in->values[field], key->hash);
+    for (size_t i = 0; i < r.count; i++, key++)
+        key->hash = sleet_value_hash(&r.tuples[i].values[field], key->hash);
 }
 
 __attribute__((noinline, flatten)) static sleet_status encode_keys(dedup *self, run r,
