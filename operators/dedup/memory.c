@@ -18,8 +18,9 @@ void dedup_memory_init(dedup_memory *memory, const dedup_settings *settings) {
     memory->oldest_kept = INT64_MIN;
     memory->budget.rate = settings->time_in_key ? settings->rate : settings->rate / 3;
     TAILQ_INIT(&memory->by_age);
+    const uint64_t sets = SLEET_KEY_GROUPS * (uint64_t)memory->slices_per_window;
     for (size_t group = 0; group < SLEET_KEY_GROUPS; group++)
-        memory->last_load[group].keys = settings->expected_keys / SLEET_KEY_GROUPS;
+        memory->last_load[group].keys = settings->expected_keys / sets;
 }
 
 /* Finding, making and dropping sets */

@@ -2,8 +2,9 @@
  * Times are mirrored on a descending stream, so slices always count up.
  *
  * A slice is a whole generation, unless the time is part of the key. Then a key can match only at
- * its own time, and a generation is cut into several: the sets in use fit the cache better, and a
- * new generation takes its memory bit by bit while the oldest is still waiting to expire. */
+ * its own time, and a generation is cut into four if the window allows: the sets in use fit the
+ * cache better, and a new generation takes its memory bit by bit while the oldest is still waiting
+ * to expire. */
 #ifndef DEDUP_MEMORY_H
 #define DEDUP_MEMORY_H
 

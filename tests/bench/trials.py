@@ -179,6 +179,7 @@ class Bench:
         command = self.ingest_command("reference", flags)
         half = self.counts["reference"]["read"] * 9  # the output has about 18 bytes a reading
         self.clear()
+        self.warm("reference")
         with measure.running(command) as job:
             reached = self.await_output(job, lambda size, _: size > half)
             workers = measure.children(job.pid)

@@ -89,6 +89,14 @@ static void a_steady_stream_settles_on_one_stage_and_6_bytes_a_key(void) {
     CHECK_INT(memory->keys, 2 * KEYS);
 }
 
+static void the_right_expected_keys_cost_no_more_than_the_keys(void) {
+    enum { KEYS = 500000 };
+    dedup_memory *memory =
+        new_memory((dedup_settings){.time_in_key = true, .rate = 1e-6, .expected_keys = KEYS});
+    add_new_keys(memory, 0, WINDOW, KEYS, SLEET_KEY_GROUPS);
+    CHECK((double)memory->bytes <= KEYS * 6.4);
+}
+
 static void a_third_generation_takes_its_memory_a_slice_at_a_time(void) {
     enum { KEYS = 40000 };
     dedup_memory *memory = new_memory((dedup_settings){.time_in_key = true, .rate = 1e-6});
@@ -171,6 +179,7 @@ int main(int argc, char **argv) {
         TEST(the_rate_holds_at_100_times_the_expected_keys),
         TEST(the_rate_holds_when_three_generations_are_probed),
         TEST(a_steady_stream_settles_on_one_stage_and_6_bytes_a_key),
+        TEST(the_right_expected_keys_cost_no_more_than_the_keys),
         TEST(a_third_generation_takes_its_memory_a_slice_at_a_time),
         TEST(a_burst_in_each_window_settles_on_one_stage),
         TEST(a_sparse_stream_does_not_pay_for_the_expected_keys),

@@ -159,8 +159,9 @@ static void at_the_limit_it_forgets_early_and_says_so(void) {
 
 static void gauges_show_fill_and_rate(void) {
     sleet_harness *h =
-        start((sleet_dedup_config){.expected_keys = 10000, .false_positive_rate = 1e-3}, timed);
-    for (int key = 10000; key < 20000; key++) QUEUE(h, 0, sleet_i64(key), at(1), sleet_null());
+        start((sleet_dedup_config){.expected_keys = 60000, .false_positive_rate = 1e-3}, timed);
+    for (int key = 0; key < 60000; key++)
+        QUEUE(h, 0, sleet_i64(100000 + key), at(key / 1000), sleet_null());
     FINISH(h);
     const double fill = sleet_harness_gauge(h, "fill");
     const double rate = sleet_harness_gauge(h, "false_positive_rate");
