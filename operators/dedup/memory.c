@@ -31,8 +31,12 @@ static int compare_sets(const void *left, const void *right) {
     return (int)a->group - (int)b->group;
 }
 
+static inline size_t recent_row(int64_t slice) {
+    return (uint64_t)slice % DEDUP_RECENT;
+}
+
 dedup_set *dedup_memory_find(dedup_memory *memory, int64_t slice, uint32_t group) {
-    dedup_set **recent = &memory->recent[(uint64_t)slice % DEDUP_RECENT][group];
+    dedup_set **recent = &memory->recent[recent_row(slice)][group];
     if (*recent && (*recent)->slice == slice) return *recent;
     const dedup_set wanted = {.slice = slice, .group = group};
     dedup_set *const *node = tfind(&wanted, &memory->tree, compare_sets);
@@ -98,7 +102,7 @@ dedup_set *dedup_memory_new_set(dedup_memory *memory, int64_t slice, uint32_t gr
     if (set->before) set->before->after = set;
     if (set->after) set->after->before = set;
     TAILQ_INSERT_TAIL(&memory->by_age, set, by_age);
-    memory->latest[group] = memory->recent[(uint64_t)slice % DEDUP_RECENT][group] = set;
+    memory->latest[group] = memory->recent[recent_row(slice)][group] = set;
     account(memory, set, 0, SET_COST);
     return set;
 }
@@ -108,7 +112,7 @@ static dedup_load load_of(const dedup_memory *memory, const dedup_set *set) {
 }
 
 static void drop(dedup_memory *memory, dedup_set *set) {
-    dedup_set **recent = &memory->recent[(uint64_t)set->slice % DEDUP_RECENT][set->group];
+    dedup_set **recent = &memory->recent[recent_row(set->slice)][set->group];
     if (*recent == set) *recent = NULL;
     if (memory->latest[set->group] == set) {
         memory->latest[set->group] = NULL;
@@ -268,7 +272,7 @@ __attribute__((noinline)) static sleet_status make_room(dedup_memory *memory, co
 
 /* The set that was last looked up in the key's place, which is nearly always its own; or NULL. */
 static inline dedup_set *guess_set(const dedup_memory *memory, const dedup_key *key) {
-    return memory->recent[(uint64_t)key->slice % DEDUP_RECENT][key->group];
+    return memory->recent[recent_row(key->slice)][key->group];
 }
 
 static inline void prefetch_in(const dedup_set *set, const dedup_key *key, bool exact) {
