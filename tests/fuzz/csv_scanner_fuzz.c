@@ -1,6 +1,6 @@
 /* The CSV scanner alone: the fast scan against the plain one. The first byte picks the limits. */
 #include "fuzz/fuzz.h"
-#include "operators/format/csv.h"
+#include "operators/formats/csv/csv.h"
 
 enum { BYTES_MAX = 256 };
 

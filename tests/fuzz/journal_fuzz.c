@@ -4,8 +4,8 @@
  * a byte of kind and one of length. A piece is appended as a batch, as raw bytes, or overwrites
  * part of the file. */
 #include "fuzz/fuzz.h"
-#include "operators/journal/entry.h"
-#include "operators/journal/shelf.h"
+#include "operators/connectors/journal/entry.h"
+#include "operators/connectors/journal/shelf.h"
 
 #include <stdlib.h>
 #include <unistd.h>

@@ -1,6 +1,6 @@
 /* Times in any spelling. The first byte picks the settings. What is read must read back as ISO. */
 #include "fuzz/fuzz.h"
-#include "operators/format/times.h"
+#include "operators/formats/time/times.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     static time_rules rules;

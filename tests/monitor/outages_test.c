@@ -1,6 +1,6 @@
 /* Each connector tells `sleet status` when its server is away, and when it is back. */
 #include "monitor/ward.h"
-#include "operators/live/broker.h"
+#include "operators/connectors/mqtt/broker.h"
 #include "support/servers.h"
 
 static process *start_ingest(const char *const *argv) {

@@ -2,7 +2,7 @@
  * and only the worker is woken, so that nothing stops it but the fence. */
 #include "fleet.h"
 
-#include "operators/journal/shelf.h"
+#include "operators/connectors/journal/shelf.h"
 #include "runtime/recovery/epoch.h"
 #include "runtime/recovery/folder.h"
 #include <fcntl.h>

@@ -1,0 +1,8 @@
+target_sources(sleet PRIVATE feed.c)
+add_subdirectory(file)
+add_subdirectory(journal)
+add_subdirectory(kafka)
+add_subdirectory(mqtt)
+add_subdirectory(redis)
+add_subdirectory(sql)
+add_subdirectory(zeromq)

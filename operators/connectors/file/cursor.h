@@ -1,0 +1,98 @@
+/* The file spout from inside. A task has one cursor, with one descriptor and one window, which it
+ * moves from file to file; of the others it keeps only their places. */
+#ifndef FORMAT_CURSOR_H
+#define FORMAT_CURSOR_H
+
+#include "operators/formats/csv/header.h"
+#include "operators/formats/reader.h"
+#include "window.h"
+
+#include <sleet/file_spout.h>
+#include <sleet/journal.h>
+
+/* Tells a file that has only grown from one that was replaced. */
+typedef struct file_print {
+    uint64_t size; /* how much has been read */
+    uint64_t hash; /* of the first and the last bytes of that */
+    uint64_t inode;
+} file_print;
+
+typedef struct input_file {
+    const char *path;
+    record_source source;
+    window_position position; /* out of date while the cursor is on this file */
+    file_print print;
+    uint64_t line; /* how many have been read */
+    csv_layout layout;
+    sleet_time rank; /* its newest time when its last turn ended */
+    bool surveyed;   /* it has been searched for cells that settle its notation */
+    bool skipping;   /* the position is inside a line that was too long */
+    bool ended;
+} input_file;
+
+typedef enum input_kind { INPUT_FILES, INPUT_FOLLOWED, INPUT_PIPE } input_kind;
+
+typedef struct cursor {
+    sleet_context *ctx;
+    const sleet_file_spout_config *config;
+    input_kind kind;
+    input_file *file;
+    sleet_record_reader *records; /* NULL to read no further than the header */
+
+    int fd;
+    uint64_t place; /* of the next block */
+    size_t block_bytes;
+    sleet_journal *journal;
+    sleet_time arrived; /* when the last block did */
+    bool cut;           /* the input did not end of itself, so its last line may be a part of one */
+
+    window window;
+    header_search search;
+    csv_scanner scanner;
+} cursor;
+
+/* cursor.c */
+
+sleet_status cursor_new(sleet_context *ctx, input_kind kind, cursor **out);
+void cursor_free(cursor *c);
+
+/* Leaves the file that it was on, and goes to the position of this one, which may be NULL. */
+sleet_status cursor_move(cursor *c, input_file *file);
+
+/* Goes to the beginning of its file, or of the one that has taken its name. */
+sleet_status cursor_rewind(cursor *c);
+
+/* Writes the cursor's place into its file. */
+void cursor_note(cursor *c);
+
+/* Reads a few hundred records, or stops sooner once the file has shown a time and the position has
+ * reached `until`. Returns SLEET_OK, SLEET_AGAIN if a live input has no more for now, or SLEET_END.
+ */
+sleet_status cursor_read(cursor *c, uint64_t until);
+
+/* plain.c: takes the plain rows in front that end before `until`, and counts them off `budget`. */
+sleet_status plain_take(cursor *c, uint64_t until, size_t *budget);
+
+/* lines.c: takes one record, or a line that is none. SLEET_AGAIN if the window holds too little. */
+sleet_status lines_take(cursor *c);
+sleet_status lines_lack_header(cursor *c);
+
+/* disk.c and pipe.c. Each fill adds a block to the window or finishes it, or gives SLEET_AGAIN. */
+
+/* Opens the cursor's file, and refuses it unless it still holds what was read from it. */
+sleet_status disk_open(cursor *c);
+sleet_status disk_fill(cursor *c);
+
+sleet_status pipe_open(cursor *c);
+sleet_status pipe_fill(cursor *c);
+
+/* saved.c: one record for each file. */
+
+uint32_t saved_group(const input_file *file);
+sleet_status saved_write(sleet_context *ctx, const input_file *file, size_t field_count);
+
+/* `files` are in order of path. */
+sleet_status saved_read(sleet_context *ctx, sleet_values record, input_file *files, size_t count,
+                        size_t field_count);
+
+#endif

@@ -1,0 +1,153 @@
+/* Takes a file's lines from the window: titles, the header, records, and what is none of them. */
+#include "cursor.h"
+#include "operators/formats/spelling.h"
+
+enum { TITLE_LINES_MAX = 100 };
+
+static const char bad_quote[] = "a quote is not closed, or text follows the closing quote";
+
+static void point_at_record(cursor *c, size_t size) {
+    c->records->line = c->file->line + 1;
+    c->records->text = (sleet_str){c->window.text.bytes.data, size};
+}
+
+static void pass_record(cursor *c) {
+    c->file->line += c->scanner.lines;
+    window_consume(&c->window, c->scanner.size);
+}
+
+/* Drops a line, as much at a time as the window holds. */
+static sleet_status skip_line(cursor *c) {
+    window *w = &c->window;
+    c->file->skipping = true;
+    window_consume(w, csv_line_size(w->text.bytes));
+    if (csv_scan_line(&c->scanner, &w->text) == CSV_PARTIAL) return SLEET_AGAIN;
+    c->file->skipping = false;
+    pass_record(c);
+    return SLEET_OK;
+}
+
+/* Sets aside the first line alone. Those after it may be good records that a quote swallowed. */
+static sleet_status refuse_line(cursor *c, csv_result fault) {
+    sleet_record_reader *reader = c->records;
+    point_at_record(c, csv_line_size(c->window.text.bytes));
+    const char *detail = bad_quote;
+    if (fault == CSV_TOO_WIDE) detail = READER_FAULT(reader, "more than %d cells", CSV_CELLS_MAX);
+    if (fault == CSV_TOO_LONG) {
+        reader->text = str_cut(str_cut(reader->text, c->scanner.bytes_max), READER_EXCERPT_BYTES);
+        detail = READER_FAULT(reader, "longer than %zu bytes: raise %s", c->scanner.bytes_max,
+                              "record_bytes_max (--max-record-bytes)");
+    }
+    c->file->skipping = true;
+    return reader_reject(reader, detail);
+}
+
+static bool is_cut_short(const cursor *c) {
+    return c->cut && c->scanner.size == c->scanner.text_size;
+}
+
+static const char cut_short[] = "the input was cut off in the middle of this line";
+
+/* Formats with a record on each line */
+
+static sleet_status take_payload(cursor *c) {
+    const csv_result result = csv_scan_line(&c->scanner, &c->window.text);
+    if (result == CSV_PARTIAL) return SLEET_AGAIN;
+    if (result != CSV_RECORD) return refuse_line(c, result);
+    point_at_record(c, c->scanner.text_size);
+    pass_record(c);
+    const sleet_str line = str_trim(c->records->text);
+    if (line.size == 0) return SLEET_OK;
+    if (is_cut_short(c)) return reader_reject(c->records, cut_short);
+    return payload_read(c->records, &(sleet_payload){.bytes = line});
+}
+
+/* CSV */
+
+sleet_status lines_lack_header(cursor *c) {
+    return sleet_fail(c->ctx, SLEET_ERR_NOT_FOUND, "%s: %s", c->file->source.name,
+                      c->search.closest ? c->search.miss.message
+                                        : "there is no header in the first 100 lines");
+}
+
+/* SLEET_ERR_NOT_FOUND, with nothing taken, if the record in front is no header. */
+static sleet_status take_header(cursor *c) {
+    input_file *file = c->file;
+    const header_result result =
+        header_match(&c->search, &c->scanner, &c->window.text, &file->layout);
+    if (result != HEADER_FOUND) return result == HEADER_PARTIAL ? SLEET_AGAIN : SLEET_ERR_NOT_FOUND;
+    if (file->layout.delimiter == ';') file->source.notation.shown |= NOTATION_SEMICOLONS;
+    pass_record(c);
+    return c->records ? SLEET_OK : SLEET_END;
+}
+
+static const char *convert_row(cursor *c) {
+    const csv_scanner *row = &c->scanner;
+    const csv_layout *layout = &c->file->layout;
+    sleet_record_reader *reader = c->records;
+    if (row->count != layout->width &&
+        (row->count < layout->named || csv_filled(row) > layout->width)) {
+        if (row->lines > 1) return bad_quote;
+        return READER_FAULT(reader, "%zu cell%s, where the header has %zu", row->count,
+                            row->count == 1 ? "" : "s", layout->named);
+    }
+    if (is_cut_short(c)) return cut_short;
+    for (size_t i = 0; i < reader->column_count; i++) {
+        const sleet_str cell = row->cells[layout->cells[i]];
+        reader->values[i] = (sleet_value){SLEET_STRING, (uint32_t)cell.size, .data = cell.data};
+    }
+    return reader_convert(reader, row->ascii);
+}
+
+/* Files that were joined end to end repeat their header. */
+static sleet_status refuse_row(cursor *c, const char *fault) {
+    if (fault == bad_quote) return refuse_line(c, CSV_BAD_QUOTE);
+    const sleet_status status = take_header(c);
+    if (status != SLEET_ERR_NOT_FOUND) return status;
+    csv_scan(&c->scanner, &c->window.text, c->file->layout.delimiter);
+    point_at_record(c, c->scanner.text_size);
+    pass_record(c);
+    return reader_reject(c->records, fault);
+}
+
+static sleet_status take_row(cursor *c) {
+    const csv_result result = csv_scan(&c->scanner, &c->window.text, c->file->layout.delimiter);
+    if (result == CSV_PARTIAL) return SLEET_AGAIN;
+    if (result != CSV_RECORD) return refuse_line(c, result);
+    if (c->scanner.cells[0].size == 0 && csv_filled(&c->scanner) == 0) {
+        pass_record(c);
+        return SLEET_OK;
+    }
+    const char *fault = convert_row(c);
+    if (fault) return refuse_row(c, fault);
+    pass_record(c);
+    return reader_emit(c->records);
+}
+
+/* A file that replaces a followed one keeps the old columns, unless it begins with a header. */
+static sleet_status take_opening_line(cursor *c) {
+    const sleet_status status = take_header(c);
+    if (status != SLEET_ERR_NOT_FOUND) return status;
+    if (c->file->layout.width) return take_row(c);
+    if (c->file->line >= TITLE_LINES_MAX) return lines_lack_header(c);
+    c->file->skipping = true;
+    return SLEET_OK;
+}
+
+static sleet_status pass_byte_order_mark(cursor *c) {
+    sleet_str bytes = c->window.text.bytes;
+    if (str_take(&bytes, "\xff\xfe") || str_take(&bytes, "\xfe\xff"))
+        return sleet_fail(c->ctx, SLEET_ERR_INVALID,
+                          "%s is not UTF-8: set encoding (--encoding) to UTF-16",
+                          c->file->source.name);
+    if (str_take(&bytes, "\ufeff")) window_consume(&c->window, strlen("\ufeff"));
+    return SLEET_OK;
+}
+
+sleet_status lines_take(cursor *c) {
+    const input_file *file = c->file;
+    if (file->skipping) return skip_line(c);
+    if (file->line && file->layout.width) return take_row(c);
+    if (c->window.position.offset == 0) SLEET_TRY(pass_byte_order_mark(c));
+    return c->config->format ? take_payload(c) : take_opening_line(c);
+}

@@ -1,0 +1,293 @@
+#include "mqtt_link.h"
+#include "operators/connectors/feed.h"
+
+#include <inttypes.h>
+#include <mqtt_protocol.h>
+#include <sleet/json.h>
+
+enum { MAX_UNACKED_DEFAULT = 500, NOT_ANSWERED = -1 };
+#define SESSION_EXPIRY_DEFAULT (7 * SLEET_HOURS(24))
+
+/* The field that each level of a message's topic gives, or SLEET_NO_FIELD. */
+typedef struct level_map {
+    size_t *fields;
+    size_t count;
+} level_map;
+
+typedef struct mqtt_spout {
+    feed feed;
+    level_map levels;
+    sleet_value *given;
+    double *broker_down;
+    uint64_t *retained_skipped;
+    atomic_uint_fast64_t newly_skipped;
+
+    /* The intake thread's. */
+    mqtt_link link;
+    sleet_journal *journal;
+    bool skip_retained, batch_has_room, had_session;
+    uint64_t received;
+    int granted; /* the SUBACK's code */
+} mqtt_spout;
+
+/* The intake thread */
+
+static void on_message(struct mosquitto *client, void *data,
+                       const struct mosquitto_message *message) {
+    (void)client;
+    mqtt_spout *self = ((mqtt_link *)data)->owner;
+    self->received++;
+    if (message->retain && self->skip_retained) {
+        self->newly_skipped++;
+        return;
+    }
+    self->batch_has_room =
+        sleet_journal_append(self->journal, (sleet_str){message->topic, strlen(message->topic)},
+                             (sleet_str){message->payload, (size_t)message->payloadlen});
+}
+
+static void on_subscribe(struct mosquitto *client, void *data, int id, int count,
+                         const int *granted) {
+    (void)client, (void)id;
+    mqtt_spout *self = ((mqtt_link *)data)->owner;
+    self->granted = count > 0 ? granted[0] : MQTT_RC_UNSPECIFIED;
+}
+
+static void attach(struct mosquitto *client) {
+    mosquitto_message_callback_set(client, on_message);
+    mosquitto_subscribe_callback_set(client, on_subscribe);
+}
+
+/* A full journal is waited out, so that it is not taken for a broker that does not answer. */
+static sleet_status wait_for(mqtt_link *link, struct pollfd *watch, sleet_duration timeout) {
+    const mqtt_spout *self = link->owner;
+    SLEET_TRY(sleet_journal_wait(self->journal, NULL, SLEET_FOREVER));
+    return sleet_journal_wait(self->journal, watch, timeout);
+}
+
+/* It subscribes even to a session that the broker kept, which a crash may have left without one. */
+static sleet_status subscribe(mqtt_spout *self) {
+    mqtt_link *link = &self->link;
+    if (self->had_session && !link->session_present)
+        sleet_log(link->ctx, SLEET_LOG_WARNING,
+                  "the broker %s kept no session for this job: what was published while it was "
+                  "away is lost",
+                  link->address.name);
+    self->granted = NOT_ANSWERED;
+    const int options = link->broker->version == SLEET_MQTT_5 ? MQTT_SUB_OPT_SEND_RETAIN_NEW : 0;
+    return mqtt_link_check(
+        link, mosquitto_subscribe_v5(link->client, NULL, link->address.filter, 1, options, NULL));
+}
+
+static sleet_status note_subscription(mqtt_spout *self, sleet_error *err) {
+    mqtt_link *link = &self->link;
+    if (link->up || self->granted == NOT_ANSWERED) return SLEET_OK;
+    if (self->granted >= MQTT_RC_UNSPECIFIED)
+        return sleet_error_set(err, SLEET_ERR_IO, "the broker %s refuses a subscription to %s: %s",
+                               link->address.name, link->address.filter,
+                               mosquitto_reason_string(self->granted));
+    if (self->granted == 0)
+        sleet_log(link->ctx, SLEET_LOG_WARNING,
+                  "the broker %s grants only QoS 0, at which messages can be lost",
+                  link->address.name);
+    sleet_log(link->ctx, SLEET_LOG_INFO, "subscribed to %s at %s", link->address.filter,
+              link->address.name);
+    self->had_session = true;
+    link->up = true;
+    sleet_trouble_clear(link->ctx);
+    sleet_wake(link->ctx);
+    return SLEET_OK;
+}
+
+/* Reads what has come, up to one batch. `*more` is set if it stopped short of that, since TLS may
+ * hold bytes that poll does not show. */
+static sleet_status read_batch(mqtt_spout *self, bool *more) {
+    self->batch_has_room = true;
+    do {
+        const uint64_t before = self->received;
+        SLEET_TRY(mqtt_link_check(&self->link, mosquitto_loop_read(self->link.client, 1)));
+        *more = self->received != before;
+    } while (*more && self->batch_has_room);
+    return SLEET_OK;
+}
+
+/* While the journal is full nothing is read, so the answer to a ping would be missed and
+ * libmosquitto would hang up. Any other packet keeps the broker content too. */
+static sleet_status show_life(mqtt_link *link) {
+    return mqtt_link_check(link, mosquitto_unsubscribe(link->client, NULL, "sleet/keepalive"));
+}
+
+static sleet_status serve(mqtt_link *link, sleet_error *err) {
+    mqtt_spout *self = link->owner;
+    const sleet_duration patience = SLEET_SECONDS(link->address.keepalive_s) / 8;
+    sleet_status connection = subscribe(self);
+    for (bool more = true;;) {
+        /* The one write, with its acknowledgements, comes after the sync. */
+        SLEET_TRY(sleet_journal_sync(self->journal, err));
+        SLEET_TRY(connection);
+        SLEET_TRY(mqtt_link_write(link));
+        SLEET_TRY(note_subscription(self, err));
+
+        struct pollfd watch = mqtt_link_watch(link);
+        const sleet_status waited =
+            sleet_journal_wait(self->journal, more ? NULL : &watch, patience);
+        if (waited == SLEET_END) return SLEET_END;
+        if (waited == SLEET_ERR_LIMIT) {
+            connection = show_life(link);
+            continue;
+        }
+        connection = read_batch(self, &more);
+        if (connection == SLEET_OK)
+            connection = mqtt_link_check(link, mosquitto_loop_misc(link->client));
+    }
+}
+
+static sleet_status take_in(sleet_journal *journal, void *state, sleet_error *err) {
+    mqtt_spout *self = state;
+    self->journal = journal;
+    self->had_session = self->feed.intake.resume_at > 0;
+    return mqtt_link_run(&self->link, err);
+}
+
+/* The task */
+
+static sleet_status map_levels(sleet_context *ctx, const mqtt_address *address, level_map *out) {
+    const sleet_mqtt_spout_config *config = sleet_config(ctx);
+
+    /* Messages come without the $share/GROUP that a shared subscription begins with. */
+    const size_t hidden =
+        address->level_count > 2 && strcmp(address->levels[0].text, "$share") == 0 ? 2 : 0;
+    out->count = address->level_count - hidden;
+    out->fields = sleet_arena_alloc(sleet_context_arena(ctx), out->count, sizeof *out->fields);
+    if (!out->fields) return SLEET_ERR_MEMORY;
+
+    for (size_t i = 0; i < out->count; i++) {
+        const mqtt_level *level = &address->levels[hidden + i];
+        size_t *field = &out->fields[i];
+        *field = SLEET_NO_FIELD;
+        if (!level->is_field) continue;
+        *field = sleet_fields_index(config->columns, level->text);
+        if (*field != SLEET_NO_FIELD) continue;
+        sleet_error unknown;
+        if (sleet_fields_resolve(config->fields, SLEET_FIELDS(level->text), field, &unknown))
+            return sleet_fail(ctx, SLEET_ERR_INVALID, "in the topic \"%s\": %s", address->topic,
+                              unknown.message);
+    }
+    return SLEET_OK;
+}
+
+static const sleet_value *give_levels(feed *base, sleet_str topic) {
+    mqtt_spout *self = (mqtt_spout *)base;
+    const char *at = topic.data, *end = topic.data + topic.size;
+    for (size_t i = 0; i < self->levels.count; i++) {
+        const char *slash = memchr(at, '/', (size_t)(end - at));
+        const size_t field = self->levels.fields[i];
+        if (field != SLEET_NO_FIELD)
+            self->given[field] = sleet_string(at, (size_t)((slash ? slash : end) - at));
+        at = slash ? slash + 1 : end;
+    }
+    return self->given;
+}
+
+static sleet_status declare(sleet_context *ctx) {
+    const sleet_mqtt_spout_config *config = sleet_config(ctx);
+    mqtt_address address;
+    SLEET_TRY(mqtt_address_parse(ctx, &config->broker, &address));
+    SLEET_TRY(feed_declare(ctx, &config->rules, config->lateness));
+    SLEET_TRY(map_levels(ctx, &address, &(level_map){0}));
+    if (config->session_expiry && config->session_expiry < SLEET_SECONDS(1))
+        return sleet_fail(ctx, SLEET_ERR_INVALID, "session_expiry must be at least 1 s");
+
+    /* The broker's session would go on delivering the old topic. */
+    SLEET_TRY(sleet_declare_setting(ctx, "topic", "%s", address.topic));
+    return sleet_declare_caveat(ctx, "at least once: messages that were journalled but not yet "
+                                     "acknowledged at a crash come again; Dedup removes them");
+}
+
+/* MQTT 3.1.1 promises only ids of up to 23 letters and digits. */
+static sleet_status choose_session(sleet_context *ctx, mqtt_link *link) {
+    const sleet_mqtt_spout_config *config = sleet_config(ctx);
+    link->client_id = config->client_id;
+    if (!link->client_id && sleet_state_id(ctx)) {
+        const uint64_t hash = sleet_values_hash(
+            SLEET_VALUES(sleet_text(sleet_state_id(ctx)), sleet_text(sleet_component_name(ctx))));
+        link->client_id = sleet_arena_printf(sleet_context_arena(ctx), "sleet%016" PRIx64, hash);
+        if (!link->client_id) return SLEET_ERR_MEMORY;
+    }
+    const int64_t seconds =
+        sleet_duration_or(config->session_expiry, SESSION_EXPIRY_DEFAULT) / SLEET_SECONDS(1);
+    if (link->client_id)
+        link->session_expiry_s = seconds < UINT32_MAX ? (uint32_t)seconds : UINT32_MAX;
+    return SLEET_OK;
+}
+
+static sleet_status open_spout(sleet_context *ctx) {
+    static const mqtt_role subscriber = {.wait = wait_for, .attach = attach, .serve = serve};
+    const sleet_mqtt_spout_config *config = sleet_config(ctx);
+    mqtt_spout *self = sleet_state(ctx);
+    self->skip_retained = config->skip_retained;
+    self->link.role = &subscriber;
+    self->link.owner = self;
+    self->link.max_unacked = config->max_unacked ? config->max_unacked : MAX_UNACKED_DEFAULT;
+    SLEET_TRY(choose_session(ctx, &self->link));
+    SLEET_TRY(mqtt_link_open(&self->link, ctx, &config->broker));
+
+    SLEET_TRY(map_levels(ctx, &self->link.address, &self->levels));
+    self->given =
+        sleet_arena_alloc(sleet_context_arena(ctx), config->fields->count, sizeof *self->given);
+    if (!self->given) return SLEET_ERR_MEMORY;
+    SLEET_TRY(sleet_gauge(ctx, "broker_down", SLEET_GAUGE_MAX, &self->broker_down));
+    SLEET_TRY(sleet_counter(ctx, "retained_skipped", &self->retained_skipped));
+
+    self->feed = (feed){
+        .intake = {.intake = take_in,
+                   .state = self,
+                   .bytes_max = config->journal_bytes_max,
+                   .payload_bytes_max = config->payload_bytes_max},
+        .origin = self->link.address.name,
+        .arrival_time = config->arrival_time,
+        .given = give_levels,
+    };
+    return feed_open(ctx, &config->rules, config->format ? config->format : &sleet_json_format,
+                     config->lateness);
+}
+
+static sleet_status next(sleet_context *ctx) {
+    mqtt_spout *self = sleet_state(ctx);
+    const bool down = !self->link.up;
+    *self->broker_down = down;
+    *self->retained_skipped += atomic_exchange(&self->newly_skipped, 0);
+
+    /* The broker may be queueing for this session. Were the spout to go idle meanwhile, other
+     * inputs would move the watermark on, and that backlog would all be late. */
+    if (down && self->link.session_expiry_s) sleet_silence_reset(ctx);
+    return feed_next(ctx);
+}
+
+static void close_spout(sleet_context *ctx) {
+    mqtt_spout *self = sleet_state(ctx);
+    feed_close(ctx);
+    mqtt_link_close(&self->link);
+}
+
+static void keep_config(void *copy, sleet_arena *arena) {
+    sleet_mqtt_spout_config *config = copy;
+    mqtt_broker_keep(&config->broker, arena);
+    sleet_record_keep(&config->rules, arena);
+}
+
+const sleet_operator sleet_mqtt_spout_operator = {
+    .name = "mqtt_spout",
+    .config_size = sizeof(sleet_mqtt_spout_config),
+    .keep_config = keep_config,
+    .declare = declare,
+    .state_size = sizeof(mqtt_spout),
+    .open = open_spout,
+    .start = feed_start,
+    .close = close_spout,
+    .next = next,
+    .drain = feed_drain,
+    .save = feed_save,
+    .restore = feed_restore,
+    .commit = feed_commit,
+};

@@ -1,0 +1,106 @@
+/* The record reader from inside: a format fills in one raw value for each field, and the reader
+ * converts them and emits the tuple, or sets the record aside. */
+#ifndef FORMAT_READER_H
+#define FORMAT_READER_H
+
+#include "notation.h"
+#include "operators/formats/time/times.h"
+
+#include <sleet/text.h>
+
+enum { READER_DEPTH_MAX = 32, READER_EXCERPT_BYTES = 256, READER_ROWS_MAX = 128 };
+
+/* A file, or one message. Times are mirrored if the input is descending. */
+typedef struct record_source {
+    const char *name;
+    notation notation;
+    sleet_event_clock clock;
+    sleet_time newest;
+} record_source;
+
+typedef enum field_kind { FIELD_ANY, FIELD_TEXT, FIELD_TIME } field_kind;
+
+/* How well the name of the member that gave a field its value fits. A better one replaces it. */
+typedef enum field_match { MATCH_NONE, MATCH_ALIKE, MATCH_EXACT, MATCH_GIVEN } field_match;
+
+typedef struct reader_field {
+    sleet_str column;
+    field_kind kind;
+    bool required;
+    field_match match;
+    double *has_values;                 /* a gauge; NULL once it is set */
+    sleet_buffer held;                  /* a copy of a payload's string */
+    char digits[SLEET_NUMBER_TEXT_MAX]; /* a payload's number, as text */
+} reader_field;
+
+/* A map or an array that a format has begun and not ended. */
+typedef struct payload_level {
+    bool array;
+    size_t count;     /* its values so far */
+    size_t path_size; /* of its own path */
+} payload_level;
+
+typedef struct payload_walk {
+    const sleet_payload *payload;
+    payload_level levels[READER_DEPTH_MAX];
+    size_t depth;
+    size_t record_depth; /* 1, or 2 in an array of records */
+    size_t records;      /* begun so far */
+    bool complete;       /* a record waits to see that no garbage follows it */
+    const char *fault;   /* of the record in hand */
+    sleet_status failure;
+    sleet_buffer path; /* of the next value, dotted */
+} payload_walk;
+
+struct sleet_record_reader {
+    sleet_context *ctx;
+    const sleet_record_rules *rules;
+    time_rules times;
+    size_t count, time_field;
+    size_t column_count; /* `count`, and one more if the date has a column of its own */
+    size_t empty_count;  /* the fields that have been null in every tuple */
+    reader_field *fields;
+    sleet_value *values;
+    sleet_value *missing_numbers; /* the numbers among the rules' words for a missing value */
+    size_t missing_count;
+    uint64_t *read;
+
+    /* Where the record in hand comes from. */
+    record_source *source;
+    uint64_t line;
+    sleet_str text;
+    sleet_time horizon; /* later times are too far in the future */
+    bool surveying;     /* records only teach the notation: none is emitted, set aside or counted */
+    sleet_error detail;
+    char joined[128]; /* its date and its time of day, if they came apart */
+
+    const sleet_format *format;
+    void *format_state;
+    payload_walk walk;
+};
+
+/* What the input calls each field, and then any date column. NULL if memory is out. */
+const sleet_fields *reader_columns(sleet_context *ctx, const sleet_record_rules *rules);
+
+/* The records that follow come from `source`, and arrived at `now`. */
+void reader_begin(sleet_record_reader *reader, record_source *source, sleet_time now, bool live);
+
+/* Converts the raw values in place. Returns NULL, or why the record is malformed. */
+const char *reader_convert(sleet_record_reader *reader, bool ascii);
+
+sleet_status reader_emit(sleet_record_reader *reader);
+
+/* Emits 1 to READER_ROWS_MAX converted records that lie end to end, once every field has had a
+ * value. */
+sleet_status reader_emit_rows(sleet_record_reader *reader, const sleet_value *rows, size_t count);
+
+sleet_status reader_reject(sleet_record_reader *reader, const char *detail);
+
+/* Words a fault. The text is lent until the next one. */
+#define READER_FAULT(reader, ...) \
+    (sleet_error_set(&(reader)->detail, SLEET_ERR_MALFORMED, __VA_ARGS__), (reader)->detail.message)
+
+/* Reads the records in the payload's bytes with the reader's format, after reader_begin. */
+sleet_status payload_read(sleet_record_reader *reader, const sleet_payload *payload);
+
+#endif

@@ -1,0 +1,188 @@
+#include "times.h"
+
+#include "calendar.h"
+#include "date.h"
+#include "operators/formats/spelling.h"
+
+#include <sleet/text.h>
+
+enum {
+    DIGITS_MAX = 40,
+    /* Spreadsheets count days from 1899-12-30. These are 1970, 2000 and 2100. */
+    SERIAL_1970 = 25569,
+    SERIAL_2000 = 36526,
+    SERIAL_2100 = 73051,
+};
+
+static const char out_of_range[] = "is outside the years 1678 to 2261";
+static const char wrong_unit[] = "is outside the years 1678 to 2261: check time_unit (--time-unit)";
+
+/* How many decimal places a unit has above a nanosecond. */
+static int places_of(sleet_time_unit unit, int whole_digits) {
+    if (unit != SLEET_UNIT_DEFAULT) return 3 * (SLEET_UNIT_NS - (int)unit);
+    return whole_digits <= 11 ? 9 : whole_digits <= 14 ? 6 : whole_digits <= 17 ? 3 : 0;
+}
+
+/* The fast path: 9 to 16 digits, of which all but the last eight seldom change. */
+
+static inline bool read_digits(sleet_str text, int64_t *out) {
+    sleet_value number;
+    if (!is_digit(text.data[0]) || sleet_number_parse(text, &number) != SLEET_OK) return false;
+    *out = number.i64;
+    return number.type == SLEET_I64;
+}
+
+epoch_prefix times_read_prefix(sleet_str text, sleet_time_unit unit) {
+    static const int64_t nanos[] = {1, 1000, 1000000, 1000000000};
+    /* With 12 or 14 digits it may be a date. */
+    if (text.size <= EPOCH_LOW_DIGITS || text.size > 16 || text.size == 12 || text.size == 14 ||
+        text.data[0] == '0' || unit == SLEET_UNIT_DAYS)
+        return (epoch_prefix){0};
+    const size_t size = text.size - EPOCH_LOW_DIGITS;
+    epoch_prefix prefix = {.size = text.size,
+                           .mask = UINT64_MAX >> (64 - 8 * size),
+                           .step = nanos[places_of(unit, (int)text.size) / 3]};
+    prefix.digits = load_word(text.data) & prefix.mask;
+    const bool usual = read_digits(str_cut(text, size), &prefix.time) &&
+                       !__builtin_mul_overflow(prefix.time * 100000000, prefix.step, &prefix.time);
+    return usual ? prefix : (epoch_prefix){0};
+}
+
+static bool read_usual_epoch(sleet_str text, sleet_time_unit unit, epoch_prefix *last,
+                             sleet_time *out) {
+    if (!epoch_prefix_begins(last, text)) *last = times_read_prefix(text, unit);
+    int64_t low;
+    return last->size && read_digits(str_after(text, text.size - EPOCH_LOW_DIGITS), &low) &&
+           !__builtin_add_overflow(last->time, low * last->step, out);
+}
+
+/* Any other number is kept as digits, since a double cannot hold nanoseconds since 1970. */
+
+typedef struct decimal {
+    char digits[DIGITS_MAX]; /* from the first that is not 0 */
+    int count;
+    int point; /* how many places stand before the point */
+    bool negative, plain;
+} decimal;
+
+static bool read_exponent(sleet_str text, int *out) {
+    const bool negative = str_take(&text, "-");
+    if (!negative) str_take(&text, "+");
+    if (text.size == 0 || text.size > 3) return false;
+    int exponent = 0;
+    for (size_t i = 0; i < text.size; i++) {
+        if (!is_digit(text.data[i])) return false;
+        exponent = exponent * 10 + (text.data[i] - '0');
+    }
+    *out += negative ? -exponent : exponent;
+    return true;
+}
+
+static bool read_decimal(sleet_str text, decimal *out) {
+    out->count = out->point = 0;
+    out->negative = str_take(&text, "-");
+    out->plain = !out->negative;
+    if (text.size == 0 || text.size > DIGITS_MAX || !is_digit(text.data[0])) return false;
+    bool fraction = false;
+    for (size_t i = 0; i < text.size; i++) {
+        const char c = text.data[i];
+        out->plain &= is_digit(c);
+        if (to_lower(c) == 'e') return read_exponent(str_after(text, i + 1), &out->point);
+        if (!is_digit(c)) {
+            if (fraction || (c != '.' && c != ',')) return false;
+            fraction = true;
+        } else if (c == '0' && out->count == 0) {
+            out->point -= fraction;
+        } else {
+            out->digits[out->count++] = c;
+            out->point += !fraction;
+        }
+    }
+    return true;
+}
+
+/* The number times 10 to the `places`, less its fraction. */
+static bool scale(const decimal *number, int places, int64_t *out) {
+    int64_t sum = 0;
+    for (int i = 0; i < number->point + places; i++) {
+        const int digit = i < number->count ? number->digits[i] - '0' : 0;
+        if (__builtin_mul_overflow(sum, 10, &sum) ||
+            __builtin_add_overflow(sum, number->negative ? -digit : digit, &sum))
+            return false;
+    }
+    *out = sum;
+    return true;
+}
+
+static const char *from_date(const date *when, const time_rules *rules, const notation *seen,
+                             sleet_time *out) {
+    const int64_t seconds = when->has_offset ? when->seconds - when->offset
+                                             : zone_to_utc(&rules->zone, when->seconds,
+                                                           seen->previous, rules->descending);
+    const bool overflow = __builtin_mul_overflow(seconds, SLEET_SECONDS(1), out) ||
+                          __builtin_add_overflow(*out, when->nanos, out);
+    return overflow ? out_of_range : NULL;
+}
+
+/* A serial number is a rounded binary fraction, good to the millisecond. One that was written with
+ * too few decimals for that is rounded to the second. */
+static const char *from_serial(const decimal *number, const time_rules *rules, const notation *seen,
+                               sleet_time *out) {
+    enum { PLACES = 10, MILLIS_PER_DAY = SECONDS_PER_DAY * 1000 };
+    const int64_t one = INT64_C(10000000000);
+    int64_t serial;
+    if (number->negative || number->point > 6 || !scale(number, PLACES, &serial)) return wrong_unit;
+    const int64_t step = number->count - number->point >= 8 ? 1 : 1000;
+    const int64_t millis = (serial % one * (MILLIS_PER_DAY / step) + one / 2) / one * step;
+    const date when = {.seconds = (serial / one - SERIAL_1970) * SECONDS_PER_DAY + millis / 1000,
+                       .nanos = SLEET_MILLIS(millis % 1000)};
+    return from_date(&when, rules, seen, out);
+}
+
+static bool looks_like_serial(const decimal *number) {
+    int64_t whole;
+    return number->count > number->point && scale(number, 0, &whole) && whole >= SERIAL_2000 &&
+           whole < SERIAL_2100;
+}
+
+/* 20240304, 202403041005 or 20240304100509. As a count, each would lie before 1977 or after 2261.
+ */
+static bool looks_like_date(const decimal *number) {
+    return number->plain && (number->point == 8 || number->point == 12 || number->point == 14) &&
+           number->digits[0] == '2' && number->digits[1] == '0';
+}
+
+static const char *from_number(sleet_str text, const decimal *number, const time_rules *rules,
+                               notation *seen, sleet_time *out) {
+    if (rules->unit == SLEET_UNIT_DAYS) return from_serial(number, rules, seen, out);
+    if (rules->unit == SLEET_UNIT_DEFAULT && !(seen->shown & NOTATION_SMALL_EPOCHS)) {
+        date when;
+        if (looks_like_date(number) && !date_parse(text, rules->order, seen, &when))
+            return from_date(&when, rules, seen, out);
+        if (looks_like_serial(number))
+            return "may be a spreadsheet's date: set time_unit (--time-unit) to days or s";
+        if (number->point < 5) seen->shown |= NOTATION_SMALL_EPOCHS;
+    }
+    return scale(number, places_of(rules->unit, number->point), out) ? NULL : wrong_unit;
+}
+
+static const char *read_any_time(sleet_str text, const time_rules *rules, notation *seen,
+                                 sleet_time *out) {
+    text = str_trim(text);
+    if (text.size == 0) return "is empty";
+    decimal number;
+    if (read_decimal(text, &number)) return from_number(text, &number, rules, seen, out);
+    date when;
+    const char *fault = date_parse(text, rules->order, seen, &when);
+    if (!fault) fault = from_date(&when, rules, seen, out);
+    return fault;
+}
+
+const char *times_parse(sleet_str text, const time_rules *rules, notation *seen, sleet_time *out) {
+    if (!read_usual_epoch(text, rules->unit, &seen->epoch, out)) {
+        const char *fault = read_any_time(text, rules, seen, out);
+        if (fault) return fault;
+    }
+    seen->previous = *out;
+    return NULL;
+}

@@ -1,0 +1,8 @@
+add_subdirectory(batch_query)
+add_subdirectory(dedup)
+add_subdirectory(harness)
+add_subdirectory(merge)
+add_subdirectory(time_join)
+add_subdirectory(window)
+add_subdirectory(formats)
+add_subdirectory(connectors)

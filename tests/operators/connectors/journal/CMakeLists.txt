@@ -1,0 +1,2 @@
+sleet_suite(shelf)
+sleet_suite(journal LIBRARIES live_rig)

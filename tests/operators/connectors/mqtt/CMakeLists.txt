@@ -1,0 +1,22 @@
+if(NOT TARGET sleet_mqtt)
+  return()
+endif()
+
+find_program(MOSQUITTO_BROKER mosquitto PATHS /usr/sbin REQUIRED)
+add_library(live_broker STATIC broker.c)
+target_link_libraries(live_broker PUBLIC live_rig sleet::mqtt)
+target_compile_definitions(live_broker PRIVATE MOSQUITTO="${MOSQUITTO_BROKER}")
+
+sleet_suite(mqtt_spout LIBRARIES live_broker)
+sleet_suite(mqtt_access LIBRARIES live_broker)
+sleet_suite(mqtt_sink LIBRARIES live_broker)
+
+add_executable(mqtt_victim mqtt_victim.c)
+target_link_libraries(mqtt_victim PRIVATE sleet::mqtt)
+set_target_properties(mqtt_victim PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+sleet_suite(mqtt_ack LIBRARIES live_broker NEEDS mqtt_victim)
+target_compile_definitions(mqtt_ack_test PRIVATE VICTIM="$<TARGET_FILE:mqtt_victim>")
+
+if(TARGET sleet_postgres)
+  sleet_suite(mqtt_kill LIBRARIES live_broker NEEDS sleet-ingest)
+endif()

@@ -1,0 +1,1 @@
+sleet_suite(zeromq LIBRARIES live_rig PkgConfig::ZMQ)

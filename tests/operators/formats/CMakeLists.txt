@@ -1,0 +1,10 @@
+sleet_suite(csv)
+sleet_suite(times)
+sleet_suite(cell)
+sleet_suite(figures)
+
+add_library(test_reading STATIC reading.c)
+target_link_libraries(test_reading PUBLIC test_support)
+if(TARGET sleet_json)
+  sleet_suite(records LIBRARIES test_reading sleet::json)
+endif()

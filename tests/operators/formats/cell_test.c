@@ -1,0 +1,117 @@
+#include "operators/formats/cell.h"
+#include "support/check.h"
+#include "support/files.h"
+
+#include <sleet/text.h>
+
+static sleet_record_rules rules;
+static notation seen;
+
+static void use(char decimal, unsigned shown) {
+    rules = (sleet_record_rules){.decimal = decimal};
+    seen = (notation){.shown = shown};
+}
+
+/* A number, "null", "text", or the fault. */
+static const char *parse(const char *text) {
+    sleet_value cell = sleet_text(text);
+    const char *fault = cell_parse(&cell, &rules, &seen);
+    if (fault) return fault;
+    if (cell.type == SLEET_NULL) return "null";
+    if (cell.type == SLEET_STRING) return cell.data == text ? "text" : "other text";
+    char digits[SLEET_NUMBER_TEXT_MAX];
+    sleet_number_format(&cell, digits);
+    return scratch_printf("%s%s", digits, cell.type == SLEET_F64 ? "f" : "");
+}
+
+static void test_each_cell_is_what_it_looks_like(void) {
+    static const char *const cases[][2] = {
+        {"7", "7"},
+        {"+7", "7"},
+        {"7.0", "7f"},
+        {" -12.34 ", "-12.34f"},
+        {"1.5E+3", "1500f"},
+        {"18446744073709551615", "18446744073709551615"},
+        {"18446744073709551616", "text"},
+        {"-Infinity", "-inff"},
+        {"12,5", "12.5f"},
+        {"0,125", "0.125f"},
+        {"1234,567", "1234.567f"},
+        {"1,5E+3", "1500f"},
+        {"\u221212,5", "-12.5f"},
+        {"1,234.5", "1234.5f"},
+        {"1.234,567", "1234.567f"},
+        {"1\u00a0234,5", "1234.5f"},
+        {"1'234'567", "1234567"},
+        {"1,234,567", "1234567"},
+        {"1.234", "1.234f"},
+        {"(12.5)", "-12.5f"},
+        {"12,5-", "-12.5f"},
+        {"\uff11\uff0e\uff15", "1.5f"},
+        {"(1)", "text"},
+        {"open", "text"},
+        {"none", "text"},
+        {"e", "text"},
+        {"1,2,3", "text"},
+        {"12,34.5", "text"},
+        {"1 2", "text"},
+        {"1.2.3", "text"},
+        {"192.168.100.200", "text"},
+        {"0x10", "text"},
+        {"", "null"},
+        {"NaN", "null"},
+        {"n/a", "null"},
+        {"-", "null"},
+        {"#DIV/0!", "null"},
+    };
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        use(0, 0);
+        CHECK_TEXT(scratch_printf("%s: %s", cases[i][0], parse(cases[i][0])),
+                   scratch_printf("%s: %s", cases[i][0], cases[i][1]));
+    }
+}
+
+static void test_three_digits_after_a_mark_are_never_guessed_at(void) {
+    use(0, 0);
+    CHECK_CONTAINS(parse("1,234"), "--decimal");
+    CHECK_TEXT(parse("1.234"), "1.234f");
+    CHECK_CONTAINS(parse("1,234"), "--decimal");
+    CHECK_TEXT(parse("2.5"), "2.5f");
+    CHECK_TEXT(parse("1,234"), "1234");
+
+    use(0, NOTATION_SEMICOLONS);
+    CHECK_TEXT(parse("21,375"), "21.375f");
+    CHECK_TEXT(parse("57.390"), "57.39f");
+    CHECK_TEXT(parse("2,5"), "2.5f");
+    CHECK_CONTAINS(parse("1.234"), "--decimal");
+    CHECK_TEXT(parse("1.234.567"), "1234567");
+    CHECK_TEXT(parse("1 013,25"), "1013.25f");
+    CHECK_CONTAINS(parse("1.001"), "--decimal");
+    CHECK_TEXT(parse("1.013,25"), "1013.25f");
+    CHECK_TEXT(parse("1.001"), "1001");
+
+    use(',', 0);
+    CHECK_TEXT(parse("1.234"), "1234");
+    CHECK_TEXT(parse("1,234"), "1.234f");
+    CHECK_TEXT(parse("0.125"), "0.125f");
+    use('.', NOTATION_SEMICOLONS);
+    CHECK_TEXT(parse("1,234"), "1234");
+}
+
+static void test_a_listed_word_is_missing_even_if_it_is_a_number(void) {
+    use(0, 0);
+    rules.missing = SLEET_FIELDS("-999", "offline");
+    CHECK_TEXT(parse("-999"), "null");
+    CHECK_TEXT(parse("offline"), "null");
+    CHECK_TEXT(parse("NA"), "null");
+    CHECK_TEXT(parse("-998"), "-998");
+}
+
+int main(int argc, char **argv) {
+    static const test_case cases[] = {
+        TEST(test_each_cell_is_what_it_looks_like),
+        TEST(test_three_digits_after_a_mark_are_never_guessed_at),
+        TEST(test_a_listed_word_is_missing_even_if_it_is_a_number),
+    };
+    return RUN_SUITE("cell", cases, argc, argv);
+}

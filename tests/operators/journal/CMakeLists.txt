@@ -1,1 +1,0 @@
-sleet_suite(shelf)
