@@ -1,5 +1,5 @@
 /* The flags that all Sleet programs share. */
-#include "runtime/monitor/log.h"
+#include "runtime/log.h"
 #include "runtime/plan/plan.h"
 
 #include <sleet/cluster.h>

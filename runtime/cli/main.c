@@ -1,4 +1,4 @@
-#include "runtime/monitor/log.h"
+#include "runtime/log.h"
 
 #include <errno.h>
 #include <sleet/cluster.h>

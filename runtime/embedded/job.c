@@ -1,6 +1,6 @@
 /* An embedded job is a coordinator and one worker, stepped in turn by the caller's thread. */
+#include "runtime/coordinator/coordinator.h"
 #include "runtime/embedded/inlet.h"
-#include "runtime/supervisor/coordinator.h"
 #include "runtime/worker/worker.h"
 
 #include <stdlib.h>
@@ -11,15 +11,15 @@ struct sleet_job {
     plan *plan;
     coordinator *coordinator;
     transport *coordinator_end, *worker_end;
-    courier courier; /* the worker's */
-    worker *worker;  /* it never starts if an earlier run finished the job */
+    peer_links peers; /* the worker's */
+    worker *worker;   /* it never starts if an earlier run finished the job */
     sleet_status status;
     sleet_error error;
 };
 
 static uint64_t frames_sent(const sleet_job *job) {
-    return job->courier.links[THE_COORDINATOR].sent +
-           job->coordinator->attempt.courier.links[THE_WORKER].sent;
+    return job->peers.links[THE_COORDINATOR].sent +
+           job->coordinator->attempt.peers.links[THE_WORKER].sent;
 }
 
 static sleet_status step_both(sleet_job *job) {
@@ -56,9 +56,9 @@ static sleet_status set_up(sleet_job *job, const sleet_topology *topology, sleet
     SLEET_TRY(coordinator_new(job->plan, &job->coordinator, err));
     if (transport_new_pair(&job->coordinator_end, &job->worker_end) != SLEET_OK)
         return sleet_error_set(err, SLEET_ERR_MEMORY, "out of memory");
-    SLEET_TRY(courier_init(&job->courier, job->worker_end, THE_WORKER, 1, 0, err));
-    SLEET_TRY(courier_connect(&job->courier, THE_COORDINATOR, "", err));
-    SLEET_TRY(worker_new(job->plan, &job->courier, &job->worker, err));
+    SLEET_TRY(peer_links_init(&job->peers, job->worker_end, THE_WORKER, 1, 0, err));
+    SLEET_TRY(peer_links_connect(&job->peers, THE_COORDINATOR, "", err));
+    SLEET_TRY(worker_new(job->plan, &job->peers, &job->worker, err));
     if (coordinator_is_done(job->coordinator)) return adopt_the_end(job);
     job->coordinator->watches_for_hangs = false; /* when it runs is up to the caller */
     SLEET_TRY(coordinator_begin(job->coordinator, job->coordinator_end, err));
@@ -83,7 +83,7 @@ sleet_status sleet_job_new(const sleet_topology *topology, const sleet_options *
 void sleet_job_free(sleet_job *job) {
     if (!job) return;
     worker_free(job->worker);
-    courier_release(&job->courier);
+    peer_links_release(&job->peers);
     coordinator_free(job->coordinator);
     transport_free(job->worker_end);
     transport_free(job->coordinator_end);

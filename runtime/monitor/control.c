@@ -1,8 +1,8 @@
 #include "runtime/monitor/control.h"
 
-#include "runtime/monitor/log.h"
+#include "runtime/log.h"
 #include "runtime/monitor/status.h"
-#include "runtime/recovery/files.h"
+#include "runtime/storage/files.h"
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>

@@ -2,8 +2,8 @@
 #include "runtime/monitor/view.h"
 
 #include "runtime/clock.h"
+#include "runtime/coordinator/coordinator.h"
 #include "runtime/monitor/wording.h"
-#include "runtime/supervisor/coordinator.h"
 #include <inttypes.h>
 
 /* A share of recent time from which a condition is more than a passing one. */
@@ -169,7 +169,7 @@ static void for_each_node(view *v, void (*find)(view *v, const node_view *n)) {
 
 static bool all_have_reported(const coordinator *c) {
     for (uint32_t i = 0; i < c->plan->worker_count; i++)
-        if (!c->figures[i].at || c->figures[i].epoch != c->restarts) return false;
+        if (!c->metrics[i].at || c->metrics[i].epoch != c->restarts) return false;
     return true;
 }
 

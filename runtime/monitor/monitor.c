@@ -1,9 +1,9 @@
 #include "runtime/monitor/monitor.h"
 
 #include "runtime/clock.h"
-#include "runtime/monitor/log.h"
-#include "runtime/supervisor/coordinator.h"
-#include "runtime/worker/waker.h"
+#include "runtime/coordinator/coordinator.h"
+#include "runtime/log.h"
+#include "runtime/waker.h"
 
 #pragma weak sleet_http_server
 
@@ -65,7 +65,7 @@ sleet_status monitor_step(monitor *m, coordinator *c, const volatile uint32_t *s
     const sleet_time now = clock_monotonic(m->options);
     const sleet_status status = now >= m->view_at ? renew_view(m, c, sites, now) : SLEET_OK;
     if (status != SLEET_OK)
-        return sleet_error_set(err, status, "cannot read the workers' figures: %s",
+        return sleet_error_set(err, status, "cannot read the workers' metrics: %s",
                                sleet_status_text(status));
     if (m->server) m->serve_at = sleet_time_add(now, m->server->serve(m->server, &m->view));
     control_serve(&m->control, &m->view, m->server ? m->server->url : NULL);

@@ -1,6 +1,6 @@
 #include "runtime/monitor/progress.h"
 
-#include "runtime/monitor/log.h"
+#include "runtime/log.h"
 #include "runtime/monitor/wording.h"
 #include <math.h>
 #include <sys/ioctl.h>

@@ -1,6 +1,6 @@
 #include "runtime/monitor/status.h"
 
-#include "runtime/monitor/log.h"
+#include "runtime/log.h"
 #include "runtime/monitor/wording.h"
 #include <inttypes.h>
 #include <unistd.h>

@@ -1,12 +1,12 @@
 #include "runtime/monitor/view.h"
 
 #include "runtime/clock.h"
+#include "runtime/coordinator/coordinator.h"
 #include "runtime/record.h"
-#include "runtime/supervisor/coordinator.h"
 #include <math.h>
 #include <stdlib.h>
 
-/* Reading the figures */
+/* Reading the metrics */
 
 static node_view *node_of_task(const view *v, uint64_t id) {
     for (node_view *n = v->nodes; n < v->nodes + v->plan->node_count; n++)
@@ -16,28 +16,29 @@ static node_view *node_of_task(const view *v, uint64_t id) {
 
 /* The rates of a worker that is silent or gone are those of the past, and are left out. */
 static sleet_status take_task(view *v, const sleet_value *record, bool is_current) {
-    node_view *n = node_of_task(v, record[FIGURE_TASK].u64);
-    const uint64_t slowest = record[FIGURE_SLOWEST].u64;
-    if (!n || slowest > n->node->first_task || record[FIGURE_CONDITION].u64 >= TASK_CONDITION_COUNT)
+    node_view *n = node_of_task(v, record[TASK_METRIC_ID].u64);
+    const uint64_t slowest = record[TASK_METRIC_SLOWEST].u64;
+    if (!n || slowest > n->node->first_task ||
+        record[TASK_METRIC_CONDITION].u64 >= TASK_CONDITION_COUNT)
         return SLEET_ERR_MALFORMED;
-    const sleet_value *trouble = &record[FIGURE_TROUBLE];
-    v->tasks[record[FIGURE_TASK].u64] = (task_view){
+    const sleet_value *trouble = &record[TASK_METRIC_TROUBLE];
+    v->tasks[record[TASK_METRIC_ID].u64] = (task_view){
         .node = n->node,
-        .condition = (task_condition)record[FIGURE_CONDITION].u64,
-        .watermark = record[FIGURE_WATERMARK].i64,
-        .lead = record[FIGURE_LEAD].i64,
+        .condition = (task_condition)record[TASK_METRIC_CONDITION].u64,
+        .watermark = record[TASK_METRIC_WATERMARK].i64,
+        .lead = record[TASK_METRIC_LEAD].i64,
         .slowest = slowest ? &v->tasks[slowest - 1] : NULL,
         .trouble = trouble->size ? value_keep_text(trouble, &v->arena) : NULL,
-        .troubled_for = record[FIGURE_TROUBLED_FOR].i64,
+        .troubled_for = record[TASK_METRIC_TROUBLED_FOR].i64,
     };
-    for (int i = 0; i < LOAD_COUNT; i++) n->seconds[i] += record[FIGURE_SECONDS + i].f64;
+    for (int i = 0; i < LOAD_COUNT; i++) n->seconds[i] += record[TASK_METRIC_SECONDS + i].f64;
     if (is_current) {
-        n->received_rate += record[FIGURE_RECEIVED_RATE].f64;
-        n->emitted_rate += record[FIGURE_EMITTED_RATE].f64;
+        n->received_rate += record[TASK_METRIC_RECEIVED_RATE].f64;
+        n->emitted_rate += record[TASK_METRIC_EMITTED_RATE].f64;
         for (int i = 0; i < LOAD_COUNT; i++)
-            n->shares[i] = fmax(n->shares[i], fmin(record[FIGURE_SHARES + i].f64, 1));
+            n->shares[i] = fmax(n->shares[i], fmin(record[TASK_METRIC_SHARES + i].f64, 1));
     }
-    return account_merge_encoded(&n->account, value_bytes(&record[FIGURE_ACCOUNT]));
+    return account_merge_encoded(&n->account, value_bytes(&record[TASK_METRIC_ACCOUNT]));
 }
 
 static sleet_status take_route(view *v, const sleet_value *record, bool is_current) {
@@ -69,17 +70,17 @@ static sleet_status take_worker(view *v, const coordinator *c, uint32_t index) {
     static const struct {
         const char *shape;
         sleet_status (*take)(view *v, const sleet_value *record, bool is_current);
-    } groups[FIGURES_GROUP_COUNT] = {
-        [FIGURES_TASKS] = {TASK_FIGURES_SHAPE, take_task},
-        [FIGURES_ROUTES] = {ROUTE_FIGURES_SHAPE, take_route},
-        [FIGURES_REJECTS] = {REJECT_FIGURES_SHAPE, take_reject},
+    } groups[METRICS_GROUP_COUNT] = {
+        [METRICS_TASKS] = {TASK_METRICS_SHAPE, take_task},
+        [METRICS_ROUTES] = {ROUTE_METRICS_SHAPE, take_route},
+        [METRICS_REJECTS] = {REJECT_METRICS_SHAPE, take_reject},
     };
-    const worker_figures *figures = &c->figures[index];
-    const bool is_current = figures->epoch == c->restarts &&
-                            clock_monotonic(&v->plan->options) - figures->at < SILENCE_MIN;
-    for (int i = 0; i < FIGURES_GROUP_COUNT; i++)
-        for (sleet_str rest = {figures->groups[i].data, figures->groups[i].size}; rest.size;) {
-            sleet_value record[TASK_FIGURE_COUNT];
+    const worker_metrics *metrics = &c->metrics[index];
+    const bool is_current = metrics->epoch == c->restarts &&
+                            clock_monotonic(&v->plan->options) - metrics->at < SILENCE_MIN;
+    for (int i = 0; i < METRICS_GROUP_COUNT; i++)
+        for (sleet_str rest = {metrics->groups[i].data, metrics->groups[i].size}; rest.size;) {
+            sleet_value record[TASK_METRIC_COUNT];
             SLEET_TRY(record_read(&rest, groups[i].shape, record));
             SLEET_TRY(groups[i].take(v, record, is_current));
         }

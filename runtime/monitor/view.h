@@ -1,11 +1,10 @@
-/* A view is a running job at one moment, as the supervisor knows it from its workers' figures. It
+/* A view is a running job at one moment, as the supervisor knows it from its workers' metrics. It
  * is plain data, from which the status, the progress line, the metrics and the page are written. */
 #ifndef RUNTIME_VIEW_H
 #define RUNTIME_VIEW_H
 
-#include "runtime/monitor/account.h"
-#include "runtime/monitor/figures.h"
-#include "runtime/monitor/watch.h"
+#include "runtime/metrics/account.h"
+#include "runtime/metrics/worker_metrics.h"
 
 struct coordinator;
 

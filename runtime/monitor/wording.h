@@ -1,4 +1,4 @@
-/* Figures for people: rounded, and short enough for a column. */
+/* Numbers for people: rounded, and short enough for a column. */
 #ifndef RUNTIME_WORDING_H
 #define RUNTIME_WORDING_H
 

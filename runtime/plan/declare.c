@@ -1,5 +1,5 @@
 /* Streams and their fields, and the calls with which an operator declares itself. */
-#include "runtime/context.h"
+#include "runtime/plan/context.h"
 #include "runtime/plan/stages.h"
 
 #include <stdarg.h>

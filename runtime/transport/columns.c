@@ -21,14 +21,14 @@ static uint64_t word_at(const char *words, size_t index) {
     return word;
 }
 
-static char *put_lateness(char *at, const parcel *batch) {
+static char *put_lateness(char *at, const message *batch) {
     for (size_t i = 0; i < batch->count; i++)
         if (batch->tuples[i].late_by)
             at = put_word(put_word(at, i), (uint64_t)batch->tuples[i].late_by);
     return at;
 }
 
-static char *put_ids(char *at, const parcel *batch) {
+static char *put_ids(char *at, const message *batch) {
     for (size_t i = 0; i < batch->count; i++) {
         const sleet_message_id *id = batch->tuples[i].id;
         if (id)
@@ -42,7 +42,7 @@ static sleet_value column(const char *start, const char *end) {
     return sleet_binary(start, (size_t)(end - start));
 }
 
-sleet_status columns_encode(const parcel *batch, uint32_t channel, sleet_buffer *scratch,
+sleet_status columns_encode(const message *batch, uint32_t channel, sleet_buffer *scratch,
                             sleet_value body[BATCH_BODY_SIZE]) {
     /* No part of a tuple is larger in columns than it is in the batch. */
     scratch->size = 0;
@@ -59,7 +59,7 @@ sleet_status columns_encode(const parcel *batch, uint32_t channel, sleet_buffer 
             const sleet_value value = values[i];
             types[cell] = (char)value.type;
             put_word(words + cell * WORD, sleet_value_has_data(&value) ? value.size : value.u64);
-            if (sleet_value_has_data(&value)) end = parcel_put_data(end, value.data, value.size);
+            if (sleet_value_has_data(&value)) end = message_put_data(end, value.data, value.size);
         }
     }
     char *const ids = put_lateness(end, batch);
@@ -102,7 +102,7 @@ __attribute__((noinline, hot)) static bool take_values(const sleet_value *body, 
 }
 
 __attribute__((noinline, hot)) static bool take_tuples(const sleet_value *body,
-                                                       const sleet_value *values, parcel *batch) {
+                                                       const sleet_value *values, message *batch) {
     const sleet_schema *schema = batch->origin.schema;
     const size_t width = schema->fields->count, time_field = schema->time_field;
     const size_t count = body[BATCH_COUNT].u64;
@@ -117,7 +117,7 @@ __attribute__((noinline, hot)) static bool take_tuples(const sleet_value *body,
 }
 
 /* Takes the two words that open an entry of a sparse column: a tuple's index, and a number. */
-static bool take_entry(sleet_str *entries, parcel *batch, sleet_tuple **tuple, uint64_t *number) {
+static bool take_entry(sleet_str *entries, message *batch, sleet_tuple **tuple, uint64_t *number) {
     if (entries->size < (size_t)2 * WORD || word_at(entries->data, 0) >= batch->count) return false;
     *tuple = &batch->tuples[word_at(entries->data, 0)];
     *number = word_at(entries->data, 1);
@@ -126,20 +126,20 @@ static bool take_entry(sleet_str *entries, parcel *batch, sleet_tuple **tuple, u
     return true;
 }
 
-static bool take_lateness(sleet_str entries, parcel *batch) {
+static bool take_lateness(sleet_str entries, message *batch) {
     sleet_tuple *tuple;
     uint64_t late_by;
     while (take_entry(&entries, batch, &tuple, &late_by)) tuple->late_by = (sleet_duration)late_by;
     return entries.size == 0;
 }
 
-static bool take_ids(sleet_str entries, parcel *batch) {
+static bool take_ids(sleet_str entries, message *batch) {
     sleet_tuple *tuple;
     uint64_t count;
     while (take_entry(&entries, batch, &tuple, &count)) {
         if (count > entries.size / sizeof(sleet_anchor)) return false;
         tuple->id =
-            message_id_copy_to(entries.data, count, parcel_claim(batch, message_id_bytes(count)));
+            message_id_copy_to(entries.data, count, message_claim(batch, message_id_bytes(count)));
         entries.data += count * sizeof(sleet_anchor);
         entries.size -= count * sizeof(sleet_anchor);
     }
@@ -147,16 +147,16 @@ static bool take_ids(sleet_str entries, parcel *batch) {
 }
 
 sleet_status columns_decode(const sleet_value body[BATCH_BODY_SIZE], const sleet_origin *origin,
-                            parcel_pool *pool, parcel **out) {
+                            message_pool *pool, message **out) {
     const size_t count = body[BATCH_HASHES].size / WORD, cells = body[BATCH_TYPES].size;
     if (!count || body[BATCH_COUNT].u64 != count || body[BATCH_WORDS].size != cells * WORD ||
         cells != count * origin->schema->fields->count)
         return SLEET_ERR_MALFORMED;
 
-    const size_t data_bytes = parcel_align(body[BATCH_DATA].size);
-    parcel *batch =
-        parcel_new_batch(pool, count * sizeof(sleet_tuple) + cells * sizeof(sleet_value) +
-                                   data_bytes + body[BATCH_IDS].size);
+    const size_t data_bytes = message_align(body[BATCH_DATA].size);
+    message *batch =
+        message_new_batch(pool, count * sizeof(sleet_tuple) + cells * sizeof(sleet_value) +
+                                    data_bytes + body[BATCH_IDS].size);
     if (!batch) return SLEET_ERR_MEMORY;
     batch->price = body[BATCH_PRICE].u64;
     batch->watermark = body[BATCH_WATERMARK].i64;
@@ -164,8 +164,8 @@ sleet_status columns_decode(const sleet_value body[BATCH_BODY_SIZE], const sleet
     batch->origin.created = body[BATCH_CREATED].i64;
     batch->origin.batched = count > 1;
 
-    char *data = parcel_claim(batch, data_bytes);
-    sleet_value *values = parcel_claim(batch, cells * sizeof *values);
+    char *data = message_claim(batch, data_bytes);
+    sleet_value *values = message_claim(batch, cells * sizeof *values);
     put(data, body[BATCH_DATA].data, body[BATCH_DATA].size);
     if (take_values(body, data, values) && take_tuples(body, values, batch) &&
         take_lateness(value_bytes(&body[BATCH_LATENESS]), batch) &&
@@ -173,6 +173,6 @@ sleet_status columns_decode(const sleet_value body[BATCH_BODY_SIZE], const sleet
         *out = batch;
         return SLEET_OK;
     }
-    parcel_free(pool, batch);
+    message_free(pool, batch);
     return SLEET_ERR_MALFORMED;
 }

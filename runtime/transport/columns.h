@@ -3,7 +3,7 @@
 #ifndef RUNTIME_COLUMNS_H
 #define RUNTIME_COLUMNS_H
 
-#include "runtime/transport/parcel.h"
+#include "runtime/transport/message.h"
 #include <sleet/buffer.h>
 
 enum {
@@ -22,12 +22,12 @@ enum {
 };
 
 /* The body borrows from `scratch`. */
-sleet_status columns_encode(const parcel *batch, uint32_t channel, sleet_buffer *scratch,
+sleet_status columns_encode(const message *batch, uint32_t channel, sleet_buffer *scratch,
                             sleet_value body[BATCH_BODY_SIZE]);
 
 /* Makes a batch for a channel whose tuples have this origin; SLEET_ERR_MALFORMED if the columns
  * contradict one another or the schema. */
 sleet_status columns_decode(const sleet_value body[BATCH_BODY_SIZE], const sleet_origin *origin,
-                            parcel_pool *pool, parcel **out);
+                            message_pool *pool, message **out);
 
 #endif

@@ -1,7 +1,7 @@
 #include "runtime/transport/control_link.h"
 
 #include "runtime/record.h"
-#include "runtime/transport/courier.h"
+#include "runtime/transport/peer_links.h"
 #include <errno.h>
 #include <sleet/codec.h>
 #include <unistd.h>

@@ -1,10 +1,15 @@
-/* A bolt's turn: it reads parcels, and between them does what their signals call for. */
+/* A bolt's turn: it reads messages, and between them does what their signals call for. */
 #include "runtime/worker/worker.h"
 
-enum { PARCELS_PER_TURN = 16 };
+enum { MESSAGES_PER_TURN = 16 };
 
 /* In the order in which they are done. */
-enum { DUTY_WATERMARK = 1 << 0, DUTY_IDLE = 1 << 1, DUTY_END = 1 << 2, DUTY_FLUSH = 1 << 3 };
+enum {
+    PENDING_WATERMARK = 1 << 0,
+    PENDING_IDLE = 1 << 1,
+    PENDING_END = 1 << 2,
+    PENDING_FLUSH = 1 << 3
+};
 
 void bolt_init(bolt_state *b) {
     *b = (bolt_state){
@@ -15,22 +20,23 @@ void bolt_init(bolt_state *b) {
     };
 }
 
-void bolt_release(bolt_state *b, parcel_pool *pool) {
-    for (size_t i = 0; i < b->intake_count; i++) parcel_queue_clear(&b->intakes[i].inbox, pool);
+void bolt_release(bolt_state *b, message_pool *pool) {
+    for (size_t i = 0; i < b->receiver_count; i++)
+        message_queue_clear(&b->receivers[i].inbox, pool);
     hold_list_release(&b->holds);
 }
 
 void bolt_raise_watermark(bolt_state *b, sleet_time watermark) {
     if (watermark <= b->watermark) return;
     b->watermark = watermark;
-    b->duties |= DUTY_WATERMARK;
+    b->pending_callbacks |= PENDING_WATERMARK;
 }
 
-/* Works out what the intakes say together, and which duties follow from the changes. */
-static void review_intakes(bolt_state *b) {
+/* Works out what the receivers say together, and which callbacks follow from the changes. */
+static void review_receivers(bolt_state *b) {
     sleet_time least_active = SLEET_TIME_MAX, greatest = SLEET_TIME_MIN;
     bool any_active = false, any_open = false, aligned = true;
-    for (const intake *in = b->intakes; in < b->intakes + b->intake_count; in++) {
+    for (const receiver *in = b->receivers; in < b->receivers + b->receiver_count; in++) {
         aligned &= in->at_barrier;
         if (in->ended) continue;
         any_open = true;
@@ -41,9 +47,9 @@ static void review_intakes(bolt_state *b) {
     bolt_raise_watermark(b, any_active ? least_active : greatest);
 
     const bool idle = any_open && !any_active;
-    if (idle && !b->inputs_idle) b->duties |= DUTY_IDLE | DUTY_FLUSH;
-    if (!any_open && !b->inputs_ended) b->duties |= DUTY_END | DUTY_FLUSH;
-    if (aligned && !b->aligned) b->duties |= DUTY_FLUSH;
+    if (idle && !b->inputs_idle) b->pending_callbacks |= PENDING_IDLE | PENDING_FLUSH;
+    if (!any_open && !b->inputs_ended) b->pending_callbacks |= PENDING_END | PENDING_FLUSH;
+    if (aligned && !b->aligned) b->pending_callbacks |= PENDING_FLUSH;
     b->inputs_idle = idle;
     b->inputs_ended = !any_open;
     b->aligned = aligned;
@@ -53,25 +59,26 @@ static sleet_status call_watermark(sleet_context *ctx) {
     return ctx->node->type->watermark(ctx, ctx->task->bolt.watermark);
 }
 
-static sleet_status do_duty(task *t, unsigned duty, sleet_status (*callback)(sleet_context *)) {
-    if (!(t->bolt.duties & duty)) return SLEET_OK;
+static sleet_status run_if_pending(task *t, unsigned which,
+                                   sleet_status (*callback)(sleet_context *)) {
+    if (!(t->bolt.pending_callbacks & which)) return SLEET_OK;
     if (callback && !t->ended) {
-        if (task_is_napping(t) || task_is_full(t)) return SLEET_AGAIN;
+        if (task_is_backing_off(t) || task_is_full(t)) return SLEET_AGAIN;
         SLEET_TRY(task_resume(t, callback));
     }
-    t->bolt.duties &= ~duty;
+    t->bolt.pending_callbacks &= ~which;
     return SLEET_OK;
 }
 
 /* SLEET_AGAIN while one is unfinished. */
-static sleet_status do_duties(task *t) {
+static sleet_status run_pending_callbacks(task *t) {
     const sleet_operator *type = t->node->type;
     bolt_state *b = &t->bolt;
-    SLEET_TRY(do_duty(t, DUTY_WATERMARK, type->watermark ? call_watermark : NULL));
+    SLEET_TRY(run_if_pending(t, PENDING_WATERMARK, type->watermark ? call_watermark : NULL));
     b->settled = b->watermark;
-    SLEET_TRY(do_duty(t, DUTY_IDLE, type->idle));
-    SLEET_TRY(do_duty(t, DUTY_END, type->end));
-    return do_duty(t, DUTY_FLUSH, type->flush);
+    SLEET_TRY(run_if_pending(t, PENDING_IDLE, type->idle));
+    SLEET_TRY(run_if_pending(t, PENDING_END, type->end));
+    return run_if_pending(t, PENDING_FLUSH, type->flush);
 }
 
 /* Holds stand in the way of the end or a barrier, and no more input will come until they go. A bolt
@@ -100,10 +107,11 @@ static sleet_status await_holds(task *t) {
     return SLEET_AGAIN;
 }
 
-/* Does the duties, and passes on what they lead to. SLEET_AGAIN while no input can be read. */
+/* Runs the pending callbacks, and passes on what they lead to. SLEET_AGAIN while no input can be
+ * read. */
 static sleet_status settle(task *t) {
     bolt_state *b = &t->bolt;
-    SLEET_TRY(do_duties(t));
+    SLEET_TRY(run_pending_callbacks(t));
     const bool holding = b->holds.first != NULL;
     const sleet_time held = hold_list_watermark(&b->holds);
     t->watermark = time_max(t->watermark, time_min(time_min(b->settled, b->limit), held));
@@ -116,7 +124,7 @@ static sleet_status settle(task *t) {
     /* A barrier from another worker can arrive before the coordinator's word of it. */
     if (t->checkpoint == t->worker->checkpoint) return SLEET_AGAIN;
     b->aligned = false;
-    for (size_t i = 0; i < b->intake_count; i++) b->intakes[i].at_barrier = false;
+    for (size_t i = 0; i < b->receiver_count; i++) b->receivers[i].at_barrier = false;
     SLEET_TRY(task_pass_barrier(t));
     return t->frozen ? SLEET_AGAIN : SLEET_OK;
 }
@@ -162,13 +170,13 @@ static sleet_status process(task *t, const sleet_tuple *tuples, size_t count) {
                       "process cannot return SLEET_AGAIN; take a hold to finish a tuple later");
 }
 
-/* Goes on with the first batch of the intake. SLEET_AGAIN if it stops before the batch does. */
-static sleet_status read_tuples(task *t, intake *in) {
-    const parcel *batch = in->inbox.first;
+/* Goes on with the first batch of the receiver. SLEET_AGAIN if it stops before the batch does. */
+static sleet_status read_tuples(task *t, receiver *in) {
+    const message *batch = in->inbox.first;
     if (t->ended) return sleet_fail(&t->context, SLEET_ERR_STATE, "a tuple came after the end");
     if (in->idle) {
         in->idle = false;
-        review_intakes(&t->bolt);
+        review_receivers(&t->bolt);
     }
     if (t->node->type->process_batch && t->worker->plan->mode != SLEET_ACKED)
         return process(t, batch->tuples, batch->count);
@@ -182,46 +190,46 @@ static sleet_status read_tuples(task *t, intake *in) {
 
 static sleet_status tell_input_end(task *t, size_t input) {
     const bolt_state *b = &t->bolt;
-    for (size_t i = 0; i < b->intake_count; i++)
-        if (b->intakes[i].origin.input == input && !b->intakes[i].ended) return SLEET_OK;
+    for (size_t i = 0; i < b->receiver_count; i++)
+        if (b->receivers[i].origin.input == input && !b->receivers[i].ended) return SLEET_OK;
     const sleet_operator *type = t->node->type;
     if (!type->input_end || t->ended) return SLEET_OK;
     return task_refuse_again(t, "input_end", type->input_end(&t->context, input));
 }
 
-static sleet_status read_parcel(task *t, intake *in) {
-    const parcel_kind kind = in->inbox.first->kind;
+static sleet_status read_message(task *t, receiver *in) {
+    const message_kind kind = in->inbox.first->kind;
     t->worker->busy = true;
     t->forwardable = t->lane.forwards && !t->muted ? in->inbox.first : NULL;
     const sleet_status status = in->inbox.first->count ? read_tuples(t, in) : SLEET_OK;
     t->forwardable = NULL;
     SLEET_TRY(status);
     in->watermark = time_max(in->watermark, in->inbox.first->watermark);
-    SLEET_TRY(intake_finish_parcel(in));
+    SLEET_TRY(receiver_finish_message(in));
 
-    if (kind == PARCEL_DATA || kind == PARCEL_IDLE) in->idle = kind == PARCEL_IDLE;
-    if (kind == PARCEL_BARRIER) in->at_barrier = true;
-    if (kind == PARCEL_END) in->ended = true;
-    review_intakes(&t->bolt);
-    return kind == PARCEL_END ? tell_input_end(t, in->origin.input) : SLEET_OK;
+    if (kind == MESSAGE_DATA || kind == MESSAGE_IDLE) in->idle = kind == MESSAGE_IDLE;
+    if (kind == MESSAGE_BARRIER) in->at_barrier = true;
+    if (kind == MESSAGE_END) in->ended = true;
+    review_receivers(&t->bolt);
+    return kind == MESSAGE_END ? tell_input_end(t, in->origin.input) : SLEET_OK;
 }
 
-/* The next intake in turn that has a parcel to read, or NULL. */
-static intake *choose_intake(bolt_state *b) {
-    for (size_t tried = 0; tried < b->intake_count; tried++) {
-        intake *in = &b->intakes[b->next_intake];
-        if (++b->next_intake == b->intake_count) b->next_intake = 0;
+/* The next receiver in turn that has a message to read, or NULL. */
+static receiver *choose_receiver(bolt_state *b) {
+    for (size_t tried = 0; tried < b->receiver_count; tried++) {
+        receiver *in = &b->receivers[b->next_receiver];
+        if (++b->next_receiver == b->receiver_count) b->next_receiver = 0;
         if (in->inbox.first && !in->at_barrier && !(b->paused && in->inbox.first->count)) return in;
     }
     return NULL;
 }
 
-static sleet_status read_parcels(task *t) {
+static sleet_status read_messages(task *t) {
     SLEET_TRY(settle(t));
-    for (size_t parcels = 1; parcels <= PARCELS_PER_TURN && !task_is_full(t); parcels++) {
-        intake *in = choose_intake(&t->bolt);
+    for (size_t messages = 1; messages <= MESSAGES_PER_TURN && !task_is_full(t); messages++) {
+        receiver *in = choose_receiver(&t->bolt);
         if (!in) break;
-        SLEET_TRY(read_parcel(t, in));
+        SLEET_TRY(read_message(t, in));
         SLEET_TRY(settle(t));
         if (task_turn_is_over(t, 1)) break;
     }
@@ -230,9 +238,9 @@ static sleet_status read_parcels(task *t) {
 
 sleet_status bolt_turn(task *t) {
     if (!t->frozen && !task_is_full(t)) {
-        if (!t->ended) SLEET_TRY(task_run_alarms(t));
+        if (!t->ended) SLEET_TRY(task_run_timers(t));
         SLEET_TRY(hold_list_expire(t));
-        const sleet_status status = read_parcels(t);
+        const sleet_status status = read_messages(t);
         if (status != SLEET_AGAIN) SLEET_TRY(status);
     }
     t->held_up = task_is_full(t);
@@ -241,10 +249,10 @@ sleet_status bolt_turn(task *t) {
 
 sleet_time bolt_deadline(const task *t) {
     const bolt_state *b = &t->bolt;
-    const bool awaits_holds = b->holds.overdue_at && !b->duties;
+    const bool awaits_holds = b->holds.overdue_at && !b->pending_callbacks;
     const sleet_duration due =
         time_min(b->holds.check_at, awaits_holds ? b->holds.overdue_at : SLEET_FOREVER);
     const sleet_time expiry_at =
         due == SLEET_FOREVER ? SLEET_TIME_MAX : sleet_time_add(t->last_turn, due - t->free_time);
-    return time_min(expiry_at, b->duties ? t->nap.until : SLEET_TIME_MAX);
+    return time_min(expiry_at, b->pending_callbacks ? t->backoff.until : SLEET_TIME_MAX);
 }

@@ -5,22 +5,22 @@
 #include "runtime/worker/hold.h"
 
 typedef struct bolt_state {
-    intake *intakes; /* by input, then by sender */
-    size_t intake_count, next_intake;
+    receiver *receivers; /* by input, then by sending task */
+    size_t receiver_count, next_receiver;
     bool paused;
 
-    /* What the intakes say, taken together. */
+    /* What the receivers say, taken together. */
     bool inputs_idle, inputs_ended, aligned;
     sleet_time watermark;
 
-    unsigned duties;    /* the callbacks that those call for, and that have not finished */
-    sleet_time settled; /* the last watermark whose callback has */
-    sleet_time limit;   /* the operator's, on the watermark passed on */
+    unsigned pending_callbacks; /* the callbacks that those call for, and that have not finished */
+    sleet_time settled;         /* the last watermark whose callback has */
+    sleet_time limit;           /* the operator's, on the watermark passed on */
     hold_list holds;
 } bolt_state;
 
 void bolt_init(bolt_state *b);
-void bolt_release(bolt_state *b, parcel_pool *pool);
+void bolt_release(bolt_state *b, message_pool *pool);
 sleet_status bolt_turn(task *t);
 sleet_time bolt_deadline(const task *t);
 

@@ -13,12 +13,12 @@ sleet_status task_emit(task *t, size_t stream, emission *e) {
         return sleet_fail(&t->context, SLEET_ERR_LIMIT,
                           "a tuple has %zu bytes of text and binaries; the limit is %d", data_bytes,
                           SLEET_TUPLE_BYTES_MAX);
-    e->data_bytes = parcel_align(data_bytes);
+    e->data_bytes = message_align(data_bytes);
     for (route *r = t->routes[stream]; r; r = r->next) SLEET_TRY(route_send(r, e));
     return SLEET_OK;
 }
 
-static sleet_status explain_misfit(task *t, const sleet_schema *schema, sleet_values values) {
+static sleet_status explain_schema_error(task *t, const sleet_schema *schema, sleet_values values) {
     char names[256];
     if (values.count != schema->fields->count)
         return sleet_fail(&t->context, SLEET_ERR_INVALID,
@@ -34,8 +34,8 @@ static sleet_status explain_misfit(task *t, const sleet_schema *schema, sleet_va
 
 /* An operator that ignored this would lose every tuple in silence, so the task remembers it. */
 static sleet_status refuse_values(task *t, const sleet_schema *schema, sleet_values values) {
-    t->misfit = explain_misfit(t, schema, values);
-    return t->misfit;
+    t->schema_error = explain_schema_error(t, schema, values);
+    return t->schema_error;
 }
 
 /* A tuple made from a late one is late too, unless it was given another time. */
@@ -78,7 +78,7 @@ static inline emission child_of_current(task *t, size_t stream, sleet_values val
 }
 
 static inline bool lane_is_open(const task *t, size_t width) {
-    return t->lane.outlets && width == t->lane.width && !t->muted &&
+    return t->lane.senders && width == t->lane.width && !t->muted &&
            !(t->current && t->current->late_by);
 }
 
@@ -133,7 +133,7 @@ static sleet_status emit_message(task *t, size_t stream, emission *e, uint64_t m
         return sleet_fail(&t->context, SLEET_ERR_INVALID, "only a spout can give a message id");
     if (t->worker->plan->mode != SLEET_ACKED) {
         SLEET_TRY(emit_own(t, stream, e));
-        return t->node->type->ack ? spout_add_verdict(t, message_id, true) : SLEET_OK;
+        return t->node->type->ack ? spout_add_ack_result(t, message_id, true) : SLEET_OK;
     }
     const sleet_anchor anchor = {tree_new_root(t), 0};
     tree_node root = {&(sleet_message_id){&anchor, 1}, 0};

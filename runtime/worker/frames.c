@@ -1,31 +1,31 @@
 /* What a worker does with each frame that it receives. */
 #include "runtime/record.h"
-#include "runtime/recovery/snapshot.h"
 #include "runtime/transport/columns.h"
+#include "runtime/worker/snapshot.h"
 #include "runtime/worker/worker.h"
 
-static sleet_status take_parcel(worker *w, const frame *f) {
+static sleet_status take_message(worker *w, const frame *f) {
     const uint64_t channel = f->body[0].u64;
-    intake *in = channel < w->plan->channel_count ? w->intake_by_channel[channel] : NULL;
+    receiver *in = channel < w->plan->channel_count ? w->receiver_by_channel[channel] : NULL;
     if (!in || in->worker != f->from) return SLEET_ERR_MALFORMED;
 
-    parcel *p = NULL;
+    message *p = NULL;
     if (f->kind == FRAME_BATCH) {
         SLEET_TRY(columns_decode(f->body, &in->origin, &w->pool, &p));
     } else {
-        if (f->body[1].u64 > PARCEL_END) return SLEET_ERR_MALFORMED;
-        p = parcel_new_signal((parcel_kind)f->body[1].u64, f->body[2].i64);
+        if (f->body[1].u64 > MESSAGE_END) return SLEET_ERR_MALFORMED;
+        p = message_new_signal((message_kind)f->body[1].u64, f->body[2].i64);
         if (!p) return SLEET_ERR_MEMORY;
     }
-    parcel_push(&in->inbox, p);
+    message_push(&in->inbox, p);
     return SLEET_OK;
 }
 
 static sleet_status take_credit(worker *w, const frame *f) {
     const uint64_t channel = f->body[0].u64, bytes = f->body[1].u64;
-    outlet *o = channel < w->plan->channel_count ? w->outlet_by_channel[channel] : NULL;
+    sender *o = channel < w->plan->channel_count ? w->sender_by_channel[channel] : NULL;
     if (!o || o->worker != f->from || bytes > UINT32_MAX) return SLEET_ERR_MALFORMED;
-    return outlet_add_credit(o, bytes);
+    return sender_add_credit(o, bytes);
 }
 
 static sleet_status take_progress(worker *w, const frame *f) {
@@ -38,7 +38,7 @@ static sleet_status take_progress(worker *w, const frame *f) {
 static sleet_status take_from_peer(worker *w, const frame *f) {
     switch (f->kind) {
     case FRAME_BATCH:
-    case FRAME_SIGNAL: return take_parcel(w, f);
+    case FRAME_SIGNAL: return take_message(w, f);
     case FRAME_CREDIT: return take_credit(w, f);
     case FRAME_ACKS: return tree_take_acks(w, value_bytes(&f->body[0]));
     case FRAME_PROGRESS: return take_progress(w, f);
@@ -50,35 +50,35 @@ static sleet_status take_start(worker *w, const frame *f, sleet_error *err) {
     sleet_str endpoints = value_bytes(&f->body[0]);
     for (uint32_t peer = 0; peer < w->plan->worker_count; peer++) {
         sleet_value endpoint;
-        if (record_read(&endpoints, "s", &endpoint) != SLEET_OK) return courier_refuse(f, err);
+        if (record_read(&endpoints, "s", &endpoint) != SLEET_OK) return peer_links_refuse(f, err);
         const char *address = value_keep_text(&endpoint, &w->arena);
         if (!address) return SLEET_ERR_MEMORY;
-        if (peer != w->courier->self) SLEET_TRY(courier_connect(w->courier, peer, address, err));
+        if (peer != w->peers->self) SLEET_TRY(peer_links_connect(w->peers, peer, address, err));
     }
     /* Greet the others now, so that each knows at once that all its links are up. */
-    SLEET_TRY(courier_broadcast(w->courier, FRAME_HEARTBEAT, FRAME_EMPTY, err));
+    SLEET_TRY(peer_links_broadcast(w->peers, FRAME_HEARTBEAT, FRAME_EMPTY, err));
     return worker_start(w, err);
 }
 
 static sleet_status take_from_coordinator(worker *w, const frame *f, sleet_error *err) {
-    if ((w->phase == WORKER_WAITING) != (f->kind == FRAME_START)) return courier_refuse(f, err);
+    if ((w->phase == WORKER_WAITING) != (f->kind == FRAME_START)) return peer_links_refuse(f, err);
     switch (f->kind) {
     case FRAME_START: return take_start(w, f, err);
     case FRAME_CHECKPOINT:
-        if (w->part || w->plan->mode != SLEET_CHECKPOINTED) return courier_refuse(f, err);
+        if (w->part || w->plan->mode != SLEET_CHECKPOINTED) return peer_links_refuse(f, err);
         return snapshot_begin(w, f->body[0].u64, f->body[1].u64, err);
     case FRAME_COMMIT: w->committed = f->body[0].u64; break;
     case FRAME_DRAIN: w->draining = true; break;
     case FRAME_CLOSE: w->phase = WORKER_CLOSING; break;
     case FRAME_EXIT: w->phase = WORKER_DISMISSED; break;
-    default: return courier_refuse(f, err);
+    default: return peer_links_refuse(f, err);
     }
     return SLEET_OK;
 }
 
 sleet_status worker_take_frame(worker *w, const frame *f, sleet_error *err) {
     if (f->kind == FRAME_HEARTBEAT) return SLEET_OK;
-    if (f->from == w->courier->coordinator) return take_from_coordinator(w, f, err);
+    if (f->from == w->peers->coordinator) return take_from_coordinator(w, f, err);
     const sleet_status status = take_from_peer(w, f);
-    return status == SLEET_ERR_MALFORMED ? courier_refuse(f, err) : status;
+    return status == SLEET_ERR_MALFORMED ? peer_links_refuse(f, err) : status;
 }

@@ -40,7 +40,7 @@ sleet_status sleet_hold_take(sleet_context *ctx, const sleet_tuple *in, sleet_ho
         return sleet_fail(ctx, SLEET_ERR_INVALID,
                           "a tuple can be held once, by the callback that is given it");
     hold_list *holds = &t->bolt.holds;
-    const size_t value_bytes = parcel_align(sleet_values_footprint(sleet_tuple_values(in)));
+    const size_t value_bytes = message_align(sleet_values_footprint(sleet_tuple_values(in)));
     sleet_hold *hold = new_hold(holds, value_bytes + message_id_bytes(in->id ? in->id->count : 0));
     if (!hold) return SLEET_ERR_MEMORY;
 

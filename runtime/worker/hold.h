@@ -3,7 +3,7 @@
 #ifndef RUNTIME_HOLD_H
 #define RUNTIME_HOLD_H
 
-#include "runtime/recovery/tree.h"
+#include "runtime/worker/tree.h"
 #include <sleet/emit.h>
 
 struct sleet_hold {

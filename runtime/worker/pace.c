@@ -35,7 +35,7 @@ sleet_status pace_announce(task *t) {
     const sleet_time progress = t->worker->progress[t->id];
     if (progress == t->spout.pace.announced) return SLEET_OK;
     t->spout.pace.announced = progress;
-    return courier_broadcast(t->worker->courier, FRAME_PROGRESS,
-                             SLEET_VALUES(sleet_u64(t->id), sleet_i64(progress)),
-                             &t->context.error);
+    return peer_links_broadcast(t->worker->peers, FRAME_PROGRESS,
+                                SLEET_VALUES(sleet_u64(t->id), sleet_i64(progress)),
+                                &t->context.error);
 }

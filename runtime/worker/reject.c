@@ -1,5 +1,5 @@
 /* Side streams: where tuples go that reach no output. */
-#include "runtime/monitor/log.h"
+#include "runtime/log.h"
 #include "runtime/worker/worker.h"
 
 #include <inttypes.h>

@@ -1,14 +1,14 @@
-/* A route is one task's side of one edge: it picks the outlets that get a tuple. */
+/* A route is one task's side of one edge: it picks the senders that get a tuple. */
 #ifndef RUNTIME_ROUTE_H
 #define RUNTIME_ROUTE_H
 
-#include "runtime/recovery/tree.h"
 #include "runtime/worker/channel.h"
+#include "runtime/worker/tree.h"
 
 typedef struct route {
     const plan_edge *edge;
-    outlet *outlets; /* one for each task of the subscriber */
-    uint32_t outlet_count;
+    sender *senders; /* one for each task of the subscriber */
+    uint32_t sender_count;
     bool keeps_hash; /* a forwarded tuple's key hash holds here too */
 
     uint32_t *rotation; /* the tasks that a shuffle deals to, or room for a custom choice */
@@ -27,8 +27,8 @@ typedef struct emission {
     size_t parent_count;
 } emission;
 
-/* Fills in the rest, given the edge and the outlets. */
-sleet_status route_prepare(route *r, task *sender);
+/* Fills in the rest, given the edge and the senders. */
+sleet_status route_prepare(route *r, task *t);
 
 sleet_status route_send(route *r, const emission *e);
 

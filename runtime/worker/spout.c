@@ -4,10 +4,10 @@
 /* About a batch, so that the bolts work on it while it is still in the cache. */
 enum { TUPLES_PER_TURN = 256 };
 
-typedef struct verdict {
+typedef struct ack_result {
     uint64_t message_id;
     bool acked;
-} verdict;
+} ack_result;
 
 void spout_init(spout_state *s) {
     *s = (spout_state){.pace = PACE_START};
@@ -15,25 +15,25 @@ void spout_init(spout_state *s) {
 
 void spout_release(spout_state *s) {
     acker_release(&s->acker);
-    sleet_buffer_release(&s->verdicts);
+    sleet_buffer_release(&s->ack_results);
 }
 
-static size_t verdict_count(const spout_state *s) {
-    return s->verdicts.size / sizeof(verdict);
+static size_t ack_result_count(const spout_state *s) {
+    return s->ack_results.size / sizeof(ack_result);
 }
 
-sleet_status spout_add_verdict(task *t, uint64_t message_id, bool acked) {
-    const verdict added = {message_id, acked};
+sleet_status spout_add_ack_result(task *t, uint64_t message_id, bool acked) {
+    const ack_result added = {message_id, acked};
     t->worker->busy = true;
-    return sleet_buffer_append(&t->spout.verdicts, &added, sizeof added);
+    return sleet_buffer_append(&t->spout.ack_results, &added, sizeof added);
 }
 
-static sleet_status tell_verdict(task *t, verdict v) {
+static sleet_status tell_ack_result(task *t, ack_result v) {
     const sleet_operator *type = t->node->type;
     if (v.acked) return type->ack ? type->ack(&t->context, v.message_id) : SLEET_OK;
     if (type->fail) {
         t->spout.exhausted &= t->spout.draining;
-        t->nap.length = 0;
+        t->backoff.length = 0;
         return type->fail(&t->context, v.message_id);
     }
     return sleet_set_aside(&t->context,
@@ -43,20 +43,22 @@ static sleet_status tell_verdict(task *t, verdict v) {
                            });
 }
 
-static sleet_status tell_verdicts(task *t) {
+static sleet_status tell_ack_results(task *t) {
     spout_state *s = &t->spout;
-    size_t due = verdict_count(s);
+    size_t due = ack_result_count(s);
     if (t->worker->plan->mode == SLEET_CHECKPOINTED) {
         if (t->worker->committed < t->checkpoint) return SLEET_OK;
-        due = s->verdicts_saved;
-        s->verdicts_saved = 0;
+        due = s->ack_results_saved;
+        s->ack_results_saved = 0;
     }
     if (!due) return SLEET_OK;
 
     /* A callback may emit, and so move the buffer. */
-    for (size_t i = 0; i < due; i++) SLEET_TRY(tell_verdict(t, ((verdict *)s->verdicts.data)[i]));
-    s->verdicts.size -= due * sizeof(verdict);
-    memmove(s->verdicts.data, s->verdicts.data + due * sizeof(verdict), s->verdicts.size);
+    for (size_t i = 0; i < due; i++)
+        SLEET_TRY(tell_ack_result(t, ((ack_result *)s->ack_results.data)[i]));
+    s->ack_results.size -= due * sizeof(ack_result);
+    memmove(s->ack_results.data, s->ack_results.data + due * sizeof(ack_result),
+            s->ack_results.size);
     return SLEET_OK;
 }
 
@@ -75,7 +77,7 @@ static void notice_activity(task *t) {
 
 static bool has_too_many_pending(const task *t) {
     const spout_state *s = &t->spout;
-    return acker_count(&s->acker) + verdict_count(s) >= t->worker->plan->max_pending;
+    return acker_count(&s->acker) + ack_result_count(s) >= t->worker->plan->max_pending;
 }
 
 static sleet_status read_some(task *t) {
@@ -96,7 +98,7 @@ static sleet_status read_some(task *t) {
 
 static void begin_draining(task *t) {
     t->spout.draining = true;
-    t->nap.length = 0;
+    t->backoff.length = 0;
     if (t->node->type->drain)
         t->node->type->drain(&t->context);
     else
@@ -106,25 +108,25 @@ static void begin_draining(task *t) {
 static sleet_status run(task *t) {
     spout_state *s = &t->spout;
     if (t->worker->draining && !s->draining) begin_draining(t);
-    SLEET_TRY(task_run_alarms(t));
+    SLEET_TRY(task_run_timers(t));
     notice_activity(t);
 
     s->paused = has_too_many_pending(t) || (!s->draining && pace_is_ahead(t));
-    if (!s->exhausted && !s->paused && !task_is_napping(t)) SLEET_TRY(read_some(t));
+    if (!s->exhausted && !s->paused && !task_is_backing_off(t)) SLEET_TRY(read_some(t));
 
     /* In acked mode a tuple that is still out may fail, and have to be emitted again. */
-    const bool awaits_verdicts =
-        t->worker->plan->mode == SLEET_ACKED && (acker_count(&s->acker) || verdict_count(s));
+    const bool awaits_ack_results =
+        t->worker->plan->mode == SLEET_ACKED && (acker_count(&s->acker) || ack_result_count(s));
     if (!s->exhausted) return SLEET_OK;
-    if (!awaits_verdicts) return task_end(t);
-    t->idle = true; /* so that bolts flush the holds that those verdicts wait for */
+    if (!awaits_ack_results) return task_end(t);
+    t->idle = true; /* so that bolts flush the holds that those acks wait for */
     return SLEET_OK;
 }
 
 sleet_status spout_turn(task *t) {
-    SLEET_TRY(tell_verdicts(t));
+    SLEET_TRY(tell_ack_results(t));
     if (t->checkpoint < t->worker->checkpoint) {
-        t->spout.verdicts_saved = verdict_count(&t->spout);
+        t->spout.ack_results_saved = ack_result_count(&t->spout);
         SLEET_TRY(task_pass_barrier(t));
     }
     if (!t->ended && !t->frozen && !task_is_full(t)) SLEET_TRY(run(t));
@@ -134,5 +136,5 @@ sleet_status spout_turn(task *t) {
 }
 
 sleet_time spout_deadline(const task *t) {
-    return t->spout.exhausted || t->spout.paused ? SLEET_TIME_MAX : t->nap.until;
+    return t->spout.exhausted || t->spout.paused ? SLEET_TIME_MAX : t->backoff.until;
 }

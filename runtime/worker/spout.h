@@ -1,7 +1,7 @@
 #ifndef RUNTIME_SPOUT_H
 #define RUNTIME_SPOUT_H
 
-#include "runtime/recovery/acker.h"
+#include "runtime/worker/acker.h"
 #include "runtime/worker/pace.h"
 #include <sleet/buffer.h>
 
@@ -16,8 +16,8 @@ typedef struct spout_state {
     sleet_duration silent_since; /* in the task's free time */
 
     acker acker;
-    sleet_buffer verdicts; /* those that the operator has yet to hear, oldest first */
-    size_t verdicts_saved; /* how many of them the last checkpoint covers */
+    sleet_buffer ack_results; /* those that the operator has yet to hear, oldest first */
+    size_t ack_results_saved; /* how many of them the last checkpoint covers */
 } spout_state;
 
 void spout_init(spout_state *s);
@@ -26,6 +26,6 @@ sleet_status spout_turn(struct task *t);
 sleet_time spout_deadline(const struct task *t);
 
 /* Queues a call of `ack` or `fail`. Under checkpoints it waits for one that covers it. */
-sleet_status spout_add_verdict(struct task *t, uint64_t message_id, bool acked);
+sleet_status spout_add_ack_result(struct task *t, uint64_t message_id, bool acked);
 
 #endif

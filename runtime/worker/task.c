@@ -1,11 +1,11 @@
-/* What spouts and bolts have in common: their life, alarms, barriers and commits. */
+/* What spouts and bolts have in common: their life, timers, barriers and commits. */
 #include "runtime/worker/task.h"
 
-#include "runtime/recovery/snapshot.h"
+#include "runtime/worker/snapshot.h"
 #include "runtime/worker/worker.h"
 
 static const sleet_duration turn_max = SLEET_MILLIS(10);
-static const sleet_duration nap_min = SLEET_MILLIS(1), nap_max = SLEET_MILLIS(100);
+static const sleet_duration backoff_min = SLEET_MILLIS(1), backoff_max = SLEET_MILLIS(100);
 
 const task no_task;
 
@@ -64,29 +64,29 @@ void task_close(task *t) {
 }
 
 void task_release(task *t) {
-    for (size_t i = 0; i < t->outlet_count; i++) outlet_release(&t->outlets[i]);
+    for (size_t i = 0; i < t->sender_count; i++) sender_release(&t->senders[i]);
     bolt_release(&t->bolt, &t->worker->pool);
     spout_release(&t->spout);
     account_release(&t->account);
     sleet_arena_release(&t->arena);
 }
 
-static void take_nap(nap *n, sleet_time now) {
-    n->length = time_min(time_max(n->length * 2, nap_min), nap_max);
+static void back_off(backoff *n, sleet_time now) {
+    n->length = time_min(time_max(n->length * 2, backoff_min), backoff_max);
     n->until = now + n->length;
 }
 
-bool task_is_napping(const task *t) {
-    return t->nap.length && t->worker->now < t->nap.until;
+bool task_is_backing_off(const task *t) {
+    return t->backoff.length && t->worker->now < t->backoff.until;
 }
 
 sleet_status task_resume(task *t, sleet_status (*callback)(sleet_context *)) {
     const uint64_t activity = t->activity;
     const sleet_status status = callback(&t->context);
     if (status == SLEET_AGAIN && t->activity == activity) {
-        take_nap(&t->nap, t->worker->now);
+        back_off(&t->backoff, t->worker->now);
     } else {
-        t->nap.length = 0;
+        t->backoff.length = 0;
         t->worker->busy = true;
     }
     return status;
@@ -98,11 +98,11 @@ sleet_status task_refuse_again(task *t, const char *callback, sleet_status statu
                       "%s cannot return SLEET_AGAIN; do what must wait in flush", callback);
 }
 
-static void end_naps(task *t) {
-    t->nap.until = t->commit_nap.until = SLEET_TIME_MIN;
+static void end_backoffs(task *t) {
+    t->backoff.until = t->commit_backoff.until = SLEET_TIME_MIN;
 }
 
-sleet_status task_run_alarms(task *t) {
+sleet_status task_run_timers(task *t) {
     const sleet_operator *type = t->node->type;
     const sleet_time now = t->worker->now;
     if (t->wake_due) {
@@ -114,7 +114,7 @@ sleet_status task_run_alarms(task *t) {
     const sleet_duration period = t->node->component->timer_every;
     if (now >= t->timer_at) t->timer_at = SLEET_TIME_MAX;
     if (now >= t->tick_at) t->tick_at = sleet_time_add(now - (now - t->tick_at) % period, period);
-    end_naps(t);
+    end_backoffs(t);
     return type->timer ? type->timer(&t->context) : SLEET_OK;
 }
 
@@ -124,21 +124,21 @@ bool task_turn_is_over(const task *t, size_t calls) {
     return look && sleet_monotonic_time(&t->context) - t->worker->now >= turn_max;
 }
 
-static sleet_status signal_all(task *t, parcel_kind kind) {
+static sleet_status signal_all(task *t, message_kind kind) {
     t->worker->busy = true;
-    for (size_t i = 0; i < t->outlet_count; i++) SLEET_TRY(outlet_signal(&t->outlets[i], kind));
+    for (size_t i = 0; i < t->sender_count; i++) SLEET_TRY(sender_signal(&t->senders[i], kind));
     return SLEET_OK;
 }
 
 sleet_status task_end(task *t) {
     t->ended = t->muted = true;
-    return signal_all(t, PARCEL_END);
+    return signal_all(t, MESSAGE_END);
 }
 
 sleet_status task_pass_barrier(task *t) {
     t->checkpoint = t->worker->checkpoint;
     t->frozen = t->worker->checkpoint_is_last;
-    SLEET_TRY(signal_all(t, PARCEL_BARRIER));
+    SLEET_TRY(signal_all(t, MESSAGE_BARRIER));
     t->muted = t->saving = true;
     const sleet_status status = snapshot_save(t);
     t->saving = false;
@@ -152,7 +152,7 @@ bool task_is_settled(const task *t) {
 
 static sleet_status commit(task *t) {
     const worker *w = t->worker;
-    if (task_is_settled(t) || (t->commit_nap.length && w->now < t->commit_nap.until))
+    if (task_is_settled(t) || (t->commit_backoff.length && w->now < t->commit_backoff.until))
         return SLEET_OK;
 
     const sleet_operator *type = t->node->type;
@@ -161,10 +161,10 @@ static sleet_status commit(task *t) {
     const sleet_status status = type->commit ? type->commit(&t->context, w->committed) : SLEET_OK;
     t->muted = was_muted;
     if (status == SLEET_AGAIN) {
-        take_nap(&t->commit_nap, w->now);
+        back_off(&t->commit_backoff, w->now);
         return SLEET_OK;
     }
-    t->commit_nap.length = 0;
+    t->commit_backoff.length = 0;
     t->committed = w->committed;
     return status;
 }
@@ -176,15 +176,15 @@ sleet_status task_turn(task *t) {
     t->context.error.message[0] = '\0';
     if (atomic_load(&t->woken) && atomic_exchange(&t->woken, false)) {
         t->wake_due = true;
-        end_naps(t);
+        end_backoffs(t);
     }
     SLEET_TRY(commit(t));
     SLEET_TRY(node_is_spout(t->node) ? spout_turn(t) : bolt_turn(t));
-    return t->misfit;
+    return t->schema_error;
 }
 
 sleet_time task_deadline(const task *t) {
-    const sleet_time commit_at = task_is_settled(t) ? SLEET_TIME_MAX : t->commit_nap.until;
+    const sleet_time commit_at = task_is_settled(t) ? SLEET_TIME_MAX : t->commit_backoff.until;
     if (t->ended || t->frozen || task_is_full(t)) return commit_at;
     const sleet_time own = node_is_spout(t->node) ? spout_deadline(t) : bolt_deadline(t);
     return time_min(time_min(commit_at, own), time_min(t->timer_at, t->tick_at));

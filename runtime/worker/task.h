@@ -6,21 +6,21 @@
 #define RUNTIME_TASK_H
 
 #include "runtime/clock.h"
-#include "runtime/context.h"
-#include "runtime/monitor/account.h"
-#include "runtime/monitor/watch.h"
+#include "runtime/metrics/account.h"
+#include "runtime/plan/context.h"
 #include "runtime/worker/bolt.h"
 #include "runtime/worker/lane.h"
 #include "runtime/worker/spout.h"
+#include "runtime/worker/watch.h"
 #include <stdatomic.h>
 
 typedef struct worker worker;
 
 /* The wait of a callback that returned SLEET_AGAIN. */
-typedef struct nap {
+typedef struct backoff {
     sleet_time until;
     sleet_duration length;
-} nap;
+} backoff;
 
 struct task {
     sleet_context context;
@@ -34,16 +34,16 @@ struct task {
     /* Output. */
     route **routes; /* by stream */
     lane lane;
-    outlet *outlets;
-    size_t outlet_count, full_outlets;
+    sender *senders;
+    size_t sender_count, full_senders;
     sleet_time watermark; /* the one that it passes on */
     bool idle, ended;
-    bool muted;          /* it may not emit now */
-    sleet_status misfit; /* of a tuple that did not fit its stream: it fails the job */
-    uint64_t activity;   /* goes up with all that it emits or sets aside */
+    bool muted;                /* it may not emit now */
+    sleet_status schema_error; /* of a tuple that did not fit its stream: it fails the job */
+    uint64_t activity;         /* goes up with all that it emits or sets aside */
 
     /* The input that is being processed. */
-    parcel *forwardable;        /* its batch, if the lane can pass its tuples on */
+    message *forwardable;       /* its batch, if the lane can pass its tuples on */
     const sleet_tuple *current; /* if it is just one tuple */
     tree_node *current_node;    /* if that is tracked */
     uint64_t edge_seed;
@@ -52,7 +52,7 @@ struct task {
     atomic_bool woken;
     bool wake_due;
     sleet_time timer_at, tick_at;
-    nap nap, commit_nap;
+    backoff backoff, commit_backoff;
     sleet_time last_turn;
     bool held_up;             /* by a full output or a pause, since the last turn */
     sleet_duration free_time; /* how long it has not been: the clock of silence and of timeouts */
@@ -88,19 +88,20 @@ bool task_is_settled(const task *t);
 /* For spouts and bolts */
 
 static inline bool task_is_full(const task *t) {
-    return t->full_outlets > 0;
+    return t->full_senders > 0;
 }
 
-bool task_is_napping(const task *t);
+bool task_is_backing_off(const task *t);
 
-/* Calls a resumable callback. If it returns SLEET_AGAIN having emitted nothing, the task naps. */
+/* Calls a resumable callback. If it returns SLEET_AGAIN having emitted nothing, the task backs off.
+ */
 sleet_status task_resume(task *t, sleet_status (*callback)(sleet_context *));
 
 /* Passes on the status of a callback that is not resumable, with SLEET_AGAIN made an error. */
 sleet_status task_refuse_again(task *t, const char *callback, sleet_status status);
 
 /* Calls `wake` and `timer`, if they are due. */
-sleet_status task_run_alarms(task *t);
+sleet_status task_run_timers(task *t);
 
 /* Whether a turn that has made this many calls has lasted long enough. */
 bool task_turn_is_over(const task *t, size_t calls);

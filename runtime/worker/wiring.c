@@ -14,34 +14,34 @@ static sleet_origin origin_of(const plan_edge *edge, uint32_t source, uint32_t t
     };
 }
 
-static sleet_status wire_intakes(task *t) {
+static sleet_status wire_receivers(task *t) {
     worker *w = t->worker;
     const plan_edge *const edges = t->node->inputs, *const end = edges + t->node->input_count;
     size_t count = 0;
     for (const plan_edge *edge = edges; edge < end; edge++) count += edge->from->task_count;
-    t->bolt.intakes = sleet_arena_alloc(&t->arena, count, sizeof(intake));
-    if (!t->bolt.intakes) return SLEET_ERR_MEMORY;
+    t->bolt.receivers = sleet_arena_alloc(&t->arena, count, sizeof(receiver));
+    if (!t->bolt.receivers) return SLEET_ERR_MEMORY;
 
     for (const plan_edge *edge = edges; edge < end; edge++)
         for (uint32_t source = 0; source < edge->from->task_count; source++) {
-            intake *in = &t->bolt.intakes[t->bolt.intake_count++];
-            *in = (intake){
+            receiver *in = &t->bolt.receivers[t->bolt.receiver_count++];
+            *in = (receiver){
                 .watermark = SLEET_TIME_MIN,
                 .task = t,
                 .origin = origin_of(edge, source, t->index),
                 .channel = edge_channel(edge, source, t->index),
                 .worker = w->plan->worker_of_task[edge->from->first_task + source],
             };
-            w->intake_by_channel[in->channel] = in;
+            w->receiver_by_channel[in->channel] = in;
         }
     return SLEET_OK;
 }
 
-static void add_outlet(task *t, const plan_edge *edge, uint32_t target) {
+static void add_sender(task *t, const plan_edge *edge, uint32_t target) {
     worker *w = t->worker;
     const uint32_t channel = edge_channel(edge, t->index, target);
-    outlet *o = &t->outlets[t->outlet_count++];
-    *o = (outlet){
+    sender *o = &t->senders[t->sender_count++];
+    *o = (sender){
         .home_hash = (uint64_t)first_group_of_task(target, edge->to->task_count) *
                      (UINT64_MAX / SLEET_KEY_GROUPS + 1),
         .credit = (int64_t)w->plan->options.credit_bytes,
@@ -50,13 +50,13 @@ static void add_outlet(task *t, const plan_edge *edge, uint32_t target) {
         .origin = origin_of(edge, t->index, target),
         .channel = channel,
         .worker = w->plan->worker_of_task[edge->to->first_task + target],
-        .local = w->intake_by_channel[channel],
+        .local = w->receiver_by_channel[channel],
     };
     if (o->local) {
         o->local->local = o;
         if (o->credit > LOCAL_CREDIT_MAX) o->credit = LOCAL_CREDIT_MAX;
     }
-    w->outlet_by_channel[channel] = o;
+    w->sender_by_channel[channel] = o;
 }
 
 static sleet_status add_route(task *t, const plan_edge *edge) {
@@ -64,23 +64,23 @@ static sleet_status add_route(task *t, const plan_edge *edge) {
     if (!r) return SLEET_ERR_MEMORY;
     *r = (route){
         .edge = edge,
-        .outlets = &t->outlets[t->outlet_count],
-        .outlet_count = edge->to->task_count,
+        .senders = &t->senders[t->sender_count],
+        .sender_count = edge->to->task_count,
         .next = t->routes[edge->stream],
     };
     t->routes[edge->stream] = r;
-    for (uint32_t target = 0; target < r->outlet_count; target++) add_outlet(t, edge, target);
+    for (uint32_t target = 0; target < r->sender_count; target++) add_sender(t, edge, target);
     return route_prepare(r, t);
 }
 
-static sleet_status wire_outlets(task *t) {
+static sleet_status wire_senders(task *t) {
     const plan *p = t->worker->plan;
     size_t count = 0;
     for (const plan_node *to = t->node + 1; to < p->nodes + p->node_count; to++)
         for (size_t i = 0; i < to->input_count; i++)
             if (to->inputs[i].from == t->node) count += to->task_count;
-    t->outlets = sleet_arena_alloc(&t->arena, count, sizeof *t->outlets);
-    if (!t->outlets) return SLEET_ERR_MEMORY;
+    t->senders = sleet_arena_alloc(&t->arena, count, sizeof *t->senders);
+    if (!t->senders) return SLEET_ERR_MEMORY;
 
     for (const plan_node *to = t->node + 1; to < p->nodes + p->node_count; to++)
         for (size_t i = 0; i < to->input_count; i++)
@@ -92,12 +92,11 @@ static sleet_status wire_outlets(task *t) {
 static sleet_status make_tables(worker *w) {
     const plan *p = w->plan;
     size_t own = 0;
-    for (uint32_t id = 0; id < p->task_count; id++)
-        own += p->worker_of_task[id] == w->courier->self;
+    for (uint32_t id = 0; id < p->task_count; id++) own += p->worker_of_task[id] == w->peers->self;
     w->tasks = sleet_arena_alloc(&w->arena, own, sizeof *w->tasks);
     w->task_by_id = sleet_arena_alloc(&w->arena, p->task_count, sizeof(task *));
-    w->outlet_by_channel = sleet_arena_alloc(&w->arena, p->channel_count, sizeof(outlet *));
-    w->intake_by_channel = sleet_arena_alloc(&w->arena, p->channel_count, sizeof(intake *));
+    w->sender_by_channel = sleet_arena_alloc(&w->arena, p->channel_count, sizeof(sender *));
+    w->receiver_by_channel = sleet_arena_alloc(&w->arena, p->channel_count, sizeof(receiver *));
     w->progress = sleet_arena_alloc(&w->arena, p->task_count, sizeof *w->progress);
     w->acks = sleet_arena_alloc(&w->arena, p->worker_count, sizeof *w->acks);
     if (w->arena.exhausted) return SLEET_ERR_MEMORY;
@@ -110,11 +109,11 @@ sleet_status worker_wire(worker *w) {
     SLEET_TRY(make_tables(w));
     for (const plan_node *node = p->nodes; node < p->nodes + p->node_count; node++)
         for (uint32_t index = 0; index < node->task_count; index++) {
-            if (p->worker_of_task[node->first_task + index] != w->courier->self) continue;
+            if (p->worker_of_task[node->first_task + index] != w->peers->self) continue;
             task *t = w->task_by_id[node->first_task + index] = &w->tasks[w->task_count++];
             SLEET_TRY(task_init(t, w, node, index));
-            SLEET_TRY(wire_intakes(t));
+            SLEET_TRY(wire_receivers(t));
         }
-    for (size_t i = 0; i < w->task_count; i++) SLEET_TRY(wire_outlets(&w->tasks[i]));
+    for (size_t i = 0; i < w->task_count; i++) SLEET_TRY(wire_senders(&w->tasks[i]));
     return SLEET_OK;
 }

@@ -1,6 +1,6 @@
 #include "runtime/worker/worker.h"
 
-#include "runtime/recovery/snapshot.h"
+#include "runtime/worker/snapshot.h"
 #include <stdlib.h>
 
 /* A busy worker sends its unfilled batches this often. An idle one sends them at once. */
@@ -14,7 +14,7 @@ static const sleet_duration stall_min = SLEET_MILLIS(100);
 
 static sleet_status tell_coordinator(worker *w, frame_kind kind, sleet_values body,
                                      sleet_error *err) {
-    return courier_send(w->courier, w->courier->coordinator, kind, body, err);
+    return peer_links_send(w->peers, w->peers->coordinator, kind, body, err);
 }
 
 static sleet_status set_up(worker *w, sleet_error *err) {
@@ -24,15 +24,15 @@ static sleet_status set_up(worker *w, sleet_error *err) {
         return sleet_error_set(err, SLEET_ERR_MEMORY, "out of memory");
     return tell_coordinator(
         w, FRAME_HELLO,
-        SLEET_VALUES(sleet_u64(w->plan->fingerprint), sleet_text(w->courier->transport->endpoint)),
+        SLEET_VALUES(sleet_u64(w->plan->fingerprint), sleet_text(w->peers->transport->endpoint)),
         err);
 }
 
-sleet_status worker_new(const plan *p, courier *c, worker **out, sleet_error *err) {
+sleet_status worker_new(const plan *p, peer_links *peers, worker **out, sleet_error *err) {
     worker *w = calloc(1, sizeof *w);
     if (!w) return sleet_error_set(err, SLEET_ERR_MEMORY, "out of memory");
     w->plan = p;
-    w->courier = c;
+    w->peers = peers;
     w->site = &w->unwatched_site;
     const sleet_status status = set_up(w, err);
     if (status == SLEET_OK)
@@ -70,7 +70,7 @@ void worker_free(worker *w) {
     for (size_t i = 0; i < w->task_count; i++) task_release(&w->tasks[i]);
     for (size_t i = 0; w->acks && i < w->plan->worker_count; i++) sleet_buffer_release(&w->acks[i]);
     part_writer_free(w->part);
-    parcel_pool_release(&w->pool);
+    message_pool_release(&w->pool);
     sleet_buffer_release(&w->scratch);
     sleet_buffer_release(&w->parents);
     sleet_buffer_release(&w->anchors);
@@ -103,13 +103,13 @@ sleet_status worker_account(const worker *w, account *into) {
 sleet_status worker_receive(worker *w, sleet_error *err) {
     frame f;
     sleet_status status;
-    while ((status = courier_receive(w->courier, &f, err)) == SLEET_OK)
+    while ((status = peer_links_receive(w->peers, &f, err)) == SLEET_OK)
         SLEET_TRY(worker_take_frame(w, &f, err));
     return status == SLEET_AGAIN ? SLEET_OK : status;
 }
 
 static sleet_status flush_task(task *t) {
-    for (size_t i = 0; i < t->outlet_count; i++) SLEET_TRY(outlet_flush(&t->outlets[i]));
+    for (size_t i = 0; i < t->sender_count; i++) SLEET_TRY(sender_flush(&t->senders[i]));
     return pace_announce(t);
 }
 
@@ -170,7 +170,7 @@ static sleet_status step(worker *w, sleet_error *err) {
     if (w->phase == WORKER_RUNNING || w->phase == WORKER_CLOSING) SLEET_TRY(run_tasks(w, err));
     if (w->now >= w->beat_at) {
         w->beat_at = w->now + heartbeat_period(w->plan);
-        SLEET_TRY(courier_beat(w->courier, err));
+        SLEET_TRY(peer_links_beat(w->peers, err));
     }
     return w->busy ? SLEET_OK : SLEET_AGAIN;
 }

@@ -1,12 +1,13 @@
 /* A worker runs its share of a plan's tasks on one thread, a step at a time. It knows the other
- * workers and the coordinator only through its courier, and time only through the plan's clock. */
+ * workers and the coordinator only through its peer links, and time only through the plan's clock.
+ */
 #ifndef RUNTIME_WORKER_H
 #define RUNTIME_WORKER_H
 
-#include "runtime/recovery/part.h"
-#include "runtime/transport/courier.h"
+#include "runtime/storage/part.h"
+#include "runtime/transport/peer_links.h"
+#include "runtime/waker.h"
 #include "runtime/worker/task.h"
-#include "runtime/worker/waker.h"
 
 typedef enum worker_phase {
     WORKER_WAITING, /* for the coordinator to start it */
@@ -18,7 +19,7 @@ typedef enum worker_phase {
 
 struct worker {
     const plan *plan;
-    courier *courier;
+    peer_links *peers;
     worker_phase phase;
     waker waker;
     sleet_arena arena;
@@ -26,8 +27,8 @@ struct worker {
     task *tasks; /* its own, in the plan's order */
     size_t task_count;
     task **task_by_id; /* these three hold NULL for what belongs to other workers */
-    outlet **outlet_by_channel;
-    intake **intake_by_channel;
+    sender **sender_by_channel;
+    receiver **receiver_by_channel;
     sleet_time *progress; /* by task id: how far each paced spout has got */
 
     sleet_time now;       /* when this step began */
@@ -42,7 +43,7 @@ struct worker {
     size_t unsaved_tasks;
     const char *state_id, *fence_folder;
 
-    parcel_pool pool;
+    message_pool pool;
     sleet_buffer *acks; /* by worker: those that wait for the next flush */
     sleet_buffer scratch, parents, anchors, reject_text;
 
@@ -55,8 +56,8 @@ struct worker {
     bool *run_flags; /* by task id; a supervisor keeps them across its workers */
 };
 
-/* Says hello on the courier, which is borrowed and must be connected to the coordinator. */
-sleet_status worker_new(const plan *p, courier *c, worker **out, sleet_error *err);
+/* Says hello on the peer links, which are borrowed and must be connected to the coordinator. */
+sleet_status worker_new(const plan *p, peer_links *peers, worker **out, sleet_error *err);
 
 /* Closes the tasks where they stand. */
 void worker_free(worker *w);

@@ -3,7 +3,7 @@
 #include "fuzz/fuzz.h"
 #include "fuzz/stage.h"
 
-#include "runtime/recovery/snapshot.h"
+#include "runtime/worker/snapshot.h"
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 

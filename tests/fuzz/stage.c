@@ -27,14 +27,14 @@ void stage_open(stage *s) {
     if (!shared)
         REQUIRE(plan_new(&topology, &(sleet_options){.clock = &clock}, &shared, &err) == SLEET_OK);
     REQUIRE(transport_new_pair(&s->near_end, &s->far_end) == SLEET_OK);
-    REQUIRE(courier_init(&s->courier, s->near_end, 0, 2, 0, &err) == SLEET_OK);
-    REQUIRE(worker_new(shared, &s->courier, &s->worker, &err) == SLEET_OK);
+    REQUIRE(peer_links_init(&s->peers, s->near_end, 0, 2, 0, &err) == SLEET_OK);
+    REQUIRE(worker_new(shared, &s->peers, &s->worker, &err) == SLEET_OK);
     REQUIRE(worker_start(s->worker, &err) == SLEET_OK);
 }
 
 void stage_close(stage *s) {
     worker_free(s->worker);
-    courier_release(&s->courier);
+    peer_links_release(&s->peers);
     transport_free(s->near_end);
     transport_free(s->far_end);
 }

@@ -8,7 +8,7 @@ enum { STAGE_PEER = 1 };
 
 typedef struct stage {
     transport *near_end, *far_end; /* the worker's, and that of all the other nodes */
-    courier courier;
+    peer_links peers;
     worker *worker;
 } stage;
 

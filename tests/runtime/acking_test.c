@@ -1,6 +1,6 @@
 /* Tuple trees, against what Storm's own tests expect of them. */
-#include "runtime/recovery/acker.h"
-#include "runtime/supervisor/coordinator.h"
+#include "runtime/coordinator/coordinator.h"
+#include "runtime/worker/acker.h"
 #include "support/files.h"
 #include "tests/runtime/probe.h"
 

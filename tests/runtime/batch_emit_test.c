@@ -136,7 +136,7 @@ static sleet_status emit_a_timeless_row(sleet_context *ctx) {
     return sleet_emit_batch(ctx, times, 1, 3, NULL);
 }
 
-static void a_misfit_inside_a_batch_fails_the_job(void) {
+static void a_schema_error_inside_a_batch_fails_the_job(void) {
     sleet_job *job = start_job(
         TOPOLOGY({.name = "rows",
                   SLEET_SPOUT(emit_a_timeless_row),
@@ -152,7 +152,7 @@ static void a_misfit_inside_a_batch_fails_the_job(void) {
 int main(int argc, char **argv) {
     static const test_case cases[] = {
         TEST(every_way_gives_the_same_tuples),
-        TEST(a_misfit_inside_a_batch_fails_the_job),
+        TEST(a_schema_error_inside_a_batch_fails_the_job),
     };
     return RUN_SUITE("batch emit", cases, argc, argv);
 }

@@ -1,17 +1,17 @@
 /* Frames between nodes: losses show, and a batch comes back as it left. */
 #include "runtime/transport/columns.h"
-#include "runtime/transport/courier.h"
+#include "runtime/transport/peer_links.h"
 #include "support/check.h"
 
 static struct {
     transport *ends[2];
-    courier couriers[2];
+    peer_links peers[2];
 } pair;
 
 static void release_pair(void *unused) {
     (void)unused;
     for (size_t i = 0; i < 2; i++) {
-        courier_release(&pair.couriers[i]);
+        peer_links_release(&pair.peers[i]);
         transport_free(pair.ends[i]);
     }
 }
@@ -19,19 +19,19 @@ static void release_pair(void *unused) {
 static void connect_pair(void) {
     CHECK_OK(transport_new_pair(&pair.ends[0], &pair.ends[1]));
     for (uint32_t i = 0; i < 2; i++) {
-        CHECK_OK(courier_init(&pair.couriers[i], pair.ends[i], i, 1, 0, &test_error));
-        CHECK_OK(courier_connect(&pair.couriers[i], 1 - i, "", &test_error));
+        CHECK_OK(peer_links_init(&pair.peers[i], pair.ends[i], i, 1, 0, &test_error));
+        CHECK_OK(peer_links_connect(&pair.peers[i], 1 - i, "", &test_error));
     }
     test_defer(release_pair, NULL);
 }
 
 static void send_number(uint64_t number) {
-    CHECK_OK(courier_send(&pair.couriers[0], 1, FRAME_COMMIT, SLEET_VALUES(sleet_u64(number)),
-                          &test_error));
+    CHECK_OK(peer_links_send(&pair.peers[0], 1, FRAME_COMMIT, SLEET_VALUES(sleet_u64(number)),
+                             &test_error));
 }
 
 static sleet_status receive(frame *f) {
-    return courier_receive(&pair.couriers[1], f, &test_error);
+    return peer_links_receive(&pair.peers[1], f, &test_error);
 }
 
 static void a_lost_last_frame_shows_at_the_next_heartbeats(void) {
@@ -44,7 +44,7 @@ static void a_lost_last_frame_shows_at_the_next_heartbeats(void) {
     CHECK_INT(f.body[0].u64, 7);
     CHECK_OK(pair.ends[1]->receive(pair.ends[1], &lost, NULL));
     CHECK_STATUS(receive(&f), SLEET_AGAIN);
-    for (int i = 0; i < 2; i++) CHECK_OK(courier_beat(&pair.couriers[0], &test_error));
+    for (int i = 0; i < 2; i++) CHECK_OK(peer_links_beat(&pair.peers[0], &test_error));
     CHECK_STATUS(receive(&f), SLEET_ERR_WORKER);
     CHECK_TEXT(test_error.message, "frames from worker 0 were lost: number 2 came in place of 1");
 }
@@ -52,7 +52,7 @@ static void a_lost_last_frame_shows_at_the_next_heartbeats(void) {
 static void frames_of_another_epoch_are_dropped(void) {
     connect_pair();
     frame f;
-    pair.couriers[1].epoch = 1;
+    pair.peers[1].epoch = 1;
     send_number(7);
     CHECK_STATUS(receive(&f), SLEET_AGAIN);
 }
@@ -64,11 +64,11 @@ static void a_truncated_or_misshapen_frame_is_an_error(void) {
     send_number(UINT64_MAX);
     CHECK_OK(pair.ends[1]->receive(pair.ends[1], &whole, NULL));
     for (size_t size = 0; size < whole.size; size++) {
-        CHECK_OK(pair.ends[0]->send(pair.ends[0], 1,
-                                    (sleet_str){pair.couriers[0].encoded.data, size}, NULL));
+        CHECK_OK(pair.ends[0]->send(pair.ends[0], 1, (sleet_str){pair.peers[0].encoded.data, size},
+                                    NULL));
         CHECK_STATUS(receive(&f), SLEET_ERR_WORKER);
     }
-    CHECK_OK(courier_send(&pair.couriers[0], 1, FRAME_COMMIT, SLEET_VALUES(sleet_text("7")), NULL));
+    CHECK_OK(peer_links_send(&pair.peers[0], 1, FRAME_COMMIT, SLEET_VALUES(sleet_text("7")), NULL));
     CHECK_STATUS(receive(&f), SLEET_ERR_WORKER);
     CHECK_TEXT(test_error.message, "a damaged frame arrived");
 }
@@ -82,7 +82,7 @@ static sleet_value random_value(void) {
         type, 0, {type == SLEET_NULL ? 0 : random_next() >> (type == SLEET_BOOL ? 63 : 0)}};
 }
 
-static void add_random_tuple(parcel *batch, size_t width) {
+static void add_random_tuple(message *batch, size_t width) {
     sleet_value values[4];
     for (size_t i = 0; i < width; i++) values[i] = random_value();
     const sleet_values list = {values, width};
@@ -90,14 +90,14 @@ static void add_random_tuple(parcel *batch, size_t width) {
     const size_t anchor_count = random_below(3);
     const sleet_tuple tuple = {
         .values = sleet_values_copy_to(
-                      list, parcel_claim(batch, parcel_align(sleet_values_footprint(list))))
+                      list, message_claim(batch, message_align(sleet_values_footprint(list))))
                       .items,
         .id = message_id_copy_to(anchors, anchor_count,
-                                 parcel_claim(batch, message_id_bytes(anchor_count))),
+                                 message_claim(batch, message_id_bytes(anchor_count))),
         .key_hash = random_next(),
         .late_by = (sleet_duration)random_below(2),
     };
-    *parcel_add(batch) = tuple;
+    *message_add(batch) = tuple;
 }
 
 static void check_same(const sleet_tuple *a, const sleet_tuple *b, size_t width) {
@@ -111,14 +111,14 @@ static void check_same(const sleet_tuple *a, const sleet_tuple *b, size_t width)
 }
 
 static void a_full_batch_survives_its_columns(void) {
-    parcel_pool pool = {0};
+    message_pool pool = {0};
     sleet_buffer scratch = {0};
     for (uint64_t seed = 1; seed <= 20; seed++) {
         random_seed(seed);
         const sleet_fields fields = {(const char *[]){"a", "b", "c", "d"}, seed % 5};
         const sleet_origin origin = {.schema =
                                          &(sleet_schema){"c", "s", &fields, SLEET_NO_FIELD, false}};
-        parcel *sent = parcel_new_batch(&pool, 0), *got;
+        message *sent = message_new_batch(&pool, 0), *got;
         sent->origin = origin;
         while (sent->room > 320) add_random_tuple(sent, fields.count);
 
@@ -128,17 +128,17 @@ static void a_full_batch_survives_its_columns(void) {
         CHECK_INT(got->count, sent->count);
         for (size_t i = 0; i < sent->count; i++)
             check_same(&sent->tuples[i], &got->tuples[i], fields.count);
-        parcel_free(&pool, got);
+        message_free(&pool, got);
         for (size_t column = BATCH_TYPES; column < BATCH_BODY_SIZE; column++) {
             if (!body[column].size) continue;
             body[column].size--;
             CHECK_STATUS(columns_decode(body, &origin, &pool, &got), SLEET_ERR_MALFORMED);
             body[column].size++;
         }
-        parcel_free(&pool, sent);
+        message_free(&pool, sent);
     }
     sleet_buffer_release(&scratch);
-    parcel_pool_release(&pool);
+    message_pool_release(&pool);
 }
 
 int main(int argc, char **argv) {

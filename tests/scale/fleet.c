@@ -1,6 +1,6 @@
 #include "fleet.h"
 
-#include "runtime/recovery/manifest.h"
+#include "runtime/storage/manifest.h"
 #include <fcntl.h>
 #include <glob.h>
 #include <signal.h>

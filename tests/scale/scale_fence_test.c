@@ -3,8 +3,8 @@
 #include "fleet.h"
 
 #include "operators/connectors/journal/shelf.h"
-#include "runtime/recovery/epoch.h"
-#include "runtime/recovery/folder.h"
+#include "runtime/storage/epoch.h"
+#include "runtime/storage/folder.h"
 #include <fcntl.h>
 #include <signal.h>
 #include <sleet/sleet.h>

@@ -1,6 +1,6 @@
 #include "simulation/cluster.h"
 
-#include "runtime/supervisor/coordinator.h"
+#include "runtime/coordinator/coordinator.h"
 #include "runtime/worker/worker.h"
 #include "simulation/network.h"
 #include "support/check.h"
@@ -9,7 +9,7 @@ enum { WORKERS_MAX = NETWORK_NODES_MAX - 1, FAULTS_MAX = 8, STEPS_MAX = 2000000 
 static const sleet_duration run_time_max = SLEET_MINUTES(30);
 
 typedef struct host {
-    courier courier;
+    peer_links peers;
     worker *worker;
     sleet_time due;
     bool hung;
@@ -30,7 +30,7 @@ typedef struct cluster {
 static void stop_workers(cluster *c) {
     for (host *h = c->hosts; h < c->hosts + WORKERS_MAX; h++) {
         worker_free(h->worker);
-        courier_release(&h->courier);
+        peer_links_release(&h->peers);
         *h = (host){0};
     }
 }
@@ -45,10 +45,10 @@ static void start_workers(cluster *c) {
         c->plan->mode == SLEET_CHECKPOINTED && c->coordinator->folder.current.number;
     for (uint32_t i = 0; i < count; i++) {
         host *h = &c->hosts[i];
-        CHECK_OK(courier_init(&h->courier, &c->network.ports[i].base, i, count,
-                              c->coordinator->restarts, &test_error));
-        CHECK_OK(courier_connect(&h->courier, count, "", &test_error));
-        CHECK_OK(worker_new(c->plan, &h->courier, &h->worker, &test_error));
+        CHECK_OK(peer_links_init(&h->peers, &c->network.ports[i].base, i, count,
+                                 c->coordinator->restarts, &test_error));
+        CHECK_OK(peer_links_connect(&h->peers, count, "", &test_error));
+        CHECK_OK(worker_new(c->plan, &h->peers, &h->worker, &test_error));
     }
 }
 

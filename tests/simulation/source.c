@@ -12,7 +12,8 @@ typedef struct partition {
 
 typedef struct source {
     partition partitions[PARTITIONS];
-    bool out[PARTITIONS][PARTITION_LENGTH_MAX]; /* acked mode: emitted, and without a verdict */
+    bool out[PARTITIONS]
+            [PARTITION_LENGTH_MAX]; /* acked mode: emitted, and not yet acked or failed */
     sleet_time silent_until;
     bool lingered;
 } source;

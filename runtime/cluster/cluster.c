@@ -1,0 +1,261 @@
+/* The supervisor: it musters a crew of workers, steps the coordinator, and when a worker is lost
+ * replaces them all. Fresh processes that restore are the whole of a rollback. */
+#include "runtime/clock.h"
+#include "runtime/cluster/crew.h"
+#include "runtime/cluster/describe.h"
+#include "runtime/cluster/launch.h"
+#include "runtime/cluster/nomad.h"
+#include "runtime/cluster/remote.h"
+#include "runtime/log.h"
+#include "runtime/monitor/monitor.h"
+#include "runtime/storage/epoch.h"
+#include "runtime/worker/worker.h"
+
+#include <inttypes.h>
+#include <sleet/cluster.h>
+#include <sleet/job.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+
+/* One Ctrl-C can come twice, as when a wrapper passes on what the terminal also sent. */
+static const sleet_duration echo_max = SLEET_MILLIS(200);
+static const sleet_duration exit_poll = SLEET_MILLIS(50);
+
+typedef struct supervisor {
+    plan *plan;
+    char *const *argv;
+    coordinator *coordinator;
+    monitor monitor;
+    signals signals;
+    sleet_time stop_signalled_at; /* SLEET_TIME_MAX before the first */
+
+    crew *crew;
+    loss loss;
+} supervisor;
+
+static sleet_time now(const supervisor *s) {
+    return clock_monotonic(&s->plan->options);
+}
+
+static sleet_status heed_signals(supervisor *s, sleet_error *err) {
+    if (!signals_take(&s->signals)) return SLEET_OK;
+    if (s->stop_signalled_at == SLEET_TIME_MAX) {
+        s->stop_signalled_at = now(s);
+        s->coordinator->stop_requested = true;
+        log_runtime(&s->plan->options, SLEET_LOG_INFO, "stopping; signal again to stop at once");
+    }
+    if (now(s) - s->stop_signalled_at < echo_max) return SLEET_OK;
+    return sleet_error_set(err, SLEET_ERR_TIMEOUT, "stopped at once by a second signal");
+}
+
+/* Adds to the message the component that the worker was in, or else all that it had. */
+static sleet_status name_the_site(const supervisor *s, uint32_t index, sleet_error *err) {
+    const plan *p = s->plan;
+    const uint32_t site = s->crew->sites[index];
+    if (site && site <= p->node_count)
+        return sleet_error_set(err, SLEET_ERR_WORKER, "%s in %s \"%s\"", err->message,
+                               node_kind(&p->nodes[site - 1]), p->nodes[site - 1].name);
+    const char *separator = " while it ran";
+    for (const plan_node *node = p->nodes; node < p->nodes + p->node_count; node++) {
+        bool hosted = false;
+        for (uint32_t i = 0; i < node->task_count; i++)
+            hosted |= p->worker_of_task[node->first_task + i] == index;
+        if (!hosted) continue;
+        sleet_error_set(err, SLEET_ERR_WORKER, "%s%s \"%s\"", err->message, separator, node->name);
+        separator = ",";
+    }
+    return SLEET_ERR_WORKER;
+}
+
+static sleet_status describe_death(supervisor *s, uint32_t index, int ending, sleet_error *err) {
+    s->loss = LOSS_BY_MISHAP;
+    if (ending == ENDING_UNKNOWN)
+        return sleet_error_set(err, SLEET_ERR_WORKER, "worker %" PRIu32 " left, or was cut off",
+                               index);
+    s->loss = WIFSIGNALED(ending) && WTERMSIG(ending) == SIGKILL ? LOSS_BY_MISHAP : LOSS_BY_FAULT;
+    if (WIFSIGNALED(ending))
+        sleet_error_set(err, SLEET_ERR_WORKER, "worker %" PRIu32 " died of signal %d (%s)", index,
+                        WTERMSIG(ending), strsignal(WTERMSIG(ending)));
+    else
+        sleet_error_set(err, SLEET_ERR_WORKER, "worker %" PRIu32 " exited with code %d", index,
+                        WEXITSTATUS(ending));
+    return name_the_site(s, index, err);
+}
+
+/* On another host, a worker that was never heard is more likely behind a firewall than hung. */
+static sleet_status describe_hang(supervisor *s, uint32_t index, sleet_error *err) {
+    if (s->plan->options.listen && !s->coordinator->attempt.members[index].greeted)
+        return sleet_error_set(err, SLEET_ERR_WORKER,
+                               "worker %" PRIu32
+                               " has not reached the coordinator's second port, %s",
+                               index, s->crew->transport->endpoint);
+    s->loss = LOSS_BY_FAULT;
+    return name_the_site(s, index, err);
+}
+
+/* Between attempts: keeps the crew and the monitor going, and sleeps until either needs more. */
+static sleet_status idle(supervisor *s, int signals_fd, sleet_time until, sleet_error *err) {
+    SLEET_TRY(monitor_step(&s->monitor, s->coordinator, NULL, err));
+    monitor_wait(&s->monitor, signals_fd, s->crew->fd,
+                 time_min(until, now(s) + heartbeat_period(s->plan)));
+    return s->crew->tend(s->crew, err);
+}
+
+/* SLEET_AGAIN if the job is asked to stop while workers are missing. */
+static sleet_status muster(supervisor *s, sleet_error *err) {
+    for (;;) {
+        const sleet_status status = s->crew->muster(s->crew, err);
+        if (status != SLEET_AGAIN || s->coordinator->stop_requested) return status;
+        SLEET_TRY(idle(s, s->signals.fd, SLEET_TIME_MAX, err));
+        SLEET_TRY(heed_signals(s, err));
+    }
+}
+
+/* SLEET_END when the job is over. */
+static sleet_status watch_workers(supervisor *s, sleet_error *err) {
+    coordinator *c = s->coordinator;
+    crew *workers = s->crew;
+    s->loss = LOSS_BY_MISHAP;
+    for (;;) {
+        SLEET_TRY(heed_signals(s, err));
+        const sleet_status status = coordinator_step(c, err);
+        if (c->hung_worker != NO_WORKER) return describe_hang(s, c->hung_worker, err);
+        if (status != SLEET_AGAIN) return status;
+
+        SLEET_TRY(workers->tend(workers, err));
+        int ending;
+        for (uint32_t i = 0; i < s->plan->worker_count; i++)
+            if (workers->has_ended(workers, i, &ending)) return describe_death(s, i, ending, err);
+        const bool was_stopping = c->stop_requested;
+        SLEET_TRY(monitor_step(&s->monitor, c, workers->sites, err));
+        if (c->stop_requested == was_stopping)
+            monitor_wait(&s->monitor, s->signals.fd, workers->transport->fd,
+                         coordinator_deadline(c));
+    }
+}
+
+/* Lets dismissed workers flush their streams and run their exit handlers. The job's results are
+ * complete, so only one that fails by its own doing is an error. */
+static sleet_status await_exits(supervisor *s, sleet_error *err) {
+    const sleet_time deadline = sleet_time_add(now(s), s->plan->options.hang_timeout);
+    for (uint32_t i = 0; i < s->plan->worker_count; i++) {
+        int ending;
+        while (!s->crew->has_ended(s->crew, i, &ending) && now(s) < deadline) {
+            wait_for_any((const int[]){s->signals.fd, s->crew->fd}, 2, exit_poll);
+            SLEET_TRY(heed_signals(s, err));
+            SLEET_TRY(s->crew->tend(s->crew, err));
+        }
+        if (ending && describe_death(s, i, ending, err) && s->loss == LOSS_BY_FAULT)
+            return SLEET_ERR_WORKER;
+    }
+    return SLEET_OK;
+}
+
+static sleet_status run_attempt(supervisor *s, sleet_error *err) {
+    sleet_status status = muster(s, err);
+    if (status == SLEET_OK) status = watch_workers(s, err);
+    if (status == SLEET_END) status = await_exits(s, err);
+    s->crew->disband(s->crew);
+    return status;
+}
+
+/* SLEET_AGAIN as for muster. */
+static sleet_status supervise(supervisor *s, sleet_error *err) {
+    SLEET_TRY(coordinator_new(s->plan, &s->coordinator, err));
+    coordinator *c = s->coordinator;
+    if (coordinator_is_done(c)) return SLEET_OK;
+    SLEET_TRY(s->plan->options.listen ? crew_new_remote(c, &s->crew, err)
+                                      : crew_new_local(c, s->argv, &s->crew, err));
+    for (;;) {
+        const sleet_status status = run_attempt(s, err);
+        if (status != SLEET_ERR_WORKER || coordinator_is_done(c))
+            /* Invalid is for a topology that never started. */
+            return status == SLEET_ERR_INVALID ? SLEET_ERR_WORKER : status;
+        sleet_duration pause;
+        SLEET_TRY(coordinator_recover(c, s->loss, &pause, err));
+        for (const sleet_time until = now(s) + pause; now(s) < until;)
+            SLEET_TRY(idle(s, -1, until, err));
+    }
+}
+
+/* A scheduler signals a coordinator in order to move it, and then its workers wait for the next. */
+static bool is_final(const supervisor *s) {
+    return s->stop_signalled_at == SLEET_TIME_MAX ||
+           (coordinator_is_done(s->coordinator) &&
+            s->coordinator->attempt.outcome == SLEET_FINISHED);
+}
+
+/* The monitor closes last, so that when `sleet stop` returns the state folder is free. */
+static sleet_status run_monitored(supervisor *s, sleet_report **report, sleet_error *err) {
+    SLEET_TRY(monitor_open(&s->monitor, &s->plan->options, err));
+    sleet_status status = supervise(s, err);
+    if (status == SLEET_OK && report &&
+        coordinator_report(s->coordinator, &s->coordinator->attempt.account, report) != SLEET_OK)
+        status = sleet_error_set(err, SLEET_ERR_MEMORY, "out of memory");
+    if (status == SLEET_AGAIN) {
+        log_runtime(&s->plan->options, SLEET_LOG_INFO,
+                    "stopped while workers were missing; the last checkpoint stands");
+        status = SLEET_OK;
+    }
+    const char *failure = status == SLEET_OK ? NULL : err->message;
+    if (s->crew) s->crew->free(s->crew, (farewell){failure, is_final(s)});
+    coordinator_free(s->coordinator);
+    monitor_close(&s->monitor, failure);
+    return status;
+}
+
+static sleet_status check_plan(const plan *p, sleet_error *err) {
+    for (const plan_node *node = p->nodes; node < p->nodes + p->node_count; node++)
+        if (node->type->next == sleet_inlet_operator.next)
+            return node_error(node, err, SLEET_ERR_INVALID,
+                              "nothing can feed an inlet in a cluster; use sleet_job_new");
+    return SLEET_OK;
+}
+
+static sleet_status check_network(const sleet_options *options, sleet_error *err) {
+    if (spans_hosts(options)) {
+        station own;
+        SLEET_TRY(station_read(options, &own, err));
+        return options->action == SLEET_RUN ? station_try(&own, err) : SLEET_OK;
+    }
+    if (!options->cluster_key_file || options->action != SLEET_RUN) return SLEET_OK;
+    return sleet_error_set(err, SLEET_ERR_INVALID, "--cluster-key needs --listen or --worker-of");
+}
+
+/* Gives a report only if this process saw a job to its end. */
+static sleet_status run(supervisor *s, sleet_report **report, sleet_error *err) {
+    const plan *p = s->plan;
+    SLEET_TRY(check_plan(p, err));
+    SLEET_TRY(check_network(&p->options, err));
+    if (p->options.action == SLEET_PRINT_NOMAD_JOB) return nomad_print_job(p, s->argv, err);
+    if (p->options.action != SLEET_RUN) return describe_plan(p, err);
+    SLEET_TRY(signals_open(&s->signals, err));
+    const sleet_status status = p->options.worker_of ? agent_run(p, s->argv, &s->signals, err)
+                                                     : run_monitored(s, report, err);
+    signals_close(&s->signals);
+    return status;
+}
+
+static sleet_status report_no_run(const plan *p, sleet_report **report, sleet_error *err) {
+    if (report_new(p, &(account){0}, report) != SLEET_OK)
+        return sleet_error_set(err, SLEET_ERR_MEMORY, "out of memory");
+    (*report)->outcome = SLEET_NOT_RUN;
+    return SLEET_OK;
+}
+
+sleet_status sleet_cluster_run(const sleet_topology *topology, const sleet_options *options,
+                               char *const argv[], sleet_report **report, sleet_error *err) {
+    sleet_options own = options ? *options : (sleet_options){0};
+    own.clock = NULL;
+    const char *variable = getenv(LAUNCH_VARIABLE);
+    if (variable) launch_run_worker(variable, topology, &own);
+
+    if (report) *report = NULL;
+    sleet_error cause;
+    supervisor s = {.argv = argv, .stop_signalled_at = SLEET_TIME_MAX};
+    sleet_status status = plan_new(topology, &own, &s.plan, &cause);
+    if (status == SLEET_OK) status = run(&s, report, &cause);
+    if (status == SLEET_OK && report && !*report) status = report_no_run(s.plan, report, &cause);
+    plan_free(s.plan);
+    return status == SLEET_OK ? SLEET_OK : sleet_error_set(err, status, "%s", cause.message);
+}

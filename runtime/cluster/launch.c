@@ -1,0 +1,111 @@
+#include "runtime/cluster/launch.h"
+
+#include "runtime/storage/files.h"
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static const char ipc_scheme[] = "ipc://";
+
+const char *launch_endpoint(const launch *l, uint32_t node, char text[ENDPOINT_TEXT_MAX]) {
+    snprintf(text, ENDPOINT_TEXT_MAX, "%s%s/%" PRIu32, ipc_scheme, l->place, node);
+    return text;
+}
+
+sleet_status launch_make_folder(launch *l, sleet_error *err) {
+    static const char pattern[] = "/sleet-XXXXXX";
+    const char *parent = getenv("TMPDIR");
+    if (!parent || parent[0] != '/' || strlen(parent) + sizeof pattern > sizeof l->place)
+        parent = "/tmp";
+    snprintf(l->place, sizeof l->place, "%s%s", parent, pattern);
+    if (mkdtemp(l->place)) return SLEET_OK;
+    l->place[0] = '\0';
+    return file_error(err, "make a folder for sockets in", parent);
+}
+
+/* This process's environment with one more entry, or NULL.
+ *
+ * Keyed state is read at random, so on small pages most reads miss the TLB too. Unless the user has
+ * settings of their own for it, the workers' malloc is told to ask for transparent huge pages.
+ * Buffers of a mebibyte are seldom filled, so they are kept off those. */
+static char **environment_with(char *entry) {
+    size_t count = 0;
+    while (environ[count]) count++;
+    char **environment = calloc(count + 3, sizeof *environment);
+    if (!environment) return NULL;
+    memcpy(environment, environ, count * sizeof *environ);
+    environment[count++] = entry;
+    if (!getenv("GLIBC_TUNABLES"))
+        environment[count] =
+            "GLIBC_TUNABLES=glibc.malloc.hugetlb=1:glibc.malloc.mmap_threshold=1048576";
+    return environment;
+}
+
+sleet_status launch_spawn(const launch *l, uint32_t index, char *const argv[], pid_t *out,
+                          sleet_error *err) {
+    char entry[LAUNCH_PLACE_MAX + 100];
+    snprintf(entry, sizeof entry,
+             LAUNCH_VARIABLE "=%" PRIu32 " %" PRIu32 " %" PRIu32 " %d %d %d %s", index,
+             l->worker_count, l->epoch, getpid(), l->lock_fd, l->board.fd, l->place);
+    char **environment = environment_with(entry);
+    if (!environment) return sleet_error_set(err, SLEET_ERR_MEMORY, "out of memory");
+    l->board.memory->sites[index] = 0;
+
+    /* A descriptor that is duplicated onto itself stays open across the exec. */
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    errno = posix_spawn_file_actions_adddup2(&actions, l->board.fd, l->board.fd);
+    if (errno == 0 && l->lock_fd >= 0)
+        errno = posix_spawn_file_actions_adddup2(&actions, l->lock_fd, l->lock_fd);
+    if (errno == 0) errno = posix_spawn(out, "/proc/self/exe", &actions, NULL, argv, environment);
+    const sleet_status status = errno ? file_error(err, "start a worker of", argv[0]) : SLEET_OK;
+    posix_spawn_file_actions_destroy(&actions);
+    free(environment);
+    return status;
+}
+
+bool launch_reap(pid_t *pid, int *ending) {
+    *ending = 0;
+    if (!*pid || waitpid(*pid, ending, WNOHANG) == 0) return false;
+    *pid = 0;
+    return true;
+}
+
+void launch_kill(pid_t *pid) {
+    if (!*pid) return;
+    kill(*pid, SIGKILL);
+    TEMP_FAILURE_RETRY(waitpid(*pid, NULL, 0));
+    *pid = 0;
+}
+
+sleet_status launch_join(launch *l, const char *variable, uint32_t *index, pid_t *parent,
+                         sleet_error *err) {
+    *l = (launch){0};
+    int place_at = 0;
+    sscanf(variable, "%" SCNu32 " %" SCNu32 " %" SCNu32 " %d %d %d %n", index, &l->worker_count,
+           &l->epoch, parent, &l->lock_fd, &l->board.fd, &place_at);
+    if (!place_at || *index >= l->worker_count)
+        return sleet_error_set(err, SLEET_ERR_INVALID,
+                               LAUNCH_VARIABLE " is for a supervisor to set; unset it");
+    snprintf(l->place, sizeof l->place, "%s", variable + place_at);
+    if (l->lock_fd >= 0) fcntl(l->lock_fd, F_SETFD, FD_CLOEXEC);
+    return board_map(&l->board, l->board.fd, err);
+}
+
+void launch_withdraw(const launch *l, uint32_t node) {
+    char text[ENDPOINT_TEXT_MAX];
+    unlink(launch_endpoint(l, node, text) + strlen(ipc_scheme));
+    rmdir(l->place);
+}
+
+void launch_remove_folder(launch *l) {
+    for (uint32_t node = 0; l->place[0] && node <= l->worker_count; node++)
+        launch_withdraw(l, node);
+    l->place[0] = '\0';
+}

@@ -1,0 +1,49 @@
+/* How a worker process is started, by a supervisor or by an agent: as the same program, with an
+ * environment variable that tells it its place.
+ *
+ * On one machine all meet in a private folder with a socket for each. Once they are connected the
+ * folder is removed, so that even a killed job leaves nothing behind. */
+#ifndef RUNTIME_LAUNCH_H
+#define RUNTIME_LAUNCH_H
+
+#include "runtime/cluster/board.h"
+#include "runtime/transport/endpoint.h"
+#include <sys/types.h>
+
+#define LAUNCH_VARIABLE "SLEET_WORKER"
+
+enum { LAUNCH_PLACE_MAX = 80 };
+
+typedef struct launch {
+    char place[LAUNCH_PLACE_MAX]; /* the folder; across hosts, the coordinator's endpoint */
+    uint32_t worker_count, epoch;
+    int lock_fd; /* the state folder's, which a worker keeps open for as long as it lives; or -1 */
+    board board;
+} launch;
+
+/* The parent's side. */
+sleet_status launch_make_folder(launch *l, sleet_error *err);
+sleet_status launch_spawn(const launch *l, uint32_t index, char *const argv[], pid_t *out,
+                          sleet_error *err);
+
+/* Whether the process has ended since the last look. Then *pid becomes 0, and `ending` gets the
+ * wait status. The second kills it, unless *pid is 0, and waits. */
+bool launch_reap(pid_t *pid, int *ending);
+void launch_kill(pid_t *pid);
+
+/* The worker's side, given the variable's value. */
+sleet_status launch_join(launch *l, const char *variable, uint32_t *index, pid_t *parent,
+                         sleet_error *err);
+
+/* A node's socket in the folder. Returns `text`. */
+const char *launch_endpoint(const launch *l, uint32_t node, char text[ENDPOINT_TEXT_MAX]);
+
+/* Removes a node's socket, once all have connected to it; the last removes the folder. */
+void launch_withdraw(const launch *l, uint32_t node);
+void launch_remove_folder(launch *l);
+
+/* The whole life of a worker process. */
+_Noreturn void launch_run_worker(const char *variable, const sleet_topology *topology,
+                                 const sleet_options *options);
+
+#endif

@@ -1,0 +1,171 @@
+/* The loop of a worker process. */
+#include "runtime/cluster/launch.h"
+#include "runtime/cluster/remote.h"
+#include "runtime/log.h"
+#include "runtime/worker/reporter.h"
+#include "runtime/worker/worker.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+/* How often a busy worker looks for a stop signal of its own. */
+static const sleet_duration signal_period = SLEET_MILLIS(50);
+
+/* A peer that is not heard at this many looks in a row, over twice hang_timeout, is out of reach.
+ * One that hangs or is cut off from the coordinator too has been dealt with by then. */
+enum { SILENT_LOOKS_MAX = 8 };
+
+typedef struct worker_process {
+    launch launch;
+    bool is_remote;
+    station station; /* if it is */
+    signals signals;
+    transport *transport;
+    peer_links peers;
+    plan *plan;
+    worker *worker;
+    reporter reporter;
+
+    sleet_time look_at;
+    struct {
+        uint64_t received;
+        unsigned silent_looks;
+    } reach[PLAN_WORKERS_MAX + 1]; /* and the coordinator */
+} worker_process;
+
+static sleet_status connect_to_coordinator(worker_process *p, uint32_t index,
+                                           const sleet_options *options, sleet_error *err) {
+    const launch *l = &p->launch;
+    const uint32_t count = l->worker_count;
+    char text[ENDPOINT_TEXT_MAX];
+    if (p->is_remote) SLEET_TRY(station_read(options, &p->station, err));
+    SLEET_TRY(transport_new_zeromq(p->is_remote ? p->station.endpoint.text
+                                                : launch_endpoint(l, index, text),
+                                   station_key(&p->station), count + 1, &p->transport, err));
+    SLEET_TRY(peer_links_init(&p->peers, p->transport, index, count, l->epoch, err));
+    return peer_links_connect(&p->peers, count,
+                              p->is_remote ? l->place : launch_endpoint(l, count, text), err);
+}
+
+static sleet_status set_up(worker_process *p, const char *variable, const sleet_options *options,
+                           sleet_error *err) {
+    uint32_t index;
+    pid_t parent;
+    SLEET_TRY(launch_join(&p->launch, variable, &index, &parent, err));
+    unsetenv(LAUNCH_VARIABLE);
+    prctl(PR_SET_NAME, program_invocation_short_name);
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (getppid() != parent) {
+        if (!p->is_remote) launch_remove_folder(&p->launch);
+        return sleet_error_set(err, SLEET_ERR_WORKER, "a worker's supervisor is gone");
+    }
+    SLEET_TRY(signals_open(&p->signals, err));
+    return connect_to_coordinator(p, index, options, err);
+}
+
+static sleet_status out_of_reach(const worker_process *p, uint32_t peer, sleet_error *err) {
+    char name[32] = "the coordinator";
+    if (peer != p->peers.coordinator) snprintf(name, sizeof name, "worker %" PRIu32, peer);
+    return sleet_error_set(err, SLEET_ERR_WORKER, "%s cannot reach worker %" PRIu32 " at %s", name,
+                           p->peers.self, p->transport->endpoint);
+}
+
+/* Only a worker can tell that a link to it is down while all reach the coordinator. Looks are
+ * counted, and not time, so that its own stall is no peer's silence. Other workers are watched only
+ * while it runs. */
+static sleet_status watch_peers(worker_process *p, sleet_error *err) {
+    const worker *w = p->worker;
+    const uint32_t last = p->peers.coordinator;
+    if (w->now < p->look_at) return SLEET_OK;
+    p->look_at = sleet_time_add(w->now, p->plan->options.hang_timeout / (SILENT_LOOKS_MAX / 2));
+    for (uint32_t i = w->phase == WORKER_RUNNING ? 0 : last; i <= last; i++) {
+        const uint64_t received = p->peers.links[i].received;
+        if (i == p->peers.self || received != p->reach[i].received) p->reach[i].silent_looks = 0;
+        p->reach[i].received = received;
+        if (p->reach[i].silent_looks++ == SILENT_LOOKS_MAX) return out_of_reach(p, i, err);
+    }
+    return SLEET_OK;
+}
+
+/* On one machine a stop signal, whether to this process alone or to its whole group, is for the
+ * job. */
+static sleet_status pass_on_stop(worker_process *p, sleet_error *err) {
+    if (!signals_take(&p->signals)) return SLEET_OK;
+    return peer_links_send(&p->peers, p->peers.coordinator, FRAME_INTERRUPT, FRAME_EMPTY, err);
+}
+
+/* SLEET_END once the worker is dismissed. */
+static sleet_status work(worker_process *p, sleet_error *err) {
+    worker *w = p->worker;
+    const int fds[] = {w->waker.fd, p->transport->fd};
+    sleet_time signals_at = 0;
+    for (bool withdrawn = false;;) {
+        const sleet_status status = worker_step(w, err);
+        if (status == SLEET_OK || status == SLEET_AGAIN)
+            SLEET_TRY(reporter_step(&p->reporter, w, err));
+        if (status == SLEET_AGAIN)
+            wait_for_any(fds, sizeof fds / sizeof *fds,
+                         clock_until(&p->plan->options, worker_deadline(w)));
+        else
+            SLEET_TRY(status);
+
+        if (p->is_remote) {
+            SLEET_TRY(watch_peers(p, err));
+            continue;
+        }
+        if (w->now >= signals_at) {
+            signals_at = w->now + signal_period;
+            SLEET_TRY(pass_on_stop(p, err));
+        }
+        if (!withdrawn && peer_links_heard_all(&p->peers)) {
+            withdrawn = true;
+            launch_withdraw(&p->launch, p->peers.self);
+        }
+    }
+}
+
+static sleet_status plan_and_work(worker_process *p, const sleet_topology *topology,
+                                  sleet_options options, sleet_error *err) {
+    options.workers = (int)p->launch.worker_count;
+    SLEET_TRY(plan_new(topology, &options, &p->plan, err));
+    SLEET_TRY(worker_new(p->plan, &p->peers, &p->worker, err));
+    p->worker->site = &p->launch.board.memory->sites[p->peers.self];
+    p->worker->run_flags = p->launch.board.memory->run_flags;
+    return work(p, err);
+}
+
+/* Stays until the supervisor has the message and ends this process: a close could lose it. */
+static _Noreturn void report_failure(worker_process *p, sleet_status status,
+                                     const sleet_error *err) {
+    fflush(stdout);
+    if (peer_links_send(&p->peers, p->peers.coordinator, FRAME_FAILED,
+                        SLEET_VALUES(sleet_u64(status), sleet_text(err->message)),
+                        NULL) != SLEET_OK)
+        _exit(EXIT_FAILURE);
+    for (;;) pause();
+}
+
+void launch_run_worker(const char *variable, const sleet_topology *topology,
+                       const sleet_options *options) {
+    /* Workers share standard output and may be killed: a line must leave whole, and at once. */
+    setlinebuf(stdout);
+    worker_process p = {.is_remote = options->worker_of != NULL};
+    sleet_error err;
+    if (set_up(&p, variable, options, &err) != SLEET_OK) {
+        log_runtime(options, SLEET_LOG_ERROR, "%s", err.message);
+        _exit(EXIT_FAILURE);
+    }
+    const sleet_status status = plan_and_work(&p, topology, *options, &err);
+    if (status != SLEET_END) report_failure(&p, status, &err);
+
+    reporter_release(&p.reporter);
+    worker_free(p.worker);
+    plan_free(p.plan);
+    peer_links_release(&p.peers);
+    transport_free(p.transport);
+    exit(EXIT_SUCCESS);
+}

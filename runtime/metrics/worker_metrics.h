@@ -1,0 +1,47 @@
+/* A worker's metrics: what it tells the coordinator of its tasks, a few times a second. They are a
+ * run of records in three groups, for tasks, routes and rejects. Rates cover the last few seconds.
+ */
+#ifndef RUNTIME_WORKER_METRICS_H
+#define RUNTIME_WORKER_METRICS_H
+
+enum { METRICS_TASKS, METRICS_ROUTES, METRICS_REJECTS, METRICS_GROUP_COUNT };
+
+/* How a task's last turn left it. */
+typedef enum task_condition {
+    TASK_IS_RUNNING,
+    TASK_IS_IDLE,    /* its inputs are silent, so it holds no watermark back */
+    TASK_IS_BLOCKED, /* out of credit */
+    TASK_IS_WAITING, /* a bolt that takes no input until its own work is done */
+    TASK_IS_AHEAD,   /* a spout that is paused until the others catch up */
+    TASK_IS_UNACKED, /* a spout that is paused by its pending messages */
+    TASK_IS_ENDED,
+    TASK_CONDITION_COUNT,
+} task_condition;
+
+#define TASK_METRICS_SHAPE "uuiuiisffffffffb"
+enum {
+    TASK_METRIC_ID,
+    TASK_METRIC_CONDITION,
+    TASK_METRIC_WATERMARK,
+    TASK_METRIC_SLOWEST, /* the task, counted from 1, whose watermark this one follows; or 0 */
+    TASK_METRIC_LEAD,    /* the greatest watermark among its inputs */
+    TASK_METRIC_TROUBLED_FOR,
+    TASK_METRIC_TROUBLE,
+    TASK_METRIC_RECEIVED_RATE,
+    TASK_METRIC_EMITTED_RATE,
+    TASK_METRIC_SECONDS,                          /* one for each kind of load */
+    TASK_METRIC_SHARES = TASK_METRIC_SECONDS + 3, /* of recent time, likewise */
+    TASK_METRIC_ACCOUNT = TASK_METRIC_SHARES + 3,
+    TASK_METRIC_COUNT,
+};
+
+typedef enum load { LOAD_BUSY, LOAD_BLOCKED, LOAD_WAITING, LOAD_COUNT } load;
+
+#define ROUTE_METRICS_SHAPE "uft"
+enum { ROUTE_FIRST_CHANNEL, ROUTE_RATE, ROUTE_IS_FULL };
+
+#define REJECT_METRICS_SHAPE "uuis"
+enum { REJECT_TASK, REJECT_REASON, REJECT_AT, REJECT_TEXT };
+enum { LATEST_REJECTS_MAX = 12 }; /* that a worker keeps and sends */
+
+#endif

@@ -1,0 +1,213 @@
+#include "runtime/storage/folder.h"
+
+#include "runtime/storage/epoch.h"
+#include "runtime/storage/files.h"
+#include "runtime/storage/part.h"
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+/* The workers of a supervisor that was just killed hold the lock until they are gone too. */
+enum { LOCK_TRIES = 100, LOCK_PAUSE_MS = 10 };
+
+/* Across hosts, coordinators alone lock this file. Fencing relies on locks that all hosts see. */
+#define PRESENCE_FILE "coordinator"
+
+static const char *path_of(const state_folder *f) {
+    return f->plan->options.state;
+}
+
+static sleet_status lock_file(const sleet_options *options, const char *name, int *fd,
+                              sleet_error *err) {
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/%s", options->state, name);
+    *fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+    if (*fd < 0) return file_error(err, "open", path);
+    for (int tries = 0; tries < LOCK_TRIES; tries++) {
+        if (flock(*fd, (spans_hosts(options) ? LOCK_SH : LOCK_EX) | LOCK_NB) == 0) return SLEET_OK;
+        if (errno != EWOULDBLOCK) return file_error(err, "lock", path);
+        wait_for_any(NULL, 0, SLEET_MILLIS(LOCK_PAUSE_MS));
+    }
+    return sleet_error_set(err, SLEET_ERR_STATE,
+                           "the state folder %s is in use by another job; stop that one, or give "
+                           "this one a folder of its own",
+                           options->state);
+}
+
+sleet_status state_folder_lock(const sleet_options *options, int *fd, sleet_error *err) {
+    return lock_file(options, "lock", fd, err);
+}
+
+void state_folder_probe(const char *path, char state_id[STATE_ID_LENGTH + 1]) {
+    char presence[PATH_MAX];
+    snprintf(presence, sizeof presence, "%s/" PRESENCE_FILE, path);
+    const int fd = open(presence, O_RDWR | O_CLOEXEC);
+    const bool is_locked = fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+    if (fd >= 0) close(fd);
+    manifest m;
+    const bool is_read = manifest_read(path, &m, NULL) == SLEET_OK;
+    snprintf(state_id, STATE_ID_LENGTH + 1, "%s", is_locked && is_read ? m.state_id : "");
+    manifest_release(&m);
+}
+
+bool state_folder_is_finished(const char *path) {
+    manifest m;
+    const bool is_finished = manifest_read(path, &m, NULL) == SLEET_OK && m.finished;
+    manifest_release(&m);
+    return is_finished;
+}
+
+/* A later epoch's parts are those of a coordinator that has taken over from this one. */
+static bool is_stray_part(const state_folder *f, const char *name) {
+    const manifest *m = &f->current;
+    uint32_t epoch;
+    if (!part_name_parse(name, &epoch) || (f->epoch && epoch > f->epoch)) return false;
+    for (size_t i = 0; i < m->part_count; i++)
+        if (strcmp(m->parts[i].name, name) == 0) return false;
+    return true;
+}
+
+/* Counts the parts that are not the current checkpoint's, and removes them if the folder is sound.
+ */
+static size_t sweep(const state_folder *f) {
+    DIR *folder = opendir(path_of(f));
+    if (!folder) return 0;
+    size_t count = 0;
+    for (const struct dirent *entry; (entry = readdir(folder));) {
+        if (!is_stray_part(f, entry->d_name)) continue;
+        count++;
+        if (f->sound) unlinkat(dirfd(folder), entry->d_name, 0);
+    }
+    closedir(folder);
+    return count;
+}
+
+static const plan_setting *find_setting(const plan_setting *list, const char *component,
+                                        const char *name) {
+    while (list && (strcmp(list->component, component) != 0 || strcmp(list->name, name) != 0))
+        list = list->next;
+    return list;
+}
+
+/* Says how the job differs from the one that made the checkpoint, if it does. A setting that only
+ * one of them has is no difference, so that a later release can add one. */
+static sleet_status compare_settings(const state_folder *f, sleet_error *cause) {
+    for (const plan_setting *then = f->current.settings; then; then = then->next)
+        if (!plan_find(f->plan, then->component))
+            return sleet_error_set(cause, SLEET_ERR_STATE,
+                                   "it has a component \"%s\", which this job lacks",
+                                   then->component);
+    for (const plan_setting *now = f->plan->settings; now; now = now->next)
+        if (!find_setting(f->current.settings, now->component, "inputs"))
+            return sleet_error_set(cause, SLEET_ERR_STATE, "it has no component \"%s\"",
+                                   now->component);
+    for (const plan_setting *now = f->plan->settings; now; now = now->next) {
+        const plan_setting *then = find_setting(f->current.settings, now->component, now->name);
+        if (then && strcmp(then->value, now->value) != 0)
+            return sleet_error_set(cause, SLEET_ERR_STATE, "\"%s\" had %s %s, and now has %s",
+                                   now->component, now->name, then->value, now->value);
+    }
+    return SLEET_OK;
+}
+
+static sleet_status read_current(state_folder *f, sleet_error *err) {
+    manifest_release(&f->current);
+    SLEET_TRY(manifest_read(path_of(f), &f->current, err));
+    sleet_error cause;
+    if (f->current.number && compare_settings(f, &cause) != SLEET_OK)
+        return sleet_error_set(err, SLEET_ERR_STATE,
+                               "the checkpoint in %s does not fit this job: %s; run the job as it "
+                               "was, or start over with a new state folder",
+                               path_of(f), cause.message);
+    return SLEET_OK;
+}
+
+static sleet_status check_parts(const state_folder *f, sleet_error *err) {
+    for (size_t i = 0; i < f->current.part_count; i++) {
+        sleet_str bytes;
+        sleet_error cause;
+        if (part_map(path_of(f), &f->current.parts[i], &bytes, &cause) != SLEET_OK)
+            return sleet_error_set(err, SLEET_ERR_STATE,
+                                   "the checkpoint is unusable: %s; restore the folder from a "
+                                   "backup, or start over with a new one",
+                                   cause.message);
+        file_unmap(bytes);
+    }
+    return SLEET_OK;
+}
+
+static sleet_status write_current(state_folder *f, sleet_error *err) {
+    f->sound = false;
+    f->current.settings = f->plan->settings;
+    char path[PATH_MAX];
+    const char *drafts = f->epoch ? epoch_fence(path_of(f), f->epoch, path) : path_of(f);
+    const sleet_status status =
+        manifest_write(&f->current, path_of(f), drafts, plan_syncs(f->plan), err);
+    if (status != SLEET_OK && f->epoch) SLEET_TRY(epoch_check(path_of(f), f->epoch, err));
+    SLEET_TRY(status);
+    f->sound = true;
+    sweep(f);
+    return SLEET_OK;
+}
+
+static sleet_status begin_anew(state_folder *f, sleet_error *err) {
+    if (sweep(f))
+        return sleet_error_set(err, SLEET_ERR_STATE,
+                               "the state folder %s is damaged: it has parts of a checkpoint, but "
+                               "not the file \"" MANIFEST_FILE "\" that lists them",
+                               path_of(f));
+    uint64_t id;
+    if (getrandom(&id, sizeof id, 0) != sizeof id)
+        return file_error(err, "draw an id for", path_of(f));
+    snprintf(f->current.state_id, sizeof f->current.state_id, "%016" PRIx64, id);
+    return write_current(f, err);
+}
+
+/* A job that does not fit takes nothing over. What is read here may be out of date at once. */
+static sleet_status take_over(state_folder *f, sleet_error *err) {
+    const sleet_status status = read_current(f, err);
+    if (status != SLEET_ERR_NOT_FOUND) SLEET_TRY(status);
+    if (f->current.finished) return SLEET_OK;
+    SLEET_TRY(lock_file(&f->plan->options, PRESENCE_FILE, &f->presence_fd, err));
+    return epoch_advance(path_of(f), &f->epoch, err);
+}
+
+sleet_status state_folder_open(state_folder *f, const plan *p, sleet_error *err) {
+    *f = (state_folder){.plan = p, .lock_fd = -1, .presence_fd = -1};
+    SLEET_TRY(folder_make(path_of(f), err));
+    SLEET_TRY(state_folder_lock(&p->options, &f->lock_fd, err));
+    if (spans_hosts(&p->options)) SLEET_TRY(take_over(f, err));
+    const sleet_status status = read_current(f, err);
+    if (status == SLEET_ERR_NOT_FOUND) return begin_anew(f, err);
+    SLEET_TRY(status);
+    SLEET_TRY(check_parts(f, err));
+    f->sound = true;
+    return SLEET_OK;
+}
+
+void state_folder_close(state_folder *f) {
+    if (f->sound) sweep(f);
+    manifest_release(&f->current);
+    if (f->lock_fd >= 0) close(f->lock_fd);
+    if (f->presence_fd >= 0) close(f->presence_fd);
+}
+
+sleet_status state_folder_advance(state_folder *f, const part_entry *parts, sleet_error *err) {
+    f->current.number++;
+    f->current.part_count = f->plan->worker_count;
+    memcpy(f->current.parts, parts, f->current.part_count * sizeof *parts);
+    return write_current(f, err);
+}
+
+sleet_status state_folder_finish(state_folder *f, const account *final, sleet_error *err) {
+    f->current.finished = true;
+    if (account_merge(&f->current.account, final) != SLEET_OK)
+        return sleet_error_set(err, SLEET_ERR_MEMORY, "out of memory");
+    return write_current(f, err);
+}

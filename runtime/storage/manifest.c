@@ -1,0 +1,163 @@
+#include "runtime/storage/manifest.h"
+
+#include "runtime/record.h"
+#include "runtime/storage/files.h"
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <sleet/codec.h>
+#include <stdio.h>
+#include <unistd.h>
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+static const char magic[] = "sleet-checkpoint";
+
+enum { HEAD_ID, HEAD_NUMBER, HEAD_FINISHED, HEAD_PARTS, HEAD_SETTINGS, HEAD_SIZE };
+
+void part_name_format(uint64_t number, uint32_t worker_index, uint32_t epoch,
+                      char name[PART_NAME_MAX]) {
+    const int size =
+        snprintf(name, PART_NAME_MAX, PART_PREFIX "%" PRIu64 "-%" PRIu32, number, worker_index);
+    if (epoch) snprintf(name + size, PART_NAME_MAX - (size_t)size, "-%" PRIu32, epoch);
+}
+
+bool part_name_parse(const char *name, uint32_t *epoch) {
+    int end = 0;
+    *epoch = 0;
+    sscanf(name, PART_PREFIX "%*[0-9]-%*[0-9]%n-%" SCNu32 "%n", &end, epoch, &end);
+    return end && !name[end];
+}
+
+bool part_entry_from(const sleet_value record[3], part_entry *out) {
+    const sleet_value *name = &record[0];
+    if (name->size >= PART_NAME_MAX) return false;
+    *out = (part_entry){.size = record[1].u64, .checksum = record[2].u64};
+    memcpy(out->name, name->data, name->size);
+    return strncmp(out->name, PART_PREFIX, strlen(PART_PREFIX)) == 0 && !strchr(out->name, '/');
+}
+
+static sleet_status encode(const manifest *m, sleet_buffer *out) {
+    size_t setting_count = 0;
+    for (const plan_setting *s = m->settings; s; s = s->next) setting_count++;
+    SLEET_TRY(
+        sleet_values_encode(SLEET_VALUES(sleet_text(magic), sleet_u64(CHECKPOINT_FORMAT)), out));
+    SLEET_TRY(sleet_values_encode(SLEET_VALUES(sleet_text(m->state_id), sleet_u64(m->number),
+                                               sleet_bool(m->finished), sleet_u64(m->part_count),
+                                               sleet_u64(setting_count)),
+                                  out));
+    for (const part_entry *part = m->parts; part < m->parts + m->part_count; part++)
+        SLEET_TRY(sleet_values_encode(
+            SLEET_VALUES(sleet_text(part->name), sleet_u64(part->size), sleet_u64(part->checksum)),
+            out));
+    for (const plan_setting *s = m->settings; s; s = s->next)
+        SLEET_TRY(sleet_values_encode(
+            SLEET_VALUES(sleet_text(s->component), sleet_text(s->name), sleet_text(s->value)),
+            out));
+    SLEET_TRY(account_encode(&m->account, out));
+
+    XXH64_canonical_t checksum;
+    XXH64_canonicalFromHash(&checksum, XXH3_64bits(out->data, out->size));
+    return sleet_buffer_append(out, &checksum, sizeof checksum);
+}
+
+static sleet_status decode_settings(sleet_str *bytes, uint64_t count, manifest *m) {
+    sleet_arena *arena = &m->account.arena;
+    plan_setting *last = NULL;
+    for (uint64_t i = 0; i < count; i++) {
+        sleet_value record[3];
+        SLEET_TRY(record_read(bytes, "sss", record));
+        const plan_setting read = {value_keep_text(&record[0], arena),
+                                   value_keep_text(&record[1], arena),
+                                   value_keep_text(&record[2], arena), NULL};
+        plan_setting *kept = sleet_arena_copy(arena, &read, sizeof read);
+        if (arena->exhausted) return SLEET_ERR_MEMORY;
+        if (last)
+            last->next = kept;
+        else
+            m->settings = kept;
+        last = kept;
+    }
+    return SLEET_OK;
+}
+
+static sleet_status decode_body(sleet_str bytes, manifest *m) {
+    sleet_value head[HEAD_SIZE];
+    SLEET_TRY(record_read(&bytes, "sutuu", head));
+    if (head[HEAD_ID].size != STATE_ID_LENGTH || head[HEAD_PARTS].u64 > PLAN_WORKERS_MAX)
+        return SLEET_ERR_MALFORMED;
+    memcpy(m->state_id, head[HEAD_ID].data, STATE_ID_LENGTH);
+    m->number = head[HEAD_NUMBER].u64;
+    m->finished = head[HEAD_FINISHED].u64;
+    for (; m->part_count < head[HEAD_PARTS].u64; m->part_count++) {
+        sleet_value record[3];
+        SLEET_TRY(record_read(&bytes, "suu", record));
+        if (!part_entry_from(record, &m->parts[m->part_count])) return SLEET_ERR_MALFORMED;
+    }
+    SLEET_TRY(decode_settings(&bytes, head[HEAD_SETTINGS].u64, m));
+    return account_merge_encoded(&m->account, bytes);
+}
+
+sleet_status manifest_decode(sleet_str bytes, manifest *out, sleet_error *err) {
+    *out = (manifest){0};
+    sleet_str body = bytes;
+    sleet_value opening[2];
+    XXH64_canonical_t checksum;
+    if (record_read(&body, "su", opening) != SLEET_OK || !value_is_text(&opening[0], magic) ||
+        body.size < sizeof checksum)
+        return sleet_error_set(err, SLEET_ERR_STATE, "is damaged, or is no Sleet checkpoint");
+    if (opening[1].u64 > CHECKPOINT_FORMAT)
+        return sleet_error_set(err, SLEET_ERR_STATE,
+                               "has format %" PRIu64
+                               ", and this Sleet reads up to %d; use the newer Sleet that made it",
+                               opening[1].u64, CHECKPOINT_FORMAT);
+    body.size -= sizeof checksum;
+    memcpy(&checksum, body.data + body.size, sizeof checksum);
+    if (XXH64_hashFromCanonical(&checksum) != XXH3_64bits(bytes.data, bytes.size - sizeof checksum))
+        return sleet_error_set(err, SLEET_ERR_STATE, "is damaged: its checksum does not match");
+    const sleet_status status = decode_body(body, out);
+    if (status == SLEET_OK) return SLEET_OK;
+    return sleet_error_set(err, SLEET_ERR_STATE, "cannot be read: %s", sleet_status_text(status));
+}
+
+sleet_status manifest_read(const char *folder, manifest *out, sleet_error *err) {
+    *out = (manifest){0};
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/" MANIFEST_FILE, folder);
+    sleet_str bytes;
+    SLEET_TRY(file_map(path, &bytes, err));
+    sleet_error cause;
+    const sleet_status status = manifest_decode(bytes, out, &cause);
+    file_unmap(bytes);
+    return status == SLEET_OK ? SLEET_OK
+                              : sleet_error_set(err, status, "%s %s", path, cause.message);
+}
+
+void manifest_release(manifest *m) {
+    account_release(&m->account);
+}
+
+static sleet_status write_draft(const manifest *m, const char *path, bool sync, sleet_error *err) {
+    const int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+    if (fd < 0) return file_error(err, "write", path);
+    sleet_buffer bytes = {0};
+    sleet_status status = encode(m, &bytes) == SLEET_OK
+                              ? file_write(fd, (sleet_str){bytes.data, bytes.size}, path, err)
+                              : sleet_error_set(err, SLEET_ERR_MEMORY, "out of memory");
+    if (status == SLEET_OK && sync && fsync(fd) != 0) status = file_error(err, "sync", path);
+    sleet_buffer_release(&bytes);
+    close(fd);
+    return status;
+}
+
+sleet_status manifest_write(const manifest *m, const char *folder, const char *drafts, bool sync,
+                            sleet_error *err) {
+    char draft[PATH_MAX], path[PATH_MAX];
+    snprintf(draft, sizeof draft, "%s/" MANIFEST_FILE ".new", drafts);
+    snprintf(path, sizeof path, "%s/" MANIFEST_FILE, folder);
+    SLEET_TRY(write_draft(m, draft, sync, err));
+    /* The parts' names must be on disk before a manifest that lists them. */
+    if (sync) SLEET_TRY(file_sync(folder, err));
+    if (rename(draft, path) != 0) return file_error(err, "replace", path);
+    return sync ? file_sync(folder, err) : SLEET_OK;
+}

@@ -1,0 +1,49 @@
+/* The manifest is the file in a state folder that says which checkpoint is current. Renaming a new
+ * one over it is the one step that makes a checkpoint complete. docs/checkpoints.md has the format.
+ */
+#ifndef RUNTIME_MANIFEST_H
+#define RUNTIME_MANIFEST_H
+
+#include "runtime/metrics/account.h"
+#include "runtime/plan/plan.h"
+
+#define MANIFEST_FILE "checkpoint"
+#define PART_PREFIX "part-"
+enum { CHECKPOINT_FORMAT = 1, STATE_ID_LENGTH = 16, PART_NAME_MAX = 64 };
+
+/* One worker's file of a checkpoint. */
+typedef struct part_entry {
+    char name[PART_NAME_MAX];
+    uint64_t size, checksum;
+} part_entry;
+
+typedef struct manifest {
+    char state_id[STATE_ID_LENGTH + 1];
+    uint64_t number; /* 0 before the first checkpoint */
+    bool finished;
+    part_entry parts[PLAN_WORKERS_MAX];
+    size_t part_count;
+    const plan_setting *settings;
+    account account; /* of a finished job; its arena also holds settings that were read */
+} manifest;
+
+/* A part's name tells its checkpoint and its worker, and across hosts its epoch, which is else 0.
+ */
+void part_name_format(uint64_t number, uint32_t worker_index, uint32_t epoch,
+                      char name[PART_NAME_MAX]);
+bool part_name_parse(const char *name, uint32_t *epoch);
+
+/* Fills `out` from the record [name, size, checksum], unless the name is no part's. */
+bool part_entry_from(const sleet_value record[3], part_entry *out);
+
+/* manifest_release is due after these two, whatever they return. Reading gives SLEET_ERR_NOT_FOUND
+ * if the folder has no manifest. */
+sleet_status manifest_read(const char *folder, manifest *out, sleet_error *err);
+sleet_status manifest_decode(sleet_str bytes, manifest *out, sleet_error *err);
+void manifest_release(manifest *m);
+
+/* It is written in `drafts`, and then moved to `folder`. */
+sleet_status manifest_write(const manifest *m, const char *folder, const char *drafts, bool sync,
+                            sleet_error *err);
+
+#endif
