@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.21)
-project(sleet VERSION 0.1.0 LANGUAGES C DESCRIPTION "Stream runtime and operators for IoT ingest")
+project(sleet VERSION 0.1.0 LANGUAGES C CXX DESCRIPTION "Stream runtime and operators for IoT ingest")
 
 if(NOT CMAKE_BUILD_TYPE AND PROJECT_IS_TOP_LEVEL)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
@@ -18,7 +18,8 @@ include(cmake/Dependencies.cmake)
 
 add_library(sleet)
 add_library(sleet::sleet ALIAS sleet)
-target_link_libraries(sleet PRIVATE PkgConfig::ZMQ PkgConfig::MSGPACK Threads::Threads m)
+target_link_libraries(sleet PRIVATE PkgConfig::ZMQ PkgConfig::MSGPACK Threads::Threads m stdc++)
+set_target_properties(sleet PROPERTIES LINKER_LANGUAGE C)
 
 add_subdirectory(tuple)
 add_subdirectory(runtime)

@@ -2,6 +2,12 @@ set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_STANDARD_REQUIRED ON)
 set(CMAKE_C_EXTENSIONS OFF)
 set(CMAKE_C_VISIBILITY_PRESET hidden)
+# For tuple/doubles.cpp alone.
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+# Programs are linked by the C compiler, whose flags and link-time optimiser built all the rest.
+set(CMAKE_CXX_LINKER_PREFERENCE_PROPAGATES OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 # The build tree is laid out as an install is, so the sleet command finds its way in both.
@@ -29,8 +35,8 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 add_compile_options(-fno-semantic-interposition)
 
 add_compile_definitions(_GNU_SOURCE _FILE_OFFSET_BITS=64)
-add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wstrict-prototypes
-                    -Wmissing-prototypes -Wvla)
+add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wvla
+                    "$<$<COMPILE_LANGUAGE:C>:-Wstrict-prototypes;-Wmissing-prototypes>")
 
 # Values and batch headers are written a member at a time, and read soon after. A vector load that
 # joins two such members has to wait for both stores, which costs more than it saves.
@@ -50,7 +56,7 @@ if(SLEET_FUZZ)
   if(NOT CMAKE_C_COMPILER_ID MATCHES "Clang")
     message(FATAL_ERROR "SLEET_FUZZ needs libFuzzer: configure with -DCMAKE_C_COMPILER=clang")
   endif()
-  add_compile_options(-fsanitize=fuzzer-no-link)
+  add_compile_options($<$<COMPILE_LANGUAGE:C>:-fsanitize=fuzzer-no-link>)
 endif()
 
 # The hot path crosses modules at every tuple, so optimised builds inline across files. Fat objects
@@ -61,7 +67,8 @@ if(SLEET_LTO AND NOT SLEET_SANITIZE AND NOT SLEET_FUZZ)
   check_c_source_compiles("int main(void) { return 0; }" SLEET_HAVE_FAT_LTO)
   unset(CMAKE_REQUIRED_FLAGS)
   if(SLEET_HAVE_FAT_LTO)
-    add_compile_options("$<$<CONFIG:Release,RelWithDebInfo>:-flto=auto;-ffat-lto-objects>")
+    add_compile_options(
+      "$<$<AND:$<CONFIG:Release,RelWithDebInfo>,$<COMPILE_LANGUAGE:C>>:-flto=auto;-ffat-lto-objects>")
     add_link_options("$<$<CONFIG:Release,RelWithDebInfo>:-flto=auto>")
   endif()
 endif()

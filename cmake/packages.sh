@@ -8,7 +8,7 @@
 set -eu
 
 build="
-    gcc libc6-dev make cmake ninja-build pkgconf
+    gcc g++ libc6-dev make cmake ninja-build pkgconf
     libzmq3-dev libmsgpack-dev libxxhash-dev
     libsqlite3-dev libyajl-dev sqlite3
     libpq-dev libhiredis-dev libmosquitto-dev librdkafka-dev
@@ -19,13 +19,13 @@ test="
     postgresql redis-server
     mosquitto mosquitto-clients kcat openssl
     libcunit1-dev libjansson-dev locales
-    g++ git
+    git
     iproute2 util-linux
     python3 python3-zmq python3-msgpack
     bsdutils chromium curl graphviz prometheus
 "
 cross="
-    gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user locales
+    gcc-aarch64-linux-gnu g++-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user locales
 "
 ci="
     clang-format clang-tidy

@@ -7,32 +7,6 @@
 #include <stdint.h>
 #include <string.h>
 
-enum { DECIMAL_POWER_MAX = 19 };
-
-static inline uint64_t decimal_power(unsigned exponent) {
-    static const uint64_t powers[DECIMAL_POWER_MAX + 1] = {1U,
-                                                           10U,
-                                                           100U,
-                                                           1000U,
-                                                           10000U,
-                                                           100000U,
-                                                           1000000U,
-                                                           10000000U,
-                                                           100000000U,
-                                                           1000000000U,
-                                                           10000000000U,
-                                                           100000000000U,
-                                                           1000000000000U,
-                                                           10000000000000U,
-                                                           100000000000000U,
-                                                           1000000000000000U,
-                                                           10000000000000000U,
-                                                           100000000000000000U,
-                                                           1000000000000000000U,
-                                                           10000000000000000000U};
-    return powers[exponent];
-}
-
 static inline bool decimal_is_digit(char c) {
     return c >= '0' && c <= '9';
 }
@@ -65,8 +39,6 @@ static inline char *decimal_write_padded(char *at, uint64_t number, unsigned wid
 typedef uint64_t digit_word;
 enum { DIGIT_WORD_BASE = 100000000 };
 
-#define EACH_BYTE(byte) (UINT64_C(0x0101010101010101) * (byte))
-
 /* Splits it in halves three times, all parts at once. Each product and shift is a division. */
 static inline digit_word decimal_word(uint32_t below_base) {
     const uint64_t fours = below_base / 10000 | (uint64_t)(below_base % 10000) << 32;
@@ -78,7 +50,7 @@ static inline digit_word decimal_word(uint32_t below_base) {
 
 /* Writes the word from its digit `first` on, and returns the end. It stores all of 8 bytes. */
 static inline char *decimal_write_word(char *at, digit_word word, unsigned first) {
-    const uint64_t text = htole64((word | EACH_BYTE('0')) >> 8 * first);
+    const uint64_t text = htole64((word | UINT64_C(0x3030303030303030)) >> 8 * first);
     memcpy(at, &text, sizeof text);
     return at + 8 - first;
 }

@@ -10,7 +10,7 @@ cd "$work"
 cpack --config "$build/CPackConfig.cmake" -G DEB -B "$work"
 depends=$(dpkg-deb --field sleet_*.deb Depends)
 echo "Depends: $depends"
-for package in gcc libc6-dev tzdata libc6 libzmq5 libsqlite3-0; do
+for package in gcc libc6-dev tzdata libc6 libstdc++6 libzmq5 libsqlite3-0; do
     echo " $depends," | grep -q " $package[ ,]" || fail "it does not depend on $package"
 done
 dpkg-deb --extract sleet_*.deb root

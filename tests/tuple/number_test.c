@@ -71,6 +71,22 @@ static void all_else_is_refused(void) {
     CHECK_INT(out.type, SLEET_NULL);
 }
 
+static void digits_and_exponent_together_tell_underflow_from_overflow(void) {
+    char text[1024];
+    sleet_value number;
+    check_parses("-1e-400", sleet_f64(-0.0));
+    check_parses("3e-324", sleet_f64(5e-324));
+    check_parses("1e-99999999999999999999999", sleet_f64(0));
+    snprintf(text, sizeof text, "0.%0500de100", 1);
+    check_parses(text, sleet_f64(0));
+    snprintf(text, sizeof text, "%0500de-400", 1);
+    check_parses(text, sleet_f64(0));
+    snprintf(text, sizeof text, "1%0500de-100", 0);
+    CHECK_INT(sleet_number_parse((sleet_str){text, strlen(text)}, &number), SLEET_ERR_RANGE);
+    snprintf(text, sizeof text, "0.%0500de900", 1);
+    CHECK_INT(sleet_number_parse((sleet_str){text, strlen(text)}, &number), SLEET_ERR_RANGE);
+}
+
 static void a_distant_digit_decides_a_tie(void) {
     check_parses(scratch_printf("9007199254740993.%02000d", 0), sleet_f64(0x1p53));
     check_parses(scratch_printf("9007199254740993.%02000d", 1), sleet_f64(0x1p53 + 2));
@@ -236,6 +252,7 @@ int main(int argc, char **argv) {
     static const test_case cases[] = {
         TEST(numbers_parse_to_the_narrowest_type),
         TEST(all_else_is_refused),
+        TEST(digits_and_exponent_together_tell_underflow_from_overflow),
         TEST(a_distant_digit_decides_a_tie),
         TEST(decimals_parse_as_libc_parses_them),
         TEST(short_numbers_of_every_shape_parse),
