@@ -2,7 +2,7 @@ target_include_directories(sleet PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE
                                  PRIVATE ${PROJECT_SOURCE_DIR})
 target_compile_definitions(sleet PRIVATE SLEET_VERSION="${PROJECT_VERSION}")
 target_sources(sleet PRIVATE
-  deadline.c log.c record.c thread.c waker.c
+  log.c record.c thread.c waker.c
   plan/builder.c plan/context.c plan/declare.c plan/graph.c plan/inputs.c plan/partition.c
   plan/place.c plan/plan.c plan/signature.c
   transport/cluster_key.c transport/columns.c transport/control_link.c transport/endpoint.c
@@ -16,9 +16,9 @@ target_sources(sleet PRIVATE
   coordinator/coordinator.c
   monitor/control.c monitor/diagnosis.c monitor/jobs_folder.c monitor/monitor.c monitor/progress.c
   monitor/status.c monitor/view.c monitor/wording.c
-  cluster/agent.c cluster/board.c cluster/cluster.c cluster/describe.c cluster/launch.c
-  cluster/local_crew.c cluster/nomad.c cluster/remote_crew.c cluster/signals.c cluster/station.c
-  cluster/worker_process.c
+  cluster/agent.c cluster/cluster.c cluster/describe.c cluster/launch.c cluster/listen_config.c
+  cluster/local_launcher.c cluster/nomad.c cluster/remote_launcher.c cluster/shared_status.c
+  cluster/signals.c cluster/worker_process.c
   embedded/inlet.c embedded/job.c
   cli/flags.c cli/main.c
 )

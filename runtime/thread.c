@@ -1,5 +1,8 @@
 #include <sleet/thread.h>
 
+#include "runtime/clock.h"
+#include <errno.h>
+#include <poll.h>
 #include <signal.h>
 #include <string.h>
 
@@ -12,4 +15,35 @@ sleet_status sleet_thread_start(pthread_t *thread, void *(*run)(void *), void *a
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     if (!code) return SLEET_OK;
     return sleet_error_set(err, SLEET_ERR_LIMIT, "cannot start a thread: %s", strerror(code));
+}
+
+static sleet_time now(void) {
+    static const sleet_options system_clocks;
+    return clock_monotonic(&system_clocks);
+}
+
+sleet_deadline sleet_deadline_after(sleet_duration timeout, int cancel_fd) {
+    return (sleet_deadline){sleet_time_add(now(), timeout), cancel_fd};
+}
+
+sleet_duration sleet_deadline_left(const sleet_deadline *deadline) {
+    struct pollfd cancel = {.fd = deadline->cancel_fd, .events = POLLIN};
+    const sleet_duration left = sleet_time_sub(deadline->at, now());
+    return left < 0 || poll(&cancel, 1, 0) > 0 ? 0 : left;
+}
+
+sleet_status sleet_deadline_wait(const sleet_deadline *deadline, int fd,
+                                 sleet_readiness readiness) {
+    struct pollfd watched[] = {{.fd = fd, .events = readiness == SLEET_READABLE ? POLLIN : POLLOUT},
+                               {.fd = deadline->cancel_fd, .events = POLLIN}};
+    for (;;) {
+        sleet_duration left = sleet_time_sub(deadline->at, now());
+        if (left <= 0) return SLEET_ERR_TIMEOUT;
+        if (left > SLEET_HOURS(1)) left = SLEET_HOURS(1); /* fits a 32-bit time_t */
+
+        const struct timespec limit = {left / SLEET_SECONDS(1), left % SLEET_SECONDS(1)};
+        if (ppoll(watched, 2, &limit, NULL) < 0 && errno != EINTR) return SLEET_ERR_IO;
+        if (watched[1].revents) return SLEET_ERR_TIMEOUT;
+        if (watched[0].revents) return SLEET_OK;
+    }
 }

@@ -22,8 +22,7 @@ void waker_raise(waker *w, atomic_bool *flag);
 sleet_status waker_watch(waker *w, atomic_bool *flag, int fd, sleet_readiness readiness,
                          sleet_error *err);
 
-/* Raises the flags of ready descriptors and quiets `fd`. Look at the flags after this, not before.
- */
+/* Raises the flags of ready descriptors and drains `fd`. Read the flags only after this. */
 void waker_collect(waker *w);
 
 /* Sleeps until one of the descriptors is readable, a signal is handled or the time is over. */

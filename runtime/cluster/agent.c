@@ -3,7 +3,6 @@
 #include "runtime/cluster/launch.h"
 #include "runtime/cluster/remote.h"
 #include "runtime/log.h"
-#include "runtime/record.h"
 #include "runtime/storage/folder.h"
 #include "runtime/text_file.h"
 #include "runtime/worker/worker.h"
@@ -13,29 +12,30 @@
 #include <stdio.h>
 #include <unistd.h>
 
-/* A coordinator that dies in a handshake looks like one with another key, but only once. */
-enum { REBUFFS_MAX = 3, ADDRESS_MAX = 300, ADDRESSES_MAX = 16 };
+/* A handshake also fails if the coordinator dies in it, so only several failures in a row mean that
+ * the keys differ. */
+enum { REFUSALS_MAX = 3, ADDRESS_MAX = 300, ADDRESSES_MAX = 16 };
 static const sleet_duration dial_period = SLEET_SECONDS(1), redial_pause = SLEET_MILLIS(100);
 
 typedef struct agent {
     const plan *plan;
     char *const *argv;
     signals *signals;
-    station station;
+    listen_config listen;
     char host[HOST_NAME_MAX + 1];
 
-    line line;
+    control_client link;
     char address[ADDRESS_MAX]; /* the last that it dialled */
-    unsigned dials, rebuffs;
+    unsigned dials, refusals;
     sleet_time dial_at, heard_at, beat_at;
-    bool is_in_touch, said_waiting;
+    bool is_connected, said_waiting;
 
     launch launch;
     char state_id[STATE_ID_LENGTH + 1];
     agent_phase phase;
     uint32_t index;
     pid_t worker;
-    int ending;
+    int wait_status;
 } agent;
 
 static sleet_time now(const agent *a) {
@@ -49,7 +49,7 @@ static void enter_phase(agent *a, agent_phase phase) {
     a->beat_at = SLEET_TIME_MIN;
 }
 
-static void stand_down(agent *a) {
+static void stop_worker(agent *a) {
     launch_kill(&a->worker);
     a->launch.epoch = 0;
     enter_phase(a, AGENT_READY);
@@ -57,7 +57,7 @@ static void stand_down(agent *a) {
 
 static void get_ready(agent *a, uint32_t epoch) {
     if (epoch == a->launch.epoch) return;
-    stand_down(a);
+    stop_worker(a);
     a->launch.epoch = epoch;
     state_folder_probe(a->plan->options.state, a->state_id);
 }
@@ -83,16 +83,16 @@ static sleet_status start_worker(agent *a, const control_message *m, sleet_error
 /* The coordinator */
 
 /* SLEET_END when the job is over. */
-static sleet_status obey(agent *a, const control_message *m, sleet_error *err) {
+static sleet_status take_order(agent *a, const control_message *m, sleet_error *err) {
     if (m->version != WIRE_VERSION)
         return sleet_error_set(err, SLEET_ERR_INVALID,
                                "the coordinator at %s speaks wire version %" PRIu64
                                ", and this worker %d; run the same build on every host",
                                a->address, m->version, WIRE_VERSION);
     a->heard_at = now(a);
-    a->is_in_touch = true;
+    a->is_connected = true;
     a->said_waiting = false;
-    a->rebuffs = 0;
+    a->refusals = 0;
     const sleet_value *text = &m->body[ORDER_TEXT];
     switch (m->body[ORDER_KIND].u64) {
     case ORDER_WAIT: get_ready(a, (uint32_t)m->body[ORDER_EPOCH].u64); return SLEET_OK;
@@ -108,23 +108,23 @@ static sleet_status obey(agent *a, const control_message *m, sleet_error *err) {
     }
 }
 
-static void send_standing(agent *a) {
-    const sleet_value standing[STANDING_SIZE] = {
-        [STANDING_FINGERPRINT] = sleet_u64(a->plan->fingerprint),
-        [STANDING_WORKER_COUNT] = sleet_u64(a->plan->worker_count),
-        [STANDING_HOST] = sleet_text(a->host),
-        [STANDING_EPOCH] = sleet_u64(a->launch.epoch),
-        [STANDING_PHASE] = sleet_u64(a->phase),
-        [STANDING_ENDING] = sleet_i64(a->ending),
-        [STANDING_SITE] = sleet_u64(a->launch.board.memory->sites[a->index]),
-        [STANDING_STATE_ID] = sleet_text(a->state_id),
+static void send_status(agent *a) {
+    const sleet_value status[STATUS_SIZE] = {
+        [STATUS_FINGERPRINT] = sleet_u64(a->plan->fingerprint),
+        [STATUS_WORKER_COUNT] = sleet_u64(a->plan->worker_count),
+        [STATUS_HOST] = sleet_text(a->host),
+        [STATUS_EPOCH] = sleet_u64(a->launch.epoch),
+        [STATUS_PHASE] = sleet_u64(a->phase),
+        [STATUS_WAIT_STATUS] = sleet_i64(a->wait_status),
+        [STATUS_SITE] = sleet_u64(a->launch.shared.memory->sites[a->index]),
+        [STATUS_STATE_ID] = sleet_text(a->state_id),
     };
-    line_send(&a->line, (sleet_values){standing, STANDING_SIZE});
+    control_client_send(&a->link, (sleet_values){status, STATUS_SIZE});
     a->beat_at = now(a) + heartbeat_period(a->plan);
 }
 
-/* A file is read for each dial. It may list a coordinator that is gone beside the one that is not,
- * so its addresses take turns. */
+/* With --worker-of @FILE, the file is read again for each dial. It may list a coordinator that is
+ * gone beside the one that is not, so its addresses take turns. */
 static sleet_status pick_address(agent *a, sleet_error *err) {
     const char *given = a->plan->options.worker_of;
     if (given[0] != '@') {
@@ -149,7 +149,7 @@ static sleet_status find_coordinator(agent *a, tcp_endpoint *out, sleet_error *e
     SLEET_TRY(endpoint_resolve(a->address, out, err));
     if (!out->has_port)
         return sleet_error_set(err, SLEET_ERR_INVALID, "%s lacks a port", a->address);
-    if (out->is_loopback || !a->station.endpoint.is_loopback) return SLEET_OK;
+    if (out->is_loopback || !a->listen.endpoint.is_loopback) return SLEET_OK;
     return sleet_error_set(err, SLEET_ERR_INVALID,
                            "%s is beyond loopback, so this worker needs --listen with an address "
                            "that the other hosts can reach",
@@ -158,7 +158,7 @@ static sleet_status find_coordinator(agent *a, tcp_endpoint *out, sleet_error *e
 
 static sleet_status dial(agent *a, sleet_error *err) {
     const sleet_options *options = &a->plan->options;
-    line_hang_up(&a->line);
+    control_client_close(&a->link);
     a->heard_at = now(a);
     a->dial_at = a->heard_at + dial_period;
     if (state_folder_is_finished(options->state)) {
@@ -177,25 +177,25 @@ static sleet_status dial(agent *a, sleet_error *err) {
     a->said_waiting = true;
     if (status != SLEET_OK) return SLEET_OK;
     a->beat_at = SLEET_TIME_MIN;
-    return line_dial(&a->line, endpoint.text, station_key(&a->station), err);
+    return control_client_open(&a->link, endpoint.text, listen_config_key(&a->listen), err);
 }
 
-static sleet_status mind_line(agent *a, sleet_error *err) {
-    const line_state state = a->line.state;
-    if (state == LINE_DIALLING) return now(a) >= a->dial_at ? dial(a, err) : SLEET_OK;
-    if (state <= LINE_UP && now(a) - a->heard_at < agent_patience(a->plan)) return SLEET_OK;
+static sleet_status check_link(agent *a, sleet_error *err) {
+    const link_state state = a->link.state;
+    if (state == LINK_CONNECTING) return now(a) >= a->dial_at ? dial(a, err) : SLEET_OK;
+    if (state <= LINK_UP && now(a) - a->heard_at < agent_timeout(a->plan)) return SLEET_OK;
 
-    if (state == LINE_REBUFFED && ++a->rebuffs == REBUFFS_MAX)
+    if (state == LINK_REFUSED && ++a->refusals == REFUSALS_MAX)
         return sleet_error_set(err, SLEET_ERR_INVALID,
                                "the coordinator at %s refuses this worker's key; give every "
                                "process the same --cluster-key file",
                                a->address);
-    if (a->is_in_touch)
+    if (a->is_connected)
         log_runtime(&a->plan->options, SLEET_LOG_WARNING, "the coordinator at %s %s", a->address,
-                    state == LINE_UP ? "is silent" : "is gone");
-    a->is_in_touch = false;
-    stand_down(a);
-    line_hang_up(&a->line);
+                    state == LINK_UP ? "is silent" : "is gone");
+    a->is_connected = false;
+    stop_worker(a);
+    control_client_close(&a->link);
     a->dial_at = now(a) + redial_pause;
     return SLEET_OK;
 }
@@ -203,21 +203,22 @@ static sleet_status mind_line(agent *a, sleet_error *err) {
 /* A stop signal is for this process alone: a scheduler sends it to move one worker. */
 static sleet_status step(agent *a, sleet_error *err) {
     if (signals_take(a->signals)) return SLEET_END;
-    if (a->worker && launch_reap(&a->worker, &a->ending)) enter_phase(a, AGENT_BEREFT);
-    if (now(a) >= a->beat_at) send_standing(a);
-    for (control_message m; line_receive(&a->line, ORDER_SHAPE, &m);) SLEET_TRY(obey(a, &m, err));
-    SLEET_TRY(mind_line(a, err));
+    if (a->worker && launch_reap(&a->worker, &a->wait_status)) enter_phase(a, AGENT_WORKER_EXITED);
+    if (now(a) >= a->beat_at) send_status(a);
+    for (control_message m; control_client_receive(&a->link, ORDER_SHAPE, &m);)
+        SLEET_TRY(take_order(a, &m, err));
+    SLEET_TRY(check_link(a, err));
 
-    const int fds[] = {a->signals->fd, a->line.fd, a->line.events_fd};
-    const sleet_time dial_at = a->line.state == LINE_DIALLING ? a->dial_at : SLEET_TIME_MAX;
+    const int fds[] = {a->signals->fd, a->link.fd, a->link.events_fd};
+    const sleet_time dial_at = a->link.state == LINK_CONNECTING ? a->dial_at : SLEET_TIME_MAX;
     wait_for_any(fds, sizeof fds / sizeof *fds,
                  clock_until(&a->plan->options, time_min(a->beat_at, dial_at)));
     return SLEET_OK;
 }
 
 static sleet_status set_up(agent *a, sleet_error *err) {
-    SLEET_TRY(board_create(&a->launch.board, a->plan, err));
-    SLEET_TRY(station_read(&a->plan->options, &a->station, err));
+    SLEET_TRY(shared_status_create(&a->launch.shared, a->plan, err));
+    SLEET_TRY(listen_config_read(&a->plan->options, &a->listen, err));
     gethostname(a->host, sizeof a->host - 1);
     return SLEET_OK;
 }
@@ -227,7 +228,7 @@ sleet_status agent_run(const plan *p, char *const argv[], signals *s, sleet_erro
     sleet_status status = set_up(&a, err);
     while (status == SLEET_OK) status = step(&a, err);
     launch_kill(&a.worker);
-    line_hang_up(&a.line);
-    board_release(&a.launch.board);
+    control_client_close(&a.link);
+    shared_status_release(&a.launch.shared);
     return status == SLEET_END ? SLEET_OK : status;
 }

@@ -1,10 +1,9 @@
-/* The supervisor: it musters a crew of workers, steps the coordinator, and when a worker is lost
+/* The supervisor: it launches the workers, steps the coordinator, and when a worker is lost
  * replaces them all. Fresh processes that restore are the whole of a rollback. */
 #include "runtime/clock.h"
-#include "runtime/cluster/crew.h"
 #include "runtime/cluster/describe.h"
 #include "runtime/cluster/launch.h"
-#include "runtime/cluster/nomad.h"
+#include "runtime/cluster/launcher.h"
 #include "runtime/cluster/remote.h"
 #include "runtime/log.h"
 #include "runtime/monitor/monitor.h"
@@ -29,15 +28,15 @@ typedef struct supervisor {
     signals signals;
     sleet_time stop_signalled_at; /* SLEET_TIME_MAX before the first */
 
-    crew *crew;
-    loss loss;
+    launcher *launcher;
+    failure_kind failure;
 } supervisor;
 
 static sleet_time now(const supervisor *s) {
     return clock_monotonic(&s->plan->options);
 }
 
-static sleet_status heed_signals(supervisor *s, sleet_error *err) {
+static sleet_status handle_signals(supervisor *s, sleet_error *err) {
     if (!signals_take(&s->signals)) return SLEET_OK;
     if (s->stop_signalled_at == SLEET_TIME_MAX) {
         s->stop_signalled_at = now(s);
@@ -49,9 +48,9 @@ static sleet_status heed_signals(supervisor *s, sleet_error *err) {
 }
 
 /* Adds to the message the component that the worker was in, or else all that it had. */
-static sleet_status name_the_site(const supervisor *s, uint32_t index, sleet_error *err) {
+static sleet_status name_component(const supervisor *s, uint32_t index, sleet_error *err) {
     const plan *p = s->plan;
-    const uint32_t site = s->crew->sites[index];
+    const uint32_t site = s->launcher->sites[index];
     if (site && site <= p->node_count)
         return sleet_error_set(err, SLEET_ERR_WORKER, "%s in %s \"%s\"", err->message,
                                node_kind(&p->nodes[site - 1]), p->nodes[site - 1].name);
@@ -67,19 +66,21 @@ static sleet_status name_the_site(const supervisor *s, uint32_t index, sleet_err
     return SLEET_ERR_WORKER;
 }
 
-static sleet_status describe_death(supervisor *s, uint32_t index, int ending, sleet_error *err) {
-    s->loss = LOSS_BY_MISHAP;
-    if (ending == ENDING_UNKNOWN)
+static sleet_status describe_death(supervisor *s, uint32_t index, int wait_status,
+                                   sleet_error *err) {
+    s->failure = FAILURE_TRANSIENT;
+    if (wait_status == WAIT_STATUS_UNKNOWN)
         return sleet_error_set(err, SLEET_ERR_WORKER, "worker %" PRIu32 " left, or was cut off",
                                index);
-    s->loss = WIFSIGNALED(ending) && WTERMSIG(ending) == SIGKILL ? LOSS_BY_MISHAP : LOSS_BY_FAULT;
-    if (WIFSIGNALED(ending))
+    s->failure = WIFSIGNALED(wait_status) && WTERMSIG(wait_status) == SIGKILL ? FAILURE_TRANSIENT
+                                                                              : FAILURE_FAULT;
+    if (WIFSIGNALED(wait_status))
         sleet_error_set(err, SLEET_ERR_WORKER, "worker %" PRIu32 " died of signal %d (%s)", index,
-                        WTERMSIG(ending), strsignal(WTERMSIG(ending)));
+                        WTERMSIG(wait_status), strsignal(WTERMSIG(wait_status)));
     else
         sleet_error_set(err, SLEET_ERR_WORKER, "worker %" PRIu32 " exited with code %d", index,
-                        WEXITSTATUS(ending));
-    return name_the_site(s, index, err);
+                        WEXITSTATUS(wait_status));
+    return name_component(s, index, err);
 }
 
 /* On another host, a worker that was never heard is more likely behind a firewall than hung. */
@@ -88,44 +89,45 @@ static sleet_status describe_hang(supervisor *s, uint32_t index, sleet_error *er
         return sleet_error_set(err, SLEET_ERR_WORKER,
                                "worker %" PRIu32
                                " has not reached the coordinator's second port, %s",
-                               index, s->crew->transport->endpoint);
-    s->loss = LOSS_BY_FAULT;
-    return name_the_site(s, index, err);
+                               index, s->launcher->transport->endpoint);
+    s->failure = FAILURE_FAULT;
+    return name_component(s, index, err);
 }
 
-/* Between attempts: keeps the crew and the monitor going, and sleeps until either needs more. */
+/* Between attempts: polls the launcher and the monitor, and sleeps until either needs more. */
 static sleet_status idle(supervisor *s, int signals_fd, sleet_time until, sleet_error *err) {
     SLEET_TRY(monitor_step(&s->monitor, s->coordinator, NULL, err));
-    monitor_wait(&s->monitor, signals_fd, s->crew->fd,
+    monitor_wait(&s->monitor, signals_fd, s->launcher->fd,
                  time_min(until, now(s) + heartbeat_period(s->plan)));
-    return s->crew->tend(s->crew, err);
+    return s->launcher->poll(s->launcher, err);
 }
 
 /* SLEET_AGAIN if the job is asked to stop while workers are missing. */
-static sleet_status muster(supervisor *s, sleet_error *err) {
+static sleet_status start_workers(supervisor *s, sleet_error *err) {
     for (;;) {
-        const sleet_status status = s->crew->muster(s->crew, err);
+        const sleet_status status = s->launcher->start(s->launcher, err);
         if (status != SLEET_AGAIN || s->coordinator->stop_requested) return status;
         SLEET_TRY(idle(s, s->signals.fd, SLEET_TIME_MAX, err));
-        SLEET_TRY(heed_signals(s, err));
+        SLEET_TRY(handle_signals(s, err));
     }
 }
 
 /* SLEET_END when the job is over. */
 static sleet_status watch_workers(supervisor *s, sleet_error *err) {
     coordinator *c = s->coordinator;
-    crew *workers = s->crew;
-    s->loss = LOSS_BY_MISHAP;
+    launcher *workers = s->launcher;
+    s->failure = FAILURE_TRANSIENT;
     for (;;) {
-        SLEET_TRY(heed_signals(s, err));
+        SLEET_TRY(handle_signals(s, err));
         const sleet_status status = coordinator_step(c, err);
         if (c->hung_worker != NO_WORKER) return describe_hang(s, c->hung_worker, err);
         if (status != SLEET_AGAIN) return status;
 
-        SLEET_TRY(workers->tend(workers, err));
-        int ending;
+        SLEET_TRY(workers->poll(workers, err));
+        int wait_status;
         for (uint32_t i = 0; i < s->plan->worker_count; i++)
-            if (workers->has_ended(workers, i, &ending)) return describe_death(s, i, ending, err);
+            if (workers->has_ended(workers, i, &wait_status))
+                return describe_death(s, i, wait_status, err);
         const bool was_stopping = c->stop_requested;
         SLEET_TRY(monitor_step(&s->monitor, c, workers->sites, err));
         if (c->stop_requested == was_stopping)
@@ -139,46 +141,49 @@ static sleet_status watch_workers(supervisor *s, sleet_error *err) {
 static sleet_status await_exits(supervisor *s, sleet_error *err) {
     const sleet_time deadline = sleet_time_add(now(s), s->plan->options.hang_timeout);
     for (uint32_t i = 0; i < s->plan->worker_count; i++) {
-        int ending;
-        while (!s->crew->has_ended(s->crew, i, &ending) && now(s) < deadline) {
-            wait_for_any((const int[]){s->signals.fd, s->crew->fd}, 2, exit_poll);
-            SLEET_TRY(heed_signals(s, err));
-            SLEET_TRY(s->crew->tend(s->crew, err));
+        int wait_status;
+        while (!s->launcher->has_ended(s->launcher, i, &wait_status) && now(s) < deadline) {
+            wait_for_any((const int[]){s->signals.fd, s->launcher->fd}, 2, exit_poll);
+            SLEET_TRY(handle_signals(s, err));
+            SLEET_TRY(s->launcher->poll(s->launcher, err));
         }
-        if (ending && describe_death(s, i, ending, err) && s->loss == LOSS_BY_FAULT)
+        if (wait_status && describe_death(s, i, wait_status, err) && s->failure == FAILURE_FAULT)
             return SLEET_ERR_WORKER;
     }
     return SLEET_OK;
 }
 
 static sleet_status run_attempt(supervisor *s, sleet_error *err) {
-    sleet_status status = muster(s, err);
+    sleet_status status = start_workers(s, err);
     if (status == SLEET_OK) status = watch_workers(s, err);
     if (status == SLEET_END) status = await_exits(s, err);
-    s->crew->disband(s->crew);
+    s->launcher->stop(s->launcher);
+    transport_free(s->launcher->transport);
+    s->launcher->transport = NULL;
     return status;
 }
 
-/* SLEET_AGAIN as for muster. */
+/* SLEET_AGAIN as for start_workers. */
 static sleet_status supervise(supervisor *s, sleet_error *err) {
     SLEET_TRY(coordinator_new(s->plan, &s->coordinator, err));
     coordinator *c = s->coordinator;
     if (coordinator_is_done(c)) return SLEET_OK;
-    SLEET_TRY(s->plan->options.listen ? crew_new_remote(c, &s->crew, err)
-                                      : crew_new_local(c, s->argv, &s->crew, err));
+    SLEET_TRY(s->plan->options.listen ? launcher_new_remote(c, &s->launcher, err)
+                                      : launcher_new_local(c, s->argv, &s->launcher, err));
     for (;;) {
         const sleet_status status = run_attempt(s, err);
         if (status != SLEET_ERR_WORKER || coordinator_is_done(c))
-            /* Invalid is for a topology that never started. */
+            /* SLEET_ERR_INVALID is kept for a topology that never started. */
             return status == SLEET_ERR_INVALID ? SLEET_ERR_WORKER : status;
         sleet_duration pause;
-        SLEET_TRY(coordinator_recover(c, s->loss, &pause, err));
+        SLEET_TRY(coordinator_recover(c, s->failure, &pause, err));
         for (const sleet_time until = now(s) + pause; now(s) < until;)
             SLEET_TRY(idle(s, -1, until, err));
     }
 }
 
-/* A scheduler signals a coordinator in order to move it, and then its workers wait for the next. */
+/* Whether the agents should exit too. A scheduler signals a coordinator in order to move it to
+ * another host, so after a signal they wait for its successor. */
 static bool is_final(const supervisor *s) {
     return s->stop_signalled_at == SLEET_TIME_MAX ||
            (coordinator_is_done(s->coordinator) &&
@@ -198,7 +203,7 @@ static sleet_status run_monitored(supervisor *s, sleet_report **report, sleet_er
         status = SLEET_OK;
     }
     const char *failure = status == SLEET_OK ? NULL : err->message;
-    if (s->crew) s->crew->free(s->crew, (farewell){failure, is_final(s)});
+    if (s->launcher) s->launcher->free(s->launcher, (exit_reason){failure, is_final(s)});
     coordinator_free(s->coordinator);
     monitor_close(&s->monitor, failure);
     return status;
@@ -214,9 +219,9 @@ static sleet_status check_plan(const plan *p, sleet_error *err) {
 
 static sleet_status check_network(const sleet_options *options, sleet_error *err) {
     if (spans_hosts(options)) {
-        station own;
-        SLEET_TRY(station_read(options, &own, err));
-        return options->action == SLEET_RUN ? station_try(&own, err) : SLEET_OK;
+        listen_config own;
+        SLEET_TRY(listen_config_read(options, &own, err));
+        return options->action == SLEET_RUN ? listen_config_try(&own, err) : SLEET_OK;
     }
     if (!options->cluster_key_file || options->action != SLEET_RUN) return SLEET_OK;
     return sleet_error_set(err, SLEET_ERR_INVALID, "--cluster-key needs --listen or --worker-of");

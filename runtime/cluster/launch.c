@@ -52,15 +52,15 @@ sleet_status launch_spawn(const launch *l, uint32_t index, char *const argv[], p
     char entry[LAUNCH_PLACE_MAX + 100];
     snprintf(entry, sizeof entry,
              LAUNCH_VARIABLE "=%" PRIu32 " %" PRIu32 " %" PRIu32 " %d %d %d %s", index,
-             l->worker_count, l->epoch, getpid(), l->lock_fd, l->board.fd, l->place);
+             l->worker_count, l->epoch, getpid(), l->lock_fd, l->shared.fd, l->place);
     char **environment = environment_with(entry);
     if (!environment) return sleet_error_set(err, SLEET_ERR_MEMORY, "out of memory");
-    l->board.memory->sites[index] = 0;
+    l->shared.memory->sites[index] = 0;
 
     /* A descriptor that is duplicated onto itself stays open across the exec. */
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
-    errno = posix_spawn_file_actions_adddup2(&actions, l->board.fd, l->board.fd);
+    errno = posix_spawn_file_actions_adddup2(&actions, l->shared.fd, l->shared.fd);
     if (errno == 0 && l->lock_fd >= 0)
         errno = posix_spawn_file_actions_adddup2(&actions, l->lock_fd, l->lock_fd);
     if (errno == 0) errno = posix_spawn(out, "/proc/self/exe", &actions, NULL, argv, environment);
@@ -70,9 +70,9 @@ sleet_status launch_spawn(const launch *l, uint32_t index, char *const argv[], p
     return status;
 }
 
-bool launch_reap(pid_t *pid, int *ending) {
-    *ending = 0;
-    if (!*pid || waitpid(*pid, ending, WNOHANG) == 0) return false;
+bool launch_reap(pid_t *pid, int *wait_status) {
+    *wait_status = 0;
+    if (!*pid || waitpid(*pid, wait_status, WNOHANG) == 0) return false;
     *pid = 0;
     return true;
 }
@@ -89,23 +89,22 @@ sleet_status launch_join(launch *l, const char *variable, uint32_t *index, pid_t
     *l = (launch){0};
     int place_at = 0;
     sscanf(variable, "%" SCNu32 " %" SCNu32 " %" SCNu32 " %d %d %d %n", index, &l->worker_count,
-           &l->epoch, parent, &l->lock_fd, &l->board.fd, &place_at);
+           &l->epoch, parent, &l->lock_fd, &l->shared.fd, &place_at);
     if (!place_at || *index >= l->worker_count)
         return sleet_error_set(err, SLEET_ERR_INVALID,
                                LAUNCH_VARIABLE " is for a supervisor to set; unset it");
     snprintf(l->place, sizeof l->place, "%s", variable + place_at);
     if (l->lock_fd >= 0) fcntl(l->lock_fd, F_SETFD, FD_CLOEXEC);
-    return board_map(&l->board, l->board.fd, err);
+    return shared_status_map(&l->shared, l->shared.fd, err);
 }
 
-void launch_withdraw(const launch *l, uint32_t node) {
+void launch_unlink(const launch *l, uint32_t node) {
     char text[ENDPOINT_TEXT_MAX];
     unlink(launch_endpoint(l, node, text) + strlen(ipc_scheme));
     rmdir(l->place);
 }
 
 void launch_remove_folder(launch *l) {
-    for (uint32_t node = 0; l->place[0] && node <= l->worker_count; node++)
-        launch_withdraw(l, node);
+    for (uint32_t node = 0; l->place[0] && node <= l->worker_count; node++) launch_unlink(l, node);
     l->place[0] = '\0';
 }

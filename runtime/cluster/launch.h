@@ -6,7 +6,7 @@
 #ifndef RUNTIME_LAUNCH_H
 #define RUNTIME_LAUNCH_H
 
-#include "runtime/cluster/board.h"
+#include "runtime/cluster/shared_status.h"
 #include "runtime/transport/endpoint.h"
 #include <sys/types.h>
 
@@ -18,7 +18,7 @@ typedef struct launch {
     char place[LAUNCH_PLACE_MAX]; /* the folder; across hosts, the coordinator's endpoint */
     uint32_t worker_count, epoch;
     int lock_fd; /* the state folder's, which a worker keeps open for as long as it lives; or -1 */
-    board board;
+    shared_status shared;
 } launch;
 
 /* The parent's side. */
@@ -26,9 +26,9 @@ sleet_status launch_make_folder(launch *l, sleet_error *err);
 sleet_status launch_spawn(const launch *l, uint32_t index, char *const argv[], pid_t *out,
                           sleet_error *err);
 
-/* Whether the process has ended since the last look. Then *pid becomes 0, and `ending` gets the
- * wait status. The second kills it, unless *pid is 0, and waits. */
-bool launch_reap(pid_t *pid, int *ending);
+/* launch_reap returns true, and sets `wait_status`, if the process has ended. launch_kill kills it
+ * and waits. Both set *pid to 0 once it is gone, and do nothing if it is 0. */
+bool launch_reap(pid_t *pid, int *wait_status);
 void launch_kill(pid_t *pid);
 
 /* The worker's side, given the variable's value. */
@@ -39,7 +39,7 @@ sleet_status launch_join(launch *l, const char *variable, uint32_t *index, pid_t
 const char *launch_endpoint(const launch *l, uint32_t node, char text[ENDPOINT_TEXT_MAX]);
 
 /* Removes a node's socket, once all have connected to it; the last removes the folder. */
-void launch_withdraw(const launch *l, uint32_t node);
+void launch_unlink(const launch *l, uint32_t node);
 void launch_remove_folder(launch *l);
 
 /* The whole life of a worker process. */

@@ -1,4 +1,4 @@
-#include "runtime/cluster/nomad.h"
+#include "runtime/cluster/describe.h"
 
 #include "runtime/log.h"
 #include "runtime/storage/epoch.h"

@@ -10,20 +10,20 @@
 #include "runtime/plan/plan.h"
 #include "runtime/transport/control_link.h"
 
-/* An agent's standing. */
-#define STANDING_SHAPE "uusuuius"
+/* The status that an agent reports to the coordinator. */
+#define STATUS_SHAPE "uusuuius"
 enum {
-    STANDING_FINGERPRINT,
-    STANDING_WORKER_COUNT,
-    STANDING_HOST,
-    STANDING_EPOCH, /* of the last order, or 0 */
-    STANDING_PHASE,
-    STANDING_ENDING,   /* its worker's wait status */
-    STANDING_SITE,     /* as on its board */
-    STANDING_STATE_ID, /* that it found on hearing of the epoch; see state_folder_probe */
-    STANDING_SIZE,
+    STATUS_FINGERPRINT,
+    STATUS_WORKER_COUNT,
+    STATUS_HOST,
+    STATUS_EPOCH, /* of the last order, or 0 */
+    STATUS_PHASE,
+    STATUS_WAIT_STATUS, /* of its worker, once that has exited */
+    STATUS_SITE,        /* see shared_status.h */
+    STATUS_STATE_ID,    /* that it found on hearing of the epoch; see state_folder_probe */
+    STATUS_SIZE,
 };
-typedef enum agent_phase { AGENT_READY, AGENT_WORKING, AGENT_BEREFT } agent_phase;
+typedef enum agent_phase { AGENT_READY, AGENT_WORKING, AGENT_WORKER_EXITED } agent_phase;
 
 /* The coordinator's order. */
 #define ORDER_SHAPE "uuus"
@@ -37,29 +37,29 @@ typedef enum order_kind {
 
 /* An agent gives up first, so that its worker is mostly gone before another takes its place. The
  * coordinator gives up before hang_timeout, so that a lost host is not taken for a hung worker. */
-static inline sleet_duration agent_patience(const plan *p) {
+static inline sleet_duration agent_timeout(const plan *p) {
     return p->options.hang_timeout / 2;
 }
 
-static inline sleet_duration coordinator_patience(const plan *p) {
+static inline sleet_duration coordinator_timeout(const plan *p) {
     return p->options.hang_timeout / 4 * 3;
 }
 
-/* This process's place on the network. */
-typedef struct station {
+/* Where this process listens, and the key that secures its links. */
+typedef struct listen_config {
     tcp_endpoint endpoint;
     cluster_key key;
     bool has_key;
-} station;
+} listen_config;
 
 /* Reads `listen` and `cluster_key_file`, and refuses options that do not go together. */
-sleet_status station_read(const sleet_options *options, station *out, sleet_error *err);
+sleet_status listen_config_read(const sleet_options *options, listen_config *out, sleet_error *err);
 
-/* Listens for a moment. A process that cannot must neither take the job over, as a coordinator that
- * is started twice would, nor take a worker's seat. */
-sleet_status station_try(const station *s, sleet_error *err);
+/* Binds the endpoint and lets it go, to fail early. A process that cannot listen, such as a
+ * coordinator started twice, must not take the job over or occupy a worker's slot. */
+sleet_status listen_config_try(const listen_config *s, sleet_error *err);
 
-static inline const cluster_key *station_key(const station *s) {
+static inline const cluster_key *listen_config_key(const listen_config *s) {
     return s->has_key ? &s->key : NULL;
 }
 

@@ -1,5 +1,4 @@
-/* A cluster's processes take their signals from a descriptor, in their loop, and set no handlers.
- */
+/* A cluster's processes read signals from a signalfd in their loop, and set no handlers. */
 #ifndef RUNTIME_SIGNALS_H
 #define RUNTIME_SIGNALS_H
 

@@ -15,14 +15,14 @@
 /* How often a busy worker looks for a stop signal of its own. */
 static const sleet_duration signal_period = SLEET_MILLIS(50);
 
-/* A peer that is not heard at this many looks in a row, over twice hang_timeout, is out of reach.
- * One that hangs or is cut off from the coordinator too has been dealt with by then. */
-enum { SILENT_LOOKS_MAX = 8 };
+/* A peer that is silent at this many checks in a row, which take twice hang_timeout, is out of
+ * reach. Had it hung or lost the coordinator too, the job would have restarted by then. */
+enum { SILENT_CHECKS_MAX = 8 };
 
 typedef struct worker_process {
     launch launch;
     bool is_remote;
-    station station; /* if it is */
+    listen_config listen; /* if it is */
     signals signals;
     transport *transport;
     peer_links peers;
@@ -30,10 +30,10 @@ typedef struct worker_process {
     worker *worker;
     reporter reporter;
 
-    sleet_time look_at;
+    sleet_time check_at;
     struct {
         uint64_t received;
-        unsigned silent_looks;
+        unsigned silent_checks;
     } reach[PLAN_WORKERS_MAX + 1]; /* and the coordinator */
 } worker_process;
 
@@ -42,10 +42,10 @@ static sleet_status connect_to_coordinator(worker_process *p, uint32_t index,
     const launch *l = &p->launch;
     const uint32_t count = l->worker_count;
     char text[ENDPOINT_TEXT_MAX];
-    if (p->is_remote) SLEET_TRY(station_read(options, &p->station, err));
-    SLEET_TRY(transport_new_zeromq(p->is_remote ? p->station.endpoint.text
+    if (p->is_remote) SLEET_TRY(listen_config_read(options, &p->listen, err));
+    SLEET_TRY(transport_new_zeromq(p->is_remote ? p->listen.endpoint.text
                                                 : launch_endpoint(l, index, text),
-                                   station_key(&p->station), count + 1, &p->transport, err));
+                                   listen_config_key(&p->listen), count + 1, &p->transport, err));
     SLEET_TRY(peer_links_init(&p->peers, p->transport, index, count, l->epoch, err));
     return peer_links_connect(&p->peers, count,
                               p->is_remote ? l->place : launch_endpoint(l, count, text), err);
@@ -74,19 +74,19 @@ static sleet_status out_of_reach(const worker_process *p, uint32_t peer, sleet_e
                            p->peers.self, p->transport->endpoint);
 }
 
-/* Only a worker can tell that a link to it is down while all reach the coordinator. Looks are
- * counted, and not time, so that its own stall is no peer's silence. Other workers are watched only
- * while it runs. */
+/* Detects a broken link between workers, which the coordinator cannot see. It counts checks and not
+ * time, so that a stall of this worker is not blamed on a peer. Before and after the running phase
+ * only the coordinator is watched. */
 static sleet_status watch_peers(worker_process *p, sleet_error *err) {
     const worker *w = p->worker;
     const uint32_t last = p->peers.coordinator;
-    if (w->now < p->look_at) return SLEET_OK;
-    p->look_at = sleet_time_add(w->now, p->plan->options.hang_timeout / (SILENT_LOOKS_MAX / 2));
+    if (w->now < p->check_at) return SLEET_OK;
+    p->check_at = sleet_time_add(w->now, p->plan->options.hang_timeout / (SILENT_CHECKS_MAX / 2));
     for (uint32_t i = w->phase == WORKER_RUNNING ? 0 : last; i <= last; i++) {
         const uint64_t received = p->peers.links[i].received;
-        if (i == p->peers.self || received != p->reach[i].received) p->reach[i].silent_looks = 0;
+        if (i == p->peers.self || received != p->reach[i].received) p->reach[i].silent_checks = 0;
         p->reach[i].received = received;
-        if (p->reach[i].silent_looks++ == SILENT_LOOKS_MAX) return out_of_reach(p, i, err);
+        if (p->reach[i].silent_checks++ == SILENT_CHECKS_MAX) return out_of_reach(p, i, err);
     }
     return SLEET_OK;
 }
@@ -103,7 +103,7 @@ static sleet_status work(worker_process *p, sleet_error *err) {
     worker *w = p->worker;
     const int fds[] = {w->waker.fd, p->transport->fd};
     sleet_time signals_at = 0;
-    for (bool withdrawn = false;;) {
+    for (bool unlinked = false;;) {
         const sleet_status status = worker_step(w, err);
         if (status == SLEET_OK || status == SLEET_AGAIN)
             SLEET_TRY(reporter_step(&p->reporter, w, err));
@@ -121,9 +121,9 @@ static sleet_status work(worker_process *p, sleet_error *err) {
             signals_at = w->now + signal_period;
             SLEET_TRY(pass_on_stop(p, err));
         }
-        if (!withdrawn && peer_links_heard_all(&p->peers)) {
-            withdrawn = true;
-            launch_withdraw(&p->launch, p->peers.self);
+        if (!unlinked && peer_links_heard_all(&p->peers)) {
+            unlinked = true;
+            launch_unlink(&p->launch, p->peers.self);
         }
     }
 }
@@ -133,8 +133,8 @@ static sleet_status plan_and_work(worker_process *p, const sleet_topology *topol
     options.workers = (int)p->launch.worker_count;
     SLEET_TRY(plan_new(topology, &options, &p->plan, err));
     SLEET_TRY(worker_new(p->plan, &p->peers, &p->worker, err));
-    p->worker->site = &p->launch.board.memory->sites[p->peers.self];
-    p->worker->run_flags = p->launch.board.memory->run_flags;
+    p->worker->site = &p->launch.shared.memory->sites[p->peers.self];
+    p->worker->run_flags = p->launch.shared.memory->run_flags;
     return work(p, err);
 }
 

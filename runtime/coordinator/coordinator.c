@@ -9,8 +9,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-/* Without progress between them, the fifth fault or the twentieth mishap ends the job. */
-enum { STRIKES_MAX = 20, STRIKES_PER_FAULT = 4 };
+/* Progress refills the restart budget. Without any, five faults or twenty transient failures use it
+ * up, and the job ends. */
+enum { RESTART_BUDGET = 20, FAULT_COST = 4 };
 static const sleet_duration first_pause = SLEET_MILLIS(10), pause_max = SLEET_SECONDS(2);
 
 /* Under checkpoints, progress is a checkpoint. In acked mode it is a run this long. */
@@ -190,9 +191,9 @@ static sleet_status complete_checkpoint(coordinator *c, sleet_error *err) {
     log_runtime(&c->plan->options, SLEET_LOG_DEBUG, "checkpoint %" PRIu64 " is complete", number);
     a->checkpointing = false;
     c->checkpointed_at = now(c);
-    /* A fault may recur just after a checkpoint that holds nothing new: the last one, taken again,
-     * or the first after a slow restore. */
-    if (!a->checkpoint_is_last && !c->on_probation) c->failures = c->strikes = 0;
+    /* The run's last checkpoint, and the first after a fault, may hold nothing new. If they
+     * refilled the restart budget, a recurring fault would restart the job for ever. */
+    if (!a->checkpoint_is_last && !c->on_probation) c->failures = c->budget_spent = 0;
     c->on_probation = false;
     for (uint32_t i = 0; i < c->plan->worker_count; i++) a->members[i].saved = false;
     return peer_links_broadcast(&a->peers, FRAME_COMMIT, SLEET_VALUES(sleet_u64(number)), err);
@@ -219,8 +220,7 @@ static sleet_status run_without_checkpoints(coordinator *c, member all, sleet_er
     return peer_links_broadcast(&a->peers, FRAME_DRAIN, FRAME_EMPTY, err);
 }
 
-/* Only now is the job marked finished: until the workers closed, a sink may have been committing.
- */
+/* The job is marked finished only after the workers close, when no sink is still committing. */
 static sleet_status finish(coordinator *c, sleet_error *err) {
     attempt *a = &c->attempt;
     if (has_checkpoints(c) && a->outcome == SLEET_FINISHED)
@@ -282,7 +282,7 @@ sleet_time coordinator_deadline(const coordinator *c) {
     return time_min(a->beat_at, one_is_due ? a->checkpoint_at : SLEET_TIME_MAX);
 }
 
-sleet_status coordinator_recover(coordinator *c, loss kind, sleet_duration *pause,
+sleet_status coordinator_recover(coordinator *c, failure_kind kind, sleet_duration *pause,
                                  sleet_error *err) {
     if (c->plan->mode == SLEET_UNGUARDED)
         return sleet_error_set(err, SLEET_ERR_WORKER,
@@ -292,17 +292,17 @@ sleet_status coordinator_recover(coordinator *c, loss kind, sleet_duration *paus
     const sleet_time lost_at =
         c->hung_worker == NO_WORKER ? now(c) : a->members[c->hung_worker].heard_at;
     if (c->plan->mode == SLEET_ACKED && lost_at - a->began_at >= acked_progress)
-        c->failures = c->strikes = 0;
+        c->failures = c->budget_spent = 0;
     c->failures++;
-    c->on_probation = kind == LOSS_BY_FAULT;
-    c->strikes += kind == LOSS_BY_FAULT ? STRIKES_PER_FAULT : 1;
-    if (c->strikes >= STRIKES_MAX)
+    c->on_probation = kind == FAILURE_FAULT;
+    c->budget_spent += kind == FAILURE_FAULT ? FAULT_COST : 1;
+    if (c->budget_spent >= RESTART_BUDGET)
         return sleet_error_set(err, SLEET_ERR_WORKER,
                                "%s; giving up after %u failures with no progress between them",
                                err->message, c->failures);
     if (c->folder.epoch) SLEET_TRY(epoch_advance(c->plan->options.state, &c->folder.epoch, err));
     log_runtime(&c->plan->options, SLEET_LOG_WARNING, "%s; restarting", err->message);
-    c->last_loss = *err;
+    c->last_failure = *err;
     c->restarts++;
     *pause = time_min(first_pause << (c->failures - 1), pause_max);
     return SLEET_OK;

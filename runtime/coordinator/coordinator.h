@@ -33,7 +33,8 @@ typedef struct attempt {
     account account;
 } attempt;
 
-/* The last that a worker sent. They outlast it, so that counts do not dip to zero in a restart. */
+/* A worker's latest metrics. They are kept when it dies, so that counts do not dip to zero in a
+ * restart. */
 typedef struct worker_metrics {
     sleet_buffer groups[METRICS_GROUP_COUNT];
     sleet_time at; /* 0 before the first */
@@ -49,13 +50,13 @@ typedef struct coordinator {
     uint32_t hung_worker; /* or NO_WORKER */
 
     uint32_t restarts;
-    unsigned failures, strikes; /* since the job last made progress */
-    bool on_probation;          /* after a fault: the next checkpoint is not yet progress */
+    unsigned failures, budget_spent; /* since the job last made progress */
+    bool on_probation;               /* after a fault: the next checkpoint is not yet progress */
 
     /* For the monitor. */
     worker_metrics metrics[PLAN_WORKERS_MAX];
     sleet_time began_at, checkpointed_at;
-    sleet_error last_loss;
+    sleet_error last_failure;
     uint32_t missing_workers; /* that have yet to come from other hosts */
 } coordinator;
 
@@ -84,12 +85,12 @@ sleet_time coordinator_deadline(const coordinator *c);
 
 #define NO_WORKER UINT32_MAX
 
-/* A crash or a hang is likely to recur. A kill from outside or a lost frame may well not. */
-typedef enum loss { LOSS_BY_MISHAP, LOSS_BY_FAULT } loss;
+/* A fault is a crash or a hang, and is likely to recur. A kill or a lost frame is transient. */
+typedef enum failure_kind { FAILURE_TRANSIENT, FAILURE_FAULT } failure_kind;
 
-/* Decides whether the job goes on after the loss that `err` describes. If it does, this gives the
- * pause before the next attempt; if not, it completes the message. */
-sleet_status coordinator_recover(coordinator *c, loss kind, sleet_duration *pause,
+/* Decides whether the job goes on after the failure that `err` describes. If it does, this gives
+ * the pause before the next attempt; if not, it completes the message. */
+sleet_status coordinator_recover(coordinator *c, failure_kind kind, sleet_duration *pause,
                                  sleet_error *err);
 
 /* A report of these metrics. Those of a job that is over are in c->attempt.account. */

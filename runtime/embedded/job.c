@@ -37,7 +37,7 @@ static sleet_status step(sleet_job *job, sleet_error *err) {
 }
 
 /* An earlier run finished the job. No task is restored, but an inlet still has its position. */
-static sleet_status adopt_the_end(sleet_job *job) {
+static sleet_status adopt_finished_run(sleet_job *job) {
     job->status = SLEET_END;
     for (task *t = job->worker->tasks; t < job->worker->tasks + job->worker->task_count; t++) {
         const metric *emitted = account_metric(&job->coordinator->attempt.account, t->node->name,
@@ -59,7 +59,7 @@ static sleet_status set_up(sleet_job *job, const sleet_topology *topology, sleet
     SLEET_TRY(peer_links_init(&job->peers, job->worker_end, THE_WORKER, 1, 0, err));
     SLEET_TRY(peer_links_connect(&job->peers, THE_COORDINATOR, "", err));
     SLEET_TRY(worker_new(job->plan, &job->peers, &job->worker, err));
-    if (coordinator_is_done(job->coordinator)) return adopt_the_end(job);
+    if (coordinator_is_done(job->coordinator)) return adopt_finished_run(job);
     job->coordinator->watches_for_hangs = false; /* when it runs is up to the caller */
     SLEET_TRY(coordinator_begin(job->coordinator, job->coordinator_end, err));
     const sleet_status status = coordinator_step(job->coordinator, err);

@@ -1,6 +1,5 @@
-/* A worker's metrics: what it tells the coordinator of its tasks, a few times a second. They are a
- * run of records in three groups, for tasks, routes and rejects. Rates cover the last few seconds.
- */
+/* The metrics that a worker sends to the coordinator a few times a second: records in three groups,
+ * for tasks, routes and rejects. Rates cover the last few seconds. */
 #ifndef RUNTIME_WORKER_METRICS_H
 #define RUNTIME_WORKER_METRICS_H
 
@@ -42,6 +41,6 @@ enum { ROUTE_FIRST_CHANNEL, ROUTE_RATE, ROUTE_IS_FULL };
 
 #define REJECT_METRICS_SHAPE "uuis"
 enum { REJECT_TASK, REJECT_REASON, REJECT_AT, REJECT_TEXT };
-enum { LATEST_REJECTS_MAX = 12 }; /* that a worker keeps and sends */
+enum { LATEST_REJECTS_MAX = 12 }; /* how many a worker keeps and sends */
 
 #endif

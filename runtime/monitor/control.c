@@ -1,7 +1,6 @@
 #include "runtime/monitor/control.h"
 
 #include "runtime/log.h"
-#include "runtime/monitor/status.h"
 #include "runtime/storage/files.h"
 #include <errno.h>
 #include <stdio.h>
@@ -55,7 +54,7 @@ static void answer_status(const control *c, const caller *to, const view *v, con
     size_t size;
     FILE *out = open_memstream(&text, &size);
     if (!out) return;
-    status_print(v, page, out);
+    view_print_status(v, page, out);
     if (fclose(out) == 0) answer(c, to, text);
     free(text);
 }

@@ -10,7 +10,7 @@
 static const double share_min = 0.5;
 
 /* A checkpoint is overdue this long after it should have begun. */
-static const sleet_duration checkpoint_patience = SLEET_SECONDS(10);
+static const sleet_duration checkpoint_grace = SLEET_SECONDS(10);
 
 #define NOTE(v, ...) add_finding(v, false, sleet_arena_printf(&(v)->arena, __VA_ARGS__))
 #define FAULT(v, ...) add_finding(v, true, sleet_arena_printf(&(v)->arena, __VA_ARGS__))
@@ -65,7 +65,7 @@ static void find_trouble(view *v, const node_view *n) {
     }
 }
 
-static double strain_of(const node_view *n) {
+static double load_of(const node_view *n) {
     return n->shares[LOAD_BUSY] + n->shares[LOAD_WAITING];
 }
 
@@ -86,8 +86,8 @@ static double busiest_worker_of(const view *v, const plan_node *node) {
 static void find_bottleneck(view *v) {
     const node_view *worst = v->nodes;
     for (const node_view *n = v->nodes; n < v->nodes + v->plan->node_count; n++)
-        if (strain_of(n) > strain_of(worst)) worst = n;
-    if (strain_of(worst) < share_min && busiest_worker_of(v, worst->node) < share_min) return;
+        if (load_of(n) > load_of(worst)) worst = n;
+    if (load_of(worst) < share_min && busiest_worker_of(v, worst->node) < share_min) return;
     v->bottleneck = worst;
     const bool waits = worst->shares[LOAD_WAITING] > worst->shares[LOAD_BUSY];
     NOTE(v, "%s \"%s\" is the bottleneck: %.0f%% of the time it %s", node_kind(worst->node),
@@ -96,7 +96,7 @@ static void find_bottleneck(view *v) {
 }
 
 static void find_held_watermark(view *v, const node_view *n) {
-    const task_view *t = n->hindmost;
+    const task_view *t = n->laggard;
     if (!n->held_by || !n->node->type->watermark || n->emitted_rate > 0) return;
     const task_view *source = task_view_source(t);
     const sleet_time watermark = t->slowest->watermark;
@@ -142,7 +142,7 @@ static void find_held_task(view *v, const node_view *n) {
 }
 
 static void find_quiet_spout(view *v, const node_view *n) {
-    const task_view *t = n->hindmost;
+    const task_view *t = n->laggard;
     if (!node_is_spout(n->node) || !t || t->trouble || n->emitted_rate > 0) return;
     if (t->condition != TASK_IS_RUNNING && t->condition != TASK_IS_IDLE) return;
     uint64_t set_aside = 0;
@@ -156,7 +156,7 @@ static void find_quiet_spout(view *v, const node_view *n) {
 
 static void find_late_checkpoint(view *v) {
     const sleet_duration allowed =
-        sleet_time_add(v->plan->options.checkpoint_every, checkpoint_patience);
+        sleet_time_add(v->plan->options.checkpoint_every, checkpoint_grace);
     if (v->plan->mode == SLEET_CHECKPOINTED && v->checkpoint_age > allowed)
         NOTE(v,
              "no checkpoint has completed for %s, so sinks that commit with one show nothing new",
@@ -179,7 +179,8 @@ void view_diagnose(view *v, const coordinator *c, const volatile uint32_t *sites
     v->phase = stopping ? "stopping" : started ? "running" : "starting";
     v->is_healthy = true;
     if (sites) find_silent_workers(v, c, sites);
-    if (!started && c->restarts) FAULT(v, "the workers are restarting: %s", c->last_loss.message);
+    if (!started && c->restarts)
+        FAULT(v, "the workers are restarting: %s", c->last_failure.message);
     if (c->missing_workers)
         FAULT(v, "waiting for %" PRIu32 " of its %" PRIu32 " workers to join", c->missing_workers,
               c->plan->worker_count);

@@ -7,7 +7,7 @@
 
 #pragma weak sleet_http_server
 
-/* Neither wakes the supervisor: they are met by its heartbeats. */
+/* Each is just under a multiple of the heartbeat period, so it needs no wake-up of its own. */
 static const sleet_duration view_period = SLEET_MILLIS(240), history_period = SLEET_MILLIS(990);
 
 static sleet_status open_server(monitor *m, sleet_error *err) {

@@ -1,6 +1,5 @@
 /* All the ways in which a supervisor shows its job: the control socket, the progress line and the
- * HTTP server. They run in the supervisor's loop, from a view that is taken a few times a second.
- */
+ * HTTP server. They run in the supervisor's loop, from a view taken a few times a second. */
 #ifndef RUNTIME_MONITOR_H
 #define RUNTIME_MONITOR_H
 
@@ -26,8 +25,7 @@ sleet_status monitor_open(monitor *m, const sleet_options *options, sleet_error 
 /* `failure` is the job's message, or NULL if it ended well. */
 void monitor_close(monitor *m, const char *failure);
 
-/* Does what is due, and passes a request to stop on to the coordinator. `sites` as for view_take.
- */
+/* Does what is due, and tells the coordinator of a request to stop. `sites` as for view_take. */
 sleet_status monitor_step(monitor *m, struct coordinator *c, const volatile uint32_t *sites,
                           sleet_error *err);
 

@@ -6,7 +6,7 @@
 
 /* All zeros is a new one. */
 typedef struct progress {
-    /* The first metrics of the present workers. What an earlier run read says nothing of speed. */
+    /* The present workers' first report. Speed is measured from it, to leave out earlier runs. */
     sleet_duration first_at;
     double first_bytes;
     bool is_shown;

@@ -1,4 +1,4 @@
-#include "runtime/monitor/status.h"
+#include "runtime/monitor/view.h"
 
 #include "runtime/log.h"
 #include "runtime/monitor/wording.h"
@@ -55,7 +55,7 @@ static void print_table(const view *v, FILE *out) {
     for (const node_view *n = v->nodes; n < end; n++) print_row(n, name_width, out);
 }
 
-void status_print(const view *v, const char *page, FILE *out) {
+void view_print_status(const view *v, const char *page, FILE *out) {
     print_heading(v, page, out);
     if (v->findings || v->is_ready) fputs(v->findings ? "\n" : "\nNothing holds it up.\n", out);
     for (const finding *f = v->findings; f; f = f->next)

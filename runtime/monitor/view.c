@@ -123,13 +123,13 @@ static void note_watermark(const view *v, node_view *n) {
     for (uint32_t i = 0; i < node->task_count; i++) {
         const task_view *t = &v->tasks[node->first_task + i];
         if (t->node && t->condition != TASK_IS_ENDED &&
-            (!n->hindmost || t->watermark < n->hindmost->watermark))
-            n->hindmost = t;
+            (!n->laggard || t->watermark < n->laggard->watermark))
+            n->laggard = t;
     }
-    if (!n->hindmost) return;
-    const task_view *source = task_view_source(n->hindmost);
-    const sleet_time watermark = n->hindmost->watermark;
-    n->held_by = source != n->hindmost ? source->node->name : NULL;
+    if (!n->laggard) return;
+    const task_view *source = task_view_source(n->laggard);
+    const sleet_time watermark = n->laggard->watermark;
+    n->held_by = source != n->laggard ? source->node->name : NULL;
     n->has_watermark = watermark != SLEET_TIME_MIN && watermark != SLEET_TIME_MAX;
     n->watermark = sleet_time_mirror(watermark, source->node->streams[STREAM_DEFAULT].descending);
 }

@@ -32,8 +32,8 @@ typedef struct node_view {
     double shares[LOAD_COUNT];  /* the greatest */
     edge_view *inputs;
 
-    const char *condition;     /* in a word or two */
-    const task_view *hindmost; /* of those that count, the one with the least watermark; or NULL */
+    const char *condition;    /* in a word or two */
+    const task_view *laggard; /* of those that count, the one with the least watermark; or NULL */
     bool has_watermark;
     sleet_time watermark; /* as an event time, not mirrored */
     const char *held_by;  /* the spout that its watermark comes from; or NULL */
@@ -93,6 +93,9 @@ typedef struct view {
 /* `sites` are those of launch.h, or NULL between attempts. view_release is due even on failure. */
 sleet_status view_take(view *v, const struct coordinator *c, const volatile uint32_t *sites);
 void view_release(view *v);
+
+/* What `sleet status` shows. `page` is the monitor's URL, or NULL. */
+void view_print_status(const view *v, const char *page, FILE *out);
 
 /* Between the view's own files: works out the bottleneck, the findings and the job's health. */
 void view_diagnose(view *v, const struct coordinator *c, const volatile uint32_t *sites);

@@ -30,7 +30,7 @@ static sleet_status taken_over(const char *state, sleet_error *err) {
     return sleet_error_set(err, SLEET_ERR_STATE, "the job in %s has been taken over", state);
 }
 
-/* A read might be answered from a network file system's cache, and a change never is. */
+/* This touches the fence, since a network file system may answer a mere read from its cache. */
 sleet_status epoch_check(const char *state, uint32_t epoch, sleet_error *err) {
     char path[PATH_MAX];
     if (utimensat(AT_FDCWD, epoch_fence(state, epoch, path), NULL, 0) == 0) return SLEET_OK;
@@ -56,8 +56,8 @@ static sleet_status end_epoch(const char *state, uint32_t epoch, sleet_error *er
 
 /* Ends the epochs before `first_kept`, and finds the latest. Parts count too, since a backup may
  * have left out an empty folder. */
-static sleet_status survey(const char *state, uint32_t first_kept, uint32_t *latest,
-                           sleet_error *err) {
+static sleet_status scan_epochs(const char *state, uint32_t first_kept, uint32_t *latest,
+                                sleet_error *err) {
     DIR *folder = opendir(state);
     if (!folder) return file_error(err, "list", state);
     sleet_status status = SLEET_OK;
@@ -76,18 +76,18 @@ static sleet_status survey(const char *state, uint32_t first_kept, uint32_t *lat
     return status;
 }
 
-/* Of two that try for one number, mkdir lets one have it. One that slept until the number had come
- * and gone finds a later epoch, since the latest is never removed. It makes no fence then, which
- * would let that number's workers back in. */
+/* When two coordinators race for one number, mkdir picks the winner. A coordinator that stalled
+ * until its number had been used and removed finds a later epoch, since the latest always stays. It
+ * must then make no fence, or the stale workers of that number could write again. */
 sleet_status epoch_advance(const char *state, uint32_t *epoch, sleet_error *err) {
     uint32_t latest = *epoch;
-    SLEET_TRY(*epoch ? epoch_check(state, *epoch, err) : survey(state, 0, &latest, err));
+    SLEET_TRY(*epoch ? epoch_check(state, *epoch, err) : scan_epochs(state, 0, &latest, err));
     const uint32_t next = latest + 1;
     char path[PATH_MAX];
     if (mkdir(epoch_folder(state, next, path), 0777) != 0)
         return errno == EEXIST ? taken_over(state, err) : file_error(err, "make the folder", path);
     SLEET_TRY(file_sync(state, err));
-    SLEET_TRY(survey(state, next, &latest, err));
+    SLEET_TRY(scan_epochs(state, next, &latest, err));
     if (latest > next) {
         rmdir(path);
         return taken_over(state, err);

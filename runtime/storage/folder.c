@@ -73,8 +73,7 @@ static bool is_stray_part(const state_folder *f, const char *name) {
     return true;
 }
 
-/* Counts the parts that are not the current checkpoint's, and removes them if the folder is sound.
- */
+/* Counts the parts outside the current checkpoint, and removes them if the folder is sound. */
 static size_t sweep(const state_folder *f) {
     DIR *folder = opendir(path_of(f));
     if (!folder) return 0;
@@ -169,7 +168,8 @@ static sleet_status begin_anew(state_folder *f, sleet_error *err) {
     return write_current(f, err);
 }
 
-/* A job that does not fit takes nothing over. What is read here may be out of date at once. */
+/* The checkpoint is checked before the takeover, so that a mismatched job cannot displace a running
+ * one. Until the epoch advances, the old coordinator may still replace what was read. */
 static sleet_status take_over(state_folder *f, sleet_error *err) {
     const sleet_status status = read_current(f, err);
     if (status != SLEET_ERR_NOT_FOUND) SLEET_TRY(status);

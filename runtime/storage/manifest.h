@@ -1,6 +1,5 @@
 /* The manifest is the file in a state folder that says which checkpoint is current. Renaming a new
- * one over it is the one step that makes a checkpoint complete. docs/checkpoints.md has the format.
- */
+ * one over it completes a checkpoint atomically. docs/checkpoints.md has the format. */
 #ifndef RUNTIME_MANIFEST_H
 #define RUNTIME_MANIFEST_H
 
@@ -27,8 +26,7 @@ typedef struct manifest {
     account account; /* of a finished job; its arena also holds settings that were read */
 } manifest;
 
-/* A part's name tells its checkpoint and its worker, and across hosts its epoch, which is else 0.
- */
+/* A part's name holds its checkpoint, its worker and its epoch, which is 0 on one machine. */
 void part_name_format(uint64_t number, uint32_t worker_index, uint32_t epoch,
                       char name[PART_NAME_MAX]);
 bool part_name_parse(const char *name, uint32_t *epoch);

@@ -29,7 +29,7 @@ struct part_writer {
     pthread_t thread;
     bool syncing;
     waker *waker;
-    atomic_bool synced; /* the thread's last word: after it the two below may be read */
+    atomic_bool synced; /* set last by the thread; the next two are then valid */
     sleet_status sync_status;
     sleet_error sync_error;
 };

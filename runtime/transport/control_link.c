@@ -8,7 +8,7 @@
 #include <zmq.h>
 
 #define EVENTS_ENDPOINT "inproc://events"
-enum { UNSENT_MAX = 16, FAREWELL_MS = 1000 };
+enum { UNSENT_MAX = 16, LINGER_MS = 1000 };
 
 static void *open_socket(const sockets *s, int type) {
     void *socket = sockets_new(s, type);
@@ -38,7 +38,7 @@ static bool decode(control_message *m, int size, const char *shape) {
     return m->version != WIRE_VERSION || record_read(&bytes, shape, m->body) == SLEET_OK;
 }
 
-/* Without the memory to encode it, what is sent is a message that its reader passes over. */
+/* If memory runs out the message goes incomplete, and its reader drops it as malformed. */
 static void send_body(void *socket, sleet_values body) {
     sleet_buffer bytes = {0};
     if (sleet_values_encode(SLEET_VALUES(sleet_u64(WIRE_VERSION)), &bytes) == SLEET_OK)
@@ -49,33 +49,34 @@ static void send_body(void *socket, sleet_values body) {
 
 /* The coordinator's end */
 
-sleet_status switchboard_open(switchboard *s, const char *endpoint, const cluster_key *key,
-                              sleet_error *err) {
-    *s = (switchboard){.fd = -1};
+sleet_status control_server_open(control_server *s, const char *endpoint, const cluster_key *key,
+                                 sleet_error *err) {
+    *s = (control_server){.fd = -1};
     SLEET_TRY(sockets_open(&s->sockets, key, err));
     s->socket = open_socket(&s->sockets, ZMQ_ROUTER);
     if (s->socket) socket_set(s->socket, ZMQ_ROUTER_MANDATORY, true);
-    if (s->socket) socket_set(s->socket, ZMQ_LINGER, FAREWELL_MS);
+    if (s->socket) socket_set(s->socket, ZMQ_LINGER, LINGER_MS);
     return sockets_bind(&s->sockets, s->socket, endpoint, s->endpoint, &s->fd, err);
 }
 
-void switchboard_close(switchboard *s) {
+void control_server_close(control_server *s) {
     if (s->socket) zmq_close(s->socket);
     sockets_close(&s->sockets);
 }
 
-bool switchboard_receive(switchboard *s, const char *shape, caller_id *from, control_message *out) {
-    for (int id_size; (id_size = receive_part(s->socket, from->bytes, CALLER_ID_BYTES)) >= 0;) {
+bool control_server_receive(control_server *s, const char *shape, client_id *from,
+                            control_message *out) {
+    for (int id_size; (id_size = receive_part(s->socket, from->bytes, CLIENT_ID_BYTES)) >= 0;) {
         const int size = receive_part(s->socket, out->bytes, sizeof out->bytes);
         skip_other_parts(s->socket);
-        if (id_size == CALLER_ID_BYTES && decode(out, size, shape)) return true;
+        if (id_size == CLIENT_ID_BYTES && decode(out, size, shape)) return true;
     }
     return false;
 }
 
-bool switchboard_send(switchboard *s, caller_id to, sleet_values body) {
+bool control_server_send(control_server *s, client_id to, sleet_values body) {
     const int flags = ZMQ_SNDMORE | ZMQ_DONTWAIT;
-    if (TEMP_FAILURE_RETRY(zmq_send(s->socket, to.bytes, CALLER_ID_BYTES, flags)) < 0)
+    if (TEMP_FAILURE_RETRY(zmq_send(s->socket, to.bytes, CLIENT_ID_BYTES, flags)) < 0)
         return errno != EHOSTUNREACH;
     send_body(s->socket, body);
     return true;
@@ -83,53 +84,54 @@ bool switchboard_send(switchboard *s, caller_id to, sleet_values body) {
 
 /* An agent's end */
 
-sleet_status line_dial(line *l, const char *endpoint, const cluster_key *key, sleet_error *err) {
-    *l = (line){.fd = -1, .events_fd = -1};
-    SLEET_TRY(sockets_open(&l->sockets, key, err));
-    l->socket = open_socket(&l->sockets, ZMQ_DEALER);
-    l->events = sockets_new(&l->sockets, ZMQ_PAIR);
+sleet_status control_client_open(control_client *c, const char *endpoint, const cluster_key *key,
+                                 sleet_error *err) {
+    *c = (control_client){.fd = -1, .events_fd = -1};
+    SLEET_TRY(sockets_open(&c->sockets, key, err));
+    c->socket = open_socket(&c->sockets, ZMQ_DEALER);
+    c->events = sockets_new(&c->sockets, ZMQ_PAIR);
     const int watched =
         ZMQ_EVENT_CONNECTED | ZMQ_EVENT_HANDSHAKE_SUCCEEDED | ZMQ_EVENT_DISCONNECTED;
-    if (!l->socket || !l->events || zmq_socket_monitor(l->socket, EVENTS_ENDPOINT, watched) != 0 ||
-        zmq_connect(l->events, EVENTS_ENDPOINT) != 0 ||
-        zmq_getsockopt(l->socket, ZMQ_FD, &l->fd, &(size_t){sizeof l->fd}) != 0 ||
-        zmq_getsockopt(l->events, ZMQ_FD, &l->events_fd, &(size_t){sizeof l->fd}) != 0)
+    if (!c->socket || !c->events || zmq_socket_monitor(c->socket, EVENTS_ENDPOINT, watched) != 0 ||
+        zmq_connect(c->events, EVENTS_ENDPOINT) != 0 ||
+        zmq_getsockopt(c->socket, ZMQ_FD, &c->fd, &(size_t){sizeof c->fd}) != 0 ||
+        zmq_getsockopt(c->events, ZMQ_FD, &c->events_fd, &(size_t){sizeof c->fd}) != 0)
         return socket_error(err, "connect to", endpoint);
     /* A frozen coordinator must not look like one that ended the handshake. */
-    socket_set(l->socket, ZMQ_HANDSHAKE_IVL, 0);
-    return sockets_connect(&l->sockets, l->socket, endpoint, err);
+    socket_set(c->socket, ZMQ_HANDSHAKE_IVL, 0);
+    return sockets_connect(&c->sockets, c->socket, endpoint, err);
 }
 
-void line_hang_up(line *l) {
-    if (l->socket) zmq_socket_monitor(l->socket, NULL, 0);
-    if (l->socket) zmq_close(l->socket);
-    if (l->events) zmq_close(l->events);
-    sockets_close(&l->sockets);
-    *l = (line){.fd = -1, .events_fd = -1};
+void control_client_close(control_client *c) {
+    if (c->socket) zmq_socket_monitor(c->socket, NULL, 0);
+    if (c->socket) zmq_close(c->socket);
+    if (c->events) zmq_close(c->events);
+    sockets_close(&c->sockets);
+    *c = (control_client){.fd = -1, .events_fd = -1};
 }
 
-static void take_events(line *l) {
+static void take_events(control_client *c) {
     for (uint16_t event;
-         l->state <= LINE_UP && receive_part(l->events, &event, sizeof event) >= 0;) {
-        skip_other_parts(l->events);
+         c->state <= LINK_UP && receive_part(c->events, &event, sizeof event) >= 0;) {
+        skip_other_parts(c->events);
         if (event == ZMQ_EVENT_DISCONNECTED)
-            l->state = l->state == LINE_UP ? LINE_DROPPED : LINE_REBUFFED;
+            c->state = c->state == LINK_UP ? LINK_DROPPED : LINK_REFUSED;
         else
-            l->state = event == ZMQ_EVENT_CONNECTED ? LINE_GREETING : LINE_UP;
+            c->state = event == ZMQ_EVENT_CONNECTED ? LINK_HANDSHAKING : LINK_UP;
     }
 }
 
-/* The events come first, so that a peer's last message is read before its hanging up is heeded. */
-bool line_receive(line *l, const char *shape, control_message *out) {
-    if (!l->socket) return false;
-    take_events(l);
-    for (int size; (size = receive_part(l->socket, out->bytes, sizeof out->bytes)) >= 0;) {
-        skip_other_parts(l->socket);
+/* Events are taken first, so that the last message is read before a disconnection is acted on. */
+bool control_client_receive(control_client *c, const char *shape, control_message *out) {
+    if (!c->socket) return false;
+    take_events(c);
+    for (int size; (size = receive_part(c->socket, out->bytes, sizeof out->bytes)) >= 0;) {
+        skip_other_parts(c->socket);
         if (decode(out, size, shape)) return true;
     }
     return false;
 }
 
-void line_send(line *l, sleet_values body) {
-    if (l->socket) send_body(l->socket, body);
+void control_client_send(control_client *c, sleet_values body) {
+    if (c->socket) send_body(c->socket, body);
 }

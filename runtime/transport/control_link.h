@@ -7,7 +7,7 @@
 #include "runtime/transport/sockets.h"
 #include <sleet/value.h>
 
-enum { CONTROL_BYTES_MAX = 4096, CONTROL_VALUES_MAX = 8, CALLER_ID_BYTES = 5 };
+enum { CONTROL_BYTES_MAX = 4096, CONTROL_VALUES_MAX = 8, CLIENT_ID_BYTES = 5 };
 
 typedef struct control_message {
     uint64_t version;
@@ -17,52 +17,54 @@ typedef struct control_message {
 
 /* The coordinator's end */
 
-typedef struct switchboard {
+typedef struct control_server {
     sockets sockets;
     void *socket;
     int fd; /* as a transport's */
     char endpoint[ENDPOINT_TEXT_MAX];
-} switchboard;
+} control_server;
 
-/* One connection. An agent that connects again is another caller. */
-typedef struct caller_id {
-    uint8_t bytes[CALLER_ID_BYTES];
-} caller_id;
+/* One connection. An agent that connects again is another client. */
+typedef struct client_id {
+    uint8_t bytes[CLIENT_ID_BYTES];
+} client_id;
 
-/* switchboard_close is due even if this fails. It waits up to a second for what is unsent. */
-sleet_status switchboard_open(switchboard *s, const char *endpoint, const cluster_key *key,
-                              sleet_error *err);
-void switchboard_close(switchboard *s);
+/* control_server_close is due even if this fails. It waits up to a second for what is unsent. */
+sleet_status control_server_open(control_server *s, const char *endpoint, const cluster_key *key,
+                                 sleet_error *err);
+void control_server_close(control_server *s);
 
 /* False if none waits. It passes over what is not of this shape; see record.h. */
-bool switchboard_receive(switchboard *s, const char *shape, caller_id *from, control_message *out);
+bool control_server_receive(control_server *s, const char *shape, client_id *from,
+                            control_message *out);
 
-/* False if the caller has hung up. */
-bool switchboard_send(switchboard *s, caller_id to, sleet_values body);
+/* False if the client has disconnected. */
+bool control_server_send(control_server *s, client_id to, sleet_values body);
 
 /* An agent's end */
 
-typedef enum line_state {
-    LINE_DIALLING,
-    LINE_GREETING, /* connected, and in the handshake */
-    LINE_UP,
-    LINE_REBUFFED, /* the handshake failed */
-    LINE_DROPPED,
-} line_state;
+typedef enum link_state {
+    LINK_CONNECTING,
+    LINK_HANDSHAKING,
+    LINK_UP,
+    LINK_REFUSED, /* the handshake failed */
+    LINK_DROPPED,
+} link_state;
 
-typedef struct line {
+typedef struct control_client {
     sockets sockets;
     void *socket, *events;
-    int fd, events_fd; /* as a transport's; -1 while it is hung up */
-    line_state state;
-} line;
+    int fd, events_fd; /* as a transport's; -1 while it is closed */
+    link_state state;
+} control_client;
 
-/* Each dial makes one connection. line_hang_up is due even if it fails. */
-sleet_status line_dial(line *l, const char *endpoint, const cluster_key *key, sleet_error *err);
-void line_hang_up(line *l);
+/* Makes one connection, and never reconnects. control_client_close is due even if it fails. */
+sleet_status control_client_open(control_client *c, const char *endpoint, const cluster_key *key,
+                                 sleet_error *err);
+void control_client_close(control_client *c);
 
-/* As for the switchboard. It also brings `state` up to date. */
-bool line_receive(line *l, const char *shape, control_message *out);
-void line_send(line *l, sleet_values body);
+/* As for the server. It also brings `state` up to date. */
+bool control_client_receive(control_client *c, const char *shape, control_message *out);
+void control_client_send(control_client *c, sleet_values body);
 
 #endif

@@ -9,8 +9,7 @@
 #define DIGITS "0123456789"
 #define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
-/* getaddrinfo would take a lone port for an IPv4 address, and a URL for a name that may yet come.
- */
+/* getaddrinfo would read a lone port as an IPv4 address, and a URL as a name not yet in DNS. */
 static bool is_host(const char *host) {
     struct in6_addr unused;
     if (strchr(host, ':')) return inet_pton(AF_INET6, host, &unused) == 1;

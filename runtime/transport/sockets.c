@@ -36,7 +36,7 @@ static bool answer_request(const sockets *s) {
     return true;
 }
 
-static void *keep_door(void *argument) {
+static void *serve_zap(void *argument) {
     const sockets *s = argument;
     while (answer_request(s)) continue;
     zmq_close(s->zap);
@@ -49,7 +49,7 @@ sleet_status sockets_open(sockets *s, const cluster_key *key, sleet_error *err) 
     if (!key) return SLEET_OK;
     s->zap = sockets_new(s, ZMQ_REP);
     const sleet_status status = s->zap && zmq_bind(s->zap, ZAP_ENDPOINT) == 0
-                                    ? sleet_thread_start(&s->doorkeeper, keep_door, s, err)
+                                    ? sleet_thread_start(&s->zap_thread, serve_zap, s, err)
                                     : socket_error(err, "listen at", ZAP_ENDPOINT);
     if (status == SLEET_OK) return SLEET_OK;
     if (s->zap) zmq_close(s->zap);
@@ -59,7 +59,7 @@ sleet_status sockets_open(sockets *s, const cluster_key *key, sleet_error *err) 
 
 void sockets_close(sockets *s) {
     while (s->context && zmq_ctx_term(s->context) != 0 && errno == EINTR) continue;
-    if (s->zap) pthread_join(s->doorkeeper, NULL);
+    if (s->zap) pthread_join(s->zap_thread, NULL);
     *s = (sockets){0};
 }
 

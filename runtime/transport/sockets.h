@@ -10,8 +10,8 @@
 typedef struct sockets {
     void *context;
     const cluster_key *key; /* borrowed; or NULL */
-    void *zap;              /* the doorkeeper's, if one runs */
-    pthread_t doorkeeper;
+    void *zap;              /* the ZAP handler's socket, if one runs */
+    pthread_t zap_thread;
 } sockets;
 
 /* sockets_close is due even if this fails, once every socket is closed. */

@@ -5,12 +5,12 @@
  * part of the file. */
 #include "fuzz/fuzz.h"
 #include "operators/connectors/journal/entry.h"
-#include "operators/connectors/journal/shelf.h"
+#include "operators/connectors/journal/segment_log.h"
 
 #include <stdlib.h>
 #include <unistd.h>
 
-static void follow_recipe(shelf *files, sleet_str recipe) {
+static void follow_recipe(segment_log *files, sleet_str recipe) {
     segment *file = &files->writer;
     while (recipe.size >= 2) {
         const unsigned kind = (unsigned char)recipe.data[0], wanted = (unsigned char)recipe.data[1];
@@ -27,10 +27,10 @@ static void follow_recipe(shelf *files, sleet_str recipe) {
     }
 }
 
-static void read_everything(shelf *files) {
+static void read_everything(segment_log *files) {
     sleet_buffer batch = {0};
     while (files->reader.next < files->writer.next) {
-        REQUIRE(shelf_read(files, &batch, NULL) == SLEET_OK);
+        REQUIRE(segment_log_read(files, &batch, NULL) == SLEET_OK);
         sleet_str rest = {batch.data, batch.size};
         for (sleet_journal_entry entry; entry_decode(&rest, &entry);)
             REQUIRE(entry.payload.data + entry.payload.size <= batch.data + batch.size);
@@ -41,19 +41,19 @@ static void read_everything(shelf *files) {
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     char folder[] = "/dev/shm/sleet-journal-XXXXXX"; /* in memory, where a sync costs nothing */
     REQUIRE(mkdtemp(folder));
-    shelf files;
-    shelf_found found;
-    REQUIRE(shelf_open(&files, NULL, folder, UINT64_MAX, 0, &found, NULL) == SLEET_OK);
+    segment_log files;
+    segment_log_found found;
+    REQUIRE(segment_log_open(&files, NULL, folder, UINT64_MAX, 0, &found, NULL) == SLEET_OK);
     follow_recipe(&files, (sleet_str){(const char *)data, size});
-    shelf_close(&files);
+    segment_log_close(&files);
 
-    const sleet_status status = shelf_open(&files, NULL, folder, UINT64_MAX, 0, &found, NULL);
+    const sleet_status status = segment_log_open(&files, NULL, folder, UINT64_MAX, 0, &found, NULL);
     REQUIRE(status == SLEET_OK || status == SLEET_ERR_STATE);
     if (status == SLEET_OK) {
         REQUIRE(found.bytes == files.writer.offset);
         read_everything(&files);
     }
-    shelf_close(&files);
+    segment_log_close(&files);
     REQUIRE(unlink(files.writer.path) == 0 && rmdir(folder) == 0);
     return 0;
 }

@@ -1,5 +1,5 @@
 /* The monitor over HTTP, as curl, promtool and Chromium see it. */
-#include "monitor/ward.h"
+#include "monitor/fixture.h"
 
 #include <signal.h>
 #include <stdlib.h>
@@ -26,12 +26,13 @@ static const char *body_with(const char *url, const char *path, const char *part
 }
 
 static void promtool_accepts_the_metrics(void) {
-    const char *url = url_of(ADMIT("silent", "--monitor", "0", "--state", scratch_path("state")));
+    const char *url =
+        url_of(START_FAULTY("silent", "--monitor", "0", "--state", scratch_path("state")));
     const char *metrics =
         body_with(url, "/metrics",
-                  "sleet_watermark_timestamp_seconds{topology=\"ward\",component=\"pair\"} 10\n");
+                  "sleet_watermark_timestamp_seconds{topology=\"faulty\",component=\"pair\"} 10\n");
     CHECK_CONTAINS(metrics,
-                   "sleet_tuples_emitted_total{topology=\"ward\",component=\"slow\"} 10\n");
+                   "sleet_tuples_emitted_total{topology=\"faulty\",component=\"slow\"} 10\n");
     CHECK_CONTAINS(metrics, "component=\"slow\",reason=\"late\"} 0\n");
     CHECK_CONTAINS(metrics, "'hit'> \\\"\\\\ &amp;\",name=\"valve_count\"} 7\n");
     CHECK_CONTAINS(metrics, "name=\"delay_ms_total\"} 2.5\n");
@@ -57,36 +58,36 @@ static bool edge_carries_what_is_emitted(const char *state) {
 }
 
 static void an_edge_shows_the_rate_of_its_stream(void) {
-    const char *url = url_of(ADMIT("none", "--monitor", "0"));
+    const char *url = url_of(START_FAULTY("none", "--monitor", "0"));
     WAIT_UNTIL(edge_carries_what_is_emitted(body_with(url, "/state.json", "<200>")), PATIENCE);
 }
 
 static void a_restart_is_counted(void) {
-    const process *job = ADMIT("silent", "--monitor", "0", "--state", scratch_path("state"));
+    const process *job = START_FAULTY("silent", "--monitor", "0", "--state", scratch_path("state"));
     const char *url = url_of(job);
     body_with(url, "/readyz", "<200>");
     pid_t worker;
     CHECK_INT(process_children(job, &worker, 1), 1);
     kill(worker, SIGKILL);
-    body_with(url, "/metrics", "sleet_restarts_total{topology=\"ward\"} 1\n");
+    body_with(url, "/metrics", "sleet_restarts_total{topology=\"faulty\"} 1\n");
     body_with(url, "/readyz", "<200>");
 }
 
 static void a_trouble_makes_it_unready_but_not_unhealthy(void) {
-    const char *url = url_of(ADMIT("outage", "--monitor", "localhost:0"));
+    const char *url = url_of(START_FAULTY("outage", "--monitor", "localhost:0"));
     body_with(url, "/readyz", "the depot is closed\n<503>");
     CHECK_CONTAINS(body_with(url, "/healthz", "closed"), "<200>");
-    scratch_file("cure", "");
+    scratch_file("repaired", "");
     body_with(url, "/readyz", "running\n<200>");
 }
 
 static void a_hung_worker_makes_it_unhealthy(void) {
-    const char *url = url_of(ADMIT("hang", "--monitor", "0", "--hang-timeout", "2s"));
+    const char *url = url_of(START_FAULTY("hang", "--monitor", "0", "--hang-timeout", "2s"));
     CHECK_CONTAINS(body_with(url, "/healthz", "<503>"), "worker 0 has not answered");
 }
 
 static void it_is_read_only_and_answers_only_as_loopback(void) {
-    const char *url = url_of(ADMIT("silent", "--monitor", "0"));
+    const char *url = url_of(START_FAULTY("silent", "--monitor", "0"));
     CHECK_CONTAINS(url, "http://127.0.0.1:");
     CHECK_CONTAINS(CURL("-H", "Host: localhost:1", url), "<200>");
     CHECK_CONTAINS(CURL("-H", "Host: [::1]", url), "<200>");
@@ -99,19 +100,19 @@ static void it_is_read_only_and_answers_only_as_loopback(void) {
 static void an_address_that_cannot_be_had_is_refused(void) {
     const char *const *wrong = ARGS("http", "65536", "-1", ":80", "localhost:", "::1:80", "[:80");
     for (; *wrong; wrong++) {
-        process *job = ADMIT("silent", "--monitor", *wrong);
+        process *job = START_FAULTY("silent", "--monitor", *wrong);
         CHECK_INT(process_wait(job, PATIENCE), 2);
         CHECK_CONTAINS(process_err(job), "is not a port");
     }
-    const char *taken = strrchr(url_of(ADMIT("silent", "--monitor", "0")), ':') + 1;
-    process *second = ADMIT("silent", "--monitor", taken);
+    const char *taken = strrchr(url_of(START_FAULTY("silent", "--monitor", "0")), ':') + 1;
+    process *second = START_FAULTY("silent", "--monitor", taken);
     CHECK_INT(process_wait(second, PATIENCE), 1);
     CHECK_CONTAINS(process_err(second), "cannot listen at");
     CHECK_CONTAINS(process_err(RUN(BIN_DIR "/word-count", "--monitor", "0")), "sleet::http");
 }
 
 static void the_page_shows_markup_as_text(void) {
-    const char *url = url_of(ADMIT("labour", "--monitor", "0"));
+    const char *url = url_of(START_FAULTY("slow", "--monitor", "0"));
     body_with(url, "/state.json", "<script>");
     body_with(url, "/state.json", "\"bottleneck\":true");
     const process *browser = RUN(
@@ -121,7 +122,7 @@ static void the_page_shows_markup_as_text(void) {
         "--dump-dom", url, geteuid() == 0 ? "--no-sandbox" : NULL);
     CHECK_EXIT(browser, 0);
     const char *page = process_out(browser);
-    CHECK_CONTAINS(page, "<title>ward · Sleet</title>");
+    CHECK_CONTAINS(page, "<title>faulty · Sleet</title>");
     CHECK_CONTAINS(page, ">&lt;img src=x onerror=document.title='hit'&gt; \"\\ &amp;amp;</td>");
     CHECK_CONTAINS(page, "no number: &lt;/td&gt;&lt;script&gt;document.title='hit'&lt;/script&gt;");
     CHECK_CONTAINS(page, ">bottleneck</text>");

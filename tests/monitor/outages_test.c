@@ -1,5 +1,5 @@
 /* Each connector tells `sleet status` when its server is away, and when it is back. */
-#include "monitor/ward.h"
+#include "monitor/fixture.h"
 #include "operators/connectors/mqtt/broker.h"
 #include "support/servers.h"
 

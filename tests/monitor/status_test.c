@@ -1,5 +1,5 @@
 /* --check, --graph, the progress line, `sleet status` and `sleet stop`, on real processes. */
-#include "monitor/ward.h"
+#include "monitor/fixture.h"
 
 #include <signal.h>
 #include <stdlib.h>
@@ -13,23 +13,23 @@ static const char *socket_of(const process *job) {
 
 static void check_prints_the_plan_and_starts_nothing(void) {
     const char *state = scratch_path("state");
-    const process *check = RUN(PATIENT_PATH, "--check", "--workers", "2", "--state", state);
+    const process *check = RUN(FAULTY_JOB, "--check", "--workers", "2", "--state", state);
     CHECK_EXIT(check, 0);
     CHECK_TEXT(process_err(check), "");
     const char *plan = process_out(check);
-    CHECK_CONTAINS(plan, "Topology \"ward\" is valid: 4 tasks in 2 workers.\n");
+    CHECK_CONTAINS(plan, "Topology \"faulty\" is valid: 4 tasks in 2 workers.\n");
     CHECK_CONTAINS(plan, "spout \"slow\": sensor, 1 task in worker 1\n"
                          "  stream default: ts; event time ts\n");
     CHECK_CONTAINS(plan, "Guarantee: exactly once, with a checkpoint every 1s, except for\n"
                          "  spout \"fast\": it saves no position");
     CHECK(access(state, F_OK) != 0);
-    CHECK_CONTAINS(process_out(RUN(PATIENT_PATH, "--check")), "Guarantee: none");
-    CHECK_EXIT(RUN(PATIENT_PATH, "--check=yes"), 2);
+    CHECK_CONTAINS(process_out(RUN(FAULTY_JOB, "--check")), "Guarantee: none");
+    CHECK_EXIT(RUN(FAULTY_JOB, "--check=yes"), 2);
 }
 
 static void graphviz_draws_names_as_they_are(void) {
     const process *dot =
-        RUN("dot", "-Tsvg", scratch_file("ward.dot", process_out(RUN(PATIENT_PATH, "--graph"))));
+        RUN("dot", "-Tsvg", scratch_file("faulty.dot", process_out(RUN(FAULTY_JOB, "--graph"))));
     CHECK_EXIT(dot, 0);
     CHECK_TEXT(process_err(dot), "");
     CHECK_CONTAINS(process_out(dot),
@@ -38,7 +38,7 @@ static void graphviz_draws_names_as_they_are(void) {
 }
 
 static void status_names_the_input_that_holds_the_watermark(void) {
-    process *job = ADMIT("silent", "--workers", "1");
+    process *job = START_FAULTY("silent", "--workers", "1");
     const char *shown =
         status_with(job, "- spout \"slow\" holds back the watermark of bolt \"pair\": it is ");
     CHECK_CONTAINS(shown, "1970-01-01T00:00:10Z  held by \"slow\"");
@@ -48,32 +48,32 @@ static void status_names_the_input_that_holds_the_watermark(void) {
 }
 
 static void status_names_a_trouble_until_it_is_cleared(void) {
-    process *job = ADMIT("outage", "--workers", "2");
+    process *job = START_FAULTY("outage", "--workers", "2");
     const char *shown = status_with(job, ": the depot is closed\n");
     CHECK_CONTAINS(shown, "! bolt \"" STORE "\" has been in trouble for ");
-    scratch_file("cure", "");
+    scratch_file("repaired", "");
     WAIT_UNTIL(!strstr(status_with(job, "running"), "depot"), PATIENCE);
 }
 
 static void status_names_the_bottleneck_and_who_is_out_of_credit(void) {
-    process *job = ADMIT("labour", "--workers", "2");
+    process *job = START_FAULTY("slow", "--workers", "2");
     status_with(job, "- bolt \"" STORE "\" is the bottleneck");
     status_with(job, "- bolt \"pair\" is out of credit: bolt \"" STORE "\" does not keep up");
 }
 
 static void status_names_the_component_that_a_worker_is_stuck_in(void) {
-    process *job = ADMIT("hang", "--workers", "2");
+    process *job = START_FAULTY("hang", "--workers", "2");
     CHECK_CONTAINS(status_with(job, ": it is stuck in bolt \"" STORE "\"\n"),
                    "! worker 1 has not answered for ");
 }
 
 static void stop_returns_once_the_state_folder_is_free(void) {
     for (int run = 0; run < 2; run++) {
-        process *job = ADMIT("silent", "--state", scratch_path("state"));
+        process *job = START_FAULTY("silent", "--state", scratch_path("state"));
         status_with(job, "running");
         const process *stop = SLEET("stop");
         CHECK_EXIT(stop, 0);
-        CHECK_TEXT(process_out(stop), scratch_printf("Stopped ward (pid %d).\n", job->pid));
+        CHECK_TEXT(process_out(stop), scratch_printf("Stopped faulty (pid %d).\n", job->pid));
         CHECK(access(socket_of(job), F_OK) != 0);
         CHECK_INT(process_wait(job, PATIENCE), 0);
         if (run) CHECK_CONTAINS(process_err(job), "resuming from checkpoint");
@@ -81,14 +81,14 @@ static void stop_returns_once_the_state_folder_is_free(void) {
 }
 
 static void stop_says_when_the_job_failed(void) {
-    status_with(ADMIT("doom", "--workers", "1"), "running");
-    const process *stop = SLEET("stop", "patient");
+    status_with(START_FAULTY("fail", "--workers", "1"), "running");
+    const process *stop = SLEET("stop", "faulty_job");
     CHECK_EXIT(stop, 1);
     CHECK_CONTAINS(process_err(stop), "the depot burnt down");
 }
 
 static void stop_says_when_the_job_was_killed(void) {
-    process *job = ADMIT("hang", "--workers", "1");
+    process *job = START_FAULTY("hang", "--workers", "1");
     status_with(job, "stuck");
     process *stop = process_start(
         &(process_config){.argv = ARGS(BIN_DIR "/sleet", "stop"), .env = ARGS(jobs_variable())});
@@ -99,14 +99,15 @@ static void stop_says_when_the_job_was_killed(void) {
 
 static void one_of_several_jobs_must_be_named(void) {
     CHECK_EXIT(SLEET("status"), 1);
-    process *first = ADMIT("silent", "--workers", "1"), *second = ADMIT("silent", "--workers", "1");
+    process *first = START_FAULTY("silent", "--workers", "1"),
+            *second = START_FAULTY("silent", "--workers", "1");
     status_with(first, "running");
     status_with(second, "running");
     const process *list = SLEET("status");
     CHECK_EXIT(list, 0);
-    CHECK_CONTAINS(process_out(list), scratch_printf("%d  ward", second->pid));
+    CHECK_CONTAINS(process_out(list), scratch_printf("%d  faulty", second->pid));
     CHECK_EXIT(SLEET("stop"), 1);
-    CHECK_EXIT(SLEET("stop", "ward"), 1);
+    CHECK_EXIT(SLEET("stop", "faulty"), 1);
     CHECK_CONTAINS(process_err(SLEET("stop", "other")), "no job is called \"other\"");
     CHECK_EXIT(SLEET("stop", "--all"), 2);
     CHECK(process_running(first) && process_running(second));
@@ -114,7 +115,7 @@ static void one_of_several_jobs_must_be_named(void) {
     process_signal(first, SIGKILL);
     process_wait(first, PATIENCE);
     CHECK(access(socket_of(first), F_OK) == 0);
-    CHECK_CONTAINS(process_out(SLEET("status", "ward")), scratch_printf("(pid %d)", second->pid));
+    CHECK_CONTAINS(process_out(SLEET("status", "faulty")), scratch_printf("(pid %d)", second->pid));
     CHECK(access(socket_of(first), F_OK) != 0);
 }
 
@@ -124,7 +125,7 @@ static void a_job_is_found_only_once_its_socket_is_bound(void) {
     const char *folder = scratch_path("jobs");
     const int watcher = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
     CHECK(mkdir(folder, 0700) == 0 && inotify_add_watch(watcher, folder, IN_CREATE) >= 0);
-    process *job = ADMIT("silent", "--workers", "1");
+    process *job = START_FAULTY("silent", "--workers", "1");
     status_with(job, "running");
 
     char *events = scratch_alloc(4096);
@@ -140,7 +141,7 @@ static void a_job_is_found_only_once_its_socket_is_bound(void) {
 
 static void a_jobs_folder_that_others_can_enter_is_not_used(void) {
     CHECK(mkdir(scratch_path("jobs"), 0700) == 0 && chmod(scratch_path("jobs"), 0755) == 0);
-    process *job = ADMIT("silent", "--workers", "1");
+    process *job = START_FAULTY("silent", "--workers", "1");
     WAIT_UNTIL(strstr(process_err(job), "will not find this job"), PATIENCE);
     CHECK(process_running(job) && access(socket_of(job), F_OK) != 0);
     CHECK_CONTAINS(process_err(SLEET("status")), "with mode 700");

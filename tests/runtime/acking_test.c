@@ -298,7 +298,7 @@ static void a_hang_that_recurs_ends_the_job_whatever_its_timeout(void) {
         CHECK(c->restarts < 5);
         CHECK_OK(coordinator_begin(c, near, &test_error));
         while (coordinator_step(c, &test_error) == SLEET_AGAIN) fake_clock += SLEET_SECONDS(1);
-    } while (coordinator_recover(c, LOSS_BY_FAULT, &pause, &test_error) == SLEET_OK);
+    } while (coordinator_recover(c, FAILURE_FAULT, &pause, &test_error) == SLEET_OK);
     CHECK_CONTAINS(test_error.message, "hung for 2m; giving up after 5 failures");
     coordinator_free(c);
     plan_free(p);

@@ -2,7 +2,7 @@
  * and only the worker is woken, so that nothing stops it but the fence. */
 #include "fleet.h"
 
-#include "operators/connectors/journal/shelf.h"
+#include "operators/connectors/journal/segment_log.h"
 #include "runtime/storage/epoch.h"
 #include "runtime/storage/folder.h"
 #include <fcntl.h>
@@ -115,16 +115,17 @@ static void no_epoch_is_given_twice(void) {
 }
 
 static void a_journal_confirms_nothing_once_its_fence_is_gone(void) {
-    shelf files;
+    segment_log files;
     uint64_t grown;
     CHECK(mkdir(scratch_path("fence"), 0777) == 0 && mkdir(scratch_path("journal"), 0777) == 0);
-    CHECK_OK(
-        shelf_open(&files, NULL, scratch_path("journal"), 1, 0, &(shelf_found){0}, &test_error));
+    CHECK_OK(segment_log_open(&files, NULL, scratch_path("journal"), 1, 0, &(segment_log_found){0},
+                              &test_error));
     files.fence = scratch_path("fence");
-    CHECK_OK(shelf_append(&files, (sleet_str){"one", 3}, 1, &grown, &test_error));
+    CHECK_OK(segment_log_append(&files, (sleet_str){"one", 3}, 1, &grown, &test_error));
     remove_tree(files.fence);
-    CHECK_STATUS(shelf_append(&files, (sleet_str){"two", 3}, 1, &grown, &test_error), SLEET_ERR_IO);
-    shelf_close(&files);
+    CHECK_STATUS(segment_log_append(&files, (sleet_str){"two", 3}, 1, &grown, &test_error),
+                 SLEET_ERR_IO);
+    segment_log_close(&files);
     CHECK(file_size("journal/00000000000000000001.journal") &&
           !file_size("journal/00000000000000000002.journal"));
 }

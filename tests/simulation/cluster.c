@@ -54,7 +54,7 @@ static void start_workers(cluster *c) {
 
 static void recover(cluster *c) {
     sleet_duration pause;
-    CHECK_OK(coordinator_recover(c->coordinator, LOSS_BY_MISHAP, &pause, &test_error));
+    CHECK_OK(coordinator_recover(c->coordinator, FAILURE_TRANSIENT, &pause, &test_error));
     c->clock += pause;
     start_workers(c);
 }

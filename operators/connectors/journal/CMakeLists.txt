@@ -1,1 +1,1 @@
-target_sources(sleet PRIVATE entry.c journal.c segment.c shelf.c)
+target_sources(sleet PRIVATE entry.c journal.c segment.c segment_log.c)

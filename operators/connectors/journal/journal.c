@@ -1,7 +1,7 @@
 #include <sleet/journal.h>
 
 #include "entry.h"
-#include "shelf.h"
+#include "segment_log.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -60,7 +60,7 @@ struct sleet_journal {
     sleet_journal_config config; /* with the defaults filled in */
     uint64_t part_bytes;         /* a quarter of the limit: bounds batches and segments */
     bool on_disk, started;
-    shelf files;
+    segment_log files;
     pthread_t thread;
     int nudge; /* an eventfd: there is room again, or intake must end */
     writer_side writer;
@@ -151,7 +151,7 @@ sleet_status sleet_journal_sync(sleet_journal *journal, sleet_error *err) {
     const sleet_str entries = {writer->batch.data, writer->batch.size};
     uint64_t grown = entries.size;
     if (journal->on_disk)
-        SLEET_TRY(shelf_append(&journal->files, entries, writer->count, &grown, err));
+        SLEET_TRY(segment_log_append(&journal->files, entries, writer->count, &grown, err));
 
     pthread_mutex_lock(&shared->lock);
     const sleet_status status =
@@ -187,10 +187,10 @@ static sleet_status open_files(sleet_journal *journal) {
     sleet_context *ctx = journal->ctx;
     const char *folder;
     SLEET_TRY(sleet_state_folder(ctx, &folder));
-    shelf_found found;
-    SLEET_TRY(shelf_open(&journal->files, ctx, folder,
-                         least(journal->part_bytes, SEGMENT_BYTES_MOST), journal->config.resume_at,
-                         &found, sleet_context_error(ctx)));
+    segment_log_found found;
+    SLEET_TRY(segment_log_open(&journal->files, ctx, folder,
+                               least(journal->part_bytes, SEGMENT_BYTES_MOST),
+                               journal->config.resume_at, &found, sleet_context_error(ctx)));
     if (found.torn)
         sleet_log(ctx, SLEET_LOG_WARNING,
                   "dropped %" PRIu64 " bytes that a crash left half written in %s", found.torn,
@@ -283,7 +283,7 @@ static sleet_status fetch_batch(sleet_journal *journal) {
         *err = shared->error;
         return status;
     }
-    if (journal->on_disk) SLEET_TRY(shelf_read(&journal->files, &reader->batch, err));
+    if (journal->on_disk) SLEET_TRY(segment_log_read(&journal->files, &reader->batch, err));
     reader->unread = (sleet_str){reader->batch.data, reader->batch.size};
     return SLEET_OK;
 }
@@ -311,8 +311,8 @@ sleet_status sleet_journal_trim(sleet_journal *journal, uint64_t checkpoint) {
     if (!journal->on_disk || journal->reader.kept[checkpoint % 2].checkpoint != checkpoint)
         return SLEET_OK;
     uint64_t freed;
-    SLEET_TRY(shelf_trim(&journal->files, journal->reader.kept[checkpoint % 2].number, &freed,
-                         sleet_context_error(journal->ctx)));
+    SLEET_TRY(segment_log_trim(&journal->files, journal->reader.kept[checkpoint % 2].number, &freed,
+                               sleet_context_error(journal->ctx)));
     pthread_mutex_lock(&journal->shared.lock);
     give_back(journal, freed);
     pthread_mutex_unlock(&journal->shared.lock);
@@ -333,7 +333,7 @@ void sleet_journal_free(sleet_journal *journal) {
         pthread_join(journal->thread, NULL);
     }
     if (journal->nudge >= 0) close(journal->nudge);
-    shelf_close(&journal->files);
+    segment_log_close(&journal->files);
     sleet_buffer_release(&journal->writer.batch);
     sleet_buffer_release(&journal->reader.batch);
     sleet_buffer_release(&journal->shared.queue);

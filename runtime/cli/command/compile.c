@@ -1,5 +1,5 @@
 /* Compiles a C file against the Sleet that this program belongs to. No shell is involved. */
-#include "runtime/cli/command/source.h"
+#include "runtime/cli/command/commands.h"
 
 #include <err.h>
 #include <errno.h>

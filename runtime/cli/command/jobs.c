@@ -1,4 +1,4 @@
-#include "runtime/cli/command/jobs.h"
+#include "runtime/cli/command/commands.h"
 
 #include "runtime/monitor/jobs_folder.h"
 #include <dirent.h>
@@ -12,7 +12,6 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-enum { EXIT_WRONG_CALL = 2 };
 enum { ANSWER_WAIT_MS = 3000, STOP_LOOK_MS = 250, STOP_LOOKS_BEFORE_HINT = 20 };
 
 typedef struct job {
@@ -165,8 +164,7 @@ static int show(const job *j) {
     return EXIT_SUCCESS;
 }
 
-/* Connecting anew fails once the job is gone. A send would too, but would discard its last answer.
- */
+/* Probes by connecting again. A failed send would discard the job's unread last answer. */
 static bool is_there(const job *j) {
     const int probe = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
     const bool there = connect(probe, (const struct sockaddr *)&j->address, sizeof j->address) == 0;

@@ -1,6 +1,5 @@
 /* The sleet command. */
-#include "runtime/cli/command/jobs.h"
-#include "runtime/cli/command/source.h"
+#include "runtime/cli/command/commands.h"
 #include "runtime/transport/cluster_key.h"
 
 #include <err.h>

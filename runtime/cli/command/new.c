@@ -1,4 +1,4 @@
-#include "runtime/cli/command/source.h"
+#include "runtime/cli/command/commands.h"
 
 #include <ctype.h>
 #include <err.h>

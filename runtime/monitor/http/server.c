@@ -90,7 +90,7 @@ answer(void *state, struct MHD_Connection *connection, const char *path, const c
     (void)version, (void)upload, (void)upload_size, (void)request_state;
     server *self = state;
 
-    /* Or a web page could point its own name at 127.0.0.1, and read the rejects. */
+    /* This stops DNS rebinding, by which a web page could read the rejects from 127.0.0.1. */
     const char *host = MHD_lookup_connection_value(connection, MHD_HEADER_KIND, "Host");
     if (self->listener.is_loopback && host && !address_is_loopback(host))
         return refuse(connection, MHD_HTTP_FORBIDDEN,

@@ -1,2 +1,2 @@
-sleet_suite(shelf)
+sleet_suite(segment_log)
 sleet_suite(journal LIBRARIES live_rig)

@@ -1,6 +1,6 @@
-/* Runs patient.c. Each test has a jobs folder of its own, so `sleet` sees no job but the test's. */
-#ifndef TESTS_WARD_H
-#define TESTS_WARD_H
+/* Runs faulty_job.c. Each test has its own jobs folder, so `sleet` sees only that test's jobs. */
+#ifndef TESTS_MONITOR_FIXTURE_H
+#define TESTS_MONITOR_FIXTURE_H
 
 #include "support/check.h"
 #include "support/files.h"
@@ -15,14 +15,14 @@ static inline const char *jobs_variable(void) {
     return scratch_printf("SLEET_JOBS_DIR=%s", scratch_path("jobs"));
 }
 
-static inline process *admit(const char *ailment, const char *const *argv) {
+static inline process *start_faulty(const char *fault, const char *const *argv) {
     return process_start(&(process_config){
         .argv = argv,
-        .env = ARGS(jobs_variable(), scratch_printf("AILMENT=%s", ailment),
-                    scratch_printf("CURE=%s", scratch_path("cure"))),
+        .env = ARGS(jobs_variable(), scratch_printf("FAULT=%s", fault),
+                    scratch_printf("REPAIRED=%s", scratch_path("repaired"))),
     });
 }
-#define ADMIT(ailment, ...) admit(ailment, ARGS(PATIENT_PATH, __VA_ARGS__))
+#define START_FAULTY(fault, ...) start_faulty(fault, ARGS(FAULTY_JOB, __VA_ARGS__))
 
 static inline process *run_sleet(const char *const *argv) {
     return process_run(&(process_config){.argv = argv, .env = ARGS(jobs_variable())});

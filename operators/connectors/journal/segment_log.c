@@ -1,4 +1,4 @@
-#include "shelf.h"
+#include "segment_log.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -31,7 +31,7 @@ static bool names_segment(const char *name) {
            strcmp(name + SEGMENT_NAME_DIGITS, SEGMENT_SUFFIX) == 0;
 }
 
-static sleet_status list_segments(const shelf *files, listing *out, sleet_error *err) {
+static sleet_status list_segments(const segment_log *files, listing *out, sleet_error *err) {
     DIR *folder = opendir(files->folder);
     if (!folder) return segment_io_error("list", files->folder, err);
     sleet_status status = SLEET_OK;
@@ -52,7 +52,7 @@ static sleet_status list_segments(const shelf *files, listing *out, sleet_error 
     return status;
 }
 
-static sleet_status begin_segment(shelf *files, uint64_t first, sleet_error *err) {
+static sleet_status begin_segment(segment_log *files, uint64_t first, sleet_error *err) {
     char draft[PATH_MAX];
     if (files->fence)
         snprintf(draft, sizeof draft, "%s/%s", files->fence, basename(files->folder));
@@ -62,7 +62,7 @@ static sleet_status begin_segment(shelf *files, uint64_t first, sleet_error *err
     return fsync(files->folder_fd) == 0 ? SLEET_OK : segment_io_error("sync", files->folder, err);
 }
 
-static sleet_status take_last_segment(shelf *files, sleet_context *task, uint64_t first,
+static sleet_status take_last_segment(segment_log *files, sleet_context *task, uint64_t first,
                                       sleet_error *err) {
     if (!files->fence) return segment_open(&files->writer, files->folder, first, err);
     char path[PATH_MAX];
@@ -75,22 +75,22 @@ static sleet_status take_last_segment(shelf *files, sleet_context *task, uint64_
 
 /* A segment is closed as soon as it is large enough, not when the next batch comes. The one being
  * written cannot be trimmed, so it must never fill the journal by itself. */
-static sleet_status roll_if_due(shelf *files, uint64_t *bytes, sleet_error *err) {
+static sleet_status roll_if_due(segment_log *files, uint64_t *bytes, sleet_error *err) {
     if (files->writer.offset < files->segment_bytes) return SLEET_OK;
     SLEET_TRY(begin_segment(files, files->writer.next, err));
     *bytes += files->writer.offset;
     return SLEET_OK;
 }
 
-static sleet_status lacks(const shelf *files, uint64_t number, sleet_error *err) {
+static sleet_status lacks(const segment_log *files, uint64_t number, sleet_error *err) {
     return sleet_error_set(err, SLEET_ERR_STATE,
                            "the journal in %s does not reach entry %" PRIu64
                            ", where the job resumes: a file was removed or cut short",
                            files->folder, number);
 }
 
-static sleet_status recover(shelf *files, sleet_context *task, const listing *segments,
-                            uint64_t resume_at, shelf_found *found, sleet_error *err) {
+static sleet_status recover(segment_log *files, sleet_context *task, const listing *segments,
+                            uint64_t resume_at, segment_log_found *found, sleet_error *err) {
     if (segments->count == 0) {
         if (resume_at > 0) return lacks(files, resume_at, err);
         SLEET_TRY(begin_segment(files, 0, err));
@@ -115,13 +115,13 @@ static sleet_status recover(shelf *files, sleet_context *task, const listing *se
     return segment_open(&files->reader, files->folder, resume_in, err);
 }
 
-sleet_status shelf_open(shelf *files, sleet_context *task, const char *folder,
-                        uint64_t segment_bytes, uint64_t resume_at, shelf_found *found,
-                        sleet_error *err) {
-    *files =
-        (shelf){.folder = folder, .segment_bytes = segment_bytes, .writer.fd = -1, .reader.fd = -1};
+sleet_status segment_log_open(segment_log *files, sleet_context *task, const char *folder,
+                              uint64_t segment_bytes, uint64_t resume_at, segment_log_found *found,
+                              sleet_error *err) {
+    *files = (segment_log){
+        .folder = folder, .segment_bytes = segment_bytes, .writer.fd = -1, .reader.fd = -1};
     files->fence = task ? sleet_fence_folder(task) : NULL;
-    *found = (shelf_found){0};
+    *found = (segment_log_found){0};
     files->folder_fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (files->folder_fd < 0) return segment_io_error("open", folder, err);
 
@@ -136,14 +136,14 @@ sleet_status shelf_open(shelf *files, sleet_context *task, const char *folder,
     return status;
 }
 
-void shelf_close(shelf *files) {
+void segment_log_close(segment_log *files) {
     segment_close(&files->writer);
     segment_close(&files->reader);
     if (files->folder_fd >= 0) close(files->folder_fd);
 }
 
-sleet_status shelf_append(shelf *files, sleet_str entries, uint32_t count, uint64_t *grown,
-                          sleet_error *err) {
+sleet_status segment_log_append(segment_log *files, sleet_str entries, uint32_t count,
+                                uint64_t *grown, sleet_error *err) {
     const uint64_t before = files->writer.offset;
     SLEET_TRY(segment_append(&files->writer, entries, count, err));
     if (files->fence && utimensat(AT_FDCWD, files->fence, NULL, 0) != 0)
@@ -152,7 +152,7 @@ sleet_status shelf_append(shelf *files, sleet_str entries, uint32_t count, uint6
     return roll_if_due(files, grown, err);
 }
 
-sleet_status shelf_read(shelf *files, sleet_buffer *entries, sleet_error *err) {
+sleet_status segment_log_read(segment_log *files, sleet_buffer *entries, sleet_error *err) {
     segment *reader = &files->reader;
     sleet_status status = segment_read(reader, entries, err);
     if (status != SLEET_END) return status;
@@ -164,7 +164,8 @@ sleet_status shelf_read(shelf *files, sleet_buffer *entries, sleet_error *err) {
                            reader->path);
 }
 
-sleet_status shelf_trim(const shelf *files, uint64_t keep, uint64_t *freed, sleet_error *err) {
+sleet_status segment_log_trim(const segment_log *files, uint64_t keep, uint64_t *freed,
+                              sleet_error *err) {
     listing segments = {0};
     sleet_status status = list_segments(files, &segments, err);
     *freed = 0;

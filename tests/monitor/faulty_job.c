@@ -1,10 +1,10 @@
 /* A job with something wrong, for the monitor's tests: fast and slow -> pair -> store.
- * AILMENT in the environment says what:
+ * FAULT in the environment says what:
  *   silent  the slow spout stops after ten readings
- *   outage  the store is away until the file CURE exists
+ *   outage  the store is away until the file REPAIRED exists
  *   hang    the store never returns from a callback
- *   labour  the store takes a millisecond for each tuple
- *   doom    the store fails the job at its end */
+ *   slow    the store takes a millisecond for each tuple
+ *   fail    the store fails the job at its end */
 #include <sleet/sleet.h>
 
 #include <stdlib.h>
@@ -12,9 +12,9 @@
 
 #define STORE "<img src=x onerror=document.title='hit'> \"\\ &amp;"
 
-static bool has(const char *ailment) {
-    const char *given = getenv("AILMENT");
-    return given && strcmp(given, ailment) == 0;
+static bool has(const char *fault) {
+    const char *given = getenv("FAULT");
+    return given && strcmp(given, fault) == 0;
 }
 
 static sleet_status read_sensor(sleet_context *ctx) {
@@ -31,7 +31,7 @@ static sleet_status read_sensor(sleet_context *ctx) {
     const sleet_time time = SLEET_SECONDS(++*count);
     SLEET_TRY(sleet_emit(ctx, SLEET_VALUES(sleet_timestamp(time))));
     sleet_watermark_advance(ctx, time);
-    if (!has("labour")) usleep(50);
+    if (!has("slow")) usleep(50);
     return SLEET_OK;
 }
 
@@ -42,7 +42,7 @@ static sleet_status declare_pair(sleet_context *ctx) {
 }
 
 static sleet_status take_half(sleet_context *ctx, const sleet_tuple *in) {
-    return has("labour") ? sleet_forward(ctx, in) : SLEET_OK;
+    return has("slow") ? sleet_forward(ctx, in) : SLEET_OK;
 }
 
 static sleet_status emit_pair(sleet_context *ctx, sleet_time watermark) {
@@ -61,8 +61,8 @@ static sleet_status open_store(sleet_context *ctx) {
 }
 
 static sleet_status reach_store(sleet_context *ctx) {
-    const char *cure = getenv("CURE");
-    const bool away = has("outage") && (!cure || access(cure, F_OK) != 0);
+    const char *repaired = getenv("REPAIRED");
+    const bool away = has("outage") && (!repaired || access(repaired, F_OK) != 0);
     sleet_input_pause(ctx, away);
     sleet_timer_set(ctx, away ? SLEET_MILLIS(20) : SLEET_FOREVER);
     if (away)
@@ -75,12 +75,12 @@ static sleet_status reach_store(sleet_context *ctx) {
 static sleet_status store(sleet_context *ctx, const sleet_tuple *in) {
     (void)ctx, (void)in;
     while (has("hang")) pause();
-    if (has("labour")) usleep(1000);
+    if (has("slow")) usleep(1000);
     return SLEET_OK;
 }
 
 static sleet_status end_store(sleet_context *ctx) {
-    return has("doom") ? sleet_fail(ctx, SLEET_ERR_IO, "the depot burnt down") : SLEET_OK;
+    return has("fail") ? sleet_fail(ctx, SLEET_ERR_IO, "the depot burnt down") : SLEET_OK;
 }
 
 static const sleet_operator sensor = {"sensor", .state_size = sizeof(int64_t), .next = read_sensor};
@@ -89,8 +89,8 @@ static const sleet_operator pair = {"pair", .declare = declare_pair, .process = 
 static const sleet_operator depot = {"depot",          .open = open_store,   .start = reach_store,
                                      .process = store, .timer = reach_store, .end = end_store};
 
-static const sleet_topology ward = {
-    .name = "ward",
+static const sleet_topology faulty = {
+    .name = "faulty",
     .components = SLEET_COMPONENTS(
         {.name = "fast", .type = &sensor, .fields = SLEET_FIELDS("ts"), .time = "ts"},
         {.name = "slow", .type = &sensor, .fields = SLEET_FIELDS("ts"), .time = "ts"},
@@ -99,5 +99,5 @@ static const sleet_topology ward = {
 };
 
 int main(int argc, char **argv) {
-    return sleet_main(&ward, argc, argv);
+    return sleet_main(&faulty, argc, argv);
 }

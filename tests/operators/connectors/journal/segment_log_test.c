@@ -1,6 +1,6 @@
 /* The journal's files, without the runtime. */
 #include "operators/connectors/journal/entry.h"
-#include "operators/connectors/journal/shelf.h"
+#include "operators/connectors/journal/segment_log.h"
 #include "support/check.h"
 #include "support/files.h"
 
@@ -10,20 +10,20 @@
 
 enum { LARGE = 1 << 20, SMALL = 200, PER_BATCH = 3 };
 
-static shelf files;
-static shelf_found found;
+static segment_log files;
+static segment_log_found found;
 static sleet_buffer batch;
 
 static void close_files(void) {
-    if (files.folder) shelf_close(&files);
+    if (files.folder) segment_log_close(&files);
     files.folder = NULL;
     sleet_buffer_release(&batch);
 }
 
 static sleet_status reopen(uint64_t segment_bytes, uint64_t resume_at) {
     close_files();
-    return shelf_open(&files, NULL, scratch_path(""), segment_bytes, resume_at, &found,
-                      &test_error);
+    return segment_log_open(&files, NULL, scratch_path(""), segment_bytes, resume_at, &found,
+                            &test_error);
 }
 
 static sleet_str str(const char *text) {
@@ -50,8 +50,8 @@ static uint64_t append_batches(int count) {
             CHECK_OK(entry_encode(&entry, &batch));
         }
         uint64_t grown;
-        CHECK_OK(shelf_append(&files, (sleet_str){batch.data, batch.size}, PER_BATCH, &grown,
-                              &test_error));
+        CHECK_OK(segment_log_append(&files, (sleet_str){batch.data, batch.size}, PER_BATCH, &grown,
+                                    &test_error));
         total += grown;
     }
     return total;
@@ -64,7 +64,7 @@ static bool same(sleet_str a, sleet_str b) {
 static sleet_status read_samples(void) {
     while (files.reader.next < files.writer.next) {
         uint64_t number = files.reader.next;
-        SLEET_TRY(shelf_read(&files, &batch, &test_error));
+        SLEET_TRY(segment_log_read(&files, &batch, &test_error));
         for (sleet_str rest = {batch.data, batch.size}; rest.size; number++) {
             const sleet_journal_entry expected = sample(number);
             sleet_journal_entry entry;
@@ -104,9 +104,9 @@ static void trimming_keeps_the_segment_that_is_resumed_in(void) {
     CHECK_OK(reopen(SMALL, 0));
     uint64_t bytes = found.bytes, freed;
     bytes += append_batches(6);
-    CHECK_OK(shelf_trim(&files, 5, &freed, &test_error));
+    CHECK_OK(segment_log_trim(&files, 5, &freed, &test_error));
     CHECK_INT(freed, 0);
-    CHECK_OK(shelf_trim(&files, 12, &freed, &test_error));
+    CHECK_OK(segment_log_trim(&files, 12, &freed, &test_error));
     CHECK(access(path_of(6), F_OK) != 0);
 
     CHECK_OK(reopen(SMALL, 12));
@@ -214,7 +214,7 @@ int main(int argc, char **argv) {
         TEST(a_later_format_is_refused_by_number),
         TEST(the_format_1_fixture_opens),
     };
-    const int code = RUN_SUITE("shelf", cases, argc, argv);
+    const int code = RUN_SUITE("segment_log", cases, argc, argv);
     close_files();
     return code;
 }

@@ -1,10 +1,13 @@
-/* The subcommands that take a C file. In each, argv[0] is the subcommand, argv[1] is a name that
- * ends in ".c", and the result is the exit code. */
-#ifndef COMMAND_SOURCE_H
-#define COMMAND_SOURCE_H
+/* The subcommands of `sleet`. In each, argv[0] is its name and the result is the exit code. */
+#ifndef RUNTIME_COMMANDS_H
+#define RUNTIME_COMMANDS_H
 
 enum { EXIT_WRONG_CALL = 2 };
 
+int command_status(int argc, char *const argv[]);
+int command_stop(int argc, char *const argv[]);
+
+/* In all the rest, argv[1] is a name that ends in ".c". */
 int command_new(int argc, char *const argv[]);
 int command_build(int argc, char *const argv[]);
 

@@ -1,7 +1,8 @@
 #include "runtime/cluster/remote.h"
 #include "runtime/transport/transport.h"
 
-sleet_status station_read(const sleet_options *options, station *out, sleet_error *err) {
+sleet_status listen_config_read(const sleet_options *options, listen_config *out,
+                                sleet_error *err) {
     if (!options->state)
         return sleet_error_set(err, SLEET_ERR_INVALID,
                                "%s needs --state, with a folder that all hosts mount",
@@ -22,9 +23,9 @@ sleet_status station_read(const sleet_options *options, station *out, sleet_erro
                            address);
 }
 
-sleet_status station_try(const station *s, sleet_error *err) {
+sleet_status listen_config_try(const listen_config *s, sleet_error *err) {
     transport *trial = NULL;
-    SLEET_TRY(transport_new_zeromq(s->endpoint.text, station_key(s), 0, &trial, err));
+    SLEET_TRY(transport_new_zeromq(s->endpoint.text, listen_config_key(s), 0, &trial, err));
     transport_free(trial);
     return SLEET_OK;
 }
