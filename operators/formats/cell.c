@@ -52,7 +52,7 @@ static bool take_minus(sleet_str *text) {
 }
 
 /* The next digit or separator, in ASCII; 0 for anything else. */
-static char take_figure(sleet_str *text) {
+static char take_number_char(sleet_str *text) {
     if (str_take(text, " ") || str_take(text, "\u00a0") || str_take(text, "\u202f") ||
         str_take(text, "\u2019"))
         return '\'';
@@ -67,7 +67,7 @@ static bool split_number(sleet_str text, local_number *out) {
     if (text.size >= LOCAL_NUMBER_MAX) return false;
     out->negative = take_minus(&text);
     while (text.size && to_lower(text.data[0]) != 'e') {
-        const char c = take_figure(&text);
+        const char c = take_number_char(&text);
         if (!c) return false;
         if (!is_digit(c)) {
             out->separators++;
@@ -95,22 +95,22 @@ typedef enum separator_role { NO_NUMBER, DECIMAL_MARK, THOUSANDS, EITHER } separ
 /* 1,234 and 1.234 have two readings. */
 static separator_role settle_role(char mark, char setting, unsigned shown) {
     if (setting) return mark == setting ? DECIMAL_MARK : THOUSANDS;
-    const unsigned marks = shown & (NOTATION_POINTS | NOTATION_COMMAS);
-    if (mark == '.' && marks != NOTATION_COMMAS) return DECIMAL_MARK;
-    if (mark == '.') return shown & NOTATION_POINT_GROUPS ? THOUSANDS : EITHER;
-    if (marks == NOTATION_POINTS) return THOUSANDS;
-    return marks == NOTATION_COMMAS || (!marks && shown & NOTATION_SEMICOLONS) ? DECIMAL_MARK
-                                                                               : EITHER;
+    const unsigned marks = shown & (DIALECT_POINTS | DIALECT_COMMAS);
+    if (mark == '.' && marks != DIALECT_COMMAS) return DECIMAL_MARK;
+    if (mark == '.') return shown & DIALECT_POINT_GROUPS ? THOUSANDS : EITHER;
+    if (marks == DIALECT_POINTS) return THOUSANDS;
+    return marks == DIALECT_COMMAS || (!marks && shown & DIALECT_SEMICOLONS) ? DECIMAL_MARK
+                                                                             : EITHER;
 }
 
-static separator_role role_of_last(const local_number *number, char setting, notation *seen) {
+static separator_role role_of_last(const local_number *number, char setting, dialect *seen) {
     const char mark = number->digits[number->last];
     if (number->exponent.size == 0 && is_grouped(number, number->size)) {
         if (mark == '\'') return THOUSANDS;
         if (number->separators == 1) return settle_role(mark, setting, seen->shown);
         /* 192.168.100.200 is a number only where points are known to stand between thousands. */
-        return mark == ',' || setting == ',' || seen->shown & NOTATION_COMMAS ? THOUSANDS
-                                                                              : NO_NUMBER;
+        return mark == ',' || setting == ',' || seen->shown & DIALECT_COMMAS ? THOUSANDS
+                                                                             : NO_NUMBER;
     }
     if (mark == '\'' || (number->separators > 1 && (!is_grouped(number, number->last) ||
                                                     number->digits[number->last - 4] == mark)))
@@ -118,7 +118,7 @@ static separator_role role_of_last(const local_number *number, char setting, not
     return DECIMAL_MARK;
 }
 
-static const char *read_local_number(sleet_str text, char setting, notation *seen,
+static const char *read_local_number(sleet_str text, char setting, dialect *seen,
                                      sleet_value *out) {
     local_number number = {0};
     if (!split_number(text, &number)) return NULL;
@@ -138,26 +138,26 @@ static const char *read_local_number(sleet_str text, char setting, notation *see
     if (sleet_number_parse((sleet_str){plain, size + number.exponent.size}, &value) != SLEET_OK)
         return NULL;
     if (role == DECIMAL_MARK && !is_grouped(&number, number.size))
-        seen->shown |= number.digits[number.last] == ',' ? NOTATION_COMMAS : NOTATION_POINTS;
+        seen->shown |= number.digits[number.last] == ',' ? DIALECT_COMMAS : DIALECT_POINTS;
     if (role == DECIMAL_MARK && memchr(number.digits, '.', number.last))
-        seen->shown |= NOTATION_POINT_GROUPS;
+        seen->shown |= DIALECT_POINT_GROUPS;
     *out = value;
     return NULL;
 }
 
-bool cell_points_are_settled(char setting, const notation *seen) {
-    return seen->shown & NOTATION_POINTS && settle_role('.', setting, seen->shown) == DECIMAL_MARK;
+bool cell_points_are_settled(char setting, const dialect *seen) {
+    return seen->shown & DIALECT_POINTS && settle_role('.', setting, seen->shown) == DECIMAL_MARK;
 }
 
-bool cell_parse_plain_number(sleet_str text, char setting, notation *seen, sleet_value *out) {
+bool cell_parse_plain_number(sleet_str text, char setting, dialect *seen, sleet_value *out) {
     const bool three_places = text.size > 4 && text.data[text.size - 4] == '.';
     if (three_places && settle_role('.', setting, seen->shown) != DECIMAL_MARK) return false;
     if (sleet_number_parse(text, out) != SLEET_OK) return false;
-    if (out->type == SLEET_F64 && !three_places) seen->shown |= NOTATION_POINTS;
+    if (out->type == SLEET_F64 && !three_places) seen->shown |= DIALECT_POINTS;
     return true;
 }
 
-const char *cell_parse(sleet_value *cell, const sleet_record_rules *rules, notation *seen) {
+const char *cell_parse(sleet_value *cell, const sleet_record_rules *rules, dialect *seen) {
     sleet_str text = {cell->data, cell->size};
     if (!rules->missing && cell_parse_plain_number(text, rules->decimal, seen, cell)) return NULL;
     text = str_trim(text);

@@ -247,9 +247,9 @@ sleet_status payload_read(sleet_record_reader *reader, const sleet_payload *payl
 
 sleet_status sleet_record_read(sleet_record_reader *reader, const sleet_payload *payload,
                                sleet_event_clock *clock) {
-    /* Messages come from many senders, so none learns its notation from the one before. */
+    /* Messages come from many senders, so none learns its dialect from the one before. */
     record_source source = {.name = payload->source,
-                            .notation = {.previous = payload->arrival},
+                            .dialect = {.previous = payload->arrival},
                             .clock = *clock,
                             .newest = SLEET_TIME_MIN};
     reader_begin(reader, &source, payload->arrival, true);

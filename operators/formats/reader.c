@@ -127,7 +127,7 @@ static const char *convert_time(sleet_record_reader *reader, sleet_value *value)
     if (value->type == SLEET_NULL) return "has no value";
     sleet_time time;
     const char *fault = times_parse((sleet_str){value->data, value->size}, &reader->times,
-                                    &reader->source->notation, &time);
+                                    &reader->source->dialect, &time);
     if (fault) return fault;
     if (time > reader->horizon)
         return "is in the future: check time_zone (--time-zone) and time_unit (--time-unit), or "
@@ -149,7 +149,7 @@ static const char *convert(sleet_record_reader *reader, reader_field *field, sle
     if (value->type != SLEET_STRING && field->kind != FIELD_ANY) spell_out(field, value);
     if (field->kind == FIELD_TIME) return convert_time(reader, value);
     if (field->kind == FIELD_ANY && value->type == SLEET_STRING) {
-        const char *fault = cell_parse(value, reader->rules, &reader->source->notation);
+        const char *fault = cell_parse(value, reader->rules, &reader->source->dialect);
         if (fault) return fault;
     }
     if (is_missing_number(reader, value)) *value = sleet_null();
@@ -198,8 +198,8 @@ const char *reader_convert(sleet_record_reader *reader, bool ascii) {
         const char *fault = convert(reader, &reader->fields[i], &reader->values[i], ascii);
         if (!fault) continue;
         detail = blame(reader, i, fault);
-        /* A survey learns from the cells after a bad one too. */
-        if (!reader->surveying) break;
+        /* Sniffing learns from the cells after a bad one too. */
+        if (!reader->sniffing) break;
     }
     return detail;
 }
@@ -231,7 +231,7 @@ static void observe_times(const sleet_record_reader *reader, const sleet_value *
     }
     source->clock = clock;
     source->newest = newest;
-    source->notation.previous = stamp[(count - 1) * reader->count].time;
+    source->dialect.previous = stamp[(count - 1) * reader->count].time;
 }
 
 sleet_status reader_emit_rows(sleet_record_reader *reader, const sleet_value *rows, size_t count) {
@@ -243,13 +243,13 @@ sleet_status reader_emit_rows(sleet_record_reader *reader, const sleet_value *ro
 }
 
 sleet_status reader_emit(sleet_record_reader *reader) {
-    if (reader->surveying) return SLEET_OK;
+    if (reader->sniffing) return SLEET_OK;
     if (reader->empty_count) note_values(reader);
     return reader_emit_rows(reader, reader->values, 1);
 }
 
 sleet_status reader_reject(sleet_record_reader *reader, const char *detail) {
-    if (reader->surveying) return SLEET_OK;
+    if (reader->sniffing) return SLEET_OK;
     ++*reader->read;
     return sleet_set_aside(reader->ctx, &(sleet_reject){.reason = SLEET_MALFORMED,
                                                         .detail = detail,

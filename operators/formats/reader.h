@@ -3,7 +3,7 @@
 #ifndef FORMAT_READER_H
 #define FORMAT_READER_H
 
-#include "notation.h"
+#include "dialect.h"
 #include "operators/formats/time/times.h"
 
 #include <sleet/text.h>
@@ -13,7 +13,7 @@ enum { READER_DEPTH_MAX = 32, READER_EXCERPT_BYTES = 256, READER_ROWS_MAX = 128 
 /* A file, or one message. Times are mirrored if the input is descending. */
 typedef struct record_source {
     const char *name;
-    notation notation;
+    dialect dialect;
     sleet_event_clock clock;
     sleet_time newest;
 } record_source;
@@ -70,7 +70,7 @@ struct sleet_record_reader {
     uint64_t line;
     sleet_str text;
     sleet_time horizon; /* later times are too far in the future */
-    bool surveying;     /* records only teach the notation: none is emitted, set aside or counted */
+    bool sniffing;      /* records only teach the dialect: none is emitted, set aside or counted */
     sleet_error detail;
     char joined[128]; /* its date and its time of day, if they came apart */
 

@@ -58,7 +58,7 @@ static sleet_status check_names(sleet_context *ctx, const sleet_record_rules *ru
     return check_among_fields(ctx, "time", rules->fields, SLEET_FIELDS(rules->time));
 }
 
-static sleet_status check_notation(sleet_context *ctx, const sleet_record_rules *rules) {
+static sleet_status check_dialect(sleet_context *ctx, const sleet_record_rules *rules) {
     if ((unsigned)rules->time_unit > SLEET_UNIT_DAYS)
         return sleet_fail(ctx, SLEET_ERR_INVALID, "time_unit must be a sleet_time_unit");
     if ((unsigned)rules->date_order > SLEET_DATE_YMD)
@@ -101,7 +101,7 @@ static sleet_status declare_settings(sleet_context *ctx, const sleet_record_rule
 sleet_status sleet_record_declare(sleet_context *ctx, const sleet_record_rules *rules,
                                   bool descending) {
     SLEET_TRY(check_names(ctx, rules));
-    SLEET_TRY(check_notation(ctx, rules));
+    SLEET_TRY(check_dialect(ctx, rules));
     SLEET_TRY(declare_settings(ctx, rules));
     return sleet_declare_stream(
         ctx,

@@ -9,7 +9,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         REQUIRE(zone_load(&rules.zone, "Australia/Lord_Howe", NULL) == SLEET_OK);
     rules.unit = (sleet_time_unit)(data[0] / 4 % (SLEET_UNIT_DAYS + 1));
     rules.order = (sleet_date_order)(data[0] % 4);
-    notation seen = {.previous = SLEET_TIME_MIN};
+    dialect seen = {.previous = SLEET_TIME_MIN};
     sleet_time time, again;
     if (times_parse((sleet_str){(const char *)data + 1, size - 1}, &rules, &seen, &time)) return 0;
     if (time < SLEET_TIME_MIN + SLEET_SECONDS(1)) return 0;

@@ -20,7 +20,8 @@ static sleet_status prepare(cursor *c) {
     c->scanner.lines_max = c->kind == INPUT_FILES ? SIZE_MAX : LIVE_RECORD_LINES_MAX;
     c->scanner.unquoted = malloc(c->scanner.bytes_max);
     if (!c->scanner.unquoted) return SLEET_ERR_MEMORY;
-    const sleet_status status = window_open(&c->window, c->scanner.bytes_max, c->config->encoding);
+    const sleet_status status =
+        read_buffer_open(&c->buffer, c->scanner.bytes_max, c->config->encoding);
     if (status != SLEET_ERR_INVALID) return status;
     return sleet_fail(c->ctx, status, "no encoding \"%s\"; `iconv --list` names them",
                       c->config->encoding);
@@ -53,45 +54,45 @@ void cursor_free(cursor *c) {
     sleet_journal_free(c->journal);
     close_descriptor(c);
     sleet_record_reader_free(c->records);
-    window_release(&c->window);
+    read_buffer_release(&c->buffer);
     free(c->scanner.unquoted);
     free(c);
 }
 
 void cursor_note(cursor *c) {
     if (!c->file) return;
-    window_position position = window_tell(&c->window);
+    read_position position = read_buffer_tell(&c->buffer);
     if (c->kind != INPUT_PIPE && !c->config->encoding)
-        position.mark = (window_mark){position.offset, position.offset};
+        position.mark = (read_mark){position.offset, position.offset};
     c->file->position = position;
 }
 
-static sleet_status go_to(cursor *c, window_position position) {
+static sleet_status go_to(cursor *c, read_position position) {
     close_descriptor(c);
     c->place = position.mark.place;
     c->cut = false;
     c->search.closest = 0;
-    return window_move(&c->window, position);
+    return read_buffer_move(&c->buffer, position);
 }
 
 sleet_status cursor_move(cursor *c, input_file *file) {
     cursor_note(c);
     c->file = file;
-    return go_to(c, file ? file->position : (window_position){0});
+    return go_to(c, file ? file->position : (read_position){0});
 }
 
 sleet_status cursor_rewind(cursor *c) {
     c->file->line = 0;
     c->file->skipping = false;
-    c->file->print = (file_print){0};
-    return go_to(c, (window_position){0});
+    c->file->fingerprint = (file_fingerprint){0};
+    return go_to(c, (read_position){0});
 }
 
 static void begin_records(cursor *c) {
     if (!c->records) return;
     const sleet_time now = c->kind == INPUT_PIPE ? c->arrived : sleet_wall_time(c->ctx);
     reader_begin(c->records, &c->file->source, now, c->kind != INPUT_FILES);
-    c->records->surveying = !c->file->surveyed;
+    c->records->sniffing = !c->file->sniffed;
 }
 
 static sleet_status end_input(cursor *c) {
@@ -101,7 +102,7 @@ static sleet_status end_input(cursor *c) {
 
 sleet_status cursor_read(cursor *c, uint64_t until) {
     const input_file *file = c->file;
-    const window *w = &c->window;
+    const read_buffer *b = &c->buffer;
     begin_records(c);
     size_t budget = RECORDS_PER_READ;
     for (size_t plain_rows = PLAIN_ROWS_WORTH_A_TRY; budget; budget--) {
@@ -111,15 +112,15 @@ sleet_status cursor_read(cursor *c, uint64_t until) {
             plain_rows -= budget;
             if (!budget) break;
         }
-        const sleet_status status = w->text.bytes.size ? lines_take(c) : SLEET_AGAIN;
+        const sleet_status status = b->text.bytes.size ? lines_take(c) : SLEET_AGAIN;
         if (status == SLEET_AGAIN) {
-            if (w->text.last) return end_input(c);
+            if (b->text.last) return end_input(c);
             /* What was emitted leaves with its watermark before any wait for more. */
             if (budget < RECORDS_PER_READ) break;
             return c->kind == INPUT_PIPE ? pipe_fill(c) : disk_fill(c);
         }
         SLEET_TRY(status);
-        if (w->position.offset >= until && file->source.newest != SLEET_TIME_MIN) break;
+        if (b->position.offset >= until && file->source.newest != SLEET_TIME_MIN) break;
     }
     return SLEET_OK;
 }

@@ -1,31 +1,31 @@
-/* The file spout from inside. A task has one cursor, with one descriptor and one window, which it
- * moves from file to file; of the others it keeps only their places. */
+/* The file spout from inside. A task has one cursor, with one descriptor and one read buffer, which
+ * it moves from file to file; of the others it keeps only their places. */
 #ifndef FORMAT_CURSOR_H
 #define FORMAT_CURSOR_H
 
 #include "operators/formats/csv/header.h"
 #include "operators/formats/reader.h"
-#include "window.h"
+#include "read_buffer.h"
 
 #include <sleet/file_spout.h>
 #include <sleet/journal.h>
 
 /* Tells a file that has only grown from one that was replaced. */
-typedef struct file_print {
+typedef struct file_fingerprint {
     uint64_t size; /* how much has been read */
     uint64_t hash; /* of the first and the last bytes of that */
     uint64_t inode;
-} file_print;
+} file_fingerprint;
 
 typedef struct input_file {
     const char *path;
     record_source source;
-    window_position position; /* out of date while the cursor is on this file */
-    file_print print;
+    read_position position; /* out of date while the cursor is on this file */
+    file_fingerprint fingerprint;
     uint64_t line; /* how many have been read */
     csv_layout layout;
     sleet_time rank; /* its newest time when its last turn ended */
-    bool surveyed;   /* it has been searched for cells that settle its notation */
+    bool sniffed;    /* it has been searched for cells that settle its dialect */
     bool skipping;   /* the position is inside a line that was too long */
     bool ended;
 } input_file;
@@ -46,7 +46,7 @@ typedef struct cursor {
     sleet_time arrived; /* when the last block did */
     bool cut;           /* the input did not end of itself, so its last line may be a part of one */
 
-    window window;
+    read_buffer buffer;
     header_search search;
     csv_scanner scanner;
 } cursor;
@@ -73,11 +73,13 @@ sleet_status cursor_read(cursor *c, uint64_t until);
 /* plain.c: takes the plain rows in front that end before `until`, and counts them off `budget`. */
 sleet_status plain_take(cursor *c, uint64_t until, size_t *budget);
 
-/* lines.c: takes one record, or a line that is none. SLEET_AGAIN if the window holds too little. */
+/* lines.c: takes one record, or a line that is none. SLEET_AGAIN if the read buffer holds too
+ * little. */
 sleet_status lines_take(cursor *c);
 sleet_status lines_lack_header(cursor *c);
 
-/* disk.c and pipe.c. Each fill adds a block to the window or finishes it, or gives SLEET_AGAIN. */
+/* disk.c and pipe.c. Each fill adds a block to the read buffer or finishes it, or gives
+ * SLEET_AGAIN. */
 
 /* Opens the cursor's file, and refuses it unless it still holds what was read from it. */
 sleet_status disk_open(cursor *c);

@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { PRINT_BYTES = 1024 };
+enum { FINGERPRINT_BYTES = 1024 };
 
 static sleet_status cannot_read(cursor *c) {
     return sleet_fail(c->ctx, errno == ENOENT ? SLEET_ERR_NOT_FOUND : SLEET_ERR_IO,
@@ -17,8 +17,8 @@ static sleet_status cannot_read(cursor *c) {
 
 /* Hashes both ends of the first `size` bytes. Fails if the file is shorter. */
 static bool hash_ends(int fd, uint64_t size, uint64_t *out) {
-    char ends[2 * PRINT_BYTES];
-    const size_t part = size < PRINT_BYTES ? (size_t)size : PRINT_BYTES;
+    char ends[2 * FINGERPRINT_BYTES];
+    const size_t part = size < FINGERPRINT_BYTES ? (size_t)size : FINGERPRINT_BYTES;
     if (pread(fd, ends, part, 0) != (ssize_t)part ||
         pread(fd, ends + part, part, (off_t)(size - part)) != (ssize_t)part)
         return false;
@@ -26,9 +26,10 @@ static bool hash_ends(int fd, uint64_t size, uint64_t *out) {
     return true;
 }
 
-static bool has_print(int fd, const file_print *print) {
+static bool has_fingerprint(int fd, const file_fingerprint *fingerprint) {
     uint64_t hash;
-    return print->size == 0 || (hash_ends(fd, print->size, &hash) && hash == print->hash);
+    return fingerprint->size == 0 ||
+           (hash_ends(fd, fingerprint->size, &hash) && hash == fingerprint->hash);
 }
 
 static int open_for_reading(const char *path) {
@@ -47,12 +48,13 @@ static void rotated_pattern(const char *path, char pattern[2 * PATH_MAX]) {
 }
 
 /* Of the files that hold what was read, the very one is best, and then the most recent. */
-static sleet_time likeness(int fd, const file_print *print) {
+static sleet_time likeness(int fd, const file_fingerprint *fingerprint) {
     struct stat info;
-    if (fstat(fd, &info) != 0 || !S_ISREG(info.st_mode) || !has_print(fd, print))
+    if (fstat(fd, &info) != 0 || !S_ISREG(info.st_mode) || !has_fingerprint(fd, fingerprint))
         return SLEET_TIME_MIN;
-    if (info.st_ino == print->inode) return SLEET_TIME_MAX;
-    return print->size ? SLEET_SECONDS(info.st_mtim.tv_sec) + info.st_mtim.tv_nsec : SLEET_TIME_MIN;
+    if (info.st_ino == fingerprint->inode) return SLEET_TIME_MAX;
+    return fingerprint->size ? SLEET_SECONDS(info.st_mtim.tv_sec) + info.st_mtim.tv_nsec
+                             : SLEET_TIME_MIN;
 }
 
 /* Opens the followed file under the name it has now, or the copy that rotation made; else -1. */
@@ -66,7 +68,7 @@ static int open_rotated(const input_file *file) {
     for (size_t i = 0; any && i < found.gl_pathc; i++) {
         const int fd = open_for_reading(found.gl_pathv[i]);
         if (fd < 0) continue;
-        const sleet_time like = likeness(fd, &file->print);
+        const sleet_time like = likeness(fd, &file->fingerprint);
         const int loser = like > best_likeness ? best : fd;
         if (loser != fd) best = fd, best_likeness = like;
         if (loser >= 0) close(loser);
@@ -93,39 +95,41 @@ static void follow_truncation(cursor *c) {
     sleet_log(c->ctx, SLEET_LOG_WARNING, "%s was truncated; reading it from its beginning",
               c->file->path);
     c->cut = true;
-    window_finish(&c->window);
+    read_buffer_finish(&c->buffer);
 }
 
 /* Reading */
 
 static sleet_status refuse_changed(cursor *c) {
     struct stat info;
-    const bool shorter = fstat(c->fd, &info) == 0 && (uint64_t)info.st_size < c->file->print.size;
-    return sleet_fail(
-        c->ctx, SLEET_ERR_STATE,
-        "%s was %s after %llu bytes of it were read; put it back, or start afresh%s", c->file->path,
-        shorter ? "truncated or replaced" : "replaced", (unsigned long long)c->file->print.size,
-        sleet_job_mode(c->ctx) == SLEET_CHECKPOINTED ? " with a new state folder" : "");
+    const bool shorter =
+        fstat(c->fd, &info) == 0 && (uint64_t)info.st_size < c->file->fingerprint.size;
+    return sleet_fail(c->ctx, SLEET_ERR_STATE,
+                      "%s was %s after %llu bytes of it were read; put it back, or start afresh%s",
+                      c->file->path, shorter ? "truncated or replaced" : "replaced",
+                      (unsigned long long)c->file->fingerprint.size,
+                      sleet_job_mode(c->ctx) == SLEET_CHECKPOINTED ? " with a new state folder"
+                                                                   : "");
 }
 
 static sleet_status open_file(cursor *c) {
     input_file *file = c->file;
-    if (c->kind == INPUT_FOLLOWED && file->print.inode) c->fd = open_rotated(file);
+    if (c->kind == INPUT_FOLLOWED && file->fingerprint.inode) c->fd = open_rotated(file);
     if (c->fd < 0) c->fd = open_for_reading(file->path);
     struct stat info;
     if (c->fd < 0 || fstat(c->fd, &info) != 0) return cannot_read(c);
-    file->print.inode = info.st_ino;
+    file->fingerprint.inode = info.st_ino;
     return SLEET_OK;
 }
 
 sleet_status disk_open(cursor *c) {
     SLEET_TRY(open_file(c));
-    return has_print(c->fd, &c->file->print) ? SLEET_OK : refuse_changed(c);
+    return has_fingerprint(c->fd, &c->file->fingerprint) ? SLEET_OK : refuse_changed(c);
 }
 
 sleet_status disk_fill(cursor *c) {
     const bool follows = c->kind == INPUT_FOLLOWED;
-    file_print *print = &c->file->print;
+    file_fingerprint *fingerprint = &c->file->fingerprint;
     if (c->fd < 0) {
         const sleet_status status = open_file(c);
         if (status != SLEET_OK)
@@ -135,10 +139,10 @@ sleet_status disk_fill(cursor *c) {
     /* In this order, no byte is missed and none comes from a file that has changed. */
     const bool last_look = !follows || has_successor(c);
     const ssize_t size =
-        pread(c->fd, window_room(&c->window, c->place), c->block_bytes, (off_t)c->place);
+        pread(c->fd, read_buffer_room(&c->buffer, c->place), c->block_bytes, (off_t)c->place);
     if (size < 0) return cannot_read(c);
-    const bool intact = has_print(c->fd, print);
-    window_add(&c->window, intact ? (size_t)size : 0);
+    const bool intact = has_fingerprint(c->fd, fingerprint);
+    read_buffer_add(&c->buffer, intact ? (size_t)size : 0);
     if (!intact) {
         if (!follows) return refuse_changed(c);
         follow_truncation(c);
@@ -146,12 +150,12 @@ sleet_status disk_fill(cursor *c) {
     }
 
     c->place += (uint64_t)size;
-    if (c->place > print->size) {
+    if (c->place > fingerprint->size) {
         /* If the file shrank just now, the stale hash has the next call find that out. */
-        print->size = c->place;
-        hash_ends(c->fd, print->size, &print->hash);
+        fingerprint->size = c->place;
+        hash_ends(c->fd, fingerprint->size, &fingerprint->hash);
     }
     if (size == 0 && !last_look) return SLEET_AGAIN;
-    if (size == 0) window_finish(&c->window);
+    if (size == 0) read_buffer_finish(&c->buffer);
     return SLEET_OK;
 }

@@ -10,7 +10,7 @@ enum {
     ROUND_BYTES = 2 << 20,
     TURN_BYTES_MIN = 4 << 10,
     TURN_OVERRUN_BYTES = 512, /* usually enough for the line that crosses the end of a turn */
-    SURVEY_LINES = 500,
+    SNIFF_LINES = 500,
     RECORD_BYTES_MAX = SLEET_TUPLE_BYTES_MAX / 2,
 };
 
@@ -106,7 +106,7 @@ static void sift_down(file_spout *spout, size_t at) {
 /* The first turn only finds the file's first time. */
 static uint64_t turn_end(const file_spout *spout, const input_file *file) {
     if (file->rank == SLEET_TIME_MIN) return 0;
-    return (spout->cursor->window.position.offset / spout->turn_bytes + 1) * spout->turn_bytes;
+    return (spout->cursor->buffer.position.offset / spout->turn_bytes + 1) * spout->turn_bytes;
 }
 
 /* The least watermark is that of the file in turn or of the next, which is a child of it. */
@@ -124,13 +124,13 @@ static void advance_watermark(sleet_context *ctx, const file_spout *spout) {
 
 /* Reads ahead without emitting, as far as it takes to learn how the file writes numbers and dates.
  * So 03/04/2024 on its first line is settled by 13/04/2024 on its last. */
-static sleet_status survey(cursor *c) {
+static sleet_status sniff(cursor *c) {
     input_file *file = c->file;
-    notation *seen = &file->source.notation;
+    dialect *seen = &file->source.dialect;
     const sleet_status status = cursor_read(c, UINT64_MAX);
-    const bool more = file->line < SURVEY_LINES || seen->shown & NOTATION_ORDER_OPEN;
+    const bool more = file->line < SNIFF_LINES || seen->shown & DIALECT_ORDER_OPEN;
     if (status != SLEET_END && (status != SLEET_OK || more)) return status;
-    file->surveyed = true;
+    file->sniffed = true;
     file->layout.width = 0;
     seen->previous = SLEET_TIME_MIN;
     return cursor_rewind(c);
@@ -142,19 +142,19 @@ static sleet_status read_next(sleet_context *ctx) {
     cursor *c = spout->cursor;
     input_file *file = spout->waiting[0];
     if (c->file != file) SLEET_TRY(cursor_move(c, file));
-    if (!file->surveyed) return survey(c);
+    if (!file->sniffed) return sniff(c);
 
     const uint64_t until = turn_end(spout, file);
-    const uint64_t read_before = file->print.size;
+    const uint64_t read_before = file->fingerprint.size;
     const sleet_status status = cursor_read(c, until);
-    if (spout->read_bytes) *spout->read_bytes += (double)(file->print.size - read_before);
+    if (spout->read_bytes) *spout->read_bytes += (double)(file->fingerprint.size - read_before);
     if (status == SLEET_END && c->kind == INPUT_FOLLOWED) return cursor_rewind(c);
     if (status != SLEET_OK && status != SLEET_END) return status;
 
     file->ended = status == SLEET_END;
     if (file->ended)
         spout->waiting[0] = spout->waiting[--spout->waiting_count];
-    else if (c->window.position.offset >= until)
+    else if (c->buffer.position.offset >= until)
         file->rank = file->source.newest;
     sift_down(spout, 0);
     advance_watermark(ctx, spout);
@@ -178,13 +178,13 @@ static sleet_status list_files(sleet_context *ctx, file_spout *spout) {
         const input_file file = {
             .path = path,
             .source = {.name = strcmp(path, "-") == 0 ? "standard input" : path,
-                       .notation.previous = SLEET_TIME_MIN,
+                       .dialect.previous = SLEET_TIME_MIN,
                        .clock = {sleet_duration_or(config->lateness, 0), SLEET_TIME_MIN},
                        .newest = SLEET_TIME_MIN},
             .layout.cells = cells + i * width,
             .rank = SLEET_TIME_MIN,
             /* What a live input holds at some moment is a matter of timing. */
-            .surveyed = inputs->kind != INPUT_FILES,
+            .sniffed = inputs->kind != INPUT_FILES,
         };
         if (sleet_owns_group(ctx, saved_group(&file))) spout->files[spout->file_count++] = file;
     }
@@ -218,7 +218,7 @@ static sleet_status measure_files(sleet_context *ctx, file_spout *spout) {
     for (size_t i = 0; i < spout->file_count; i++) {
         struct stat info;
         if (stat(spout->files[i].path, &info) == 0) *size_bytes += (double)info.st_size;
-        *spout->read_bytes += (double)spout->files[i].print.size;
+        *spout->read_bytes += (double)spout->files[i].fingerprint.size;
     }
     return SLEET_OK;
 }
@@ -260,7 +260,7 @@ static sleet_status save_spout(sleet_context *ctx) {
     cursor_note(c);
     if (c->journal) sleet_journal_keep(c->journal, c->file->position.mark.place);
     for (size_t i = 0; i < spout->file_count; i++)
-        if (spout->files[i].surveyed)
+        if (spout->files[i].sniffed)
             SLEET_TRY(saved_write(ctx, &spout->files[i], c->records->column_count));
     return SLEET_OK;
 }

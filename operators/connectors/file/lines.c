@@ -1,4 +1,5 @@
-/* Takes a file's lines from the window: titles, the header, records, and what is none of them. */
+/* Takes a file's lines from the read buffer: titles, the header, records, and what is none of them.
+ */
 #include "cursor.h"
 #include "operators/formats/spelling.h"
 
@@ -8,20 +9,20 @@ static const char bad_quote[] = "a quote is not closed, or text follows the clos
 
 static void point_at_record(cursor *c, size_t size) {
     c->records->line = c->file->line + 1;
-    c->records->text = (sleet_str){c->window.text.bytes.data, size};
+    c->records->text = (sleet_str){c->buffer.text.bytes.data, size};
 }
 
 static void pass_record(cursor *c) {
     c->file->line += c->scanner.lines;
-    window_consume(&c->window, c->scanner.size);
+    read_buffer_consume(&c->buffer, c->scanner.size);
 }
 
-/* Drops a line, as much at a time as the window holds. */
+/* Drops a line, as much at a time as the read buffer holds. */
 static sleet_status skip_line(cursor *c) {
-    window *w = &c->window;
+    read_buffer *b = &c->buffer;
     c->file->skipping = true;
-    window_consume(w, csv_line_size(w->text.bytes));
-    if (csv_scan_line(&c->scanner, &w->text) == CSV_PARTIAL) return SLEET_AGAIN;
+    read_buffer_consume(b, csv_line_size(b->text.bytes));
+    if (csv_scan_line(&c->scanner, &b->text) == CSV_PARTIAL) return SLEET_AGAIN;
     c->file->skipping = false;
     pass_record(c);
     return SLEET_OK;
@@ -30,7 +31,7 @@ static sleet_status skip_line(cursor *c) {
 /* Sets aside the first line alone. Those after it may be good records that a quote swallowed. */
 static sleet_status refuse_line(cursor *c, csv_result fault) {
     sleet_record_reader *reader = c->records;
-    point_at_record(c, csv_line_size(c->window.text.bytes));
+    point_at_record(c, csv_line_size(c->buffer.text.bytes));
     const char *detail = bad_quote;
     if (fault == CSV_TOO_WIDE) detail = READER_FAULT(reader, "more than %d cells", CSV_CELLS_MAX);
     if (fault == CSV_TOO_LONG) {
@@ -51,7 +52,7 @@ static const char cut_short[] = "the input was cut off in the middle of this lin
 /* Formats with a record on each line */
 
 static sleet_status take_payload(cursor *c) {
-    const csv_result result = csv_scan_line(&c->scanner, &c->window.text);
+    const csv_result result = csv_scan_line(&c->scanner, &c->buffer.text);
     if (result == CSV_PARTIAL) return SLEET_AGAIN;
     if (result != CSV_RECORD) return refuse_line(c, result);
     point_at_record(c, c->scanner.text_size);
@@ -74,9 +75,9 @@ sleet_status lines_lack_header(cursor *c) {
 static sleet_status take_header(cursor *c) {
     input_file *file = c->file;
     const header_result result =
-        header_match(&c->search, &c->scanner, &c->window.text, &file->layout);
+        header_match(&c->search, &c->scanner, &c->buffer.text, &file->layout);
     if (result != HEADER_FOUND) return result == HEADER_PARTIAL ? SLEET_AGAIN : SLEET_ERR_NOT_FOUND;
-    if (file->layout.delimiter == ';') file->source.notation.shown |= NOTATION_SEMICOLONS;
+    if (file->layout.delimiter == ';') file->source.dialect.shown |= DIALECT_SEMICOLONS;
     pass_record(c);
     return c->records ? SLEET_OK : SLEET_END;
 }
@@ -104,14 +105,14 @@ static sleet_status refuse_row(cursor *c, const char *fault) {
     if (fault == bad_quote) return refuse_line(c, CSV_BAD_QUOTE);
     const sleet_status status = take_header(c);
     if (status != SLEET_ERR_NOT_FOUND) return status;
-    csv_scan(&c->scanner, &c->window.text, c->file->layout.delimiter);
+    csv_scan(&c->scanner, &c->buffer.text, c->file->layout.delimiter);
     point_at_record(c, c->scanner.text_size);
     pass_record(c);
     return reader_reject(c->records, fault);
 }
 
 static sleet_status take_row(cursor *c) {
-    const csv_result result = csv_scan(&c->scanner, &c->window.text, c->file->layout.delimiter);
+    const csv_result result = csv_scan(&c->scanner, &c->buffer.text, c->file->layout.delimiter);
     if (result == CSV_PARTIAL) return SLEET_AGAIN;
     if (result != CSV_RECORD) return refuse_line(c, result);
     if (c->scanner.cells[0].size == 0 && csv_filled(&c->scanner) == 0) {
@@ -135,12 +136,12 @@ static sleet_status take_opening_line(cursor *c) {
 }
 
 static sleet_status pass_byte_order_mark(cursor *c) {
-    sleet_str bytes = c->window.text.bytes;
+    sleet_str bytes = c->buffer.text.bytes;
     if (str_take(&bytes, "\xff\xfe") || str_take(&bytes, "\xfe\xff"))
         return sleet_fail(c->ctx, SLEET_ERR_INVALID,
                           "%s is not UTF-8: set encoding (--encoding) to UTF-16",
                           c->file->source.name);
-    if (str_take(&bytes, "\ufeff")) window_consume(&c->window, strlen("\ufeff"));
+    if (str_take(&bytes, "\ufeff")) read_buffer_consume(&c->buffer, strlen("\ufeff"));
     return SLEET_OK;
 }
 
@@ -148,6 +149,6 @@ sleet_status lines_take(cursor *c) {
     const input_file *file = c->file;
     if (file->skipping) return skip_line(c);
     if (file->line && file->layout.width) return take_row(c);
-    if (c->window.position.offset == 0) SLEET_TRY(pass_byte_order_mark(c));
+    if (c->buffer.position.offset == 0) SLEET_TRY(pass_byte_order_mark(c));
     return c->config->format ? take_payload(c) : take_opening_line(c);
 }

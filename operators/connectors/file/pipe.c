@@ -12,7 +12,7 @@ static sleet_status copy_blocks(sleet_journal *journal, const cursor *c, char *b
     for (;;) {
         struct pollfd input = {.fd = c->fd, .events = POLLIN};
         SLEET_TRY(sleet_journal_wait(journal, &input, SLEET_FOREVER));
-        const ssize_t size = read(c->fd, block, WINDOW_BLOCK_BYTES);
+        const ssize_t size = read(c->fd, block, READ_BLOCK_BYTES);
         if (size == 0) return SLEET_END;
         if (size < 0 && (errno == EAGAIN || errno == EINTR)) continue;
         if (size < 0)
@@ -24,7 +24,7 @@ static sleet_status copy_blocks(sleet_journal *journal, const cursor *c, char *b
 }
 
 static sleet_status take_in(sleet_journal *journal, void *state, sleet_error *err) {
-    char *block = malloc(WINDOW_BLOCK_BYTES);
+    char *block = malloc(READ_BLOCK_BYTES);
     const sleet_status status = block ? copy_blocks(journal, state, block, err) : SLEET_ERR_MEMORY;
     free(block);
     return status;
@@ -47,14 +47,14 @@ sleet_status pipe_fill(cursor *c) {
     sleet_journal_entry entry;
     const sleet_status status = sleet_journal_read(c->journal, &entry);
     if (status == SLEET_END) {
-        window_finish(&c->window);
+        read_buffer_finish(&c->buffer);
         return SLEET_OK;
     }
     SLEET_TRY(status);
-    if (entry.payload.size > WINDOW_BLOCK_BYTES)
+    if (entry.payload.size > READ_BLOCK_BYTES)
         return sleet_fail(c->ctx, SLEET_ERR_STATE, "the journal was not written by a file spout");
-    memcpy(window_room(&c->window, entry.number), entry.payload.data, entry.payload.size);
-    window_add(&c->window, entry.payload.size);
+    memcpy(read_buffer_room(&c->buffer, entry.number), entry.payload.data, entry.payload.size);
+    read_buffer_add(&c->buffer, entry.payload.size);
     c->arrived = entry.arrived;
     return SLEET_OK;
 }

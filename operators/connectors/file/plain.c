@@ -22,7 +22,7 @@ static bool suits(const cursor *c) {
     const sleet_record_reader *reader = c->records;
     const input_file *file = c->file;
     return reader && file->line && file->layout.width && file->layout.width < CELLS_MAX &&
-           !file->skipping && !reader->surveying && !reader->empty_count &&
+           !file->skipping && !reader->sniffing && !reader->empty_count &&
            !reader->rules->missing && reader->column_count == reader->count &&
            reader->count <= CELLS_MAX;
 }
@@ -177,9 +177,9 @@ __attribute__((noinline)) static size_t convert_numbers(column c) {
 
 /* While a point may yet mean something else. A cell that settles that is left to lines.c, since the
  * rows before it have columns to come. */
-static size_t convert_doubtful_numbers(column c, char setting, const notation *seen) {
+static size_t convert_doubtful_numbers(column c, char setting, const dialect *seen) {
     size_t row = 0;
-    for (notation after = *seen; row < c.rows; row++, step_down(&c))
+    for (dialect after = *seen; row < c.rows; row++, step_down(&c))
         if (!cell_parse_plain_number(cell_of(&c), setting, &after, c.values) ||
             after.shown != seen->shown)
             break;
@@ -187,7 +187,7 @@ static size_t convert_doubtful_numbers(column c, char setting, const notation *s
 }
 
 static void convert_columns(stride *s, const sleet_record_reader *reader, const uint16_t *places) {
-    const notation *seen = &reader->source->notation;
+    const dialect *seen = &reader->source->dialect;
     const char setting = reader->rules->decimal;
     for (size_t i = 0; i < reader->count; i++) {
         const column c = {s->text, &s->starts[places[i]], &s->values[i],
@@ -205,22 +205,22 @@ static void convert_columns(stride *s, const sleet_record_reader *reader, const 
 
 sleet_status plain_take(cursor *c, uint64_t until, size_t *budget) {
     if (!suits(c)) return SLEET_OK;
-    window *w = &c->window;
+    read_buffer *b = &c->buffer;
     const csv_layout *layout = &c->file->layout;
     const size_t widest = c->records->count > layout->width ? c->records->count : layout->width + 1;
     const size_t bytes_max = least(TEXT_BYTES_MAX, c->scanner.bytes_max);
     stride s;
-    while (*budget && w->position.offset < until) {
+    while (*budget && b->position.offset < until) {
         /* The row that ends a turn is left too, so that one place decides when it is over. */
         const size_t limit =
-            least(least(bytes_max, w->text.bytes.size), until - w->position.offset);
-        s.text = w->text.bytes.data;
+            least(least(bytes_max, b->text.bytes.size), until - b->position.offset);
+        s.text = b->text.bytes.data;
         cut_lines(&s, layout, limit, least(least(*budget, ROWS_MAX), CELLS_MAX / widest));
         convert_columns(&s, c->records, layout->cells);
         if (!s.rows) break;
         *budget -= s.rows;
         c->file->line += s.rows;
-        window_consume(w, s.starts[s.rows * s.line_marks]);
+        read_buffer_consume(b, s.starts[s.rows * s.line_marks]);
         SLEET_TRY(reader_emit_rows(c->records, s.values, s.rows));
     }
     return SLEET_OK;

@@ -11,16 +11,16 @@ enum {
     MARK_PLACE,
     MARK_OFFSET,
     HEAD,
-    PRINT_SIZE,
-    PRINT_HASH,
-    PRINT_INODE,
+    FINGERPRINT_SIZE,
+    FINGERPRINT_HASH,
+    FINGERPRINT_INODE,
     LINE,
     SKIPPING,
     ENDED,
     WATERMARK,
     NEWEST,
     RANK,
-    NOTATION,
+    DIALECT,
     PREVIOUS,
     DELIMITER,
     WIDTH,
@@ -39,17 +39,17 @@ sleet_status saved_write(sleet_context *ctx, const input_file *file, size_t fiel
         [MARK_PLACE] = (int64_t)file->position.mark.place,
         [MARK_OFFSET] = (int64_t)file->position.mark.offset,
         [HEAD] = file->position.head,
-        [PRINT_SIZE] = (int64_t)file->print.size,
-        [PRINT_HASH] = (int64_t)file->print.hash,
-        [PRINT_INODE] = (int64_t)file->print.inode,
+        [FINGERPRINT_SIZE] = (int64_t)file->fingerprint.size,
+        [FINGERPRINT_HASH] = (int64_t)file->fingerprint.hash,
+        [FINGERPRINT_INODE] = (int64_t)file->fingerprint.inode,
         [LINE] = (int64_t)file->line,
         [SKIPPING] = file->skipping,
         [ENDED] = file->ended,
         [WATERMARK] = file->source.clock.watermark,
         [NEWEST] = file->source.newest,
         [RANK] = file->rank,
-        [NOTATION] = file->source.notation.shown,
-        [PREVIOUS] = file->source.notation.previous,
+        [DIALECT] = file->source.dialect.shown,
+        [PREVIOUS] = file->source.dialect.previous,
         [DELIMITER] = file->layout.delimiter,
         [WIDTH] = (int64_t)file->layout.width,
         [NAMED] = (int64_t)file->layout.named,
@@ -94,18 +94,19 @@ sleet_status saved_read(sleet_context *ctx, sleet_values record, input_file *fil
         return sleet_fail(ctx, SLEET_ERR_STATE, "%.*s is gone, and was not read to its end",
                           (int)at[0].size, at[0].data);
 
-    file->surveyed = true;
-    file->position = (window_position){
+    file->sniffed = true;
+    file->position = (read_position){
         at[OFFSET].u64, {at[MARK_PLACE].u64, at[MARK_OFFSET].u64}, (uint32_t)at[HEAD].u64};
-    file->print = (file_print){at[PRINT_SIZE].u64, at[PRINT_HASH].u64, at[PRINT_INODE].u64};
+    file->fingerprint = (file_fingerprint){at[FINGERPRINT_SIZE].u64, at[FINGERPRINT_HASH].u64,
+                                           at[FINGERPRINT_INODE].u64};
     file->line = at[LINE].u64;
     file->skipping = at[SKIPPING].u64;
     file->ended = at[ENDED].u64;
     file->source.clock.watermark = at[WATERMARK].i64;
     file->source.newest = at[NEWEST].i64;
     file->rank = at[RANK].i64;
-    file->source.notation =
-        (notation){.shown = (unsigned)at[NOTATION].u64, .previous = at[PREVIOUS].i64};
+    file->source.dialect =
+        (dialect){.shown = (unsigned)at[DIALECT].u64, .previous = at[PREVIOUS].i64};
     file->layout.delimiter = (char)at[DELIMITER].u64;
     file->layout.width = (size_t)at[WIDTH].u64;
     file->layout.named = (size_t)at[NAMED].u64;

@@ -184,9 +184,9 @@ static bool take_day(sleet_str *text, written_day *out, bool *year_last) {
     return *year_last || take_part(text, &parts[2]);
 }
 
-/* Where the year, the month and the day stand in each order, as numbered by the notation's bits. */
+/* Where the year, the month and the day stand in each order, as numbered by the dialect's bits. */
 static const struct { uint8_t year, month, day; } orders[] = {{2, 1, 0}, {2, 0, 1}, {0, 1, 2}};
-enum { DMY = NOTATION_NOT_DMY, MDY = NOTATION_NOT_MDY, YMD = NOTATION_NOT_YMD };
+enum { DMY = DIALECT_NOT_DMY, MDY = DIALECT_NOT_MDY, YMD = DIALECT_NOT_YMD };
 
 static bool day_in_order(const written_day *written, size_t order, int64_t *out) {
     const number year = written->parts[orders[order].year];
@@ -214,7 +214,7 @@ static unsigned known_order(const written_day *written, sleet_date_order setting
     }
 }
 
-static const char *settle_day(const written_day *written, sleet_date_order setting, notation *seen,
+static const char *settle_day(const written_day *written, sleet_date_order setting, dialect *seen,
                               int64_t *out) {
     const unsigned known = known_order(written, setting);
     if (known)
@@ -233,9 +233,9 @@ static const char *settle_day(const written_day *written, sleet_date_order setti
     }
     if (!exists) return "is no such date";
     if (!fitting) return "has day and month in another order than the dates before it";
-    seen->shown &= ~(unsigned)NOTATION_ORDER_OPEN;
+    seen->shown &= ~(unsigned)DIALECT_ORDER_OPEN;
     seen->shown |= (DMY | MDY | YMD) & ~fitting;
-    if (fitting & (fitting - 1)) seen->shown |= NOTATION_ORDER_OPEN;
+    if (fitting & (fitting - 1)) seen->shown |= DIALECT_ORDER_OPEN;
     return ambiguous ? "is ambiguous: set date_order (--date-order) to dmy, mdy or ymd" : NULL;
 }
 
@@ -245,7 +245,7 @@ static const char *explain_lack_of_day(sleet_str text) {
            "DATE,TIME)";
 }
 
-const char *date_parse(sleet_str text, sleet_date_order order, notation *seen, date *out) {
+const char *date_parse(sleet_str text, sleet_date_order order, dialect *seen, date *out) {
     *out = (date){0};
     if (!is_digit(peek(text, 0)) && take_name(&text, weekdays, 7)) take_separator(&text);
     written_day written = {0};

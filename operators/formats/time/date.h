@@ -2,7 +2,7 @@
 #ifndef FORMAT_DATE_H
 #define FORMAT_DATE_H
 
-#include "operators/formats/notation.h"
+#include "operators/formats/dialect.h"
 
 #include <sleet/record.h>
 
@@ -14,7 +14,7 @@ typedef struct date {
 } date;
 
 /* Returns NULL, or what is wrong as the rest of a sentence that begins with the text. */
-const char *date_parse(sleet_str text, sleet_date_order order, notation *seen, date *out);
+const char *date_parse(sleet_str text, sleet_date_order order, dialect *seen, date *out);
 
 /* Reads all of `text` as Z, UTC, GMT, +01, +0100, +01:00 or UTC+1. */
 bool date_parse_offset(sleet_str text, int *out);

@@ -114,7 +114,7 @@ static bool scale(const decimal *number, int places, int64_t *out) {
     return true;
 }
 
-static const char *from_date(const date *when, const time_rules *rules, const notation *seen,
+static const char *from_date(const date *when, const time_rules *rules, const dialect *seen,
                              sleet_time *out) {
     const int64_t seconds = when->has_offset ? when->seconds - when->offset
                                              : zone_to_utc(&rules->zone, when->seconds,
@@ -126,7 +126,7 @@ static const char *from_date(const date *when, const time_rules *rules, const no
 
 /* A serial number is a rounded binary fraction, good to the millisecond. One that was written with
  * too few decimals for that is rounded to the second. */
-static const char *from_serial(const decimal *number, const time_rules *rules, const notation *seen,
+static const char *from_serial(const decimal *number, const time_rules *rules, const dialect *seen,
                                sleet_time *out) {
     enum { PLACES = 10, MILLIS_PER_DAY = SECONDS_PER_DAY * 1000 };
     const int64_t one = INT64_C(10000000000);
@@ -153,20 +153,20 @@ static bool looks_like_date(const decimal *number) {
 }
 
 static const char *from_number(sleet_str text, const decimal *number, const time_rules *rules,
-                               notation *seen, sleet_time *out) {
+                               dialect *seen, sleet_time *out) {
     if (rules->unit == SLEET_UNIT_DAYS) return from_serial(number, rules, seen, out);
-    if (rules->unit == SLEET_UNIT_DEFAULT && !(seen->shown & NOTATION_SMALL_EPOCHS)) {
+    if (rules->unit == SLEET_UNIT_DEFAULT && !(seen->shown & DIALECT_SMALL_EPOCHS)) {
         date when;
         if (looks_like_date(number) && !date_parse(text, rules->order, seen, &when))
             return from_date(&when, rules, seen, out);
         if (looks_like_serial(number))
             return "may be a spreadsheet's date: set time_unit (--time-unit) to days or s";
-        if (number->point < 5) seen->shown |= NOTATION_SMALL_EPOCHS;
+        if (number->point < 5) seen->shown |= DIALECT_SMALL_EPOCHS;
     }
     return scale(number, places_of(rules->unit, number->point), out) ? NULL : wrong_unit;
 }
 
-static const char *read_any_time(sleet_str text, const time_rules *rules, notation *seen,
+static const char *read_any_time(sleet_str text, const time_rules *rules, dialect *seen,
                                  sleet_time *out) {
     text = str_trim(text);
     if (text.size == 0) return "is empty";
@@ -178,7 +178,7 @@ static const char *read_any_time(sleet_str text, const time_rules *rules, notati
     return fault;
 }
 
-const char *times_parse(sleet_str text, const time_rules *rules, notation *seen, sleet_time *out) {
+const char *times_parse(sleet_str text, const time_rules *rules, dialect *seen, sleet_time *out) {
     if (!read_usual_epoch(text, rules->unit, &seen->epoch, out)) {
         const char *fault = read_any_time(text, rules, seen, out);
         if (fault) return fault;

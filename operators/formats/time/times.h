@@ -2,7 +2,7 @@
 #ifndef FORMAT_TIMES_H
 #define FORMAT_TIMES_H
 
-#include "operators/formats/notation.h"
+#include "operators/formats/dialect.h"
 #include "operators/formats/spelling.h"
 #include "zone.h"
 
@@ -16,7 +16,7 @@ typedef struct time_rules {
 } time_rules;
 
 /* Returns NULL, or what is wrong as the rest of a sentence that begins with the text. */
-const char *times_parse(sleet_str text, const time_rules *rules, notation *seen, sleet_time *out);
+const char *times_parse(sleet_str text, const time_rules *rules, dialect *seen, sleet_time *out);
 
 /* Its first try is an epoch time of 9 to 16 digits that can be no date. This reads the digits of
  * one before its last EPOCH_LOW_DIGITS, or gives none. */

@@ -5,11 +5,11 @@
 #include <sleet/text.h>
 
 static sleet_record_rules rules;
-static notation seen;
+static dialect seen;
 
 static void use(char decimal, unsigned shown) {
     rules = (sleet_record_rules){.decimal = decimal};
-    seen = (notation){.shown = shown};
+    seen = (dialect){.shown = shown};
 }
 
 /* A number, "null", "text", or the fault. */
@@ -79,7 +79,7 @@ static void test_three_digits_after_a_mark_are_never_guessed_at(void) {
     CHECK_TEXT(parse("2.5"), "2.5f");
     CHECK_TEXT(parse("1,234"), "1234");
 
-    use(0, NOTATION_SEMICOLONS);
+    use(0, DIALECT_SEMICOLONS);
     CHECK_TEXT(parse("21,375"), "21.375f");
     CHECK_TEXT(parse("57.390"), "57.39f");
     CHECK_TEXT(parse("2,5"), "2.5f");
@@ -94,7 +94,7 @@ static void test_three_digits_after_a_mark_are_never_guessed_at(void) {
     CHECK_TEXT(parse("1.234"), "1234");
     CHECK_TEXT(parse("1,234"), "1.234f");
     CHECK_TEXT(parse("0.125"), "0.125f");
-    use('.', NOTATION_SEMICOLONS);
+    use('.', DIALECT_SEMICOLONS);
     CHECK_TEXT(parse("1,234"), "1234");
 }
 

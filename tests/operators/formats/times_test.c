@@ -7,12 +7,12 @@
 #include <time.h>
 
 static time_rules rules;
-static notation seen;
+static dialect seen;
 
 static void use(const char *zone_name, sleet_time_unit unit, sleet_date_order order) {
     zone_release(&rules.zone);
     rules = (time_rules){.unit = unit, .order = order};
-    seen = (notation){.previous = SLEET_TIME_MIN};
+    seen = (dialect){.previous = SLEET_TIME_MIN};
     CHECK_OK(zone_load(&rules.zone, zone_name, &test_error));
 }
 
