@@ -5,12 +5,13 @@ target_sources(sleet PRIVATE
   log.c record.c thread.c waker.c
   plan/builder.c plan/context.c plan/declare.c plan/graph.c plan/inputs.c plan/partition.c
   plan/place.c plan/plan.c plan/signature.c
-  transport/cluster_key.c transport/columns.c transport/control_link.c transport/endpoint.c
+  transport/batch_frame.c transport/cluster_key.c transport/control_link.c transport/endpoint.c
   transport/message.c transport/pair.c transport/peer_links.c transport/sockets.c transport/zeromq.c
   storage/epoch.c storage/files.c storage/folder.c storage/manifest.c storage/part.c
   metrics/account.c metrics/report.c
   worker/acker.c worker/bolt.c worker/channel.c worker/claim.c worker/emit.c worker/frames.c
-  worker/hold.c worker/lane.c worker/pace.c worker/reject.c worker/reporter.c worker/restore.c
+  worker/hold.c worker/key_table.c worker/keyed.c worker/pace.c worker/process.c worker/timers.c
+  worker/reject.c worker/reporter.c worker/restore.c
   worker/route.c worker/save.c worker/services.c worker/spout.c worker/task.c worker/tree.c
   worker/watch.c worker/wiring.c worker/worker.c
   coordinator/coordinator.c

@@ -40,7 +40,8 @@ static sleet_status inlet_next(sleet_context *ctx) {
 }
 
 static sleet_status inlet_save(sleet_context *ctx) {
-    return sleet_save(ctx, sleet_home_group(ctx), SLEET_VALUES(sleet_i64(ctx->task->watermark)));
+    return sleet_save(ctx, sleet_home_group(ctx),
+                      SLEET_VALUES(sleet_i64(ctx->task->out.watermark)));
 }
 
 static sleet_status inlet_restore(sleet_context *ctx, uint32_t key_group, sleet_values record) {
@@ -70,10 +71,10 @@ sleet_inlet *inlet_of(task *t) {
 
 sleet_status sleet_inlet_push(sleet_inlet *inlet, sleet_values values, sleet_error *err) {
     task *t = inlet->task;
-    if (t->spout.exhausted || t->muted) return SLEET_END;
+    if (t->spout.exhausted || !task_may_emit(t)) return SLEET_END;
     if (task_is_full(t)) return SLEET_AGAIN;
     const sleet_status status = sleet_emit(&t->context, values);
-    t->schema_error = SLEET_OK; /* the caller is told, and still has the tuple */
+    t->out.schema_error = SLEET_OK; /* the caller is told, and still has the tuple */
     if (status != SLEET_OK) return context_blame(&t->context, status, err);
 
     const sleet_schema *schema = &t->node->streams[STREAM_DEFAULT];
@@ -93,5 +94,5 @@ void sleet_inlet_end(sleet_inlet *inlet) {
 }
 
 uint64_t sleet_inlet_position(const sleet_inlet *inlet) {
-    return *inlet->task->emitted;
+    return *inlet->task->counts.emitted;
 }

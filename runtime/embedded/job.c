@@ -43,7 +43,7 @@ static sleet_status adopt_finished_run(sleet_job *job) {
         const metric *emitted = account_metric(&job->coordinator->attempt.account, t->node->name,
                                                "emitted", METRIC_COUNT);
         if (!emitted) return SLEET_ERR_MEMORY;
-        *t->emitted = emitted->count;
+        *t->counts.emitted = emitted->count;
     }
     return SLEET_OK;
 }

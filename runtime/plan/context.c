@@ -32,8 +32,7 @@ const sleet_schema *sleet_input_schema(const sleet_context *ctx, size_t input) {
 
 const sleet_fields *sleet_input_partition(const sleet_context *ctx, size_t input) {
     if (TOO_EARLY(ctx) || input >= ctx->node->input_count) return NULL;
-    const plan_edge *edge = &ctx->node->inputs[input];
-    return edge->grouping == SLEET_BY_FIELDS ? edge->key : NULL;
+    return edge_hashed_fields(&ctx->node->inputs[input]);
 }
 
 sleet_arena *sleet_context_arena(sleet_context *ctx) {

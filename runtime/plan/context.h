@@ -7,13 +7,10 @@ struct sleet_context {
     const plan *plan;
     const plan_node *node;
     plan_node *declaring; /* the same node, in `declare` only */
-    struct task *task;    /* `no_task` in `declare` */
+    struct task *task;    /* NULL in `declare` */
     sleet_arena *arena;
     sleet_error error;
 };
-
-/* All zeros. Its lane is closed, so emitting needs no test for `declare` until its slow path. */
-extern const struct task no_task;
 
 /* Opens each call that needs a task. In `declare` it is true, and the plan then fails with the name
  * of the call, whatever the operator makes of the result. */

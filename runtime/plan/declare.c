@@ -134,6 +134,22 @@ sleet_status sleet_declare_setting(sleet_context *ctx, const char *name, const c
     return ctx->arena->exhausted ? SLEET_ERR_MEMORY : SLEET_OK;
 }
 
+sleet_status sleet_declare_layout(sleet_context *ctx, unsigned version, unsigned oldest) {
+    SLEET_TRY(require_declaring(ctx, __func__));
+    plan_setting *layout = plan_add_setting(unfinished_plan(ctx), ctx->node, "layout",
+                                            sleet_arena_printf(ctx->arena, "%u", version));
+    if (layout) layout->oldest = oldest;
+    return ctx->arena->exhausted ? SLEET_ERR_MEMORY : SLEET_OK;
+}
+
+void sleet_declare_encoder(sleet_context *ctx, sleet_encoder *encode, const void *config) {
+    /* In acked mode a sink is handed its rows one by one. */
+    if (!ctx->declaring || !ctx->node->type->process_columns || ctx->plan->mode == SLEET_ACKED)
+        return;
+    ctx->declaring->encoder = encode;
+    ctx->declaring->encoder_config = config;
+}
+
 static sleet_status refuse_stream(sleet_context *ctx, const plan_node *node, const char *name) {
     const char **names = sleet_arena_alloc(ctx->arena, node->stream_count, sizeof *names);
     if (!names) return SLEET_ERR_MEMORY;
@@ -226,7 +242,6 @@ sleet_status plan_declare(plan *p, sleet_error *err) {
             .plan = p,
             .node = node,
             .declaring = node,
-            .task = (struct task *)&no_task,
             .arena = &p->arena,
         };
         const sleet_status status = declare_node(&ctx);

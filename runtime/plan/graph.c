@@ -22,8 +22,9 @@ static const char *fault_of(const sleet_component *component) {
     const sleet_operator *type = component->type;
     if (!is_plain_name(component->name)) return "its name has a control character";
     if (!type) return "it has no operator; give it one, such as SLEET_BOLT(function)";
-    if (!!type->next + !!type->process + !!type->process_batch != 1)
-        return "its operator must have exactly one of next, process and process_batch";
+    if (!!type->next + !!type->process + !!type->process_batch + !!type->process_columns != 1)
+        return "its operator must have exactly one of next, process, process_batch and "
+               "process_columns";
     if (!type->save != !type->restore) return "its operator must have both save and restore";
     if (type->config_size && !component->config) return "its operator needs a config";
     if (type->next && component->inputs.count) return "it is a spout, which takes no inputs";

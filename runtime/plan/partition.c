@@ -108,6 +108,14 @@ static bool scales_by_default(const plan_node *node) {
     return node->input_count > 0;
 }
 
+static sleet_status find_columns(plan *p, const plan_edge *edge, const sleet_fields *fields,
+                                 sleet_key_columns *out) {
+    size_t *columns = sleet_arena_alloc(&p->arena, sleet_fields_count(fields), sizeof *columns);
+    *out = (sleet_key_columns){columns, sleet_fields_count(fields)};
+    return columns ? sleet_fields_resolve(edge->schema->fields, fields, columns, NULL)
+                   : SLEET_ERR_MEMORY;
+}
+
 static sleet_status partition_node(plan *p, plan_node *node, sleet_error *err) {
     for (size_t i = 0; i < node->input_count; i++) SLEET_TRY(read_grouping(&node->inputs[i], err));
 
@@ -122,10 +130,8 @@ static sleet_status partition_node(plan *p, plan_node *node, sleet_error *err) {
 
     for (plan_edge *edge = node->inputs; edge < node->inputs + node->input_count; edge++) {
         if (edge->grouping == SLEET_BY_DEFAULT) edge->grouping = SLEET_BY_LOCAL_OR_SHUFFLE;
-        edge->key_indices =
-            sleet_arena_alloc(&p->arena, sleet_fields_count(edge->key), sizeof(size_t));
-        if (!edge->key_indices) return SLEET_ERR_MEMORY;
-        SLEET_TRY(sleet_fields_resolve(edge->schema->fields, edge->key, edge->key_indices, err));
+        SLEET_TRY(find_columns(p, edge, edge->key, &edge->key_columns));
+        SLEET_TRY(find_columns(p, edge, edge_hashed_fields(edge), &edge->hashed_columns));
     }
     return SLEET_OK;
 }

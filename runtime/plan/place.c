@@ -27,8 +27,9 @@ static void number_channels(plan *p) {
         }
 }
 
-/* All spouts whose event times reach `bolt` keep pace with one another. */
-static sleet_status pace_spouts_of(plan *p, size_t bolt) {
+/* All spouts whose event times reach `bolt` keep pace with one another. The two kinds of position
+ * do not compare, so spouts that are paced by their watermarks are not also paced `by_share`. */
+static sleet_status pace_spouts_of(plan *p, size_t bolt, bool by_share) {
     bool *feeds = sleet_arena_alloc(&p->arena, p->node_count, sizeof *feeds);
     if (!feeds) return SLEET_ERR_MEMORY;
     feeds[bolt] = true;
@@ -38,9 +39,12 @@ static sleet_status pace_spouts_of(plan *p, size_t bolt) {
             if (node->inputs[input].schema->time_field != SLEET_NO_FIELD)
                 feeds[node->inputs[input].from - p->nodes] = true;
     }
+    for (size_t i = 0; i < bolt; i++)
+        if (p->nodes[i].paced_with && p->nodes[i].paced_by_share != by_share) feeds[i] = false;
     for (size_t i = 0; i < bolt; i++) {
         plan_node *spout = &p->nodes[i];
         if (!feeds[i] || !node_is_spout(spout)) continue;
+        spout->paced_by_share = by_share;
         if (!spout->paced_with)
             spout->paced_with = sleet_arena_alloc(&p->arena, p->node_count, sizeof(bool));
         if (!spout->paced_with) return SLEET_ERR_MEMORY;
@@ -54,6 +58,8 @@ sleet_status plan_place(plan *p) {
     SLEET_TRY(place_tasks(p));
     number_channels(p);
     for (size_t i = 0; i < p->node_count; i++)
-        if (p->nodes[i].traits & SLEET_ALIGNS) SLEET_TRY(pace_spouts_of(p, i));
+        if (p->nodes[i].traits & SLEET_ALIGNS) SLEET_TRY(pace_spouts_of(p, i, false));
+    for (size_t i = 0; i < p->node_count; i++)
+        if (p->nodes[i].traits & SLEET_ALIGNS_BY_KEY) SLEET_TRY(pace_spouts_of(p, i, true));
     return SLEET_OK;
 }

@@ -22,7 +22,8 @@ typedef struct plan_edge {
     const sleet_schema *schema;
     sleet_grouping grouping; /* never the default */
     const sleet_fields *key; /* of a fields or partial-key grouping */
-    size_t *key_indices;
+    sleet_key_columns key_columns;
+    sleet_key_columns hashed_columns; /* of the key_hash that the bolt sees */
     uint32_t first_channel;
 } plan_edge;
 
@@ -40,16 +41,20 @@ struct plan_node {
     unsigned traits;
     sleet_duration idle_after;
     const char *caveat;
+    sleet_encoder *encoder; /* NULL unless other workers encode its rows */
+    const void *encoder_config;
     const char *early_call; /* the first that it made in `declare`, and that needs a task */
 
     uint32_t task_count, first_task; /* tasks are numbered through the whole plan */
     bool *paced_with;                /* by node: the spouts that this one must not outrun */
+    bool paced_by_share;
 };
 
 /* A fact about the topology that saved state depends on. */
 typedef struct plan_setting {
     const char *component, *name, *value;
     struct plan_setting *next;
+    unsigned oldest; /* of a layout: the first version that can be restored; else 0 */
 } plan_setting;
 
 typedef struct plan {
@@ -96,6 +101,17 @@ sleet_status node_error(const plan_node *node, sleet_error *err, sleet_status st
 
 static inline uint32_t edge_channel(const plan_edge *edge, uint32_t source, uint32_t target) {
     return edge->first_channel + source * edge->to->task_count + target;
+}
+
+/* The fields that give the key group of the edge's tuples; see sleet_input_partition. */
+static inline const sleet_fields *edge_hashed_fields(const plan_edge *edge) {
+    return edge->grouping == SLEET_BY_FIELDS ? edge->key : NULL;
+}
+
+static inline uint64_t hash_of(const sleet_value *values, sleet_key_columns key) {
+    uint64_t hash = 0;
+    for (size_t i = 0; i < key.count; i++) hash = sleet_value_hash(&values[key.items[i]], hash);
+    return hash;
 }
 
 /* Each task owns a run of key groups. */

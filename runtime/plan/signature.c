@@ -4,11 +4,12 @@
 
 #include <sleet/buffer.h>
 
-void plan_add_setting(plan *p, const plan_node *node, const char *name, const char *value) {
+plan_setting *plan_add_setting(plan *p, const plan_node *node, const char *name,
+                               const char *value) {
     plan_setting **end = &p->settings;
     while (*end) end = &(*end)->next;
-    const plan_setting setting = {node->name, name, value, NULL};
-    *end = sleet_arena_copy(&p->arena, &setting, sizeof setting);
+    const plan_setting setting = {.component = node->name, .name = name, .value = value};
+    return *end = sleet_arena_copy(&p->arena, &setting, sizeof setting);
 }
 
 static sleet_status append_names(sleet_buffer *text, const char *label, const sleet_fields *names) {

@@ -20,7 +20,7 @@ sleet_status plan_place(plan *p);
 sleet_status plan_sign(plan *p);
 
 /* `name` and `value` must last as long as the plan. */
-void plan_add_setting(plan *p, const plan_node *node, const char *name, const char *value);
+plan_setting *plan_add_setting(plan *p, const plan_node *node, const char *name, const char *value);
 
 /* Names as a message lists them. The text lasts as long as the plan. */
 const char *plan_list(plan *p, const sleet_fields *names);

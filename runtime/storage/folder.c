@@ -9,6 +9,7 @@
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/file.h>
 #include <sys/random.h>
 #include <unistd.h>
@@ -94,6 +95,12 @@ static const plan_setting *find_setting(const plan_setting *list, const char *co
     return list;
 }
 
+static bool can_take_over(const plan_setting *now, const plan_setting *then) {
+    if (!now->oldest) return strcmp(then->value, now->value) == 0;
+    const unsigned long version = strtoul(then->value, NULL, 10);
+    return version >= now->oldest && version <= strtoul(now->value, NULL, 10);
+}
+
 /* Says how the job differs from the one that made the checkpoint, if it does. A setting that only
  * one of them has is no difference, so that a later release can add one. */
 static sleet_status compare_settings(const state_folder *f, sleet_error *cause) {
@@ -108,7 +115,7 @@ static sleet_status compare_settings(const state_folder *f, sleet_error *cause) 
                                    now->component);
     for (const plan_setting *now = f->plan->settings; now; now = now->next) {
         const plan_setting *then = find_setting(f->current.settings, now->component, now->name);
-        if (then && strcmp(then->value, now->value) != 0)
+        if (then && !can_take_over(now, then))
             return sleet_error_set(cause, SLEET_ERR_STATE, "\"%s\" had %s %s, and now has %s",
                                    now->component, now->name, then->value, now->value);
     }

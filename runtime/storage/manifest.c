@@ -69,7 +69,7 @@ static sleet_status decode_settings(sleet_str *bytes, uint64_t count, manifest *
         SLEET_TRY(record_read(bytes, "sss", record));
         const plan_setting read = {value_keep_text(&record[0], arena),
                                    value_keep_text(&record[1], arena),
-                                   value_keep_text(&record[2], arena), NULL};
+                                   value_keep_text(&record[2], arena), NULL, 0};
         plan_setting *kept = sleet_arena_copy(arena, &read, sizeof read);
         if (arena->exhausted) return SLEET_ERR_MEMORY;
         if (last)

@@ -2,74 +2,81 @@
 
 #include <stdlib.h>
 
-enum { SPARE_BYTES_MAX = 2 << 20 }; /* of each size */
+enum { SPARE_BYTES_MAX = 2 << 20, ONE_SPARE_BYTES_MAX = 256 << 10 };
 
-static struct message_stack *spares_of(message_pool *pool, size_t capacity) {
-    if (capacity == BATCH_BYTES) return &pool->usual;
-    return capacity == LARGE_BATCH_BYTES ? &pool->large : NULL;
+static size_t bytes_held(const message *m) {
+    return sizeof *m + m->batch.cells.capacity + m->batch.text.capacity + m->anchors.capacity +
+           m->anchor_ends.capacity;
 }
 
-static message *take_spare(struct message_stack *spares) {
-    message *batch = spares ? spares->top : NULL;
-    if (!batch) return NULL;
-    spares->top = batch->next;
-    spares->bytes -= batch->capacity;
-    return batch;
+size_t message_bytes(const message *m) {
+    return sizeof *m + m->batch.cells.size + m->batch.text.size + m->anchors.size;
 }
 
-message *message_new_batch(message_pool *pool, size_t bytes) {
-    const size_t capacity = bytes <= BATCH_BYTES         ? BATCH_BYTES
-                            : bytes <= LARGE_BATCH_BYTES ? LARGE_BATCH_BYTES
-                                                         : message_align(bytes);
-    message *batch = take_spare(spares_of(pool, capacity));
-    if (!batch) batch = malloc(sizeof *batch + capacity);
-    if (batch) *batch = (message){.capacity = capacity, .price = capacity, .room = capacity};
-    return batch;
+static message *take_spare(message_pool *pool) {
+    message *m = pool->top;
+    pool->top = m->next;
+    pool->bytes -= bytes_held(m);
+    return m;
 }
 
-message *message_new_signal(message_kind kind, sleet_time watermark) {
-    message *signal = malloc(sizeof *signal);
-    if (signal) *signal = (message){.kind = kind, .watermark = watermark};
-    return signal;
+message *message_new(message_pool *pool, message_kind kind, sleet_time watermark) {
+    message *m = pool->top ? take_spare(pool) : calloc(1, sizeof *m);
+    if (!m) return NULL;
+    m->kind = kind;
+    m->watermark = watermark;
+    m->price = m->batch.count = m->anchors.size = m->anchor_ends.size = 0;
+    return m;
 }
 
-/* Its owner and each borrower let go of it once, in any order, and the last one frees it. */
-static void let_go(message_pool *pool, message *p) {
-    if (p->borrower_count) {
-        p->borrower_count--;
+static void destroy(message *m) {
+    sleet_batch_release(&m->batch);
+    sleet_buffer_release(&m->anchors);
+    sleet_buffer_release(&m->anchor_ends);
+    free(m);
+}
+
+void message_free(message_pool *pool, message *m) {
+    if (!m) return;
+    if (pool->bytes >= SPARE_BYTES_MAX || bytes_held(m) > ONE_SPARE_BYTES_MAX) {
+        destroy(m);
         return;
     }
-    struct message_stack *spares = spares_of(pool, p->capacity);
-    if (!spares || spares->bytes >= SPARE_BYTES_MAX) {
-        free(p);
-        return;
-    }
-    p->next = spares->top;
-    spares->top = p;
-    spares->bytes += p->capacity;
-}
-
-void message_free(message_pool *pool, message *p) {
-    if (!p) return;
-    for (unsigned i = 0; i < p->lender_count; i++) let_go(pool, p->lenders[i]);
-    let_go(pool, p);
+    m->next = pool->top;
+    pool->top = m;
+    pool->bytes += bytes_held(m);
 }
 
 void message_pool_release(message_pool *pool) {
-    while (pool->usual.top) free(take_spare(&pool->usual));
-    while (pool->large.top) free(take_spare(&pool->large));
+    while (pool->top) destroy(take_spare(pool));
 }
 
-void message_push(message_queue *queue, message *p) {
+sleet_status message_set_last_id(message *m, sleet_message_id id) {
+    uint32_t end = (uint32_t)(m->anchors.size / sizeof *id.anchors);
+    while (m->anchor_ends.size < (m->batch.count - 1) * sizeof end)
+        SLEET_TRY(sleet_buffer_append(&m->anchor_ends, &end, sizeof end));
+    end += (uint32_t)id.count;
+    SLEET_TRY(sleet_buffer_append(&m->anchors, id.anchors, id.count * sizeof *id.anchors));
+    return sleet_buffer_append(&m->anchor_ends, &end, sizeof end);
+}
+
+sleet_message_id message_id_of(const message *m, size_t row) {
+    const uint32_t *ends = (const uint32_t *)m->anchor_ends.data;
+    if (row >= m->anchor_ends.size / sizeof *ends) return (sleet_message_id){NULL, 0};
+    const uint32_t start = row ? ends[row - 1] : 0;
+    return (sleet_message_id){(const sleet_anchor *)m->anchors.data + start, ends[row] - start};
+}
+
+void message_push(message_queue *queue, message *m, message_pool *pool) {
     message *last = queue->last;
-    if (last && last->kind == MESSAGE_DATA && p->kind == MESSAGE_DATA && !p->capacity) {
-        last->watermark = p->watermark;
-        free(p);
+    if (last && last->kind == MESSAGE_DATA && m->kind == MESSAGE_DATA && !m->batch.count) {
+        last->watermark = m->watermark;
+        message_free(pool, m);
         return;
     }
-    p->next = NULL;
-    *(last ? &last->next : &queue->first) = p;
-    queue->last = p;
+    m->next = NULL;
+    *(last ? &last->next : &queue->first) = m;
+    queue->last = m;
 }
 
 message *message_pop(message_queue *queue) {
@@ -81,11 +88,4 @@ message *message_pop(message_queue *queue) {
 
 void message_queue_clear(message_queue *queue, message_pool *pool) {
     while (queue->first) message_free(pool, message_pop(queue));
-}
-
-const sleet_message_id *message_id_copy_to(const void *anchors, size_t count,
-                                           sleet_message_id *room) {
-    if (!count) return NULL;
-    *room = (sleet_message_id){memcpy(room + 1, anchors, count * sizeof(sleet_anchor)), count};
-    return room;
 }

@@ -11,7 +11,7 @@ typedef enum frame_kind {
     FRAME_HEARTBEAT, /* [] on a quiet link, so that a lost last frame shows as a gap */
 
     /* From worker to worker. */
-    FRAME_BATCH,    /* see columns.h */
+    FRAME_BATCH,    /* see batch_frame.h */
     FRAME_SIGNAL,   /* [channel, message kind, watermark] */
     FRAME_CREDIT,   /* [channel, bytes] */
     FRAME_ACKS,     /* [pairs of root and edge bits] */
@@ -37,7 +37,7 @@ typedef enum frame_kind {
     FRAME_KIND_COUNT,
 } frame_kind;
 
-enum { WIRE_VERSION = 1, FRAME_VALUES_MAX = 12 };
+enum { WIRE_VERSION = 2, FRAME_VALUES_MAX = 12 };
 #define FRAME_EMPTY ((sleet_values){NULL, 0})
 
 typedef struct frame {

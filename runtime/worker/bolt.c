@@ -62,7 +62,7 @@ static sleet_status call_watermark(sleet_context *ctx) {
 static sleet_status run_if_pending(task *t, unsigned which,
                                    sleet_status (*callback)(sleet_context *)) {
     if (!(t->bolt.pending_callbacks & which)) return SLEET_OK;
-    if (callback && !t->ended) {
+    if (callback && !t->out.ended) {
         if (task_is_backing_off(t) || task_is_full(t)) return SLEET_AGAIN;
         SLEET_TRY(task_resume(t, callback));
     }
@@ -91,8 +91,8 @@ static sleet_status await_holds(task *t) {
     if (!type->timer && !type->wake)
         return sleet_fail(&t->context, SLEET_ERR_INVALID,
                           "it still holds tuples at %s; end them in the flush callback", place);
-    if (!holds->overdue_at) holds->overdue_at = sleet_time_add(t->free_time, timeout);
-    if (t->free_time < holds->overdue_at) return SLEET_AGAIN;
+    if (!holds->overdue_at) holds->overdue_at = sleet_time_add(t->schedule.free_time, timeout);
+    if (t->schedule.free_time < holds->overdue_at) return SLEET_AGAIN;
 
     char waited[SLEET_TIME_TEXT_MAX];
     sleet_duration_format(timeout, waited);
@@ -114,11 +114,11 @@ static sleet_status settle(task *t) {
     SLEET_TRY(run_pending_callbacks(t));
     const bool holding = b->holds.first != NULL;
     const sleet_time held = hold_list_watermark(&b->holds);
-    t->watermark = time_max(t->watermark, time_min(time_min(b->settled, b->limit), held));
-    t->idle = b->inputs_idle && !holding;
+    t->out.watermark = time_max(t->out.watermark, time_min(time_min(b->settled, b->limit), held));
+    t->out.idle = b->inputs_idle && !holding;
 
     if (holding && (b->inputs_ended || b->aligned)) return await_holds(t);
-    if (b->inputs_ended && !t->ended) SLEET_TRY(task_end(t));
+    if (b->inputs_ended && !t->out.ended) SLEET_TRY(task_end(t));
     if (!b->aligned) return SLEET_OK;
 
     /* A barrier from another worker can arrive before the coordinator's word of it. */
@@ -126,84 +126,29 @@ static sleet_status settle(task *t) {
     b->aligned = false;
     for (size_t i = 0; i < b->receiver_count; i++) b->receivers[i].at_barrier = false;
     SLEET_TRY(task_pass_barrier(t));
-    return t->frozen ? SLEET_AGAIN : SLEET_OK;
+    return t->phase == TASK_FROZEN ? SLEET_AGAIN : SLEET_OK;
 }
 
-sleet_status bolt_fail_tuple(task *t, const sleet_tuple *tuple, const tree_node *node,
-                             const char *detail) {
-    if (node) return tree_fail(t, node);
-    return sleet_set_aside(&t->context,
-                           &(sleet_reject){
-                               .reason = SLEET_FAILED,
-                               .detail = detail && *detail ? detail : "the bolt failed it",
-                               .schema = tuple->origin->schema,
-                               .values = tuple->values,
-                           });
-}
-
-static sleet_status fail_tuples(task *t, const sleet_tuple *tuples, size_t count,
-                                const tree_node *node) {
-    const sleet_error cause = t->context.error;
-    t->context.error.message[0] = '\0';
-    for (size_t i = 0; i < count; i++)
-        SLEET_TRY(bolt_fail_tuple(t, &tuples[i], node, cause.message));
-    return SLEET_OK;
-}
-
-/* `count` is 1, unless the operator takes batches and nothing is tracked. */
-static sleet_status process(task *t, const sleet_tuple *tuples, size_t count) {
-    const sleet_operator *type = t->node->type;
-    tree_node node = {tuples->id, 0};
-    t->current = count == 1 ? tuples : NULL;
-    t->current_node = node.id ? &node : NULL;
-    *t->received += count;
-    const sleet_status status = type->process_batch
-                                    ? type->process_batch(&t->context, tuples, count)
-                                    : type->process(&t->context, tuples);
-    const bool ack_is_due = t->current_node == &node; /* and has not passed to a hold */
-    t->current = NULL;
-    t->current_node = NULL;
-    if (status == SLEET_NACK) return fail_tuples(t, tuples, count, node.id ? &node : NULL);
-    if (status == SLEET_OK) return ack_is_due ? tree_ack(t, &node) : SLEET_OK;
-    if (status != SLEET_AGAIN) return status;
-    return sleet_fail(&t->context, SLEET_ERR_INVALID,
-                      "process cannot return SLEET_AGAIN; take a hold to finish a tuple later");
-}
-
-/* Goes on with the first batch of the receiver. SLEET_AGAIN if it stops before the batch does. */
 static sleet_status read_tuples(task *t, receiver *in) {
-    const message *batch = in->inbox.first;
-    if (t->ended) return sleet_fail(&t->context, SLEET_ERR_STATE, "a tuple came after the end");
+    if (t->out.ended) return sleet_fail(&t->context, SLEET_ERR_STATE, "a tuple came after the end");
     if (in->idle) {
         in->idle = false;
         review_receivers(&t->bolt);
     }
-    if (t->node->type->process_batch && t->worker->plan->mode != SLEET_ACKED)
-        return process(t, batch->tuples, batch->count);
-
-    for (size_t calls = 1;; calls++) {
-        SLEET_TRY(process(t, &batch->tuples[in->cursor++], 1));
-        if (in->cursor == batch->count) return SLEET_OK;
-        if (t->bolt.paused || task_is_full(t) || task_turn_is_over(t, calls)) return SLEET_AGAIN;
-    }
+    return bolt_process(t, in);
 }
 
 static sleet_status tell_input_end(task *t, size_t input) {
-    const bolt_state *b = &t->bolt;
-    for (size_t i = 0; i < b->receiver_count; i++)
-        if (b->receivers[i].origin.input == input && !b->receivers[i].ended) return SLEET_OK;
+    if (--t->bolt.open_channels[input]) return SLEET_OK;
     const sleet_operator *type = t->node->type;
-    if (!type->input_end || t->ended) return SLEET_OK;
+    if (!type->input_end || t->out.ended) return SLEET_OK;
     return task_refuse_again(t, "input_end", type->input_end(&t->context, input));
 }
 
 static sleet_status read_message(task *t, receiver *in) {
     const message_kind kind = in->inbox.first->kind;
     t->worker->busy = true;
-    t->forwardable = t->lane.forwards && !t->muted ? in->inbox.first : NULL;
-    const sleet_status status = in->inbox.first->count ? read_tuples(t, in) : SLEET_OK;
-    t->forwardable = NULL;
-    SLEET_TRY(status);
+    if (in->inbox.first->batch.count) SLEET_TRY(read_tuples(t, in));
     in->watermark = time_max(in->watermark, in->inbox.first->watermark);
     SLEET_TRY(receiver_finish_message(in));
 
@@ -219,7 +164,8 @@ static receiver *choose_receiver(bolt_state *b) {
     for (size_t tried = 0; tried < b->receiver_count; tried++) {
         receiver *in = &b->receivers[b->next_receiver];
         if (++b->next_receiver == b->receiver_count) b->next_receiver = 0;
-        if (in->inbox.first && !in->at_barrier && !(b->paused && in->inbox.first->count)) return in;
+        if (in->inbox.first && !in->at_barrier && !(b->paused && in->inbox.first->batch.count))
+            return in;
     }
     return NULL;
 }
@@ -237,22 +183,24 @@ static sleet_status read_messages(task *t) {
 }
 
 sleet_status bolt_turn(task *t) {
-    if (!t->frozen && !task_is_full(t)) {
-        if (!t->ended) SLEET_TRY(task_run_timers(t));
+    if (t->phase != TASK_FROZEN && !task_is_full(t)) {
+        if (!t->out.ended) SLEET_TRY(task_run_timers(t));
+        SLEET_TRY(keyed_expire(t->bolt.keyed));
         SLEET_TRY(hold_list_expire(t));
         const sleet_status status = read_messages(t);
         if (status != SLEET_AGAIN) SLEET_TRY(status);
     }
-    t->held_up = task_is_full(t);
+    t->schedule.held_up = task_is_full(t);
     return SLEET_OK;
 }
 
 sleet_time bolt_deadline(const task *t) {
     const bolt_state *b = &t->bolt;
     const bool awaits_holds = b->holds.overdue_at && !b->pending_callbacks;
-    const sleet_duration due =
-        time_min(b->holds.check_at, awaits_holds ? b->holds.overdue_at : SLEET_FOREVER);
+    const sleet_duration due = time_min(time_min(b->holds.check_at, keyed_deadline(b->keyed)),
+                                        awaits_holds ? b->holds.overdue_at : SLEET_FOREVER);
     const sleet_time expiry_at =
-        due == SLEET_FOREVER ? SLEET_TIME_MAX : sleet_time_add(t->last_turn, due - t->free_time);
-    return time_min(expiry_at, b->pending_callbacks ? t->backoff.until : SLEET_TIME_MAX);
+        due == SLEET_FOREVER ? SLEET_TIME_MAX
+                             : sleet_time_add(t->schedule.last_turn, due - t->schedule.free_time);
+    return time_min(expiry_at, b->pending_callbacks ? t->schedule.backoff.until : SLEET_TIME_MAX);
 }

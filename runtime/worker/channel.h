@@ -13,8 +13,7 @@ typedef struct task task;
 typedef struct receiver receiver;
 
 typedef struct sender {
-    message *open;      /* the batch being filled */
-    uint64_t home_hash; /* a key hash that falls in the receiver's home group */
+    message *open; /* the batch being filled */
     uint64_t tuple_count;
     message_queue backlog; /* sealed, and waiting for credit */
     int64_t credit;
@@ -23,6 +22,7 @@ typedef struct sender {
     bool idle;
 
     task *task;
+    const plan_node *target;
     sleet_origin origin;
     uint32_t channel, worker; /* the receiver's worker */
     receiver *local;          /* NULL if that is another */
@@ -41,17 +41,25 @@ struct receiver {
     sender *local;
 };
 
-/* Seals the open batch, if there is one, and opens one with room for `bytes`. */
-sleet_status sender_renew(sender *o, size_t bytes);
+/* Leaves an open batch that has room for a row. A full one is sealed first. */
+sleet_status sender_make_room(sender *s);
+
+/* Copies rows to the open batch, and to as many more as they fill. */
+sleet_status sender_add_rows(sender *s, const sleet_batch *from, const uint16_t *rows,
+                             size_t count);
+
+/* The same for all rows. With `may_take`, the batch may instead be sent on as it is, and its owner
+ * left with other memory. */
+sleet_status sender_add_batch(sender *s, sleet_batch *batch, bool may_take);
 
 /* Sends the open batch if there is credit for it, and any news of watermark or idleness. */
-sleet_status sender_flush(sender *o);
+sleet_status sender_flush(sender *s);
 
 /* Sends a barrier or the end, after all that was emitted. */
-sleet_status sender_signal(sender *o, message_kind kind);
+sleet_status sender_signal(sender *s, message_kind kind);
 
-sleet_status sender_add_credit(sender *o, size_t bytes);
-void sender_release(sender *o);
+sleet_status sender_add_credit(sender *s, size_t bytes);
+void sender_release(sender *s);
 
 /* Frees the first message of the inbox, and gives its credit back. */
 sleet_status receiver_finish_message(receiver *in);

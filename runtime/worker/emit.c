@@ -1,41 +1,67 @@
-/* Emitting: checks a tuple, works out its lateness and anchors, and gives it to each route. */
+/* Emitting: checks tuples, works out their lateness and anchors, and gives them to each route. */
 #include "runtime/worker/worker.h"
 
+static sleet_status check_may_emit(task *t) {
+    if (task_may_emit(t)) return SLEET_OK;
+    return sleet_fail(&t->context, SLEET_ERR_INVALID,
+                      "it cannot emit before it starts, in save or commit, or after its end");
+}
+
 sleet_status task_emit(task *t, size_t stream, emission *e) {
-    if (t->muted)
-        return sleet_fail(&t->context, SLEET_ERR_INVALID,
-                          "it cannot emit before it starts, in save or commit, or after its end");
-    size_t data_bytes = 0;
-    for (const sleet_value *value = e->values.items; value < e->values.items + e->values.count;
-         value++)
-        data_bytes += sleet_value_has_data(value) ? value->size : 0;
+    SLEET_TRY(check_may_emit(t));
+    uint64_t data_bytes = 0;
+    for (size_t i = 0; i < e->values.count; i++)
+        data_bytes += sleet_value_has_data(&e->values.items[i]) ? e->values.items[i].size : 0;
     if (data_bytes > SLEET_TUPLE_BYTES_MAX)
         return sleet_fail(&t->context, SLEET_ERR_LIMIT,
-                          "a tuple has %zu bytes of text and binaries; the limit is %d", data_bytes,
-                          SLEET_TUPLE_BYTES_MAX);
-    e->data_bytes = message_align(data_bytes);
-    for (route *r = t->routes[stream]; r; r = r->next) SLEET_TRY(route_send(r, e));
+                          "a tuple has %llu bytes of text and binaries; the limit is %d",
+                          (unsigned long long)data_bytes, SLEET_TUPLE_BYTES_MAX);
+    for (route *r = t->out.routes[stream]; r; r = r->next) SLEET_TRY(route_send(r, e));
     return SLEET_OK;
 }
 
-static sleet_status explain_schema_error(task *t, const sleet_schema *schema, sleet_values values) {
+/* An operator that ignored these two would lose every tuple in silence, so the task remembers. */
+
+static sleet_status refuse_width(task *t, const sleet_schema *schema, size_t width) {
     char names[256];
-    if (values.count != schema->fields->count)
-        return sleet_fail(&t->context, SLEET_ERR_INVALID,
-                          "a tuple has %zu value%s, but the fields of stream \"%s\" are %s",
-                          values.count, values.count == 1 ? "" : "s", schema->stream,
+    return t->out.schema_error =
+               sleet_fail(&t->context, SLEET_ERR_INVALID,
+                          "a tuple has %zu value%s, but the fields of stream \"%s\" are %s", width,
+                          width == 1 ? "" : "s", schema->stream,
                           sleet_fields_format(schema->fields, names, sizeof names));
-    return sleet_fail(
-        &t->context, SLEET_ERR_TYPE,
-        "the time field \"%s\" holds a value of type %s; make it with sleet_timestamp",
-        schema->fields->names[schema->time_field],
-        sleet_type_name(values.items[schema->time_field].type));
 }
 
-/* An operator that ignored this would lose every tuple in silence, so the task remembers it. */
-static sleet_status refuse_values(task *t, const sleet_schema *schema, sleet_values values) {
-    t->schema_error = explain_schema_error(t, schema, values);
-    return t->schema_error;
+static sleet_status refuse_time(task *t, const sleet_schema *schema, sleet_type type) {
+    return t->out.schema_error = sleet_fail(
+               &t->context, SLEET_ERR_TYPE,
+               "the time field \"%s\" holds a value of type %s; make it with sleet_timestamp",
+               schema->fields->names[schema->time_field], sleet_type_name(type));
+}
+
+/* At least 0, and at least the distance of a (mirrored) time behind the watermark. */
+static sleet_duration lateness_at(sleet_time watermark, sleet_time time, sleet_duration late_by) {
+    return time_max(late_by, sleet_time_sub(time_max(watermark, time), time));
+}
+
+static sleet_status count_emitted(task *t, size_t count) {
+    t->out.activity += count;
+    *t->counts.emitted += count;
+    return SLEET_OK;
+}
+
+/* One tuple */
+
+static sleet_status emit_own(task *t, size_t stream, emission *e) {
+    const sleet_schema *schema = &t->node->streams[stream];
+    if (e->values.count != schema->fields->count) return refuse_width(t, schema, e->values.count);
+    if (schema->time_field != SLEET_NO_FIELD) {
+        const sleet_value *stamp = &e->values.items[schema->time_field];
+        if (stamp->type != SLEET_TIME) return refuse_time(t, schema, stamp->type);
+        const sleet_time time = sleet_time_mirror(stamp->time, schema->descending);
+        e->late_by = lateness_at(t->out.watermark, time, e->late_by);
+    }
+    SLEET_TRY(task_emit(t, stream, e));
+    return count_emitted(t, 1);
 }
 
 /* A tuple made from a late one is late too, unless it was given another time. */
@@ -47,68 +73,29 @@ static sleet_duration inherited_lateness(const sleet_tuple *parent, const sleet_
     return sleet_tuple_time(parent) == values.items[schema->time_field].time ? parent->late_by : 0;
 }
 
-static inline sleet_status count_emitted(task *t, size_t count) {
-    t->activity += count;
-    *t->emitted += count;
-    return SLEET_OK;
-}
-
-static sleet_status emit_own(task *t, size_t stream, emission *e) {
-    const sleet_schema *schema = &t->node->streams[stream];
-    if (e->values.count != schema->fields->count) return refuse_values(t, schema, e->values);
-    if (schema->time_field != SLEET_NO_FIELD) {
-        const sleet_value *stamp = &e->values.items[schema->time_field];
-        if (stamp->type != SLEET_TIME) return refuse_values(t, schema, e->values);
-        const sleet_time time = sleet_time_mirror(stamp->time, schema->descending);
-        if (time < t->watermark)
-            e->late_by = time_max(e->late_by, sleet_time_sub(t->watermark, time));
-    }
-    SLEET_TRY(task_emit(t, stream, e));
-    return count_emitted(t, 1);
-}
-
 /* A tuple that is anchored to the current input. */
-static inline emission child_of_current(task *t, size_t stream, sleet_values values) {
+static emission child_of_current(task *t, size_t stream, sleet_values values) {
     return (emission){
         .values = values,
-        .late_by = inherited_lateness(t->current, &t->node->streams[stream], values),
-        .parents = &t->current_node,
-        .parent_count = t->current_node != NULL,
+        .late_by = inherited_lateness(t->current.tuple, &t->node->streams[stream], values),
+        .parents = &t->current.node,
+        .parent_count = t->current.node != NULL,
     };
 }
 
-static inline bool lane_is_open(const task *t, size_t width) {
-    return t->lane.senders && width == t->lane.width && !t->muted &&
-           !(t->current && t->current->late_by);
-}
-
-static inline bool took_the_lane(task *t, sleet_values values, sleet_duration late_by) {
-    return lane_is_open(t, values.count) &&
-           lane_emit(&t->lane, values.items, time_max(late_by, 0), t->watermark);
-}
-
-/* Kept out of line, so that the lane's callers stay small. */
-__attribute__((noinline)) static sleet_status emit_by_route(sleet_context *ctx, sleet_values values,
-                                                            const sleet_tuple *forwarded) {
-    if (context_is_too_early(ctx, forwarded ? "sleet_forward" : "sleet_emit"))
-        return SLEET_ERR_INVALID;
-    task *t = ctx->task;
+static sleet_status emit_default(task *t, sleet_values values, sleet_duration late_by) {
     emission e = child_of_current(t, STREAM_DEFAULT, values);
-    e.forwarded = forwarded;
-    if (forwarded) e.late_by = forwarded->late_by;
+    e.late_by = time_max(e.late_by, late_by);
     return emit_own(t, STREAM_DEFAULT, &e);
 }
 
 sleet_status sleet_emit(sleet_context *ctx, sleet_values values) {
-    task *t = ctx->task;
-    return took_the_lane(t, values, 0) ? count_emitted(t, 1) : emit_by_route(ctx, values, NULL);
+    return TOO_EARLY(ctx) ? SLEET_ERR_INVALID : emit_default(ctx->task, values, 0);
 }
 
 sleet_status sleet_forward(sleet_context *ctx, const sleet_tuple *in) {
-    task *t = ctx->task;
-    if (t->forwardable && lane_forward(&t->lane, in, t->forwardable, t->watermark))
-        return count_emitted(t, 1);
-    return emit_by_route(ctx, sleet_tuple_values(in), in);
+    if (TOO_EARLY(ctx)) return SLEET_ERR_INVALID;
+    return emit_default(ctx->task, sleet_tuple_values(in), in->late_by);
 }
 
 static sleet_status anchor_to_holds(task *t, size_t stream, const sleet_emit_options *options,
@@ -146,11 +133,8 @@ static sleet_status emit_message(task *t, size_t stream, emission *e, uint64_t m
 
 sleet_status sleet_emit_with(sleet_context *ctx, sleet_values values,
                              const sleet_emit_options *options) {
-    task *t = ctx->task;
-    const bool plain = !options->stream && !options->anchor_count && !options->message_id;
-    if (plain && took_the_lane(t, values, options->late_by)) return count_emitted(t, 1);
-
     if (TOO_EARLY(ctx)) return SLEET_ERR_INVALID;
+    task *t = ctx->task;
     if (options->stream >= t->node->stream_count - STREAM_DEFAULT)
         return sleet_fail(ctx, SLEET_ERR_NOT_FOUND, "it has no stream number %zu", options->stream);
     const size_t stream = STREAM_DEFAULT + options->stream;
@@ -162,40 +146,63 @@ sleet_status sleet_emit_with(sleet_context *ctx, sleet_values values,
     return emit_own(t, stream, &e);
 }
 
+/* Many tuples */
+
 sleet_status sleet_emit_batch(sleet_context *ctx, const sleet_value *values, size_t width,
                               size_t count, const sleet_duration *late_by) {
     if (TOO_EARLY(ctx)) return SLEET_ERR_INVALID;
-    task *t = ctx->task;
-    for (size_t row = 0; row < count; row++) {
-        if (count - row > 1 && lane_is_open(t, width)) {
-            const size_t taken = lane_emit_batch(&t->lane, values + row * width, count - row,
-                                                 late_by ? late_by + row : NULL, t->watermark);
-            count_emitted(t, taken);
-            row += taken;
-            if (row == count) break;
-        }
-        SLEET_TRY(sleet_emit_with(ctx, (sleet_values){values + row * width, width},
-                                  &(sleet_emit_options){.late_by = late_by ? late_by[row] : 0}));
-    }
+    for (size_t row = 0; row < count; row++)
+        SLEET_TRY(emit_default(ctx->task, (sleet_values){values + row * width, width},
+                               late_by ? late_by[row] : 0));
     return SLEET_OK;
 }
 
 sleet_status sleet_forward_batch(sleet_context *ctx, const sleet_tuple *in, size_t count,
                                  const bool *keep) {
     if (TOO_EARLY(ctx)) return SLEET_ERR_INVALID;
-    task *t = ctx->task;
-    /* A second try follows the tuple that opens a new batch. If that is short too, they scatter. */
-    for (size_t i = 0, tries = t->forwardable ? 2 : 0; i < count; i++) {
-        if (tries && keep[i]) {
-            size_t forwarded = 0;
-            i += lane_forward_batch(&t->lane, in + i, count - i, keep + i, t->forwardable,
-                                    t->watermark, &forwarded);
-            count_emitted(t, forwarded);
-            tries--;
-        }
-        if (i < count && keep[i]) SLEET_TRY(sleet_forward(ctx, &in[i]));
+    for (size_t i = 0; i < count; i++)
+        if (keep[i]) SLEET_TRY(sleet_forward(ctx, &in[i]));
+    return SLEET_OK;
+}
+
+static sleet_status settle_times(task *t, const sleet_schema *schema, sleet_batch *batch) {
+    const sleet_column times = sleet_batch_column(batch, schema->time_field);
+    const sleet_time watermark = t->out.watermark,
+                     mirror = sleet_time_mirror(0, schema->descending);
+    sleet_duration *const late_by = batch->late_by;
+    for (size_t row = 0, count = batch->count; row < count; row++) {
+        if (times.types[row] != SLEET_TIME) return refuse_time(t, schema, times.types[row]);
+        const sleet_time time = (sleet_time)times.words[row] ^ mirror;
+        if (time < watermark) late_by[row] = lateness_at(watermark, time, late_by[row]);
     }
     return SLEET_OK;
+}
+
+static sleet_status emit_columns(task *t, sleet_batch *batch) {
+    const sleet_schema *schema = &t->node->streams[STREAM_DEFAULT];
+    const size_t count = batch->count, width = batch->width;
+    if (width != schema->fields->count) return refuse_width(t, schema, width);
+
+    /* A tracked tuple needs its own anchors, and one that may be too large its own check. */
+    if (t->current.node || (uint64_t)batch->text.size * width > SLEET_TUPLE_BYTES_MAX) {
+        for (size_t row = 0; row < count; row++) {
+            sleet_batch_row(batch, row, t->out.row);
+            SLEET_TRY(emit_default(t, (sleet_values){t->out.row, width}, batch->late_by[row]));
+        }
+        return SLEET_OK;
+    }
+    SLEET_TRY(check_may_emit(t));
+    if (schema->time_field != SLEET_NO_FIELD) SLEET_TRY(settle_times(t, schema, batch));
+    for (route *r = t->out.routes[STREAM_DEFAULT]; r; r = r->next)
+        SLEET_TRY(route_send_batch(r, batch));
+    return count_emitted(t, count);
+}
+
+sleet_status sleet_emit_columns(sleet_context *ctx, sleet_batch *batch) {
+    if (TOO_EARLY(ctx)) return SLEET_ERR_INVALID;
+    const sleet_status status = batch->count ? emit_columns(ctx->task, batch) : SLEET_OK;
+    batch->count = batch->capacity = 0;
+    return status;
 }
 
 bool sleet_output_full(const sleet_context *ctx) {
@@ -203,11 +210,13 @@ bool sleet_output_full(const sleet_context *ctx) {
     return task_is_full(ctx->task);
 }
 
+/* Event time */
+
 void sleet_watermark_advance(sleet_context *ctx, sleet_time watermark) {
     if (TOO_EARLY(ctx)) return;
     task *t = ctx->task;
-    if (watermark <= t->watermark || !node_is_spout(t->node)) return;
-    t->watermark = watermark;
+    if (watermark <= t->out.watermark || !node_is_spout(t->node)) return;
+    t->out.watermark = watermark;
     sleet_silence_reset(ctx);
 }
 

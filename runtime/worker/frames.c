@@ -1,6 +1,6 @@
 /* What a worker does with each frame that it receives. */
 #include "runtime/record.h"
-#include "runtime/transport/columns.h"
+#include "runtime/transport/batch_frame.h"
 #include "runtime/worker/snapshot.h"
 #include "runtime/worker/worker.h"
 
@@ -9,16 +9,18 @@ static sleet_status take_message(worker *w, const frame *f) {
     receiver *in = channel < w->plan->channel_count ? w->receiver_by_channel[channel] : NULL;
     if (!in || in->worker != f->from) return SLEET_ERR_MALFORMED;
 
-    message *p = NULL;
-    if (f->kind == FRAME_BATCH) {
-        SLEET_TRY(columns_decode(f->body, &in->origin, &w->pool, &p));
-    } else {
-        if (f->body[1].u64 > MESSAGE_END) return SLEET_ERR_MALFORMED;
-        p = message_new_signal((message_kind)f->body[1].u64, f->body[2].i64);
-        if (!p) return SLEET_ERR_MEMORY;
-    }
-    message_push(&in->inbox, p);
-    return SLEET_OK;
+    const bool is_batch = f->kind == FRAME_BATCH;
+    if (!is_batch && f->body[1].u64 > MESSAGE_END) return SLEET_ERR_MALFORMED;
+    message *m = is_batch ? message_new(&w->pool, MESSAGE_DATA, SLEET_TIME_MIN)
+                          : message_new(&w->pool, (message_kind)f->body[1].u64, f->body[2].i64);
+    if (!m) return SLEET_ERR_MEMORY;
+    sleet_status status = is_batch ? batch_frame_read(f->body, &in->origin, m) : SLEET_OK;
+    if (is_batch && m->batch.encoded && !in->task->node->encoder) status = SLEET_ERR_MALFORMED;
+    if (status == SLEET_OK)
+        message_push(&in->inbox, m, &w->pool);
+    else
+        message_free(&w->pool, m);
+    return status;
 }
 
 static sleet_status take_credit(worker *w, const frame *f) {

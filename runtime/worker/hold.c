@@ -36,12 +36,13 @@ static void give_back(hold_list *holds, sleet_hold *hold) {
 sleet_status sleet_hold_take(sleet_context *ctx, const sleet_tuple *in, sleet_hold **out) {
     if (TOO_EARLY(ctx)) return SLEET_ERR_INVALID;
     task *t = ctx->task;
-    if (in->id && (!t->current_node || t->current_node->id != in->id))
+    if (in->id && (!t->current.node || t->current.node->id != in->id))
         return sleet_fail(ctx, SLEET_ERR_INVALID,
                           "a tuple can be held once, by the callback that is given it");
     hold_list *holds = &t->bolt.holds;
-    const size_t value_bytes = message_align(sleet_values_footprint(sleet_tuple_values(in)));
-    sleet_hold *hold = new_hold(holds, value_bytes + message_id_bytes(in->id ? in->id->count : 0));
+    const size_t value_bytes = (sleet_values_footprint(sleet_tuple_values(in)) + 7) & ~(size_t)7;
+    const size_t anchor_bytes = in->id ? in->id->count * sizeof(sleet_anchor) : 0;
+    sleet_hold *hold = new_hold(holds, value_bytes + anchor_bytes);
     if (!hold) return SLEET_ERR_MEMORY;
 
     hold->watermark = t->bolt.settled;
@@ -51,10 +52,11 @@ sleet_status sleet_hold_take(sleet_context *ctx, const sleet_tuple *in, sleet_ho
     hold->tuple.values = sleet_values_copy_to(sleet_tuple_values(in), hold->room).items;
     hold->node = (tree_node){NULL, 0};
     if (in->id) {
-        hold->tuple.id = message_id_copy_to(in->id->anchors, in->id->count,
-                                            (sleet_message_id *)((char *)hold->room + value_bytes));
-        hold->node = (tree_node){hold->tuple.id, t->current_node->children};
-        t->current_node = &hold->node;
+        hold->id.anchors = memcpy((char *)hold->room + value_bytes, in->id->anchors, anchor_bytes);
+        hold->id.count = in->id->count;
+        hold->tuple.id = &hold->id;
+        hold->node = (tree_node){hold->tuple.id, t->current.node->children};
+        t->current.node = &hold->node;
         sleet_hold_reset_timeout(ctx, hold);
     }
     hold->next = NULL;
@@ -72,13 +74,13 @@ void sleet_hold_reset_timeout(sleet_context *ctx, sleet_hold *hold) {
     task *t = ctx->task;
     t->bolt.holds.overdue_at = 0;
     if (!hold->node.id) return;
-    hold->expiry = sleet_time_add(t->free_time, ctx->plan->ack_timeout);
+    hold->expiry = sleet_time_add(t->schedule.free_time, ctx->plan->ack_timeout);
     t->bolt.holds.check_at = time_min(t->bolt.holds.check_at, hold->expiry);
 }
 
 static void end_hold(task *t, sleet_hold *hold) {
     hold_list *holds = &t->bolt.holds;
-    if (t->current_node == &hold->node) t->current_node = NULL;
+    if (t->current.node == &hold->node) t->current.node = NULL;
     *(hold->previous ? &hold->previous->next : &holds->first) = hold->next;
     *(hold->next ? &hold->next->previous : &holds->last) = hold->previous;
     holds->overdue_at = 0;
@@ -101,11 +103,11 @@ sleet_status sleet_hold_fail(sleet_context *ctx, sleet_hold *hold, const char *d
 
 sleet_status hold_list_expire(task *t) {
     hold_list *holds = &t->bolt.holds;
-    if (t->free_time < holds->check_at) return SLEET_OK;
+    if (t->schedule.free_time < holds->check_at) return SLEET_OK;
     sleet_duration earliest = SLEET_FOREVER;
     for (sleet_hold *hold = holds->first; hold; hold = hold->next) {
         if (!hold->node.id) continue;
-        if (hold->expiry > t->free_time) {
+        if (hold->expiry > t->schedule.free_time) {
             earliest = time_min(earliest, hold->expiry);
         } else {
             SLEET_TRY(tree_fail(t, &hold->node));
@@ -113,7 +115,7 @@ sleet_status hold_list_expire(task *t) {
         }
     }
     /* Each check walks all holds, so they are spaced out: a timeout may come a little late. */
-    holds->check_at = time_max(earliest, t->free_time + t->worker->plan->ack_timeout / 16);
+    holds->check_at = time_max(earliest, t->schedule.free_time + t->worker->plan->ack_timeout / 16);
     return SLEET_OK;
 }
 

@@ -13,6 +13,7 @@ struct sleet_hold {
     sleet_duration expiry; /* in the task's free time */
     sleet_tuple tuple;
     sleet_origin origin;
+    sleet_message_id id;
     size_t room_bytes;
     sleet_value room[];
 };

@@ -1,7 +1,7 @@
 #include "runtime/worker/worker.h"
 
-/* News of another worker's spouts is a few milliseconds old, and the stride has to cover that. */
-enum { STRIDE_IN_ONE_WORKER = 2048, STRIDE_ACROSS_WORKERS = 32768 };
+/* News of another worker's spouts is a few milliseconds old, and the lead has to cover that. */
+enum { LEAD_IN_ONE_WORKER = 2048, LEAD_ACROSS_WORKERS = 32768 };
 
 bool pace_is_ahead(const task *t) {
     const plan *p = t->worker->plan;
@@ -14,19 +14,24 @@ bool pace_is_ahead(const task *t) {
     return false;
 }
 
+void sleet_progress_set(sleet_context *ctx, double share) {
+    if (TOO_EARLY(ctx)) return;
+    ctx->task->spout.pace.share = share > 0 ? (sleet_time)((share < 1 ? share : 1) * 0x1p62) : 0;
+}
+
 void pace_publish(task *t) {
     if (!t->node->paced_with) return;
     worker *w = t->worker;
     pace *p = &t->spout.pace;
-    const uint64_t stride =
-        w->plan->worker_count == 1 ? STRIDE_IN_ONE_WORKER : STRIDE_ACROSS_WORKERS;
-    if (t->activity - p->noted_at >= stride) {
+    const uint64_t lead = w->plan->worker_count == 1 ? LEAD_IN_ONE_WORKER : LEAD_ACROSS_WORKERS;
+    const sleet_time position = t->node->paced_by_share ? p->share : t->out.watermark;
+    if (t->out.activity - p->noted_at >= lead && position != SLEET_TIME_MAX) {
         p->gate = p->next_gate;
-        p->next_gate = t->watermark;
-        p->noted_at = t->activity;
+        p->next_gate = position;
+        p->noted_at = t->out.activity;
     }
-    const bool counts = !t->idle && !t->spout.exhausted && !t->ended;
-    const sleet_time progress = counts ? t->watermark : SLEET_TIME_MAX;
+    const bool counts = !t->out.idle && !t->spout.exhausted && !t->out.ended;
+    const sleet_time progress = counts ? position : SLEET_TIME_MAX;
     if (progress != w->progress[t->id]) w->busy = true;
     w->progress[t->id] = progress;
 }

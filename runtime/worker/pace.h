@@ -1,8 +1,9 @@
 /* Pacing bounds the state of a join or merge by pausing the spouts that run ahead of its others.
  *
- * "Ahead" is measured in tuples, not in event time, since tuples are what the state holds. A spout
- * notes its watermark after each stride of tuples, and waits while the note before last is above
- * another spout's watermark. So the slowest never waits. */
+ * A spout's position is its watermark or, for a join on key clocks, the share of its input that it
+ * has read. How far it may lead is measured in tuples, since tuples are what the state holds. So
+ * after every few thousand tuples a spout notes its position. It pauses while another spout has not
+ * reached the position that it noted the time before last. The slowest spout never pauses. */
 #ifndef RUNTIME_PACE_H
 #define RUNTIME_PACE_H
 
@@ -12,12 +13,13 @@
 struct task;
 
 typedef struct pace {
-    sleet_time gate, next_gate; /* the two notes */
-    uint64_t noted_at;          /* the task's activity at the later one */
-    sleet_time announced;       /* what the other workers were last told */
+    sleet_time gate, next_gate; /* the positions that it noted the time before last, and last */
+    uint64_t noted_at;          /* the task's activity at the later note */
+    sleet_time announced;       /* the position that the other workers were last told */
+    sleet_time share;           /* scaled to an integer; SLEET_TIME_MAX if the spout gives none */
 } pace;
 
-#define PACE_START ((pace){SLEET_TIME_MIN, SLEET_TIME_MIN, 0, SLEET_TIME_MIN})
+#define PACE_START ((pace){SLEET_TIME_MIN, SLEET_TIME_MIN, 0, SLEET_TIME_MIN, SLEET_TIME_MAX})
 
 bool pace_is_ahead(const struct task *t);
 

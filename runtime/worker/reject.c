@@ -16,13 +16,13 @@ const char *sleet_reason_name(sleet_reason reason) {
 }
 
 static bool is_shown(const task *t, sleet_reason reason) {
-    return !*t->first_reject[reason] || t->watch.wants_reject[reason];
+    return !*t->counts.first_reject[reason] || t->watch.wants_reject[reason];
 }
 
 bool sleet_reject_is_read(const sleet_context *ctx, sleet_reason reason) {
     if (TOO_EARLY(ctx)) return false;
     const task *t = ctx->task;
-    return is_shown(t, reason) || t->routes[reason] || t->routes[STREAM_REJECTS];
+    return is_shown(t, reason) || t->out.routes[reason] || t->out.routes[STREAM_REJECTS];
 }
 
 /* Keeps it in words, among the latest and perhaps as the first. */
@@ -37,8 +37,8 @@ static sleet_status show(task *t, const sleet_reject *reject) {
              length < reject->text.size ? "..." : "");
     log_make_printable(shown);
     watch_reject(t, reject->reason, shown);
-    if (*t->first_reject[reject->reason]) return SLEET_OK;
-    *t->first_reject[reject->reason] = sleet_arena_text(&t->account.arena, shown);
+    if (*t->counts.first_reject[reject->reason]) return SLEET_OK;
+    *t->counts.first_reject[reject->reason] = sleet_arena_text(&t->account.arena, shown);
     return t->account.arena.exhausted ? SLEET_ERR_MEMORY : SLEET_OK;
 }
 
@@ -51,8 +51,8 @@ static sleet_status publish(task *t, const sleet_reject *reject) {
             sleet_text(reject->source), reject->line ? sleet_u64(reject->line) : sleet_null(),
             sleet_text(reject->detail),
             sleet_string(text.data, text.size < REJECT_TEXT_MAX ? text.size : REJECT_TEXT_MAX)),
-        .parents = &t->current_node,
-        .parent_count = t->current_node != NULL,
+        .parents = &t->current.node,
+        .parent_count = t->current.node != NULL,
     };
     SLEET_TRY(task_emit(t, reject->reason, &e));
     return task_emit(t, STREAM_REJECTS, &e);
@@ -63,8 +63,8 @@ sleet_status sleet_set_aside(sleet_context *ctx, const sleet_reject *reject) {
     task *t = ctx->task;
     if ((unsigned)reject->reason >= SLEET_REASON_COUNT)
         return sleet_fail(ctx, SLEET_ERR_INVALID, "there is no reason number %d", reject->reason);
-    t->activity++;
-    ++*t->set_aside[reject->reason];
+    t->out.activity++;
+    ++*t->counts.set_aside[reject->reason];
     if (!sleet_reject_is_read(ctx, reject->reason)) return SLEET_OK;
 
     sleet_reject whole = *reject;

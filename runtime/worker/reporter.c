@@ -56,8 +56,8 @@ static sleet_status note_loads(reporter *r, const task *t, sleet_value *record) 
         record[TASK_METRIC_SECONDS + i] = sleet_f64(seconds(loads[i]));
         SLEET_TRY(take_rate(r, seconds(loads[i]), &record[TASK_METRIC_SHARES + i]));
     }
-    SLEET_TRY(take_rate(r, (double)*t->received, &record[TASK_METRIC_RECEIVED_RATE]));
-    return take_rate(r, (double)*t->emitted, &record[TASK_METRIC_EMITTED_RATE]);
+    SLEET_TRY(take_rate(r, (double)*t->counts.received, &record[TASK_METRIC_RECEIVED_RATE]));
+    return take_rate(r, (double)*t->counts.emitted, &record[TASK_METRIC_EMITTED_RATE]);
 }
 
 static sleet_status add_task(reporter *r, task *t) {
@@ -67,7 +67,7 @@ static sleet_status add_task(reporter *r, task *t) {
     sleet_value record[TASK_METRIC_COUNT] = {
         [TASK_METRIC_ID] = sleet_u64(t->id),
         [TASK_METRIC_CONDITION] = sleet_u64(watch->condition),
-        [TASK_METRIC_WATERMARK] = sleet_i64(t->watermark),
+        [TASK_METRIC_WATERMARK] = sleet_i64(t->out.watermark),
         [TASK_METRIC_ACCOUNT] = sleet_binary(r->account.data, r->account.size),
     };
     note_inputs(t, record);
@@ -101,7 +101,7 @@ static sleet_status add_all(reporter *r, worker *w) {
     for (task *t = w->tasks; t < w->tasks + w->task_count; t++) {
         SLEET_TRY(add_task(r, t));
         for (size_t stream = 0; stream < t->node->stream_count; stream++)
-            for (const route *way = t->routes[stream]; way; way = way->next)
+            for (const route *way = t->out.routes[stream]; way; way = way->next)
                 SLEET_TRY(add_route(r, way));
     }
     const reject_ring *ring = &w->latest_rejects;

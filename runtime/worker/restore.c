@@ -34,7 +34,7 @@ static sleet_status take_task(restorer *r, sleet_values record) {
     for (uint32_t group = r->first_group; group < end; group++) {
         task *heir = owner_of(r, group);
         if (!heir) continue;
-        heir->ended &= head[TASK_ENDED].u64 != 0;
+        heir->out.ended &= head[TASK_ENDED].u64 != 0;
         bolt_raise_watermark(&heir->bolt, head[TASK_WATERMARK].i64);
     }
     return SLEET_OK;
@@ -79,7 +79,7 @@ sleet_status snapshot_restore_part(worker *w, sleet_str bytes, sleet_error *err)
 sleet_status snapshot_restore(worker *w, const manifest *m, sleet_error *err) {
     const char *folder = w->plan->options.state;
     /* A task has ended if all those had whose groups it takes over. */
-    for (size_t i = 0; i < w->task_count; i++) w->tasks[i].ended = m->number > 0;
+    for (size_t i = 0; i < w->task_count; i++) w->tasks[i].out.ended = m->number > 0;
 
     for (const part_entry *part = m->parts; part < m->parts + m->part_count; part++) {
         sleet_str bytes;

@@ -9,7 +9,7 @@ typedef struct route {
     const plan_edge *edge;
     sender *senders; /* one for each task of the subscriber */
     uint32_t sender_count;
-    bool keeps_hash; /* a forwarded tuple's key hash holds here too */
+    sender *only; /* the one that gets every tuple, if the grouping leaves no choice */
 
     uint32_t *rotation; /* the tasks that a shuffle deals to, or room for a custom choice */
     uint32_t rotation_size, turn;
@@ -19,17 +19,18 @@ typedef struct route {
 /* A tuple on its way out. */
 typedef struct emission {
     sleet_values values;
-    size_t data_bytes; /* of its strings and binaries, aligned */
     sleet_duration late_by;
-    const sleet_tuple *forwarded; /* the input that it repeats, if it does */
     uint32_t direct_task;
     tree_node *const *parents; /* the tracked tuples that it is anchored to */
     size_t parent_count;
 } emission;
 
 /* Fills in the rest, given the edge and the senders. */
-sleet_status route_prepare(route *r, task *t);
+sleet_status route_prepare(route *r, task *source);
 
 sleet_status route_send(route *r, const emission *e);
+
+/* Sends rows that are not tracked. The stream's last route may take the batch's memory. */
+sleet_status route_send_batch(route *r, sleet_batch *batch);
 
 #endif

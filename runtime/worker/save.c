@@ -21,7 +21,7 @@ sleet_status snapshot_save(task *t) {
         [TASK_COMPONENT] = sleet_text(t->node->name),
         [TASK_FIRST_GROUP] = sleet_u64(first_group_of_task(t->index, t->node->task_count)),
         [TASK_END_GROUP] = sleet_u64(first_group_of_task(t->index + 1, t->node->task_count)),
-        [TASK_ENDED] = sleet_bool(t->ended),
+        [TASK_ENDED] = sleet_bool(t->out.ended),
         [TASK_WATERMARK] = sleet_i64(t->bolt.watermark),
     };
     SLEET_TRY(part_write(part, TAG_TASK, (sleet_values){head, TASK_SIZE}, err));
@@ -63,7 +63,7 @@ uint32_t sleet_home_group(const sleet_context *ctx) {
 }
 
 static sleet_status require_saving(sleet_context *ctx, const char *call) {
-    if (ctx->task->saving) return SLEET_OK;
+    if (ctx->task && ctx->task->phase == TASK_SAVING) return SLEET_OK;
     return sleet_fail(ctx, SLEET_ERR_INVALID, "%s belongs in the save callback", call);
 }
 

@@ -41,17 +41,18 @@ bool *sleet_run_flag(const sleet_context *ctx) {
 
 void sleet_timer_set(sleet_context *ctx, sleet_duration delay) {
     if (TOO_EARLY(ctx)) return;
-    ctx->task->timer_at = sleet_time_add(sleet_monotonic_time(ctx), delay);
+    ctx->task->schedule.timer_at = sleet_time_add(sleet_monotonic_time(ctx), delay);
 }
 
 void sleet_wake(sleet_context *ctx) {
     if (TOO_EARLY(ctx)) return;
-    waker_raise(&ctx->task->worker->waker, &ctx->task->woken);
+    waker_raise(&ctx->task->worker->waker, &ctx->task->schedule.woken);
 }
 
 sleet_status sleet_wake_when(sleet_context *ctx, int fd, sleet_readiness readiness) {
     if (TOO_EARLY(ctx)) return SLEET_ERR_INVALID;
-    return waker_watch(&ctx->task->worker->waker, &ctx->task->woken, fd, readiness, &ctx->error);
+    return waker_watch(&ctx->task->worker->waker, &ctx->task->schedule.woken, fd, readiness,
+                       &ctx->error);
 }
 
 void sleet_input_pause(sleet_context *ctx, bool paused) {

@@ -33,7 +33,7 @@ static sleet_status tell_ack_result(task *t, ack_result v) {
     if (v.acked) return type->ack ? type->ack(&t->context, v.message_id) : SLEET_OK;
     if (type->fail) {
         t->spout.exhausted &= t->spout.draining;
-        t->backoff.length = 0;
+        t->schedule.backoff.length = 0;
         return type->fail(&t->context, v.message_id);
     }
     return sleet_set_aside(&t->context,
@@ -69,10 +69,10 @@ void sleet_silence_reset(sleet_context *ctx) {
 
 static void notice_activity(task *t) {
     spout_state *s = &t->spout;
-    if (!s->spoke && t->activity == s->activity_seen) return;
-    s->spoke = t->idle = false;
-    s->activity_seen = t->activity;
-    s->silent_since = t->free_time;
+    if (!s->spoke && t->out.activity == s->activity_seen) return;
+    s->spoke = t->out.idle = false;
+    s->activity_seen = t->out.activity;
+    s->silent_since = t->schedule.free_time;
 }
 
 static bool has_too_many_pending(const task *t) {
@@ -81,16 +81,16 @@ static bool has_too_many_pending(const task *t) {
 }
 
 static sleet_status read_some(task *t) {
-    const uint64_t quota = t->activity + TUPLES_PER_TURN;
+    const uint64_t quota = t->out.activity + TUPLES_PER_TURN;
     for (size_t calls = 1;; calls++) {
         const sleet_status status = task_resume(t, t->node->type->next);
         notice_activity(t);
         if (status == SLEET_END) t->spout.exhausted = true;
         if (status == SLEET_AGAIN)
-            t->idle = t->free_time - t->spout.silent_since >= t->node->idle_after;
+            t->out.idle = t->schedule.free_time - t->spout.silent_since >= t->node->idle_after;
         if (status == SLEET_END || status == SLEET_AGAIN) return SLEET_OK;
         SLEET_TRY(status);
-        if (t->activity >= quota || calls == TUPLES_PER_TURN || task_is_full(t) ||
+        if (t->out.activity >= quota || calls == TUPLES_PER_TURN || task_is_full(t) ||
             has_too_many_pending(t) || task_turn_is_over(t, calls))
             return SLEET_OK;
     }
@@ -98,7 +98,7 @@ static sleet_status read_some(task *t) {
 
 static void begin_draining(task *t) {
     t->spout.draining = true;
-    t->backoff.length = 0;
+    t->schedule.backoff.length = 0;
     if (t->node->type->drain)
         t->node->type->drain(&t->context);
     else
@@ -119,7 +119,7 @@ static sleet_status run(task *t) {
         t->worker->plan->mode == SLEET_ACKED && (acker_count(&s->acker) || ack_result_count(s));
     if (!s->exhausted) return SLEET_OK;
     if (!awaits_ack_results) return task_end(t);
-    t->idle = true; /* so that bolts flush the holds that those acks wait for */
+    t->out.idle = true; /* so that bolts flush the holds that those acks wait for */
     return SLEET_OK;
 }
 
@@ -129,12 +129,12 @@ sleet_status spout_turn(task *t) {
         t->spout.ack_results_saved = ack_result_count(&t->spout);
         SLEET_TRY(task_pass_barrier(t));
     }
-    if (!t->ended && !t->frozen && !task_is_full(t)) SLEET_TRY(run(t));
+    if (!t->out.ended && t->phase != TASK_FROZEN && !task_is_full(t)) SLEET_TRY(run(t));
     pace_publish(t);
-    t->held_up = task_is_full(t) || t->spout.paused;
+    t->schedule.held_up = task_is_full(t) || t->spout.paused;
     return SLEET_OK;
 }
 
 sleet_time spout_deadline(const task *t) {
-    return t->spout.exhausted || t->spout.paused ? SLEET_TIME_MAX : t->backoff.until;
+    return t->spout.exhausted || t->spout.paused ? SLEET_TIME_MAX : t->schedule.backoff.until;
 }

@@ -7,17 +7,15 @@
 static const sleet_duration turn_max = SLEET_MILLIS(10);
 static const sleet_duration backoff_min = SLEET_MILLIS(1), backoff_max = SLEET_MILLIS(100);
 
-const task no_task;
-
 static sleet_status open_account(task *t) {
-    SLEET_TRY(sleet_counter(&t->context, "received", &t->received));
-    SLEET_TRY(sleet_counter(&t->context, "emitted", &t->emitted));
+    SLEET_TRY(sleet_counter(&t->context, "received", &t->counts.received));
+    SLEET_TRY(sleet_counter(&t->context, "emitted", &t->counts.emitted));
     for (int reason = 0; reason < SLEET_REASON_COUNT; reason++) {
         const char *name = sleet_reason_name((sleet_reason)reason);
-        SLEET_TRY(sleet_counter(&t->context, name, &t->set_aside[reason]));
+        SLEET_TRY(sleet_counter(&t->context, name, &t->counts.set_aside[reason]));
         metric *first = account_metric(&t->account, t->node->name, name, METRIC_FIRST_TEXT);
         if (!first) return SLEET_ERR_MEMORY;
-        t->first_reject[reason] = &first->text;
+        t->counts.first_reject[reason] = &first->text;
     }
     return SLEET_OK;
 }
@@ -29,42 +27,44 @@ sleet_status task_init(task *t, worker *w, const plan_node *node, uint32_t index
         .node = node,
         .index = index,
         .id = node->first_task + index,
-        .watermark = SLEET_TIME_MIN,
-        .muted = true,
-        .edge_seed = (uint64_t)(node->first_task + index) << 48,
-        .timer_at = SLEET_TIME_MAX,
-        .tick_at = SLEET_TIME_MAX,
+        .out = {.watermark = SLEET_TIME_MIN,
+                .edge_seed = (uint64_t)(node->first_task + index) << 48},
+        .schedule = {.timer_at = SLEET_TIME_MAX, .tick_at = SLEET_TIME_MAX},
         .watch = TASK_WATCH_START,
     };
     spout_init(&t->spout);
     bolt_init(&t->bolt);
     if (node->type->state_size) t->state = sleet_arena_alloc(&t->arena, 1, node->type->state_size);
-    t->routes = sleet_arena_alloc(&t->arena, node->stream_count, sizeof(route *));
+    t->out.routes = sleet_arena_alloc(&t->arena, node->stream_count, sizeof(route *));
+    t->out.row = sleet_arena_alloc(&t->arena, node->streams[STREAM_DEFAULT].fields->count,
+                                   sizeof *t->out.row);
     return t->arena.exhausted ? SLEET_ERR_MEMORY : open_account(t);
 }
 
 sleet_status task_open(task *t) {
-    t->opened = true;
+    t->phase = TASK_OPEN;
     return t->node->type->open ? t->node->type->open(&t->context) : SLEET_OK;
 }
 
 sleet_status task_start(task *t) {
     const sleet_duration period = t->node->component->timer_every;
-    t->last_turn = t->worker->now;
-    if (period) t->tick_at = sleet_time_add(t->last_turn, period);
-    t->muted = t->ended;
+    t->schedule.last_turn = t->worker->now;
+    if (period) t->schedule.tick_at = sleet_time_add(t->schedule.last_turn, period);
+    t->phase = TASK_RUNNING;
     if (t->node->type->start) SLEET_TRY(t->node->type->start(&t->context));
-    return t->ended ? task_end(t) : SLEET_OK;
+    return t->out.ended ? task_end(t) : SLEET_OK;
 }
 
 void task_close(task *t) {
-    t->muted = true;
-    if (t->opened && t->node->type->close) t->node->type->close(&t->context);
-    t->opened = false;
+    if (t->phase == TASK_CLOSED) return;
+    t->phase = TASK_CLOSED;
+    if (t->node->type->close) t->node->type->close(&t->context);
+    keyed_free(t->bolt.keyed);
+    t->bolt.keyed = NULL;
 }
 
 void task_release(task *t) {
-    for (size_t i = 0; i < t->sender_count; i++) sender_release(&t->senders[i]);
+    for (size_t i = 0; i < t->out.sender_count; i++) sender_release(&t->out.senders[i]);
     bolt_release(&t->bolt, &t->worker->pool);
     spout_release(&t->spout);
     account_release(&t->account);
@@ -77,16 +77,16 @@ static void back_off(backoff *n, sleet_time now) {
 }
 
 bool task_is_backing_off(const task *t) {
-    return t->backoff.length && t->worker->now < t->backoff.until;
+    return t->schedule.backoff.length && t->worker->now < t->schedule.backoff.until;
 }
 
 sleet_status task_resume(task *t, sleet_status (*callback)(sleet_context *)) {
-    const uint64_t activity = t->activity;
+    const uint64_t activity = t->out.activity;
     const sleet_status status = callback(&t->context);
-    if (status == SLEET_AGAIN && t->activity == activity) {
-        back_off(&t->backoff, t->worker->now);
+    if (status == SLEET_AGAIN && t->out.activity == activity) {
+        back_off(&t->schedule.backoff, t->worker->now);
     } else {
-        t->backoff.length = 0;
+        t->schedule.backoff.length = 0;
         t->worker->busy = true;
     }
     return status;
@@ -99,21 +99,23 @@ sleet_status task_refuse_again(task *t, const char *callback, sleet_status statu
 }
 
 static void end_backoffs(task *t) {
-    t->backoff.until = t->commit_backoff.until = SLEET_TIME_MIN;
+    t->schedule.backoff.until = t->schedule.commit_backoff.until = SLEET_TIME_MIN;
 }
 
 sleet_status task_run_timers(task *t) {
     const sleet_operator *type = t->node->type;
     const sleet_time now = t->worker->now;
-    if (t->wake_due) {
-        t->wake_due = false;
+    if (t->schedule.wake_due) {
+        t->schedule.wake_due = false;
         if (type->wake) SLEET_TRY(type->wake(&t->context));
     }
-    if (now < time_min(t->timer_at, t->tick_at)) return SLEET_OK;
+    const bool key_is_due = keyed_wall_timer_due(t->bolt.keyed) <= t->schedule.free_time;
+    if (now < time_min(t->schedule.timer_at, t->schedule.tick_at) && !key_is_due) return SLEET_OK;
 
     const sleet_duration period = t->node->component->timer_every;
-    if (now >= t->timer_at) t->timer_at = SLEET_TIME_MAX;
-    if (now >= t->tick_at) t->tick_at = sleet_time_add(now - (now - t->tick_at) % period, period);
+    if (now >= t->schedule.timer_at) t->schedule.timer_at = SLEET_TIME_MAX;
+    if (now >= t->schedule.tick_at)
+        t->schedule.tick_at = sleet_time_add(now - (now - t->schedule.tick_at) % period, period);
     end_backoffs(t);
     return type->timer ? type->timer(&t->context) : SLEET_OK;
 }
@@ -126,23 +128,23 @@ bool task_turn_is_over(const task *t, size_t calls) {
 
 static sleet_status signal_all(task *t, message_kind kind) {
     t->worker->busy = true;
-    for (size_t i = 0; i < t->sender_count; i++) SLEET_TRY(sender_signal(&t->senders[i], kind));
+    for (size_t i = 0; i < t->out.sender_count; i++)
+        SLEET_TRY(sender_signal(&t->out.senders[i], kind));
     return SLEET_OK;
 }
 
 sleet_status task_end(task *t) {
-    t->ended = t->muted = true;
+    t->out.ended = true;
     return signal_all(t, MESSAGE_END);
 }
 
 sleet_status task_pass_barrier(task *t) {
     t->checkpoint = t->worker->checkpoint;
-    t->frozen = t->worker->checkpoint_is_last;
     SLEET_TRY(signal_all(t, MESSAGE_BARRIER));
-    t->muted = t->saving = true;
+    t->phase = TASK_SAVING;
     const sleet_status status = snapshot_save(t);
-    t->saving = false;
-    t->muted = t->ended || t->frozen;
+    keyed_mark_saved(t->bolt.keyed);
+    t->phase = t->worker->checkpoint_is_last ? TASK_FROZEN : TASK_RUNNING;
     return status;
 }
 
@@ -152,40 +154,43 @@ bool task_is_settled(const task *t) {
 
 static sleet_status commit(task *t) {
     const worker *w = t->worker;
-    if (task_is_settled(t) || (t->commit_backoff.length && w->now < t->commit_backoff.until))
+    if (task_is_settled(t) ||
+        (t->schedule.commit_backoff.length && w->now < t->schedule.commit_backoff.until))
         return SLEET_OK;
 
     const sleet_operator *type = t->node->type;
-    const bool was_muted = t->muted;
-    t->muted = true;
+    const task_phase phase = t->phase;
+    t->phase = TASK_COMMITTING;
     const sleet_status status = type->commit ? type->commit(&t->context, w->committed) : SLEET_OK;
-    t->muted = was_muted;
+    t->phase = phase;
     if (status == SLEET_AGAIN) {
-        back_off(&t->commit_backoff, w->now);
+        back_off(&t->schedule.commit_backoff, w->now);
         return SLEET_OK;
     }
-    t->commit_backoff.length = 0;
+    t->schedule.commit_backoff.length = 0;
     t->committed = w->committed;
     return status;
 }
 
 sleet_status task_turn(task *t) {
     const worker *w = t->worker;
-    if (!t->held_up) t->free_time += time_max(w->now - t->last_turn - w->stall, 0);
-    t->last_turn = w->now;
+    if (!t->schedule.held_up)
+        t->schedule.free_time += time_max(w->now - t->schedule.last_turn - w->stall, 0);
+    t->schedule.last_turn = w->now;
     t->context.error.message[0] = '\0';
-    if (atomic_load(&t->woken) && atomic_exchange(&t->woken, false)) {
-        t->wake_due = true;
+    if (atomic_load(&t->schedule.woken) && atomic_exchange(&t->schedule.woken, false)) {
+        t->schedule.wake_due = true;
         end_backoffs(t);
     }
     SLEET_TRY(commit(t));
     SLEET_TRY(node_is_spout(t->node) ? spout_turn(t) : bolt_turn(t));
-    return t->schema_error;
+    return t->out.schema_error;
 }
 
 sleet_time task_deadline(const task *t) {
-    const sleet_time commit_at = task_is_settled(t) ? SLEET_TIME_MAX : t->commit_backoff.until;
-    if (t->ended || t->frozen || task_is_full(t)) return commit_at;
+    const sleet_time commit_at =
+        task_is_settled(t) ? SLEET_TIME_MAX : t->schedule.commit_backoff.until;
+    if (t->out.ended || t->phase == TASK_FROZEN || task_is_full(t)) return commit_at;
     const sleet_time own = node_is_spout(t->node) ? spout_deadline(t) : bolt_deadline(t);
-    return time_min(time_min(commit_at, own), time_min(t->timer_at, t->tick_at));
+    return time_min(time_min(commit_at, own), time_min(t->schedule.timer_at, t->schedule.tick_at));
 }

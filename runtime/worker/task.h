@@ -9,7 +9,7 @@
 #include "runtime/metrics/account.h"
 #include "runtime/plan/context.h"
 #include "runtime/worker/bolt.h"
-#include "runtime/worker/lane.h"
+#include "runtime/worker/route.h"
 #include "runtime/worker/spout.h"
 #include "runtime/worker/watch.h"
 #include <stdatomic.h>
@@ -22,33 +22,37 @@ typedef struct backoff {
     sleet_duration length;
 } backoff;
 
-struct task {
-    sleet_context context;
-    worker *worker;
-    const plan_node *node;
-    uint32_t index, id; /* within its component, and within the plan */
-    void *state;
-    sleet_arena arena;
-    bool opened;
+typedef enum task_phase {
+    TASK_CLOSED,  /* also before it opens */
+    TASK_OPEN,    /* and perhaps being restored */
+    TASK_RUNNING, /* the one phase in which it may emit */
+    TASK_SAVING,
+    TASK_COMMITTING,
+    TASK_FROZEN, /* it has passed the run's last barrier */
+} task_phase;
 
-    /* Output. */
+/* What it sends, and what its subscribers are told of it. */
+typedef struct task_output {
     route **routes; /* by stream */
-    lane lane;
     sender *senders;
     size_t sender_count, full_senders;
-    sleet_time watermark; /* the one that it passes on */
+    sleet_value *row; /* room for a tuple of the default stream */
+    sleet_time watermark;
     bool idle, ended;
-    bool muted;                /* it may not emit now */
     sleet_status schema_error; /* of a tuple that did not fit its stream: it fails the job */
     uint64_t activity;         /* goes up with all that it emits or sets aside */
-
-    /* The input that is being processed. */
-    message *forwardable;       /* its batch, if the lane can pass its tuples on */
-    const sleet_tuple *current; /* if it is just one tuple */
-    tree_node *current_node;    /* if that is tracked */
     uint64_t edge_seed;
+} task_output;
 
-    /* Scheduling. */
+/* What new tuples descend from. It is all zeros outside a call that processes input. */
+typedef struct current_input {
+    const sleet_tuple *tuple;   /* in `process` alone: only there is lateness inherited */
+    const sleet_message_id *id; /* if the input is tracked */
+    tree_node *node;            /* likewise, until a hold that has taken it over ends */
+} current_input;
+
+/* When it needs a turn. */
+typedef struct task_schedule {
     atomic_bool woken;
     bool wake_due;
     sleet_time timer_at, tick_at;
@@ -56,19 +60,32 @@ struct task {
     sleet_time last_turn;
     bool held_up;             /* by a full output or a pause, since the last turn */
     sleet_duration free_time; /* how long it has not been: the clock of silence and of timeouts */
+} task_schedule;
 
-    /* Checkpoints. */
-    uint64_t checkpoint, committed;
-    bool saving;
-    bool frozen; /* it has passed the run's last barrier */
-
-    account account;
+/* The metrics that every task has, in its account. */
+typedef struct task_counts {
     uint64_t *received, *emitted, *set_aside[SLEET_REASON_COUNT];
     const char **first_reject[SLEET_REASON_COUNT];
+} task_counts;
 
-    spout_state spout;
-    bolt_state bolt;
+struct task {
+    sleet_context context;
+    worker *worker;
+    const plan_node *node;
+    uint32_t index, id; /* within its component, and within the plan */
+    void *state;
+    sleet_arena arena;
+    task_phase phase;
+    uint64_t checkpoint, committed; /* the last that it saved, and the last that it committed */
+
+    task_output out;
+    current_input current;
+    task_schedule schedule;
+    account account;
+    task_counts counts;
     task_watch watch;
+    spout_state spout; /* one of these two stays as it was initialized */
+    bolt_state bolt;
 };
 
 /* The life of a task, in order. task_release is due after task_init, however far the rest got. */
@@ -88,7 +105,11 @@ bool task_is_settled(const task *t);
 /* For spouts and bolts */
 
 static inline bool task_is_full(const task *t) {
-    return t->full_senders > 0;
+    return t->out.full_senders > 0;
+}
+
+static inline bool task_may_emit(const task *t) {
+    return t->phase == TASK_RUNNING && !t->out.ended;
 }
 
 bool task_is_backing_off(const task *t);

@@ -18,7 +18,7 @@ sleet_status tree_plant(task *spout, const tree_node *root, uint64_t message_id)
 }
 
 static uint64_t new_edge(task *t) {
-    const sleet_value serial = sleet_u64(++t->edge_seed);
+    const sleet_value serial = sleet_u64(++t->out.edge_seed);
     return sleet_value_hash(&serial, 0);
 }
 

@@ -6,10 +6,10 @@
 
 static task_condition condition_of(const task *t) {
     if (task_is_full(t)) return TASK_IS_BLOCKED;
-    if (t->ended) return task_is_settled(t) ? TASK_IS_ENDED : TASK_IS_WAITING;
+    if (t->out.ended) return task_is_settled(t) ? TASK_IS_ENDED : TASK_IS_WAITING;
     if (t->spout.paused) return pace_is_ahead(t) ? TASK_IS_AHEAD : TASK_IS_UNACKED;
     if (t->bolt.paused || t->bolt.pending_callbacks) return TASK_IS_WAITING;
-    return t->idle ? TASK_IS_IDLE : TASK_IS_RUNNING;
+    return t->out.idle ? TASK_IS_IDLE : TASK_IS_RUNNING;
 }
 
 void watch_turn(task *t) {

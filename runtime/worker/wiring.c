@@ -3,7 +3,7 @@
 
 /* Inside a worker there is no delay to cover, and a short queue is read while it is in the cache.
  */
-enum { LOCAL_CREDIT_MAX = 2 * BATCH_BYTES };
+enum { LOCAL_CREDIT_MAX = 32 << 10 };
 
 static sleet_origin origin_of(const plan_edge *edge, uint32_t source, uint32_t target) {
     return (sleet_origin){
@@ -17,10 +17,15 @@ static sleet_origin origin_of(const plan_edge *edge, uint32_t source, uint32_t t
 static sleet_status wire_receivers(task *t) {
     worker *w = t->worker;
     const plan_edge *const edges = t->node->inputs, *const end = edges + t->node->input_count;
-    size_t count = 0;
-    for (const plan_edge *edge = edges; edge < end; edge++) count += edge->from->task_count;
+    size_t count = 0, widest = 0;
+    for (const plan_edge *edge = edges; edge < end; edge++) {
+        count += edge->from->task_count;
+        if (edge->schema->fields->count > widest) widest = edge->schema->fields->count;
+    }
     t->bolt.receivers = sleet_arena_alloc(&t->arena, count, sizeof(receiver));
-    if (!t->bolt.receivers) return SLEET_ERR_MEMORY;
+    t->bolt.open_channels = sleet_arena_alloc(&t->arena, t->node->input_count, sizeof(uint32_t));
+    t->bolt.view_values = sleet_arena_alloc(&t->arena, widest, sizeof(sleet_value));
+    if (t->arena.exhausted) return SLEET_ERR_MEMORY;
 
     for (const plan_edge *edge = edges; edge < end; edge++)
         for (uint32_t source = 0; source < edge->from->task_count; source++) {
@@ -33,6 +38,7 @@ static sleet_status wire_receivers(task *t) {
                 .worker = w->plan->worker_of_task[edge->from->first_task + source],
             };
             w->receiver_by_channel[in->channel] = in;
+            t->bolt.open_channels[edge - edges]++;
         }
     return SLEET_OK;
 }
@@ -40,13 +46,12 @@ static sleet_status wire_receivers(task *t) {
 static void add_sender(task *t, const plan_edge *edge, uint32_t target) {
     worker *w = t->worker;
     const uint32_t channel = edge_channel(edge, t->index, target);
-    sender *o = &t->senders[t->sender_count++];
+    sender *o = &t->out.senders[t->out.sender_count++];
     *o = (sender){
-        .home_hash = (uint64_t)first_group_of_task(target, edge->to->task_count) *
-                     (UINT64_MAX / SLEET_KEY_GROUPS + 1),
         .credit = (int64_t)w->plan->options.credit_bytes,
         .watermark = SLEET_TIME_MIN,
         .task = t,
+        .target = edge->to,
         .origin = origin_of(edge, t->index, target),
         .channel = channel,
         .worker = w->plan->worker_of_task[edge->to->first_task + target],
@@ -64,11 +69,11 @@ static sleet_status add_route(task *t, const plan_edge *edge) {
     if (!r) return SLEET_ERR_MEMORY;
     *r = (route){
         .edge = edge,
-        .senders = &t->senders[t->sender_count],
+        .senders = &t->out.senders[t->out.sender_count],
         .sender_count = edge->to->task_count,
-        .next = t->routes[edge->stream],
+        .next = t->out.routes[edge->stream],
     };
-    t->routes[edge->stream] = r;
+    t->out.routes[edge->stream] = r;
     for (uint32_t target = 0; target < r->sender_count; target++) add_sender(t, edge, target);
     return route_prepare(r, t);
 }
@@ -79,13 +84,12 @@ static sleet_status wire_senders(task *t) {
     for (const plan_node *to = t->node + 1; to < p->nodes + p->node_count; to++)
         for (size_t i = 0; i < to->input_count; i++)
             if (to->inputs[i].from == t->node) count += to->task_count;
-    t->senders = sleet_arena_alloc(&t->arena, count, sizeof *t->senders);
-    if (!t->senders) return SLEET_ERR_MEMORY;
+    t->out.senders = sleet_arena_alloc(&t->arena, count, sizeof *t->out.senders);
+    if (!t->out.senders) return SLEET_ERR_MEMORY;
 
     for (const plan_node *to = t->node + 1; to < p->nodes + p->node_count; to++)
         for (size_t i = 0; i < to->input_count; i++)
             if (to->inputs[i].from == t->node) SLEET_TRY(add_route(t, &to->inputs[i]));
-    lane_prepare(&t->lane, t);
     return SLEET_OK;
 }
 
@@ -107,6 +111,7 @@ static sleet_status make_tables(worker *w) {
 sleet_status worker_wire(worker *w) {
     const plan *p = w->plan;
     SLEET_TRY(make_tables(w));
+    SLEET_TRY(key_table_init(&w->keys));
     for (const plan_node *node = p->nodes; node < p->nodes + p->node_count; node++)
         for (uint32_t index = 0; index < node->task_count; index++) {
             if (p->worker_of_task[node->first_task + index] != w->peers->self) continue;

@@ -75,6 +75,9 @@ void worker_free(worker *w) {
     sleet_buffer_release(&w->parents);
     sleet_buffer_release(&w->anchors);
     sleet_buffer_release(&w->reject_text);
+    sleet_buffer_release(&w->views);
+    sleet_batch_release(&w->lone_row);
+    key_table_release(&w->keys);
     waker_close(&w->waker);
     sleet_arena_release(&w->arena);
     free(w);
@@ -109,14 +112,14 @@ sleet_status worker_receive(worker *w, sleet_error *err) {
 }
 
 static sleet_status flush_task(task *t) {
-    for (size_t i = 0; i < t->sender_count; i++) SLEET_TRY(sender_flush(&t->senders[i]));
+    for (size_t i = 0; i < t->out.sender_count; i++) SLEET_TRY(sender_flush(&t->out.senders[i]));
     return pace_announce(t);
 }
 
 static sleet_status announce_end(worker *w, sleet_error *err) {
     if (w->ended) return SLEET_OK;
     for (size_t i = 0; i < w->task_count; i++)
-        if (!w->tasks[i].ended) return SLEET_OK;
+        if (!w->tasks[i].out.ended) return SLEET_OK;
     w->ended = true;
     return tell_coordinator(w, FRAME_ENDED, FRAME_EMPTY, err);
 }

@@ -7,6 +7,7 @@
 #include "runtime/storage/part.h"
 #include "runtime/transport/peer_links.h"
 #include "runtime/waker.h"
+#include "runtime/worker/key_table.h"
 #include "runtime/worker/task.h"
 
 typedef enum worker_phase {
@@ -43,9 +44,12 @@ struct worker {
     size_t unsaved_tasks;
     const char *state_id, *fence_folder;
 
+    key_table keys;
     message_pool pool;
     sleet_buffer *acks; /* by worker: those that wait for the next flush */
     sleet_buffer scratch, parents, anchors, reject_text;
+    sleet_buffer views;   /* the tuples of a call of `process_batch` */
+    sleet_batch lone_row; /* the input of `process_columns` in acked mode */
 
     reject_ring latest_rejects;
 

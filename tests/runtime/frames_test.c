@@ -1,5 +1,5 @@
 /* Frames between nodes: losses show, and a batch comes back as it left. */
-#include "runtime/transport/columns.h"
+#include "runtime/transport/batch_frame.h"
 #include "runtime/transport/peer_links.h"
 #include "support/check.h"
 
@@ -82,62 +82,64 @@ static sleet_value random_value(void) {
         type, 0, {type == SLEET_NULL ? 0 : random_next() >> (type == SLEET_BOOL ? 63 : 0)}};
 }
 
-static void add_random_tuple(message *batch, size_t width) {
+typedef struct sent_row {
     sleet_value values[4];
-    for (size_t i = 0; i < width; i++) values[i] = random_value();
-    const sleet_values list = {values, width};
-    const sleet_anchor anchors[] = {{random_next(), random_next()}, {random_next(), random_next()}};
-    const size_t anchor_count = random_below(3);
-    const sleet_tuple tuple = {
-        .values = sleet_values_copy_to(
-                      list, message_claim(batch, message_align(sleet_values_footprint(list))))
-                      .items,
-        .id = message_id_copy_to(anchors, anchor_count,
-                                 message_claim(batch, message_id_bytes(anchor_count))),
-        .key_hash = random_next(),
-        .late_by = (sleet_duration)random_below(2),
-    };
-    *message_add(batch) = tuple;
+    sleet_anchor anchors[2];
+    size_t anchor_count;
+    sleet_duration late_by;
+} sent_row;
+
+static void add_random_row(message *m, sent_row *row) {
+    *row = (sent_row){.anchors = {{random_next(), random_next()}, {random_next(), random_next()}},
+                      .anchor_count = random_below(3),
+                      .late_by = (sleet_duration)random_below(2)};
+    for (size_t i = 0; i < m->batch.width; i++) row->values[i] = random_value();
+    CHECK_OK(sleet_batch_append(&m->batch, row->values, row->late_by));
+    if (row->anchor_count)
+        CHECK_OK(message_set_last_id(m, (sleet_message_id){row->anchors, row->anchor_count}));
 }
 
-static void check_same(const sleet_tuple *a, const sleet_tuple *b, size_t width) {
-    for (size_t i = 0; i < width; i++)
-        CHECK(a->values[i].type == b->values[i].type &&
-              sleet_value_equal(&a->values[i], &b->values[i]));
-    CHECK(a->key_hash == b->key_hash && a->late_by == b->late_by && !a->id == !b->id);
-    CHECK(!a->id || !b->id ||
-          (a->id->count == b->id->count &&
-           memcmp(a->id->anchors, b->id->anchors, a->id->count * sizeof(sleet_anchor)) == 0));
+static void check_same(const sent_row *sent, const message *got, size_t row) {
+    sleet_value values[4];
+    sleet_batch_row(&got->batch, row, values);
+    for (size_t i = 0; i < got->batch.width; i++)
+        CHECK(sent->values[i].type == values[i].type &&
+              sleet_value_equal(&sent->values[i], &values[i]));
+    const sleet_message_id id = message_id_of(got, row);
+    CHECK(sent->late_by == got->batch.late_by[row] && sent->anchor_count == id.count);
+    CHECK(!id.count || memcmp(sent->anchors, id.anchors, id.count * sizeof(sleet_anchor)) == 0);
 }
 
-static void a_full_batch_survives_its_columns(void) {
+static void a_batch_survives_its_frame(void) {
+    static sent_row rows[SLEET_BATCH_ROWS];
     message_pool pool = {0};
-    sleet_buffer scratch = {0};
-    for (uint64_t seed = 1; seed <= 20; seed++) {
+    for (uint64_t seed = 1; seed <= 40; seed++) {
         random_seed(seed);
         const sleet_fields fields = {(const char *[]){"a", "b", "c", "d"}, seed % 5};
         const sleet_origin origin = {.schema =
                                          &(sleet_schema){"c", "s", &fields, SLEET_NO_FIELD, false}};
-        message *sent = message_new_batch(&pool, 0), *got;
+        const size_t count = seed % 2 ? SLEET_BATCH_ROWS : 1 + random_below(SLEET_BATCH_ROWS);
+        message *sent = message_new(&pool, MESSAGE_DATA, 0), *got = message_new(&pool, 0, 0);
         sent->origin = origin;
-        while (sent->room > 320) add_random_tuple(sent, fields.count);
+        CHECK_OK(sleet_batch_start(&sent->batch, fields.count, SLEET_BATCH_ROWS));
+        for (size_t i = 0; i < count; i++) add_random_row(sent, &rows[i]);
 
         sleet_value body[BATCH_BODY_SIZE];
-        CHECK_OK(columns_encode(sent, 3, &scratch, body));
-        CHECK_OK(columns_decode(body, &origin, &pool, &got));
-        CHECK_INT(got->count, sent->count);
-        for (size_t i = 0; i < sent->count; i++)
-            check_same(&sent->tuples[i], &got->tuples[i], fields.count);
-        message_free(&pool, got);
-        for (size_t column = BATCH_TYPES; column < BATCH_BODY_SIZE; column++) {
-            if (!body[column].size) continue;
-            body[column].size--;
-            CHECK_STATUS(columns_decode(body, &origin, &pool, &got), SLEET_ERR_MALFORMED);
-            body[column].size++;
+        batch_frame_write(sent, 3, body);
+        CHECK_OK(batch_frame_read(body, &origin, got));
+        CHECK(got->batch.count == count && got->batch.width == fields.count);
+        for (size_t i = 0; i < count; i++) check_same(&rows[i], got, i);
+        for (size_t part = BATCH_CELLS; part < BATCH_BODY_SIZE; part++) {
+            if (!body[part].size) continue;
+            message_free(&pool, got);
+            got = message_new(&pool, MESSAGE_DATA, 0);
+            body[part].size--;
+            CHECK_STATUS(batch_frame_read(body, &origin, got), SLEET_ERR_MALFORMED);
+            body[part].size++;
         }
+        message_free(&pool, got);
         message_free(&pool, sent);
     }
-    sleet_buffer_release(&scratch);
     message_pool_release(&pool);
 }
 
@@ -146,7 +148,7 @@ int main(int argc, char **argv) {
         TEST(a_lost_last_frame_shows_at_the_next_heartbeats),
         TEST(frames_of_another_epoch_are_dropped),
         TEST(a_truncated_or_misshapen_frame_is_an_error),
-        TEST(a_full_batch_survives_its_columns),
+        TEST(a_batch_survives_its_frame),
     };
     return RUN_SUITE("frames", cases, argc, argv);
 }

@@ -3,6 +3,7 @@
 #ifndef SLEET_SLEET_H
 #define SLEET_SLEET_H
 
+#include <sleet/batch.h>
 #include <sleet/batch_query.h>
 #include <sleet/bloom.h>
 #include <sleet/cluster.h>

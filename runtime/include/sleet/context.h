@@ -66,8 +66,9 @@ uint32_t sleet_task_count_of(const sleet_context *ctx, const char *component);
  * until `close`. */
 bool *sleet_run_flag(const sleet_context *ctx);
 
-/* The fields that the key_hash of this input's tuples covers: the declared key or a part of it.
- * NULL for an input without a key, whose tuples all fall in sleet_home_group. */
+/* The fields whose hash gives the key group of this input's tuples, and is their key_hash: the
+ * declared key, or else the input's own. For a bolt with `process_columns` it may be a part of the
+ * declared key. NULL for an input without a key, whose tuples all fall in sleet_home_group. */
 const sleet_fields *sleet_input_partition(const sleet_context *ctx, size_t input);
 
 /* Says what keeps the task from working for now, such as a store that is away, until it is cleared.

@@ -3,6 +3,7 @@
 #ifndef SLEET_DECLARE_H
 #define SLEET_DECLARE_H
 
+#include <sleet/batch.h>
 #include <sleet/context.h>
 #include <sleet/topology.h>
 
@@ -13,14 +14,16 @@ SLEET_BEGIN_API
 sleet_status sleet_declare_stream(sleet_context *ctx, const sleet_stream *stream);
 
 /* Tuples with equal values in these fields, which every input must have, must meet in one task.
- * The plan groups the inputs by the key or by a part of it. NULL puts all tuples in one task. */
+ * The plan groups the inputs by the key or by a part of it, but a tuple's key_hash is always that
+ * of the whole key. NULL puts all tuples in one task. */
 sleet_status sleet_declare_key(sleet_context *ctx, const sleet_fields *key);
 
 typedef enum sleet_trait {
-    SLEET_ONE_TASK = 1 << 0,    /* more than one task is refused */
-    SLEET_SCALES = 1 << 1,      /* one task per worker by default, though it has no key */
-    SLEET_ALIGNS = 1 << 2,      /* it buffers until all inputs catch up: pause spouts far ahead */
-    SLEET_REPLAY_SAFE = 1 << 3, /* it may run in acked mode, though it saves state */
+    SLEET_ONE_TASK = 1 << 0,      /* more than one task is refused */
+    SLEET_SCALES = 1 << 1,        /* one task per worker by default, though it has no key */
+    SLEET_ALIGNS = 1 << 2,        /* it buffers until all inputs catch up: pause spouts far ahead */
+    SLEET_REPLAY_SAFE = 1 << 3,   /* it may run in acked mode, though it saves state */
+    SLEET_ALIGNS_BY_KEY = 1 << 4, /* as SLEET_ALIGNS, on key clocks; see sleet_progress_set */
 } sleet_trait;
 
 /* Adds sleet_trait values, joined by |. */
@@ -30,6 +33,18 @@ void sleet_declare_traits(sleet_context *ctx, unsigned traits);
  * with a message that shows both. */
 sleet_status sleet_declare_setting(sleet_context *ctx, const char *name, const char *format, ...)
     SLEET_PRINTF(3, 4);
+
+/* The version of the operator's saved records, which is the setting "layout". A checkpoint of a
+ * version from `oldest` on is accepted, so `restore` must tell their records apart. */
+sleet_status sleet_declare_layout(sleet_context *ctx, unsigned version, unsigned oldest);
+
+/* Appends the rows as a sink would write them. `config` is as given to sleet_declare_encoder. */
+typedef sleet_status sleet_encoder(const void *config, const sleet_batch *rows, sleet_buffer *out);
+
+/* For a sink with `process_columns`: lets other workers turn their rows into bytes, and so share
+ * that work. Such a batch arrives `encoded`, with the bytes as its text. The sink calls the encoder
+ * itself for any other. `config` is borrowed, so make it in the context's arena. */
+void sleet_declare_encoder(sleet_context *ctx, sleet_encoder *encode, const void *config);
 
 /* The default for the component's `idle_after`: a live source has one. */
 void sleet_declare_idle_after(sleet_context *ctx, sleet_duration idle_after);

@@ -2,6 +2,7 @@
 #ifndef SLEET_EMIT_H
 #define SLEET_EMIT_H
 
+#include <sleet/batch.h>
 #include <sleet/context.h>
 
 SLEET_BEGIN_API
@@ -35,8 +36,18 @@ sleet_status sleet_emit_with(sleet_context *ctx, sleet_values values,
 /* Emits an input of the running callback on the default stream as it is, lateness included. */
 sleet_status sleet_forward(sleet_context *ctx, const sleet_tuple *in);
 
-/* sleet_emit and sleet_forward for many tuples, at less cost for each. `count` may be 0. After an
- * error the tuples before it have been emitted. */
+/* Emits the rows of a batch on the default stream: the fast way to emit. The batch is the
+ * operator's own, or the input of `process_columns` after sleet_batch_keep or sleet_batch_widen.
+ * As a rule its memory is passed on and not copied, so afterwards it is empty, and must be started
+ * again before it is written. Errors are as for sleet_emit. */
+sleet_status sleet_emit_columns(sleet_context *ctx, sleet_batch *batch);
+
+/* A row of the input of `process_columns` as a tuple, for the calls that take one, such as
+ * sleet_hold_take. It is lent until the next call, or until the batch is changed. */
+const sleet_tuple *sleet_input_tuple(sleet_context *ctx, const sleet_batch *in, size_t row);
+
+/* sleet_emit and sleet_forward for many tuples. `count` may be 0. After an error the tuples before
+ * it have been emitted. */
 
 /* `count` tuples of `width` values lie end to end. `late_by` has one for each tuple, as in
  * sleet_emit_options, or is NULL for 0. */
@@ -66,6 +77,11 @@ static inline sleet_time sleet_time_mirror(sleet_time time, bool descending) {
 /* Spouts: what is emitted from now on with a time before `watermark` is late. A lower watermark
  * than the last is ignored. */
 void sleet_watermark_advance(sleet_context *ctx, sleet_time watermark);
+
+/* Spouts that know where their input ends: the share of it that has been read, from 0 to 1. Times
+ * on different keys' clocks do not compare, so this is what keeps the spouts of a bolt with
+ * SLEET_ALIGNS_BY_KEY in step. */
+void sleet_progress_set(sleet_context *ctx, double share);
 
 /* Spouts: the time so far was not silence, as when the source could not be reached. It starts
  * `idle_after` anew, and an idle spout counts again. */

@@ -1,6 +1,6 @@
 /* An operator is a constant table of callbacks: a spout if it has `next`, a bolt if it has
- * `process` or `process_batch`. Unused callbacks stay NULL. One thread runs all tasks of a worker,
- * so callbacks never overlap and must not wait.
+ * `process`, `process_batch` or `process_columns`. Unused callbacks stay NULL. One thread runs all
+ * tasks of a worker, so callbacks never overlap and must not wait.
  *
  * An error from any callback fails the job; sleet_fail gives it a message. Those marked "resumable"
  * may return SLEET_AGAIN to be called again: as soon as there is room if they emitted something,
@@ -12,6 +12,7 @@
 #include <sleet/context.h>
 #include <sleet/declare.h>
 #include <sleet/emit.h>
+#include <sleet/keyed.h>
 #include <sleet/state.h>
 
 SLEET_BEGIN_API
@@ -95,6 +96,11 @@ struct sleet_operator {
      * meanwhile, a later checkpoint may take this one's place, and the job does not finish before
      * SLEET_OK. */
     sleet_status (*commit)(sleet_context *ctx, uint64_t checkpoint);
+
+    /* Instead of `process`, and the fastest: the tuples as they travel, in columns. There is at
+     * least one, and in acked mode only one. The bolt may drop rows, add columns and emit the
+     * batch, but changes no cell that it was given. SLEET_NACK fails the rows that are left. */
+    sleet_status (*process_columns)(sleet_context *ctx, sleet_batch *in);
 };
 
 /* A spout or a bolt that is one function: {.name = "hot", SLEET_BOLT(keep_hot), ...}. */

@@ -43,7 +43,7 @@ typedef struct sleet_tuple {
     const sleet_value *values; /* one for each field */
     const sleet_origin *origin;
     const sleet_message_id *id; /* NULL unless it is tracked, in acked mode */
-    uint64_t key_hash;          /* sleet_values_hash of the fields that its input is grouped by */
+    uint64_t key_hash;          /* sleet_values_hash of the bolt's key, or else its input's */
     sleet_duration late_by;     /* how far behind its source's watermark it was read; 0 if not */
 } sleet_tuple;
 

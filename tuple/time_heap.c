@@ -4,10 +4,8 @@
  * mirrored. */
 #include <sleet/time_heap.h>
 
-#include "pool.h"
-
-#include <sleet/emit.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum { SORT_FROM = 1024, BUCKET_BITS = 8, BUCKETS = 1 << BUCKET_BITS, SMALL_BUCKET = 24 };
 
@@ -25,10 +23,9 @@ struct sleet_time_heap {
 static bool reserve(time_list *list, size_t count) {
     if (count <= list->capacity) return true;
     if (count > SIZE_MAX / 2 / sizeof(sleet_time)) return false;
-    size_t capacity = JOIN_CACHE_LINE / sizeof(sleet_time);
+    size_t capacity = 8;
     while (capacity < count) capacity *= 2;
-    sleet_time *times = join_block_resize(list->times, list->count * sizeof(sleet_time),
-                                          capacity * sizeof(sleet_time));
+    sleet_time *times = realloc(list->times, capacity * sizeof *times);
     if (!times) return false;
     list->times = times;
     list->capacity = capacity;
@@ -63,7 +60,7 @@ sleet_status sleet_time_heap_push(sleet_time_heap *heap, sleet_time time) {
     time_list *recent = &heap->recent;
     if (!reserve(recent, recent->count + 1)) return SLEET_ERR_MEMORY;
     sleet_time *times = recent->times;
-    time = sleet_time_mirror(time, heap->descending);
+    time = heap->descending ? ~time : time;
 
     size_t place = recent->count;
     while (place && time < times[parent(place)]) place = parent(place);
@@ -152,7 +149,7 @@ static sleet_time first_time(const sleet_time_heap *heap) {
 
 bool sleet_time_heap_peek(const sleet_time_heap *heap, sleet_time *out) {
     if (!heap->recent.count && !heap->sorted.count) return false;
-    *out = sleet_time_mirror(first_time(heap), heap->descending);
+    *out = heap->descending ? ~first_time(heap) : first_time(heap);
     return true;
 }
 
