@@ -28,7 +28,7 @@ cross="
     gcc-aarch64-linux-gnu g++-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user locales
 "
 ci="
-    clang-format clang-tidy
+    clang-format clang-tidy shellcheck pyflakes3
 "
 
 case "${1-}" in
@@ -53,7 +53,7 @@ if [ "$1" = test ] || [ "$1" = ci ]; then
 fi
 
 if ! command -v apt-get >/dev/null; then
-    echo "This system has no apt. Sleet needs its equivalents of:" $wanted >&2
+    echo "This system has no apt. Sleet needs its equivalents of: $(echo "$wanted" | xargs)" >&2
     exit 0
 fi
 
@@ -68,4 +68,5 @@ as_root=
 [ "$(id -u)" = 0 ] || as_root=sudo
 echo "Installing:$missing" >&2
 $as_root apt-get update -qq >&2
+# shellcheck disable=SC2086 # Each package is an argument.
 $as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends $missing >&2

@@ -33,7 +33,7 @@ fi
 
 cmake -S . -B "$build" -G Ninja --toolchain cmake/aarch64.cmake -DCMAKE_SYSROOT="$sysroot" \
     -DSLEET_BUILD_TESTS=ON -DSLEET_WERROR=ON "$@"
-cmake --build "$build" --parallel "$(nproc)" --target sleet_command sleet-ingest \
-    $(printf '%s_test ' $suites)
+echo "$suites" | xargs printf '%s_test\n' |
+    xargs cmake --build "$build" --parallel "$(nproc)" --target sleet_command sleet-ingest
 ctest --test-dir "$build" --parallel "$(nproc)" --output-on-failure --no-tests=error \
-    -R "^($(echo $suites | tr ' ' '|'))\$"
+    -R "^($(echo "$suites" | xargs | tr ' ' '|'))\$"

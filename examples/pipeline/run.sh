@@ -15,7 +15,7 @@ cd "$work"
 await() {
     for _ in {1..300}; do
         "$@" 2>/dev/null && return
-        kill -0 "$broker" ${job-} 2>/dev/null || break
+        kill -0 "$broker" ${job:+"$job"} 2>/dev/null || break
         sleep 0.1
     done
     echo "Gave up waiting for: $*" >&2

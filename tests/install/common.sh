@@ -1,5 +1,7 @@
+# shellcheck shell=sh
 # Sourced by the scripts beside it. Sets $source, and $work, a folder that lasts until they exit.
 set -eu
+# shellcheck disable=SC2034 # The scripts use it.
 source=$(cd "$(dirname "$0")/../.." && pwd -P)
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT

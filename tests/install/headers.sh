@@ -8,9 +8,11 @@ for header in "$1"/sleet/*.h; do
     printf '#include <sleet/%s.h>\n' "$name" "$name" >"$name.c"
     echo 'extern int not_empty;' >>"$name.c"
 done
-strict="-fsyntax-only -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Werror"
-cc -std=c11 $strict -I"$1" ./*.c
-c++ -std=c++11 $strict -I"$1" -x c++ ./*.c
+strictly() {
+    "$@" -fsyntax-only -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Werror
+}
+strictly cc -std=c11 -I"$1" ./*.c
+strictly c++ -std=c++11 -I"$1" -x c++ ./*.c
 
 printf '#include <sleet/sleet.h>\nconst char *v = sleet_version();\n' |
     c++ -I"$1" -x c++ -c - -o call.o

@@ -7,7 +7,7 @@ cmake --install "$1" --prefix "$work/first" --component Unspecified >/dev/null
 prefix=$work/moved
 mv "$work/first" "$prefix"
 lib=$(dirname "$(find "$prefix" -name libsleet.so)")
-connectors=$(ls "$lib" | sed -n 's/^libsleet_\(.*\)\.so$/\1/p')
+connectors=$(find "$lib" -name 'libsleet_*.so' | sed 's/.*libsleet_\(.*\)\.so$/\1/' | sort)
 cd "$work"
 cp -r "$source/tests/install/user" .
 
@@ -18,7 +18,7 @@ expect_tidy_libraries "$lib"
 
 echo "== find_package"
 cp "$source/runtime/cli/command/starter.c" user
-cmake -S user -B found -DCMAKE_PREFIX_PATH="$prefix" -DCONNECTORS="$(echo $connectors | tr ' ' ';')"
+cmake -S user -B found -DCMAKE_PREFIX_PATH="$prefix" -DCONNECTORS="$(echo "$connectors" | paste -sd ';')"
 cmake --build found
 expect_starter found/mine
 ! cmake -S user -B found -DCONNECTORS=pigeon >log 2>&1 || fail "found a connector that is not there"
@@ -26,8 +26,8 @@ grep -q 'without the connector "pigeon"' log
 
 echo "== pkg-config"
 export PKG_CONFIG_PATH="$lib/pkgconfig"
-cc user/*.c -o configured $(pkg-config --cflags --libs sleet $(printf 'sleet-%s ' $connectors |
-    sed 's/^sleet- $//'))
+echo "$connectors" | sed 's/^./sleet-&/' | xargs pkg-config --cflags --libs sleet >flags
+xargs cc user/*.c -o configured <flags
 expect_starter env LD_LIBRARY_PATH="$lib" ./configured
 
 if [ -e "$lib/libsleet_http.so" ]; then

@@ -11,13 +11,14 @@ cpack --config "$build/CPackConfig.cmake" -G DEB -B "$work"
 depends=$(dpkg-deb --field sleet_*.deb Depends)
 echo "Depends: $depends"
 for package in gcc libc6-dev tzdata libc6 libstdc++6 libzmq5 libsqlite3-0; do
-    echo " $depends," | grep -q " $package[ ,]" || fail "it does not depend on $package"
+    echo " $depends," | grep -q " ${package}[ ,]" || fail "it does not depend on $package"
 done
 dpkg-deb --extract sleet_*.deb root
 
 # Runs a command with empty folders mounted over both, where the system lets a user do so.
 apart() {
     if unshare --map-root-user --mount true 2>/dev/null; then
+        # shellcheck disable=SC2016 # The inner shell expands these.
         unshare --map-root-user --mount sh -ec \
             'mount -t tmpfs none "$1"; mount -t tmpfs none "$2"; shift 2; exec "$@"' \
             sh "$build" "$source" "$@"
