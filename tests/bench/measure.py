@@ -50,9 +50,9 @@ def tree_cpu_seconds(pid):
 
 
 @contextlib.contextmanager
-def running(command, **options):
+def running(command, log_path=None, **options):
     """Gives the process, waits for it afterwards, and ends the benchmark if it failed."""
-    with tempfile.TemporaryFile() as log:
+    with log_path.open("w+b") if log_path else tempfile.TemporaryFile() as log:
         process = subprocess.Popen([str(word) for word in command], stdout=log, stderr=log,
                                    **options)
         try:
@@ -65,7 +65,7 @@ def running(command, **options):
             sys.exit(f"{command[0]} failed:\n{log.read().decode(errors='replace')}")
 
 
-def cost(command):
+def cost(command, log_path=None):
     """Wall time, the CPU time of all processes, and the sum of their peak resident sizes."""
     peaks = []
     done = threading.Event()
@@ -76,7 +76,7 @@ def cost(command):
 
     os.sync()  # the last run's output must not be written back during this one
     began = time.monotonic()
-    with running(command) as process:
+    with running(command, log_path) as process:
         sampler = threading.Thread(target=sample, args=[process.pid], daemon=True)
         sampler.start()
         _, status, usage = os.wait4(process.pid, 0)

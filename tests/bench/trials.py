@@ -1,39 +1,63 @@
 """The things that are run. A trial checks its output and returns {figure: (value, unit)}."""
 
+import collections
 import copy
 import json
 import math
 import os
+import re
 import shutil
 import signal
 import subprocess
 import sys
 import time
 from pathlib import Path
+from typing import NamedTuple
 
+import builds
 import measure
 
 HERE = Path(__file__).resolve().parent
 PEERS = HERE.parents[2] / "shared" / "peers"
 SERIES = ["temperature", "humidity", "voltage"]
-DEFAULT_FALSE_POSITIVE_RATE = 1e-6
+RELEASE_FALSE_POSITIVE_RATE = 1e-6
 
-# Devices and seconds. With ten times the devices, five dedup windows are enough.
+LATENESS = ["--lateness", "5s"]
+TOLERANCE = ["--tolerance", "200ms"]
+KEY_CLOCKS = ["--clock", "device"]
+FLEET = [*LATENESS, *TOLERANCE, *KEY_CLOCKS]
+
+# Each habit of real devices, with the flags that it calls for.
+TRAITS = {"ids": [], "iso": [], "floats": [], "jitter": TOLERANCE, "clocks": KEY_CLOCKS,
+          "outages": KEY_CLOCKS}
+
+
+class Shape(NamedTuple):
+    devices: int
+    seconds: int
+    traits: tuple = ()
+
+
 SHAPES = {
-    "reference": (10_000, 1080),
-    "longer": (10_000, 10_800),
-    "wider": (100_000, 324),
-    "tiny": (10, 4),
+    "reference": Shape(10_000, 1080),
+    "json": Shape(10_000, 1080, ("json",)),
+    "longer": Shape(10_000, 10_800),
+    "wider": Shape(100_000, 324),  # five dedup windows are enough
+    "tiny": Shape(10, 4),
+    "plain": Shape(10_000, 360),
+    **{trait: Shape(10_000, 360, (trait,)) for trait in [*TRAITS, "fleet"]},
+    "longer fleet": Shape(10_000, 3600, ("fleet",)),
 }
 
 
 class Bench:
-    def __init__(self, build, folder, scale):
-        self.build, self.folder, self.scale = build, folder, scale
+    def __init__(self, build, release, folder, inputs_folder, scale):
+        self.build, self.release, self.scale = build, release, scale
+        self.folder, self.inputs_folder = folder, inputs_folder
         self.out = folder / "out.csv"
+        self.rejects = folder / "rejects.jsonl"
         self.summary = folder / "summary.json"
         self.state = folder / "state"
-        self.counts = {}
         self.peers_ready = {}
 
     def workload(self, *arguments):
@@ -44,73 +68,110 @@ class Bench:
         return result.stdout
 
     def inputs(self, shape):
-        if shape not in self.counts:
-            devices, seconds = SHAPES[shape]
-            if shape != "tiny":
-                devices = max(1, round(devices * self.scale))
-            made = self.workload("gen", self.folder / shape, devices, seconds, 1)
-            self.counts[shape] = json.loads(made)
-        return self.folder / shape
+        """The shape's folder. Its counts are written last, so a folder that has them is whole."""
+        devices, seconds, traits = SHAPES[shape]
+        if shape != "tiny":
+            devices = max(1, round(devices * self.scale))
+        folder = self.inputs_folder / "-".join([f"{devices}x{seconds}", *traits])
+        if not (folder / "counts.json").exists():
+            counts = self.workload("gen", folder, devices, seconds, 1, *traits)
+            (folder / "counts.json").write_text(counts)
+        return folder
 
-    def json_lines(self, csv):
-        lines = csv.with_suffix(".jsonl")
-        program = r'NR > 1 { printf "{\"device\":\"%s\",\"ts\":%s,\"value\":%s}\n", $1, $2, $3 }'
-        if not lines.exists():
-            with lines.open("w") as out:
-                subprocess.run(["awk", "-F,", program, csv], stdout=out, check=True)
-        return lines
+    def counts(self, shape):
+        return json.loads((self.inputs(shape) / "counts.json").read_text())
 
-    def warm(self, shape, pattern="*.csv"):
-        """Reads the input, so that every run finds it in the page cache."""
-        files = self.inputs(shape).glob(pattern)
-        subprocess.run(["cat", *files], stdout=subprocess.DEVNULL, check=True)
+    def series_files(self, shape):
+        suffix = ".jsonl" if "json" in SHAPES[shape].traits else ".csv"
+        return {name: self.inputs(shape) / (name + suffix) for name in SERIES}
+
+    def prepare(self, shape):
+        """Removes the last run's output, and reads the input into the page cache."""
+        self.clear()
+        subprocess.run(["cat", *self.series_files(shape).values()], stdout=subprocess.DEVNULL,
+                       check=True)
 
     def clear(self):
         self.out.unlink(missing_ok=True)
+        self.rejects.unlink(missing_ok=True)
         shutil.rmtree(self.state, ignore_errors=True)
 
-    def ingest_command(self, shape, flags, as_json=False):
-        inputs = self.inputs(shape)
-        command = [self.build / "bin/sleet-ingest", "--devices", inputs / "devices.db",
+    def ingest_command(self, shape, flags, build=None):
+        command = [(build or self.build) / "bin/sleet-ingest",
+                   "--devices", self.inputs(shape) / "devices.db",
                    "--out", self.out, "--out-time", "ms", "--summary", self.summary, *flags]
-        for name in SERIES:
-            csv = inputs / f"{name}.csv"
-            command += ["--series", f"{name}={self.json_lines(csv) if as_json else csv}"]
+        for name, path in self.series_files(shape).items():
+            command += ["--series", f"{name}={path}"]
         return command
 
-    def check_ingest(self, shape, exact):
-        """The Bloom filter may lose its stated rate and three standard deviations."""
-        expected, summary = self.counts[shape], json.loads(self.summary.read_text())
-        mean = 0 if exact else DEFAULT_FALSE_POSITIVE_RATE * expected["read"]
-        lost = summary["duplicates"] - expected["duplicates"]
-        if (summary["read"] != expected["read"] or summary["late"]
-                or not 0 <= lost <= math.ceil(mean + 3 * math.sqrt(mean))):
-            sys.exit(f"the summary {summary} does not fit the input {expected}")
-        self.workload("check", self.inputs(shape), self.out, lost)
+    def check_counts(self, shape, counts, may_lose=0):
+        """Returns how many readings were lost, each of which shows as one duplicate too many."""
+        expected = self.counts(shape)
+        lost = counts["duplicates"] - expected["duplicates"]
+        if counts["read"] != expected["read"] or counts["late"] or not 0 <= lost <= may_lose:
+            sys.exit(f"the counts {counts} do not fit the input {expected}")
+        return lost
+
+    def check_ingest(self, shape, filled=False):
+        summary = json.loads(self.summary.read_text())
+        self.check_counts(shape, summary)
+        self.workload("check-filled" if filled else "check", self.inputs(shape), self.out)
         return summary
 
-    def ingest(self, *flags, shape="reference", as_json=False):
-        self.clear()
-        command = self.ingest_command(shape, flags, as_json)
-        self.warm(shape, "*.jsonl" if as_json else "*.csv")
-        figures = measure.cost(command)
-        read = self.check_ingest(shape, exact="exact" in flags)["read"]
+    def ingest(self, *flags, shape="reference"):
+        self.prepare(shape)
+        figures = measure.cost(self.ingest_command(shape, flags))
+        read = self.check_ingest(shape, filled="--fill" in flags)["read"]
         return figures | {"per reading": (figures["wall"][0] * 1e9 / read, "ns")}
+
+    def with_rejects(self):
+        """The file must have a line for each duplicate, and no other."""
+        figures = self.ingest(*LATENESS, "--rejects", self.rejects, shape="plain")
+        with self.rejects.open() as lines:
+            reasons = collections.Counter(json.loads(line)["reason"] for line in lines)
+        if reasons != {"duplicate": self.counts("plain")["duplicates"]}:
+            sys.exit(f"the rejects {dict(reasons)} do not fit the input {self.counts('plain')}")
+        return figures
+
+    def released(self):
+        """Its Dedup trusts the Bloom filter, and may lose that rate and 3 standard deviations."""
+        self.release = self.release or builds.release()
+        self.prepare("plain")
+        figures = measure.cost(self.ingest_command("plain", LATENESS, self.release))
+        mean = RELEASE_FALSE_POSITIVE_RATE * self.counts("plain")["read"]
+        lost = self.check_counts("plain", json.loads(self.summary.read_text()),
+                                 may_lose=math.ceil(mean + 3 * math.sqrt(mean)))
+        self.workload("check", self.inputs("plain"), self.out, lost)
+        return figures | {"lost": (lost, "readings")}
+
+    def by_hand(self, file, shape, *arguments):
+        """A program that was written for this one job. No figures where it is absent."""
+        source, program = PEERS / "by-hand" / file, self.folder / Path(file).stem
+        if not source.exists():
+            return {}
+        if not program.exists():
+            builds.single_file(source, program)
+        self.prepare(shape)
+        log = self.folder / "by-hand.log"
+        figures = measure.cost([program, self.inputs(shape), self.out, *arguments], log)
+        counts = re.findall(r"(\w+) (\d+)", log.read_text())
+        self.check_counts(shape, {name: int(count) for name, count in counts})
+        self.workload("check", self.inputs(shape), self.out)
+        return figures
 
     def two_jobs(self):
         """Two jobs side by side, which share nothing: the most that a second core can give."""
         twin = copy.copy(self)
         twin.out, twin.summary = self.folder / "twin.csv", self.folder / "twin.json"
         commands = [bench.ingest_command("reference", []) for bench in (self, twin)]
-        self.clear()
-        self.warm("reference")
+        self.prepare("reference")
         os.sync()
         began = time.monotonic()
         with measure.running(commands[0]), measure.running(commands[1]):
             pass
         wall = time.monotonic() - began
         for bench in (self, twin):
-            bench.check_ingest("reference", exact=False)
+            bench.check_ingest("reference")
         twin.clear()
         return {"wall for each": (wall / 2, "s")}
 
@@ -122,8 +183,7 @@ class Bench:
                 [script, "--prepare"], stdout=sys.stderr).returncode == 0)
         if not self.peers_ready[name]:
             return {}
-        self.clear()
-        self.warm(shape)
+        self.prepare(shape)
         figures = measure.cost([script, self.inputs(shape), self.out, *flags])
         self.workload("check", self.inputs(shape), self.out)
         return figures
@@ -177,9 +237,8 @@ class Bench:
         """Kills a worker when half the rows are written."""
         flags = ["--workers", "2", "--state", self.state, "--dedup", "exact"]
         command = self.ingest_command("reference", flags)
-        half = self.counts["reference"]["read"] * 9  # the output has about 18 bytes a reading
-        self.clear()
-        self.warm("reference")
+        half = self.counts("reference")["read"] * 9  # the output has about 18 bytes a reading
+        self.prepare("reference")
         with measure.running(command) as job:
             reached = self.await_output(job, lambda size, _: size > half)
             workers = measure.children(job.pid)
@@ -190,9 +249,13 @@ class Bench:
             resumed = time.monotonic()
             self.await_output(job, lambda size, _: size > reached)
             caught_up = time.monotonic()
-        if self.check_ingest("reference", exact=True)["restarts"] != 1:
+        if self.check_ingest("reference")["restarts"] != 1:
             sys.exit("the job was not restarted once")
         return {"output resumes": (resumed - killed, "s"), "caught up": (caught_up - killed, "s")}
+
+
+def trait_alone(trait):
+    return lambda bench: bench.ingest(*LATENESS, *TRAITS[trait], shape=trait)
 
 
 # In the order in which a round runs them, so that each stands next to what it is compared with.
@@ -204,10 +267,19 @@ TRIALS = {
     "2 jobs": Bench.two_jobs,
     "checkpoints": lambda bench: bench.ingest("--state", bench.state),
     "flink checkpoints": lambda bench: bench.peer("flink", "--checkpoints"),
-    "json": lambda bench: bench.ingest(as_json=True),
+    "json": lambda bench: bench.ingest(shape="json"),
     "longer": lambda bench: bench.ingest(shape="longer"),
     "wider": lambda bench: bench.ingest(shape="wider"),
     "duckdb": lambda bench: bench.peer("duckdb"),
+    "reference.c": lambda bench: bench.by_hand("reference.c", "plain"),
+    "release": Bench.released,
+    "plain": lambda bench: bench.ingest(*LATENESS, shape="plain"),
+    **{trait: trait_alone(trait) for trait in TRAITS},
+    "fill": lambda bench: bench.ingest(*LATENESS, "--fill", "previous", shape="plain"),
+    "rejects": Bench.with_rejects,
+    "fleet.cc": lambda bench: bench.by_hand("fleet.cc", "fleet", 200),
+    "fleet": lambda bench: bench.ingest(*FLEET, shape="fleet"),
+    "longer fleet": lambda bench: bench.ingest(*FLEET, shape="longer fleet"),
     "recovery": Bench.recovery,
     "start": lambda bench: bench.ingest("--workers", "2", shape="tiny"),
     "flink start": lambda bench: bench.peer("flink", shape="tiny"),
@@ -218,3 +290,6 @@ TRIALS = {
     "link": lambda bench: bench.script("link"),
     "mqtt": lambda bench: bench.script("mqtt"),
 }
+
+# These are slow, and only their memory is judged, which hardly varies between runs.
+FIRST_ROUND_ONLY = {"longer fleet"}

@@ -28,6 +28,20 @@ static void bloom_loses_no_more_than_its_rate(void) {
     reference_check_rows(lost);
 }
 
+/* At this size some thirty clocks are off, and a few devices have an outage. */
+static void fleet_is_exact_on_1_and_3_workers(void) {
+    const reference expected = reference_make_fleet(300, 180);
+    for (int workers = 1; workers <= 3; workers += 2) {
+        CHECK_EXIT(
+            ingest(scratch_printf(REFERENCE_JOB " --clock device --lateness 5s "
+                                                "--tolerance 200ms --dedup exact --workers %d",
+                                  workers)),
+            0);
+        reference_check_exact(expected);
+        CHECK_INT(summary("late"), 0);
+    }
+}
+
 static void link_data(const char *name) {
     CHECK(symlink(shared_data(name), scratch_path("data")) == 0);
 }
@@ -92,6 +106,7 @@ int main(int argc, char **argv) {
     static const test_case cases[] = {
         TEST(reference_is_exact_on_1_2_and_4_workers),
         TEST(bloom_loses_no_more_than_its_rate),
+        TEST(fleet_is_exact_on_1_and_3_workers),
         TEST(nab_traffic_joins),
         TEST(nab_clock_steps_back),
         TEST(sensor_community_pairs_up),

@@ -6,12 +6,21 @@ static const char *decimal(uint64_t number) {
     return scratch_printf("%" PRIu64, number);
 }
 
-reference reference_make(uint64_t devices, uint64_t seconds) {
+/* `trait` may be NULL, which ends the arguments. */
+static reference make(uint64_t devices, uint64_t seconds, const char *trait) {
     const process *made =
-        RUN(WORKLOAD, "gen", scratch_path("in"), decimal(devices), decimal(seconds), "1");
+        RUN(WORKLOAD, "gen", scratch_path("in"), decimal(devices), decimal(seconds), "1", trait);
     CHECK_EXIT(made, 0);
     return (reference){json_count(process_out(made), "read"),
                        json_count(process_out(made), "duplicates")};
+}
+
+reference reference_make(uint64_t devices, uint64_t seconds) {
+    return make(devices, seconds, NULL);
+}
+
+reference reference_make_fleet(uint64_t devices, uint64_t seconds) {
+    return make(devices, seconds, "fleet");
 }
 
 void reference_check_rows(uint64_t may_be_lost) {

@@ -15,6 +15,9 @@ typedef struct reference {
 
 reference reference_make(uint64_t devices, uint64_t seconds);
 
+/* The same with every habit of real devices, such as jitter, wrong clocks and outages. */
+reference reference_make_fleet(uint64_t devices, uint64_t seconds);
+
 /* Checks out.csv, which may lack this many readings. */
 void reference_check_rows(uint64_t may_be_lost);
 
