@@ -1,5 +1,7 @@
 #include "account.h"
 
+#include "places.h"
+
 #include <errno.h>
 #include <inttypes.h>
 #include <math.h>
@@ -14,7 +16,24 @@ typedef struct account {
     bool finished;
 } account;
 
-static account take_account(const sleet_report *report) {
+out_name name_of_out(size_t index) {
+    out_name name = {"out"};
+    if (index) snprintf(name.text, sizeof name.text, "out %zu", index + 1);
+    return name;
+}
+
+/* `rows` are those of the output that took the fewest, and each refusal is a failed row. */
+static void count_rows(const call *asked, const sleet_report *report, account *counts) {
+    for (size_t i = 0; i < asked->outs->count; i++) {
+        const out_name out = name_of_out(i);
+        const uint64_t failed = sleet_report_counter(report, out.text, "failed");
+        const uint64_t written = sleet_report_counter(report, out.text, "received") - failed;
+        if (i == 0 || written < counts->rows) counts->rows = written;
+        counts->failed_rows += failed;
+    }
+}
+
+static account take_account(const call *asked, const sleet_report *report) {
     account counts = {
         .read = sleet_report_counter(report, NULL, "read"),
         .used = sleet_report_counter(report, JOIN, "used"),
@@ -24,11 +43,10 @@ static account take_account(const sleet_report *report) {
         .overwritten = sleet_report_counter(report, NULL, "overwritten"),
         .unmatched = sleet_report_counter(report, JOIN, "unmatched"),
         .unknown_rows = sleet_report_counter(report, DEVICES, "missing"),
-        .failed_rows = sleet_report_counter(report, OUT, "failed"),
         .restarts = sleet_report_restarts(report),
         .finished = sleet_report_outcome(report) != SLEET_STOPPED,
     };
-    counts.rows = sleet_report_counter(report, OUT, "received") - counts.failed_rows;
+    count_rows(asked, report, &counts);
     if (!counts.finished)
         counts.pending = counts.read - counts.used - counts.duplicates - counts.late -
                          counts.malformed - counts.overwritten - counts.unmatched;
@@ -164,13 +182,19 @@ static void explain_rows(const call *asked, const sleet_report *report, const ac
     else if (explain(counts->unknown_rows, "of the rows were left out: --devices lacks their key",
                      sleet_report_first(report, DEVICES, SLEET_UNMATCHED)))
         fputs("  --unknown-devices keep would keep them\n", stderr);
-    explain(counts->failed_rows, "of the rows failed: the output refused them",
-            sleet_report_first(report, OUT, SLEET_FAILED));
+    for (size_t i = 0; i < asked->outs->count; i++) {
+        const out_name out = name_of_out(i);
+        char what[sizeof(shown_place) + 64];
+        snprintf(what, sizeof what, "of the rows failed: --out %s refused them",
+                 place_shown(asked->outs->names[i]).text);
+        explain(sleet_report_counter(report, out.text, "failed"), what,
+                sleet_report_first(report, out.text, SLEET_FAILED));
+    }
 }
 
 int account_close(const call *asked, const sleet_report *report) {
     if (sleet_report_outcome(report) == SLEET_NOT_RUN) return EXIT_SUCCESS;
-    const account counts = take_account(report);
+    const account counts = take_account(asked, report);
     print_counts(&counts);
     explain_readings(asked, report, &counts);
     explain_expired(report);

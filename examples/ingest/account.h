@@ -8,7 +8,12 @@
 #define READER_OF_SERIES "read %s"
 #define JOIN "join"
 #define DEVICES "devices"
-#define OUT "out"
+
+/* The sinks are "out", "out 2" and so on. Checkpoints know components by name. */
+typedef struct out_name {
+    char text[32];
+} out_name;
+out_name name_of_out(size_t index);
 
 /* Prints the account to standard error and writes any summary. Returns the exit code. */
 int account_close(const call *asked, const sleet_report *report);

@@ -119,7 +119,8 @@ static sleet_status apply(call *asked, const flag *given, const char *text, slee
     case FLAG_TEXT: *(const char **)member = text; break;
     case FLAG_KEY: *(const char **)member = strcmp(text, "none") == 0 ? NULL : text; break;
     case FLAG_LIST: return read_list(text, &asked->arena, member, err);
-    case FLAG_REPEATED: return extend_list(text, &asked->arena, member, err);
+    case FLAG_REPEATED:
+    case FLAG_SETTING: return extend_list(text, &asked->arena, member, err);
     case FLAG_CHOICE: return read_choice(text, given->argument, member, err);
     case FLAG_DURATION: return read_duration(text, member, err);
     case FLAG_PERIOD: return read_period(text, member, err);
@@ -147,9 +148,42 @@ static sleet_status refuse_unknown(const char *argument, sleet_error *err) {
     return REFUSE(err, "there is no option %.*s", (int)strcspn(argument, "="), argument);
 }
 
+static bool would_replace(const flag *given, const char *earlier, const char *value) {
+    switch (given->kind) {
+    case FLAG_SWITCH:
+    case FLAG_REPEATED:
+    case FLAG_SERIES: return false;
+    case FLAG_SETTING:
+        return strncmp(earlier, value, strcspn(value, "=") + 1) == 0 && strcmp(earlier, value) != 0;
+    default: return strcmp(earlier, value) != 0;
+    }
+}
+
+/* Refuses the flag at `position` if it would undo an earlier one. A series may differ from what
+ * all were given, so for its flags the search ends at its --series. The message quotes neither
+ * value, since one may hold a password. */
+static sleet_status check_repeat(const flag *given, const char *value, char *const argv[],
+                                 int position, sleet_error *err) {
+    for (int i = position - 1; i > 0; i--) {
+        const flag *other = find_flag(argv[i]);
+        if (other && other->kind == FLAG_SERIES && given->of_series) break;
+        const char *equals = strchr(argv[i], '=');
+        if (other != given || !would_replace(given, equals ? equals + 1 : argv[i + 1], value))
+            continue;
+        if (given->kind == FLAG_SETTING)
+            return REFUSE(err, "%s gives %.*s two values; keep one", given->name,
+                          (int)strcspn(value, "="), value);
+        return REFUSE(err, "%s is given twice%s; %s", given->name,
+                      given->of_series ? " for the same series" : "",
+                      given->kind == FLAG_LIST ? "give one list, with commas" : "keep one");
+    }
+    return SLEET_OK;
+}
+
 /* Reads --flag VALUE or --flag=VALUE, and moves *index past it. */
 static sleet_status read_flag(call *asked, const flag *given, char *const argv[], int *index,
                               sleet_error *err) {
+    const int position = *index;
     const char *value = strchr(argv[(*index)++], '=');
     if (value && given->kind == FLAG_SWITCH) return REFUSE(err, "%s takes no value", given->name);
     if (value)
@@ -160,6 +194,7 @@ static sleet_status read_flag(call *asked, const flag *given, char *const argv[]
         value = argv[(*index)++];
     if (!value || !*value) return REFUSE(err, "%s needs a value: %s", given->name, given->argument);
 
+    SLEET_TRY(check_repeat(given, value, argv, position, err));
     if (apply(asked, given, value, err) == SLEET_OK) return SLEET_OK;
     return REFUSE(err, "%s: %s", given->name, err->message);
 }
@@ -208,6 +243,6 @@ sleet_status call_read(call *asked, int argc, char *const argv[], sleet_error *e
         SLEET_TRY(split_time(&asked->series[i], &asked->arena, err));
     SLEET_TRY(call_check(asked, err));
     default_max_wait(asked);
-    asked->options.no_progress |= strcmp(asked->out, "-") == 0 && isatty(STDOUT_FILENO);
+    asked->options.no_progress |= sleet_fields_contains(asked->outs, "-") && isatty(STDOUT_FILENO);
     return SLEET_OK;
 }

@@ -72,7 +72,8 @@ typedef struct call {
     choice unknown_devices;
     sleet_duration devices_cache_for, devices_retry_for;
 
-    const char *out, *out_table, *rejects, *summary;
+    const sleet_fields *outs; /* the target of each --out */
+    const char *out_table, *rejects, *summary;
     choice out_format, out_time;
     char out_delimiter;
     bool raw;

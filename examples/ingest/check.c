@@ -52,9 +52,16 @@ static sleet_status check_series(const call *asked, sleet_error *err) {
 
 /* Flags that would have no effect */
 
+static bool writes_to(const call *asked, place_kind kind) {
+    for (size_t i = 0; i < asked->outs->count; i++)
+        if (place_kind_of(asked->outs->names[i]) == kind) return true;
+    return false;
+}
+
 static sleet_status check_needs(const call *asked, sleet_error *err) {
     const bool by_device = asked->clock == CLOCK_OF_DEVICE, dedups = asked->dedup != DEDUP_OFF;
-    const place_kind out = place_kind_of(asked->out);
+    const bool to_file = writes_to(asked, PLACE_FILE);
+    const bool to_table = writes_to(asked, PLACE_SQLITE) || writes_to(asked, PLACE_POSTGRES);
     const struct {
         const char *flag;
         bool given, met;
@@ -72,12 +79,9 @@ static sleet_status check_needs(const call *asked, sleet_error *err) {
         {"--max-wait", asked->max_wait, by_device, "--clock device"},
         {"--forget-after", asked->forget_after, by_device, "--clock device"},
         {"--dedup-memory", asked->dedup_memory, dedups, "--dedup bloom or exact"},
-        {"--out-time", asked->out_time,
-         out != PLACE_MQTT && out != PLACE_KAFKA && out != PLACE_ZEROMQ,
-         "a file or a database as --out"},
-        {"--out-format", asked->out_format, out == PLACE_FILE, "a text file or - as --out"},
-        {"--out-table", asked->out_table, out == PLACE_SQLITE || out == PLACE_POSTGRES,
-         "a database as --out"},
+        {"--out-time", asked->out_time, to_file || to_table, "a file or a database as --out"},
+        {"--out-format", asked->out_format, to_file, "a text file or - as --out"},
+        {"--out-table", asked->out_table, to_table, "a database as --out"},
     };
     for (size_t i = 0; i < sizeof rules / sizeof *rules; i++)
         if (rules[i].given && !rules[i].met)
@@ -88,8 +92,8 @@ static sleet_status check_needs(const call *asked, sleet_error *err) {
 /* Settings that miss their place would leave a connection without its TLS. */
 static sleet_status check_kafka_settings(const call *asked, sleet_error *err) {
     const series *common = &asked->common;
-    const bool out_has_none = place_kind_of(asked->out) == PLACE_KAFKA && !common->kafka_config &&
-                              !common->kafka_settings;
+    const bool out_has_none =
+        writes_to(asked, PLACE_KAFKA) && !common->kafka_config && !common->kafka_settings;
     for (const series *each = asked->series; each < asked->series + asked->series_count; each++) {
         const bool has_own = each->kafka_config != common->kafka_config ||
                              each->kafka_settings != common->kafka_settings;
@@ -169,6 +173,7 @@ static bool source_covers(const char *source, const char *file) {
 
 typedef struct output {
     const char *flag, *place;
+    bool takes_rows;
 } output;
 
 static const char *file_of(const output *out) {
@@ -200,31 +205,46 @@ static sleet_status check_spares_inputs(const call *asked, const output *out, sl
     return SLEET_OK;
 }
 
-static sleet_status check_outputs(const call *asked, sleet_error *err) {
-    const output outputs[] = {
-        {"--out", asked->out}, {"--rejects", asked->rejects}, {"--summary", asked->summary}};
-    for (const output *each = outputs; each < outputs + sizeof outputs / sizeof *outputs; each++) {
-        if (!each->place) continue;
-        if (each != outputs && place_kind_of(each->place) != PLACE_FILE)
-            return REFUSE(err, "%s takes a text file or -, not %s", each->flag,
-                          place_shown(each->place).text);
-        if (file_of(each) && !is_dash(each->place)) SLEET_TRY(check_writable(each, err));
-        SLEET_TRY(check_spares_inputs(asked, each, err));
-        if (!file_of(each)) continue;
-        for (const output *other = outputs; other < each; other++)
-            if ((is_dash(each->place) && is_dash(other->place)) ||
-                (file_of(other) && are_one_file(file_of(each), file_of(other))))
-                return REFUSE(err, "%s and %s both write to %s", other->flag, each->flag,
-                              is_dash(each->place) ? "standard output" : each->place);
+/* The outputs are numbered: each --out, then --rejects and --summary, whose places may be NULL. */
+static output output_at(const call *asked, size_t index) {
+    const size_t outs = asked->outs->count;
+    if (index < outs) return (output){"--out", asked->outs->names[index], .takes_rows = true};
+    return index == outs ? (output){"--rejects", asked->rejects, .takes_rows = false}
+                         : (output){"--summary", asked->summary, .takes_rows = false};
+}
+
+/* Different kinds of output may share a device such as /dev/null. */
+static bool collide(const output *a, const output *b) {
+    if (!a->place || !b->place) return false;
+    if (strcmp(a->place, b->place) == 0 && (is_dash(a->place) || (a->takes_rows && b->takes_rows)))
+        return true;
+    return file_of(a) && file_of(b) && are_one_file(file_of(a), file_of(b));
+}
+
+static sleet_status check_output(const call *asked, size_t index, sleet_error *err) {
+    const output out = output_at(asked, index);
+    if (!out.place) return SLEET_OK;
+    const shown_place shown = place_shown(out.place);
+    if (!out.takes_rows && place_kind_of(out.place) != PLACE_FILE)
+        return REFUSE(err, "%s takes a text file or -, not %s", out.flag, shown.text);
+    if (file_of(&out) && !is_dash(out.place)) SLEET_TRY(check_writable(&out, err));
+    SLEET_TRY(check_spares_inputs(asked, &out, err));
+    for (size_t i = 0; i < index; i++) {
+        const output other = output_at(asked, i);
+        if (collide(&other, &out))
+            return REFUSE(err, "%s and %s both write to %s", other.flag,
+                          out.takes_rows ? "another --out" : out.flag,
+                          is_dash(out.place) ? "standard output" : shown.text);
     }
     return SLEET_OK;
 }
 
 sleet_status call_check(const call *asked, sleet_error *err) {
     SLEET_TRY(check_series(asked, err));
-    if (!asked->out)
+    if (!asked->outs)
         return REFUSE(err, "there is no output: give --out FILE, or --out - for standard output");
     SLEET_TRY(check_needs(asked, err));
     SLEET_TRY(check_kafka_settings(asked, err));
-    return check_outputs(asked, err);
+    for (size_t i = 0; i < asked->outs->count + 2; i++) SLEET_TRY(check_output(asked, i, err));
+    return SLEET_OK;
 }

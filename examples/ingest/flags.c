@@ -10,7 +10,7 @@ const flag flags[] = {
     {"Input and output",
      "--series", "NAME=SOURCE", CALL(SERIES, series),
      "a file, a quoted glob, -, or an mqtt://, kafka:// or zmq+tcp:// URL"},
-    {0, "--out", "TARGET", CALL(TEXT, out),
+    {0, "--out", "TARGET", CALL(REPEATED, outs),
      ".csv, .jsonl, .db, -, postgresql://, mqtt://, kafka://, zmq+tcp://"},
     {0, "--rejects", "FILE.jsonl", CALL(TEXT, rejects), "each reading set aside, and why"},
     {0, "--summary", "FILE.json", CALL(TEXT, summary), "the closing counts"},
@@ -50,7 +50,7 @@ const flag flags[] = {
     {0, "--mqtt-client-id", "ID", EACH(TEXT, broker.client_id), "(drawn once per state folder)"},
     {0, "--kafka-config", "FILE", EACH(TEXT, kafka_config),
      "librdkafka's settings, a NAME=VALUE on each line"},
-    {0, "--kafka-set", "NAME=VALUE", EACH(REPEATED, kafka_settings),
+    {0, "--kafka-set", "NAME=VALUE", EACH(SETTING, kafka_settings),
      "one more of them; keep passwords in the file"},
     {0, "--kafka-key", "", EACH(SWITCH, kafka_key), "a message's key is its --key column"},
     {0, "--skip-expired", "", EACH(SWITCH, skip_expired),
@@ -126,7 +126,8 @@ void call_print_help(FILE *out) {
           "  sleet-ingest --series temp=temp.csv --series flow='flow/*.csv' --out rows.csv\n"
           "\n"
           "Defaults are in brackets. A TIME is such as 500ms, 1h30m or forever; a SIZE such as "
-          "64M.\n",
+          "64M.\n"
+          "--series, --out and --kafka-set may be repeated.\n",
           out);
     for (const flag *each = flags; each->name; each++) print_flag(each, out);
     fprintf(out, "\nRunning:\n%s", sleet_options_help());

@@ -10,6 +10,7 @@ typedef enum flag_kind {
     FLAG_KEY,       /* const char *, or NULL for "none" */
     FLAG_LIST,      /* const sleet_fields * */
     FLAG_REPEATED,  /* const sleet_fields *, with an item for each time that it is given */
+    FLAG_SETTING,   /* the same, for items that are NAME=VALUE */
     FLAG_CHOICE,    /* choice: its argument lists them */
     FLAG_DURATION,  /* sleet_duration, or "forever" */
     FLAG_PERIOD,    /* the same, but above zero */

@@ -2,7 +2,7 @@
  *
  *   read A -> dedup A \
  *   read B -> dedup B -> join -> devices -> out        every component -> rejects
- *   ...               /
+ *   ...               /                   \-> out 2
  *
  * This file is the topology. flags.c and call.c read the command line, places.c picks the connector
  * for each file or URL, and account.c says where every reading went. */
@@ -119,8 +119,11 @@ static sleet_status add_components(const job *self) {
     if (asked->devices) SLEET_TRY(place_add_devices(self->builder, devices, asked, self->err));
 
     const char *rows = asked->devices ? DEVICES : JOIN;
-    const sleet_component out = {.name = OUT, .inputs = SLEET_INPUTS({.from = rows})};
-    SLEET_TRY(place_add_out(self->builder, out, asked, self->err));
+    for (size_t i = 0; i < asked->outs->count; i++) {
+        const out_name name = name_of_out(i);
+        const sleet_component out = {.name = name.text, .inputs = SLEET_INPUTS({.from = rows})};
+        SLEET_TRY(place_add_out(self->builder, out, asked, asked->outs->names[i], self->err));
+    }
     return asked->rejects ? add_rejects(self) : SLEET_OK;
 }
 

@@ -272,44 +272,44 @@ sleet_status place_add_devices(sleet_builder *builder, sleet_component component
 /* Sinks */
 
 sleet_status place_add_out(sleet_builder *builder, sleet_component component, const call *asked,
-                           sleet_error *err) {
-    const place_kind kind = place_kind_of(asked->out);
+                           const char *target, sleet_error *err) {
+    const place_kind kind = place_kind_of(target);
     if (kind == PLACE_REDIS || kind == PLACE_UNKNOWN)
         return REFUSE(err,
                       "--out %s is not a file, -, or a postgresql://, mqtt://, kafka:// or "
                       "zmq+tcp:// URL",
-                      place_shown(asked->out).text);
+                      place_shown(target).text);
     const sleet_fields *other_formats = SLEET_FIELDS("gz", "zip", "zst", "xls", "xlsx", "parquet");
-    if (kind == PLACE_FILE && !asked->out_format && has_extension(asked->out, other_formats))
+    if (kind == PLACE_FILE && !asked->out_format && has_extension(target, other_formats))
         return REFUSE(err, "--out %s: that format is not written; use .csv, .tsv, .jsonl or .db",
-                      asked->out);
+                      target);
     SLEET_TRY(require(kind, err));
 
     const sleet_operator *sink = built_in[kind].sink;
     if (kind == PLACE_FILE)
         return add(builder, component, sink,
-                   &(sleet_file_sink_config){.path = asked->out,
+                   &(sleet_file_sink_config){.path = target,
                                              .format = (sleet_write_format)asked->out_format,
                                              .time_unit = (sleet_time_unit)asked->out_time,
                                              .delimiter = asked->out_delimiter,
                                              .raw = asked->raw});
     if (kind == PLACE_ZEROMQ)
         return add(builder, component, sink,
-                   &(sleet_zeromq_sink_config){.connect = asked->out + strlen(ZEROMQ_PREFIX)});
+                   &(sleet_zeromq_sink_config){.connect = target + strlen(ZEROMQ_PREFIX)});
     if (kind == PLACE_KAFKA)
         return add(builder, component, sink,
-                   &(sleet_kafka_sink_config){.url = asked->out,
+                   &(sleet_kafka_sink_config){.url = target,
                                               .settings_file = asked->common.kafka_config,
                                               .settings = asked->common.kafka_settings,
                                               .message_key = asked->series[0].key});
     if (kind == PLACE_MQTT) {
-        sleet_mqtt_sink_config mqtt = {.broker = broker_at(asked->out, &asked->common)};
+        sleet_mqtt_sink_config mqtt = {.broker = broker_at(target, &asked->common)};
         mqtt.client_id = NULL; /* a broker drops the first of two clients with one id */
         return add(builder, component, sink, &mqtt);
     }
     return add(
         builder, component, sink,
-        &(sleet_database_sink_config){.url = asked->out,
+        &(sleet_database_sink_config){.url = target,
                                       .table = asked->out_table ? asked->out_table : "readings",
                                       .time_unit = (sleet_time_unit)asked->out_time});
 }

@@ -35,7 +35,7 @@ sleet_status place_add_source(sleet_builder *builder, sleet_component component,
 sleet_status place_add_devices(sleet_builder *builder, sleet_component component, const call *asked,
                                sleet_error *err);
 sleet_status place_add_out(sleet_builder *builder, sleet_component component, const call *asked,
-                           sleet_error *err);
+                           const char *target, sleet_error *err);
 sleet_status place_add_rejects(sleet_builder *builder, sleet_component component,
                                const call *asked);
 

@@ -118,13 +118,29 @@ const char *sleet_options_help(void) {
            "  --nomad                 print a job file that runs this command on Nomad\n";
 }
 
+/* What follows the flag's name in `argument`: "" or "=VALUE". NULL if it is not that flag. */
+static const char *after_name(const flag *f, const char *argument) {
+    const size_t length = strlen(f->name);
+    if (strncmp(argument, f->name, length) != 0) return NULL;
+    return !argument[length] || argument[length] == '=' ? argument + length : NULL;
+}
+
+/* It asks argv, since `options` may hold a default that the program has set. */
+static bool had_other_value(const flag *f, const char *value, char *const argv[], int position) {
+    for (int i = 0; i < position; i++) {
+        const char *rest = after_name(f, argv[i]);
+        if (rest && strcmp(*rest ? rest + 1 : argv[i + 1], value) != 0) return true;
+    }
+    return false;
+}
+
 sleet_status sleet_options_parse(sleet_options *options, int argc, char *const argv[], int *index,
                                  sleet_error *err) {
     const char *argument = argv[*index];
-    const size_t length = strcspn(argument, "=");
     for (const flag *f = flags; f < flags + sizeof flags / sizeof *flags; f++) {
-        if (strlen(f->name) != length || strncmp(argument, f->name, length) != 0) continue;
-        const bool joined = argument[length] == '=';
+        const char *rest = after_name(f, argument);
+        if (!rest) continue;
+        const bool joined = *rest == '=';
         if (f->set) {
             if (joined)
                 return sleet_error_set(err, SLEET_ERR_INVALID, "%s takes no value", f->name);
@@ -134,7 +150,9 @@ sleet_status sleet_options_parse(sleet_options *options, int argc, char *const a
         }
         if (!joined && (*index + 1 >= argc || strncmp(argv[*index + 1], "--", 2) == 0))
             return sleet_error_set(err, SLEET_ERR_INVALID, "%s needs a value", f->name);
-        const char *value = joined ? argument + length + 1 : argv[*index + 1];
+        const char *value = joined ? rest + 1 : argv[*index + 1];
+        if (had_other_value(f, value, argv, *index))
+            return sleet_error_set(err, SLEET_ERR_INVALID, "%s is given twice; keep one", f->name);
         *index += joined ? 1 : 2;
         sleet_error cause;
         if (f->read(options, value, &cause) == SLEET_OK) return SLEET_OK;

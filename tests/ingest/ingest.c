@@ -28,6 +28,14 @@ process *ingest(const char *arguments) {
     return job;
 }
 
+const char *with_value(const char *arguments, const char *flag, const char *value) {
+    const char *name = scratch_printf("%s ", flag);
+    CHECK_CONTAINS(arguments, name);
+    const char *old = strstr(arguments, name) + strlen(name);
+    return scratch_printf("%.*s%s%s", (int)(old - arguments), arguments, value,
+                          old + strcspn(old, " "));
+}
+
 process *ingest_ok(const char *arguments) {
     process *job = ingest(scratch_printf("%s --out out.csv --summary summary.json", arguments));
     CHECK_EXIT(job, 0);

@@ -12,6 +12,9 @@ extern const char ingest_program[];
 process *ingest_start(const char *arguments, const process_config *config);
 process *ingest(const char *arguments);
 
+/* The arguments with another value for a flag that they have. */
+const char *with_value(const char *arguments, const char *flag, const char *value);
+
 /* Runs a job that must succeed, into out.csv and summary.json. */
 process *ingest_ok(const char *arguments);
 

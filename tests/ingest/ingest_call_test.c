@@ -98,6 +98,34 @@ static void flags_that_do_not_go_together(void) {
                    {JOB "--out-table t", "--out-table needs a database"});
 }
 
+static void a_repeated_flag_never_undoes_the_first(void) {
+    CHECK_REFUSALS({JOB "--lateness 1s --lateness=2s", "--lateness is given twice; keep one"},
+                   {JOB "--rejects r --series b=a.csv --rejects s", "--rejects is given twice"},
+                   {JOB "--state=s --state t", "--state is given twice"},
+                   {JOB "--value x --value y", "twice for the same series; give one list"},
+                   {"--key x --key y " JOB, "--key is given twice"},
+                   {JOB "--devices d.db --devices redis://:hunter2@127.0.0.1", "is given twice"},
+                   {"--kafka-set sasl.password=x --kafka-set a=b --kafka-set "
+                    "sasl.password=hunter2 " JOB,
+                    "--kafka-set gives sasl.password two values"});
+    CHECK_EXIT(ingest("--value x " JOB "--value value --series b=a.csv --value=value --raw --raw "
+                      "--workers 2 --workers=2 --join left --join left --check"),
+               0);
+}
+
+static void the_same_output_twice(void) {
+    CHECK(symlink("old.csv", scratch_path("link.csv")) == 0);
+    CHECK_REFUSALS({JOB "--out old.csv", "--out and another --out both write to old.csv"},
+                   {JOB "--out new.csv --out link.csv", "both write to link.csv"},
+                   {JOB "--out new.db --out ./new.db", "both write to ./new.db"},
+                   {JOB "--out - --out -", "both write to standard output"},
+                   {JOB "--out new --rejects new", "--out and --rejects both write to new"},
+                   {JOB "--out a.csv", "--out a.csv is also an input"},
+                   {JOB "--check --out postgresql://me:hunter2@127.0.0.1/x --out "
+                        "postgresql://me:hunter2@127.0.0.1/x",
+                    "both write to postgresql://..."});
+}
+
 static void inputs_that_are_not_there(void) {
     CHECK_REFUSALS({JOB "--series b=nothing.csv", "nothing.csv"},
                    {JOB "--series b=none/*.csv", "none/*.csv"}, {JOB "--value celsius", "celsius"},
@@ -171,6 +199,8 @@ int main(int argc, char **argv) {
         TEST(missing_and_unknown_arguments),
         TEST(wrong_values),
         TEST(flags_that_do_not_go_together),
+        TEST(a_repeated_flag_never_undoes_the_first),
+        TEST(the_same_output_twice),
         TEST(inputs_that_are_not_there),
         TEST(a_wrong_column_on_standard_input_spares_the_outputs),
         TEST(an_output_is_never_an_input),

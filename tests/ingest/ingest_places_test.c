@@ -37,6 +37,33 @@ static void postgres_gives_details_and_takes_rows(void) {
     CHECK(!strstr(process_err(refused), SERVER_PASSWORD));
 }
 
+static void every_output_gets_every_row(void) {
+    static test_server server;
+    require_connector("PostgreSQL");
+    server_start_postgres(&server);
+    server_ask(&server, "create table t(device text, ts bigint, a float8 check (a < 2))");
+    write_readings();
+    const process *job = ingest_ok(scratch_printf(
+        "--series a=a.csv --out first.jsonl --out %s --out - --out rows.db --out-time s "
+        "--out-table t --rejects rejects.jsonl --state state",
+        server.url));
+
+    static const char rows[] = "device,ts,a\np1,10,1.5\np2,10,2\n";
+    CHECK_TEXT(contents("out.csv"), rows);
+    CHECK_TEXT(process_out(job), rows);
+    CHECK_TEXT(contents("first.jsonl"), "{\"device\":\"p1\",\"ts\":10,\"a\":1.5}\n"
+                                        "{\"device\":\"p2\",\"ts\":10,\"a\":2}\n");
+    CHECK_TEXT(process_out(RUN("sqlite3", scratch_path("rows.db"), "select * from t")),
+               "p1|10|1.5\np2|10|2\n");
+
+    /* A row that one output refuses still reaches the others. */
+    CHECK_CONTAINS(server_ask(&server, "select string_agg(device, ',') || '.' from t"), "p1.");
+    CHECK_INT(summary("rows"), 1);
+    CHECK_INT(summary("failed_rows"), 1);
+    CHECK_CONTAINS(process_err(job), "1 of the rows failed: --out postgresql://... refused them");
+    CHECK_CONTAINS(contents("rejects.jsonl"), "\"out 2\"");
+}
+
 static void redis_gives_details(void) {
     static test_server server;
     require_connector("Redis");
@@ -64,6 +91,7 @@ static void zeromq_carries_rows_to_another_job(void) {
 int main(int argc, char **argv) {
     static const test_case cases[] = {
         TEST(postgres_gives_details_and_takes_rows),
+        TEST(every_output_gets_every_row),
         TEST(redis_gives_details),
         TEST(zeromq_carries_rows_to_another_job),
     };

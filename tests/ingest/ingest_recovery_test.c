@@ -75,9 +75,9 @@ static void a_finished_job_changes_nothing_and_says_so(void) {
 static void options_that_the_state_depends_on_cannot_change(void) {
     const reference workload = stop_halfway();
     check_refused(JOB " --tolerance 2s", "tolerance");
-    check_refused(JOB " --dedup bloom", "bloom");
-    check_refused(JOB " --out-time iso", "times");
-    check_refused(JOB " --out other.csv", "other.csv");
+    check_refused(with_value(JOB, "--dedup", "bloom"), "bloom");
+    check_refused(with_value(JOB, "--out-time", "iso"), "times");
+    check_refused(with_value(JOB, "--out", "other.csv"), "other.csv");
     check_refused(JOB " --series extra=in/voltage.csv", "extra");
     check_resumes(workload);
 }
@@ -121,7 +121,7 @@ static void a_write_that_fails_is_named_and_the_job_resumes(void) {
 
 static void a_full_disk_fails_the_job(void) {
     reference_make(20, 20);
-    const process *job = ingest(JOB " --out /dev/full");
+    const process *job = ingest(with_value(JOB, "--out", "/dev/full"));
     CHECK_EXIT(job, 1);
     CHECK_CONTAINS(process_err(job), "cannot write /dev/full: the disk is full");
 }

@@ -150,6 +150,8 @@ static void a_worker_with_another_topology_is_refused(void) {
 static void wrong_calls_name_the_flag(void) {
     CHECK_CONTAINS(finish(SUBJECT(NULL, "--workers", "0"), 2),
                    "--workers: \"0\" is not a whole number from 1 to 128");
+    CHECK_CONTAINS(finish(SUBJECT(NULL, "--workers=1", "--workers", "2"), 2),
+                   "--workers is given twice");
     CHECK_CONTAINS(finish(SUBJECT(NULL, "--state"), 2), "--state needs a value");
     CHECK_CONTAINS(finish(SUBJECT(NULL, "--checkpoint-every", "5"), 2), "--checkpoint-every: ");
     CHECK_CONTAINS(finish(SUBJECT(NULL, "--log-level", "loud"), 2), "debug, info, warning, error");

@@ -19,6 +19,11 @@ fleet fleet_of(const char *job) {
     return (fleet){.program = ingest_program, .job = scratch_printf("%s" FLEET_FLAGS, job)};
 }
 
+fleet fleet_with(fleet f, const char *flag, const char *value) {
+    f.job = with_value(f.job, flag, value);
+    return f;
+}
+
 process *fleet_start(const fleet *f, const host *on, const char *more) {
     const char *argv[ARGUMENTS_MAX + 1] = {"nsenter", on ? on->entrance : NULL, f->program};
     size_t count = 3;

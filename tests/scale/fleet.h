@@ -21,6 +21,9 @@ typedef struct fleet {
 /* One of sleet-ingest. It makes job.key, unless that is there. */
 fleet fleet_of(const char *job);
 
+/* The same fleet, with another value for one of its flags. */
+fleet fleet_with(fleet f, const char *flag, const char *value);
+
 /* Each takes a NULL host for the test's own loopback, and `more` arguments. A coordinator is
  * returned once it listens, and its address is then in the file "address", which agents read. */
 process *fleet_start(const fleet *f, const host *on, const char *more);

@@ -96,12 +96,14 @@ static void a_worker_that_differs_is_refused_and_the_job_goes_on(void) {
     process *coordinator = fleet_coordinator(&f, NULL);
     check_refused(fleet_agent(&f, NULL, "--tolerance 1s"), "it has another topology");
     check_refused(fleet_agent(&f, NULL, "--workers 3"), "--workers 3, and the coordinator 1");
-    check_refused(fleet_agent(&f, NULL, "--cluster-key other.key"), "refuses this worker's key");
+    const fleet stranger = fleet_with(f, "--cluster-key", "other.key");
+    check_refused(fleet_agent(&stranger, NULL, ""), "refuses this worker's key");
     const fleet keyless = {.program = f.program, .job = JOB " --state state"};
     check_refused(fleet_agent(&keyless, NULL, ""), "refuses this worker's key");
     /* A copy has the same id, but not the coordinator's lock. */
     CHECK_EXIT(RUN("cp", "-r", scratch_path("state"), scratch_path("copy")), 0);
-    check_refused(fleet_agent(&f, NULL, "--state copy"), "is not the coordinator's folder");
+    const fleet copied = fleet_with(f, "--state", "copy");
+    check_refused(fleet_agent(&copied, NULL, ""), "is not the coordinator's folder");
     CHECK_CONTAINS(process_err(coordinator), "refused a worker on ");
     CHECK_CONTAINS(process_out(fleet_ask(coordinator, NULL, "status")),
                    "waiting for 1 of its 1 workers");
@@ -182,7 +184,7 @@ static void a_workers_port_wants_the_secret_key_and_not_just_the_public_one(void
     CHECK_EXIT(RUN(SLEET, "keygen", scratch_path("other.key")), 0);
     const char *address = scratch_printf("127.0.0.1:%d", free_port());
     fleet_coordinator(&f, NULL);
-    fleet_agent(&f, NULL, scratch_printf("--listen %s", address));
+    fleet_start(&f, NULL, scratch_printf("--listen %s --worker-of @address", address));
     fleet_await_checkpoint();
     const char *endpoint = scratch_printf(TCP_SCHEME "%s", address);
     CHECK_INT(handshake(endpoint, "other.key"), ZMQ_EVENT_HANDSHAKE_FAILED_AUTH);
@@ -190,7 +192,7 @@ static void a_workers_port_wants_the_secret_key_and_not_just_the_public_one(void
 }
 
 static void an_operators_error_ends_every_process_with_its_message(void) {
-    const fleet f = small_fleet("--out /dev/full");
+    const fleet f = fleet_with(small_fleet(""), "--out", "/dev/full");
     process *coordinator = fleet_coordinator(&f, NULL), *agent = fleet_agent(&f, NULL, "");
     fleet_await_exit(coordinator, 1);
     fleet_await_exit(agent, 1);

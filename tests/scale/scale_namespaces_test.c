@@ -82,7 +82,8 @@ static void a_wrong_key_or_none_is_refused(void) {
     CHECK_EXIT(RUN(SLEET, "keygen", scratch_path("other.key")), 0);
     process *coordinator = fleet_coordinator(&f, &hosts[0]);
 
-    process *stranger = fleet_agent(&f, &hosts[1], "--cluster-key other.key");
+    const fleet other = fleet_with(f, "--cluster-key", "other.key");
+    process *stranger = fleet_agent(&other, &hosts[1], "");
     fleet_await_exit(stranger, 2);
     CHECK_CONTAINS(process_err(stranger), "refuses this worker's key");
     const fleet keyless = {.program = f.program,
@@ -101,8 +102,7 @@ static void a_port_that_is_blocked_is_named(void) {
     host hosts[2];
     hosts_make_star(hosts, 2);
     scratch_file("t.csv", "device,ts,value\na,1700000000,1\n");
-    fleet f = fleet_of("--series t=t.csv --out out.csv");
-    f.job = scratch_printf("%s --hang-timeout 1s", f.job);
+    const fleet f = fleet_with(fleet_of("--series t=t.csv --out out.csv"), "--hang-timeout", "1s");
     if (RUN("ip", "rule", "list")->status != 0) skip_test("the kernel has no routing rules");
     host_run(&hosts[0], "ip rule add ipproto tcp dport 7401 blackhole");
     host_run(&hosts[1], "ip rule add ipproto tcp dport 7402-65534 blackhole");

@@ -94,8 +94,9 @@ static void await_recovery(int epoch_before) {
 static void the_reference_workload_stays_exact(const nomad *n) {
     supply s = supply_make(5);
     const char *job = SUPPLIED_JOB " --workers 2 --nomad";
-    const fleet following = fleet_of(scratch_printf(FOLLOWING "%s", job)), ending = fleet_of(job);
-    process *writer = fleet_start(&following, NULL, "--hang-timeout 10s");
+    const fleet ending = fleet_with(fleet_of(job), "--hang-timeout", "10s");
+    const fleet following = {ending.program, scratch_printf(FOLLOWING "%s", ending.job), false};
+    process *writer = fleet_start(&following, NULL, "");
     process_wait(writer, PATIENCE);
     CHECK(!strstr(process_out(writer),
                   scratch_printf("%.40s", strstr(contents("job.key"), "secret ") + 7)));
@@ -122,7 +123,7 @@ static void the_reference_workload_stays_exact(const nomad *n) {
     await_completion(n, "ingest");
     CHECK_EXIT(NOMAD(n, "job", "stop", "-detach", "-purge", "ingest"), 0);
     supply_finish(&s);
-    writer = fleet_start(&ending, NULL, "--hang-timeout 10s");
+    writer = fleet_start(&ending, NULL, "");
     process_wait(writer, PATIENCE);
     submit(n, writer, "batch");
     await_completion(n, "ingest");

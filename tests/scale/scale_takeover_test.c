@@ -96,7 +96,7 @@ static void a_coordinator_that_cannot_run_the_job_takes_nothing_over(void) {
 static void a_coordinator_that_stalls_still_learns_how_a_worker_died(void) {
     scratch_file("t.csv", "device,ts,value\na,1700000000,1\n");
     const fleet f = fleet_of("--series t=t.csv --out out.csv --follow");
-    const fleet lenient = {f.program, scratch_printf("%s --hang-timeout 1m", f.job), false};
+    const fleet lenient = fleet_with(f, "--hang-timeout", "1m");
     process *coordinator = fleet_coordinator(&lenient, NULL);
     process *agent = fleet_agent(&lenient, NULL, "");
     fleet_await_checkpoint();

@@ -23,8 +23,8 @@ sleet_status sleet_cluster_run(const sleet_topology *topology, const sleet_optio
 
 /* The flags that all Sleet programs share (--workers, --state and so on), for a program that has
  * flags of its own too. If argv[*index] is one of them, this reads it and its value into `options`
- * and moves *index past them. If not, it returns SLEET_ERR_NOT_FOUND. `options` borrows from
- * `argv`. */
+ * and moves *index past them. If not, it returns SLEET_ERR_NOT_FOUND. A flag that has another value
+ * earlier in `argv` is refused. `options` borrows from `argv`. */
 sleet_status sleet_options_parse(sleet_options *options, int argc, char *const argv[], int *index,
                                  sleet_error *err);
 
