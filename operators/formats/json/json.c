@@ -7,35 +7,45 @@ typedef struct json_state {
     yajl_handle parser; /* kept from one payload to the next, until one fails */
     sleet_record_reader *reader;
     sleet_status status; /* of the last call to the reader */
-    size_t depth, values;
+    size_t depth;
+    size_t values; /* the outermost ones so far */
+    bool is_plain; /* one of those is neither an object nor an array */
     sleet_buffer mended;
 } json_state;
 
 static int went_well(json_state *json, sleet_status status) {
     json->status = status;
-    json->values++;
     return status == SLEET_OK;
 }
 
+/* Objects and arrays may follow one another, but a plain value must be the whole payload. yajl
+ * needs no blank between values, so it would read `truefalse` and `{}-05` as several. */
+static bool may_begin(json_state *json, bool is_plain) {
+    if (json->depth) return true;
+    json->is_plain |= is_plain;
+    return json->values++ == 0 || !json->is_plain;
+}
+
+static int on_plain(json_state *json, sleet_value value) {
+    return may_begin(json, true) && went_well(json, sleet_record_value(json->reader, value));
+}
+
 static int on_null(void *state) {
-    json_state *json = state;
-    return went_well(json, sleet_record_value(json->reader, sleet_null()));
+    return on_plain(state, sleet_null());
 }
 
 static int on_boolean(void *state, int truth) {
-    json_state *json = state;
-    return went_well(json, sleet_record_value(json->reader, sleet_bool(truth)));
+    return on_plain(state, sleet_bool(truth));
+}
+
+static int on_string(void *state, const unsigned char *text, size_t size) {
+    return on_plain(state, sleet_string((const char *)text, size));
 }
 
 static int on_number(void *state, const char *digits, size_t size) {
     json_state *json = state;
-    return went_well(json, sleet_record_number(json->reader, (sleet_str){digits, size}));
-}
-
-static int on_string(void *state, const unsigned char *text, size_t size) {
-    json_state *json = state;
-    return went_well(json,
-                     sleet_record_value(json->reader, sleet_string((const char *)text, size)));
+    return may_begin(json, true) &&
+           went_well(json, sleet_record_number(json->reader, (sleet_str){digits, size}));
 }
 
 static int on_key(void *state, const unsigned char *name, size_t size) {
@@ -45,12 +55,14 @@ static int on_key(void *state, const unsigned char *name, size_t size) {
 
 static int on_map(void *state) {
     json_state *json = state;
+    if (!may_begin(json, false)) return false;
     json->depth++;
     return went_well(json, sleet_record_begin_map(json->reader));
 }
 
 static int on_array(void *state) {
     json_state *json = state;
+    if (!may_begin(json, false)) return false;
     json->depth++;
     return went_well(json, sleet_record_begin_array(json->reader));
 }
@@ -122,6 +134,9 @@ static sleet_status quote_bare_words(json_state *json, sleet_str *bytes) {
 
 static sleet_status explain(json_state *json, sleet_error *err) {
     if (json->status != SLEET_OK) return json->status;
+    if (json->is_plain && json->values > 1)
+        return sleet_error_set(err, SLEET_ERR_MALFORMED,
+                               "a plain value stands beside another value");
     unsigned char *message = yajl_get_error(json->parser, 0, NULL, 0);
     if (!message) return SLEET_ERR_MEMORY;
     const char *text = (const char *)message;
@@ -142,15 +157,35 @@ static sleet_status feed(json_state *json, sleet_str bytes, sleet_error *err) {
     return json->values ? SLEET_OK : sleet_error_set(err, SLEET_ERR_MALFORMED, "it is blank");
 }
 
+static bool is_one_of(char c, const char *set) {
+    return c && strchr(set, c);
+}
+
+/* Sensors write a lone number as their display would: -05.5, +3.5, 1 013 or 12,5. So one line that
+ * begins like a number is not given to yajl, and the reader makes of it what it would of a cell. */
+static bool find_bare_number(sleet_str text, sleet_str *number) {
+    static const char blanks[] = " \t\r\n";
+    while (text.size && is_one_of(text.data[0], blanks)) text.data++, text.size--;
+    if (!text.size || !is_one_of(text.data[0], "0123456789+-.")) return false;
+    while (is_one_of(text.data[text.size - 1], blanks)) text.size--;
+    *number = text;
+    for (size_t i = 0; i < text.size; i++)
+        if ((unsigned char)text.data[i] < ' ') return false;
+    return true;
+}
+
 static sleet_status parse_json(void *state, sleet_str bytes, sleet_record_reader *reader,
                                sleet_error *err) {
     json_state *json = state;
     json->reader = reader;
     json->status = SLEET_OK;
     json->depth = json->values = 0;
+    json->is_plain = false;
     /* An array with one record a line leaves a comma after each, and C senders a NUL. */
     if (bytes.size > 1 && (bytes.data[bytes.size - 1] == ',' || !bytes.data[bytes.size - 1]))
         bytes.size--;
+    sleet_str number;
+    if (find_bare_number(bytes, &number)) return sleet_record_number(reader, number);
     SLEET_TRY(quote_bare_words(json, &bytes));
     if (!json->parser) SLEET_TRY(make_parser(json));
     const sleet_status status = feed(json, bytes, err);

@@ -116,7 +116,8 @@ sleet_status sleet_record_end(sleet_record_reader *reader);
 sleet_status sleet_record_key(sleet_record_reader *reader, sleet_str name);
 sleet_status sleet_record_value(sleet_record_reader *reader, sleet_value value);
 
-/* A number as it was written, with a decimal point: a text field keeps its digits. */
+/* A number as it was written, with a decimal point: a text field keeps its digits. What turns out
+ * to be no plain number is read like a cell. */
 sleet_status sleet_record_number(sleet_record_reader *reader, sleet_str digits);
 
 SLEET_END_API

@@ -149,6 +149,45 @@ static void test_a_topic_and_the_arrival_complete_a_payload(void) {
     CHECK_TEXT(JSON("[]", "a")->rejects.data, "");
 }
 
+static void test_a_bare_number_is_one_cell(void) {
+    static const char *const cases[][2] = {
+        {"-05.5", "-5.5"},      {"1 013", "1013"}, {"2024-01-02", "\"2024-01-02\""},
+        {" +3.5\r\n", "3.5"},   {"00.0", "0"},     {"12,5", "12.5"},
+        {"21 22", "\"21 22\""}, {"1e3", "1000"},   {"-", "null"},
+        {"1true", "\"1true\""}};
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        const reading *r =
+            receive(&sleet_json_format, (sleet_str){cases[i][0], strlen(cases[i][0])}, "a");
+        CHECK_TEXT(r->rejects.data, "");
+        CHECK_TEXT(r->rows.data, scratch_printf("\"a\" 100 %s\n", cases[i][1]));
+    }
+    CHECK_TEXT(READ_JSON("-05.5\n1 013\n", .fields = SLEET_FIELDS("value"))->rows.data,
+               "-5.5\n1013\n");
+}
+
+static void test_only_objects_and_arrays_follow_one_another(void) {
+    CHECK_TEXT(JSON("{\"ts\":1,\"value\":2}{\"ts\":3,\"value\":4}\n[5,6]", "a")->rows.data,
+               "\"a\" 1 2\n\"a\" 3 4\n\"a\" 5 6\n");
+    static const char *const split[] = {"truefalse",
+                                        "null 5",
+                                        "NaN5",
+                                        "\"a\"\"b\"",
+                                        "21\n22",
+                                        "{\"value\":1}5",
+                                        "{\"value\":1} 2024-01-02",
+                                        "true{\"value\":1}",
+                                        "\"t\"[1,2]"};
+    for (size_t i = 0; i < sizeof split / sizeof *split; i++) {
+        const reading *r =
+            receive(&sleet_json_format, (sleet_str){split[i], strlen(split[i])}, "a");
+        CHECK_TEXT(r->rows.data, "");
+        CHECK_INT(r->reject_count, 1);
+        CHECK_CONTAINS(r->rejects.data, "not JSON: a plain value stands beside another");
+    }
+    CHECK_TEXT(READ_JSON("true 1\n{\"v\":2}\nfalse\n", .fields = SLEET_FIELDS("v"))->rows.data,
+               "2\nfalse\n");
+}
+
 static void test_a_bad_record_in_an_array_spoils_no_other(void) {
     const reading *r = JSON("[{\"ts\":9,\"value\":1},{\"ts\":\"x\",\"value\":2},3,[8,4],{", "a");
     CHECK_TEXT(r->rows.data, "\"a\" 9 1\n\"a\" 8 4 late 1\n");
@@ -187,6 +226,8 @@ int main(int argc, char **argv) {
         TEST(test_a_reader_without_a_format_reads_msgpack),
         TEST(test_a_reader_follows_the_direction_that_was_declared),
         TEST(test_a_topic_and_the_arrival_complete_a_payload),
+        TEST(test_a_bare_number_is_one_cell),
+        TEST(test_only_objects_and_arrays_follow_one_another),
         TEST(test_a_bad_record_in_an_array_spoils_no_other),
         TEST(test_msgpack_gives_what_json_does),
     };
