@@ -30,17 +30,22 @@ sleet_status feed_start(sleet_context *ctx) {
     return sleet_journal_new(ctx, &self->intake, &self->journal);
 }
 
-static sleet_status refuse_too_long(sleet_context *ctx, const sleet_journal_entry *entry,
-                                    const char *source) {
+static sleet_status refuse(sleet_context *ctx, const sleet_journal_entry *entry, const char *source,
+                           const char *detail) {
     feed *self = sleet_state(ctx);
-    char detail[96];
-    snprintf(detail, sizeof detail, "the message has %" PRIu64 " bytes, past payload_bytes_max",
-             entry->size);
     ++*self->read;
     return sleet_set_aside(ctx, &(sleet_reject){.reason = SLEET_MALFORMED,
                                                 .detail = detail,
                                                 .source = source,
                                                 .text = entry->payload});
+}
+
+static sleet_status refuse_too_long(sleet_context *ctx, const sleet_journal_entry *entry,
+                                    const char *source) {
+    char detail[96];
+    snprintf(detail, sizeof detail, "the message has %" PRIu64 " bytes, past payload_bytes_max",
+             entry->size);
+    return refuse(ctx, entry, source, detail);
 }
 
 static sleet_status read_message(sleet_context *ctx, const sleet_journal_entry *entry) {
@@ -53,6 +58,9 @@ static sleet_status read_message(sleet_context *ctx, const sleet_journal_entry *
         source = self->topic.data;
     }
     if (entry->size > entry->payload.size) return refuse_too_long(ctx, entry, source);
+    const sleet_value *given = NULL;
+    const char *fault = self->read_topic ? self->read_topic(self, source, &given) : NULL;
+    if (fault) return refuse(ctx, entry, source, fault);
 
     /* Nothing here reads a clock, so a replay gives the same tuples and the same rejects. */
     const sleet_payload payload = {
@@ -60,7 +68,7 @@ static sleet_status read_message(sleet_context *ctx, const sleet_journal_entry *
         .source = source,
         .arrival = entry->arrived,
         .stamp = self->arrival_time,
-        .given = self->given ? self->given(self, entry->source) : NULL,
+        .given = given,
     };
     return sleet_record_read(self->reader, &payload, &self->clock);
 }

@@ -12,7 +12,9 @@ typedef struct feed {
     sleet_journal_config intake;
     const char *origin; /* names the messages that have no topic, in rejects */
     bool arrival_time;
-    const sleet_value *(*given)(struct feed *self, sleet_str topic); /* optional */
+
+    /* Optional. Sets the values that the topic gives, or returns why the message is set aside. */
+    const char *(*read_topic)(struct feed *self, const char *topic, const sleet_value **given);
 
     sleet_journal *journal;
     sleet_record_reader *reader;

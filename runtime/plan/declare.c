@@ -120,6 +120,24 @@ sleet_status sleet_declare_caveat(sleet_context *ctx, const char *caveat) {
     return ctx->arena->exhausted ? SLEET_ERR_MEMORY : SLEET_OK;
 }
 
+sleet_status sleet_declare_exclusive(sleet_context *ctx, const char *resource) {
+    SLEET_TRY(require_declaring(ctx, __func__));
+    for (const plan_node *other = ctx->plan->nodes; other < ctx->node; other++)
+        if (sleet_fields_contains(&other->exclusives, resource))
+            return sleet_fail(ctx, SLEET_ERR_INVALID,
+                              "it cannot share %s with \"%s\"; give each its own", resource,
+                              other->name);
+
+    sleet_fields *list = &ctx->declaring->exclusives;
+    const char **names = sleet_arena_alloc(ctx->arena, list->count + 1, sizeof *names);
+    const char *kept = sleet_arena_text(ctx->arena, resource);
+    if (ctx->arena->exhausted) return SLEET_ERR_MEMORY;
+    for (size_t i = 0; i < list->count; i++) names[i] = list->names[i];
+    names[list->count] = kept;
+    *list = (sleet_fields){names, list->count + 1};
+    return SLEET_OK;
+}
+
 sleet_status sleet_declare_setting(sleet_context *ctx, const char *name, const char *format, ...) {
     SLEET_TRY(require_declaring(ctx, __func__));
     va_list arguments, again;

@@ -43,6 +43,7 @@ struct plan_node {
     const char *caveat;
     sleet_encoder *encoder; /* NULL unless other workers encode its rows */
     const void *encoder_config;
+    sleet_fields exclusives;
     const char *early_call; /* the first that it made in `declare`, and that needs a task */
 
     uint32_t task_count, first_task; /* tasks are numbered through the whole plan */

@@ -74,6 +74,16 @@ static void redis_gives_details(void) {
     CHECK_TEXT(sorted_rows("out.csv"), "device,ts,a,site\np1,10,1.5,north\np2,10,2,\n");
 }
 
+static void two_series_cannot_share_a_client_id(void) {
+    require_connector("MQTT");
+    const char *url = scratch_printf("mqtt://127.0.0.1:%d", free_port());
+    const process *job = ingest(scratch_printf(
+        "--check --mqtt-client-id gateway --series t=%s/t --series h=%s/h --out out.csv", url,
+        url));
+    CHECK_EXIT(job, 2);
+    CHECK_CONTAINS(process_err(job), "cannot share the MQTT client id \"gateway\"");
+}
+
 static void zeromq_carries_rows_to_another_job(void) {
     const char *url = scratch_printf("zmq+tcp://127.0.0.1:%d", free_port());
     process *receiver = ingest_start(
@@ -93,6 +103,7 @@ int main(int argc, char **argv) {
         TEST(postgres_gives_details_and_takes_rows),
         TEST(every_output_gets_every_row),
         TEST(redis_gives_details),
+        TEST(two_series_cannot_share_a_client_id),
         TEST(zeromq_carries_rows_to_another_job),
     };
     return RUN_SUITE("ingest_places", cases, argc, argv);

@@ -113,6 +113,15 @@ sleet_status mqtt_address_parse(sleet_context *ctx, const sleet_mqtt_broker *bro
     return parse_topic(ctx, out);
 }
 
+sleet_status mqtt_address_declare(sleet_context *ctx, const sleet_mqtt_broker *broker,
+                                  mqtt_address *out) {
+    SLEET_TRY(mqtt_address_parse(ctx, broker, out));
+    if (!broker->client_id) return SLEET_OK;
+    const char *session = sleet_arena_printf(
+        sleet_context_arena(ctx), "the MQTT client id \"%s\" at %s", broker->client_id, out->name);
+    return session ? sleet_declare_exclusive(ctx, session) : SLEET_ERR_MEMORY;
+}
+
 void mqtt_broker_keep(sleet_mqtt_broker *broker, sleet_arena *arena) {
     const char **texts[] = {&broker->url,           &broker->topic,        &broker->username,
                             &broker->password_file, &broker->password_env, &broker->ca_file,

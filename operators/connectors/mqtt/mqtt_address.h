@@ -26,6 +26,11 @@ typedef struct mqtt_address {
 sleet_status mqtt_address_parse(sleet_context *ctx, const sleet_mqtt_broker *broker,
                                 mqtt_address *out);
 
+/* The same, for `declare`. It also keeps other components from using the client id: two clients
+ * with one id push each other off the broker, and get each other's messages. */
+sleet_status mqtt_address_declare(sleet_context *ctx, const sleet_mqtt_broker *broker,
+                                  mqtt_address *out);
+
 void mqtt_broker_keep(sleet_mqtt_broker *broker, sleet_arena *arena);
 
 #endif

@@ -39,7 +39,7 @@ static sleet_status map_levels(sleet_context *ctx, const mqtt_address *address, 
 static sleet_status declare(sleet_context *ctx) {
     const sleet_mqtt_sink_config *config = sleet_config(ctx);
     mqtt_address address;
-    SLEET_TRY(mqtt_address_parse(ctx, &config->broker, &address));
+    SLEET_TRY(mqtt_address_declare(ctx, &config->broker, &address));
     SLEET_TRY(map_levels(ctx, &address, &(size_t *){NULL}));
     sleet_declare_traits(ctx, SLEET_ONE_TASK);
     return sleet_declare_caveat(ctx, "at least once: tuples are published again after a restart "

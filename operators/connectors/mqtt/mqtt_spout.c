@@ -8,9 +8,11 @@
 enum { MAX_UNACKED_DEFAULT = 500, NOT_ANSWERED = -1 };
 #define SESSION_EXPIRY_DEFAULT (7 * SLEET_HOURS(24))
 
-/* The field that each level of a message's topic gives, or SLEET_NO_FIELD. */
+/* What the topics of a subscription's messages look like. */
 typedef struct level_map {
-    size_t *fields;
+    size_t
+        prefix_size; /* the bytes of the filter that only say how to subscribe, as $queue/ does */
+    size_t *fields;  /* for each level after those: the field that it gives, or SLEET_NO_FIELD */
     size_t count;
 } level_map;
 
@@ -18,6 +20,7 @@ typedef struct mqtt_spout {
     feed feed;
     level_map levels;
     sleet_value *given;
+    bool has_seen_stray;
     double *broker_down;
     uint64_t *retained_skipped;
     atomic_uint_fast64_t newly_skipped;
@@ -151,12 +154,25 @@ static sleet_status take_in(sleet_journal *journal, void *state, sleet_error *er
 
 /* The task */
 
+/* Brokers deliver a message without these first levels of its subscription. */
+static size_t count_prefix_levels(const mqtt_address *address) {
+    static const struct {
+        const char *word;
+        size_t levels;
+    } prefixes[] = {{"$share", 2}, {"$queue", 1}, {"$exclusive", 1}};
+    for (size_t i = 0; i < sizeof prefixes / sizeof *prefixes; i++)
+        if (address->level_count > prefixes[i].levels &&
+            strcmp(address->levels[0].text, prefixes[i].word) == 0)
+            return prefixes[i].levels;
+    return 0;
+}
+
 static sleet_status map_levels(sleet_context *ctx, const mqtt_address *address, level_map *out) {
     const sleet_mqtt_spout_config *config = sleet_config(ctx);
-
-    /* Messages come without the $share/GROUP that a shared subscription begins with. */
-    const size_t hidden =
-        address->level_count > 2 && strcmp(address->levels[0].text, "$share") == 0 ? 2 : 0;
+    const size_t hidden = count_prefix_levels(address);
+    out->prefix_size = 0;
+    for (size_t i = 0; i < hidden; i++)
+        out->prefix_size += strcspn(address->filter + out->prefix_size, "/") + 1;
     out->count = address->level_count - hidden;
     out->fields = sleet_arena_alloc(sleet_context_arena(ctx), out->count, sizeof *out->fields);
     if (!out->fields) return SLEET_ERR_MEMORY;
@@ -176,23 +192,42 @@ static sleet_status map_levels(sleet_context *ctx, const mqtt_address *address, 
     return SLEET_OK;
 }
 
-static const sleet_value *give_levels(feed *base, sleet_str topic) {
+/* Subscriptions belong to the broker's session, so one that an earlier job made under this client
+ * id goes on delivering. MQTT has no way to list them, and thus none to end them. */
+static const char *refuse_stray(mqtt_spout *self) {
+    if (!self->has_seen_stray)
+        sleet_log(self->link.ctx, SLEET_LOG_WARNING,
+                  "the broker %s sends topics that %s does not match, and they are set aside. Its "
+                  "session probably has an older subscription; a new client id starts without it",
+                  self->link.address.name, self->link.address.filter);
+    self->has_seen_stray = true;
+    return "the topic does not match the subscription";
+}
+
+static const char *read_topic(feed *base, const char *topic, const sleet_value **given) {
     mqtt_spout *self = (mqtt_spout *)base;
-    const char *at = topic.data, *end = topic.data + topic.size;
+    const char *filter = self->link.address.filter;
+
+    /* A broker that does not know the prefix treats it as part of the topic. */
+    const size_t prefix_size = self->levels.prefix_size;
+    if (strncmp(topic, filter, prefix_size) == 0) topic += prefix_size;
+    bool matches = false;
+    mosquitto_topic_matches_sub(filter + prefix_size, topic, &matches);
+    if (!matches) return refuse_stray(self);
+
     for (size_t i = 0; i < self->levels.count; i++) {
-        const char *slash = memchr(at, '/', (size_t)(end - at));
-        const size_t field = self->levels.fields[i];
-        if (field != SLEET_NO_FIELD)
-            self->given[field] = sleet_string(at, (size_t)((slash ? slash : end) - at));
-        at = slash ? slash + 1 : end;
+        const size_t size = strcspn(topic, "/"), field = self->levels.fields[i];
+        if (field != SLEET_NO_FIELD) self->given[field] = sleet_string(topic, size);
+        topic += size + (topic[size] == '/');
     }
-    return self->given;
+    *given = self->given;
+    return NULL;
 }
 
 static sleet_status declare(sleet_context *ctx) {
     const sleet_mqtt_spout_config *config = sleet_config(ctx);
     mqtt_address address;
-    SLEET_TRY(mqtt_address_parse(ctx, &config->broker, &address));
+    SLEET_TRY(mqtt_address_declare(ctx, &config->broker, &address));
     SLEET_TRY(feed_declare(ctx, &config->rules, config->lateness));
     SLEET_TRY(map_levels(ctx, &address, &(level_map){0}));
     if (config->session_expiry && config->session_expiry < SLEET_SECONDS(1))
@@ -246,7 +281,7 @@ static sleet_status open_spout(sleet_context *ctx) {
                    .payload_bytes_max = config->payload_bytes_max},
         .origin = self->link.address.name,
         .arrival_time = config->arrival_time,
-        .given = give_levels,
+        .read_topic = read_topic,
     };
     return feed_open(ctx, &config->rules, config->format ? config->format : &sleet_json_format,
                      config->lateness);

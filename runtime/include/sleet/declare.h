@@ -46,6 +46,10 @@ typedef sleet_status sleet_encoder(const void *config, const sleet_batch *rows, 
  * itself for any other. `config` is borrowed, so make it in the context's arena. */
 void sleet_declare_encoder(sleet_context *ctx, sleet_encoder *encode, const void *config);
 
+/* Something outside the job that serves one component only, in words for a message: "the port
+ * 5555". A topology in which two components declare the same words is refused. */
+sleet_status sleet_declare_exclusive(sleet_context *ctx, const char *resource);
+
 /* The default for the component's `idle_after`: a live source has one. */
 void sleet_declare_idle_after(sleet_context *ctx, sleet_duration idle_after);
 

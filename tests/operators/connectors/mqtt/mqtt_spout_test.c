@@ -90,6 +90,106 @@ static void bare_numbers_keep_their_arrival_time_in_a_replay(void) {
     CHECK_TEXT(rig.rows.data, first_time);
 }
 
+static void a_bare_payload_is_read_like_a_cell(void) {
+    sleet_mqtt_spout_config config = start_broker();
+    config.arrival_time = true;
+    subscribe(&config, NULL);
+    broker_publish(&broker, "plant/p1/temp", "-05.5\n1 013\n2024-01-02\n");
+    STEP_UNTIL(strstr(rig.rows.data ? rig.rows.data : "", "\"value\":\"2024-01-02\"}"));
+    CHECK_CONTAINS(rig.rows.data, "\"value\":-5.5}");
+    CHECK_CONTAINS(rig.rows.data, "\"value\":1013}");
+    CHECK_INT(rig.row_count, 3);
+    CHECK_INT(rig_count("in", "read"), 3);
+}
+
+/* Leaves the broker with a session for the client "gateway" that subscribes to `topic`. */
+static sleet_mqtt_spout_config start_broker_with_session(const char *topic) {
+    sleet_mqtt_spout_config config = start_broker();
+    config.client_id = "gateway";
+    config.topic = topic;
+    subscribe(&config, NULL);
+    rig_free();
+    return config;
+}
+
+static void what_an_old_subscription_delivers_is_set_aside(void) {
+    sleet_mqtt_spout_config config = start_broker_with_session("plant/{device}/temp");
+    broker_publish(&broker, "plant/p1/temp", numbered_readings(20, 1));
+    config.topic = "plant/{device}/humidity";
+    subscribe(&config, scratch_path("state"));
+    broker_publish(&broker, "plant/p1/temp", numbered_readings(21, 1));
+    broker_publish(&broker, "plant/p1/humidity", numbered_readings(55, 1));
+    STEP_UNTIL(rig.row_count + rig.reject_count == 3);
+    check_rows_count_up(55, 1);
+    CHECK_CONTAINS(rig.rejects.data, "\"source\":\"plant/p1/temp\"");
+    CHECK_CONTAINS(rig.rejects.data, "does not match the subscription");
+    CHECK_CONTAINS(rig.rejects.data, "value\\\":20}");
+    CHECK_INT(rig_count("in", "read"), 3);
+    CHECK_INT(rig_logged("older subscription"), 1);
+}
+
+static void whatever_the_broker_matches_is_read(void) {
+    static const char *const cases[][2] = {
+        {"{device}/#", "p1"},      {"+/{device}/#", "a/p1"},       {"+/{device}/+", "/p1/"},
+        {"{device}/+/b", "p1//b"}, {"$data/{device}", "$data/p1"}, {"a/{device}/+/#", "a/p1/$b"},
+        {"{device}/+/#", "p1/"}};
+    sleet_mqtt_spout_config config = start_broker();
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        config.topic = cases[i][0];
+        subscribe(&config, NULL);
+        broker_publish(&broker, cases[i][1], numbered_readings(1, 1));
+        STEP_UNTIL(rig.row_count + rig.reject_count == 1);
+        CHECK_INT(rig.row_count, 1);
+        CHECK_CONTAINS(rig.rows.data, "{\"device\":\"p1\",");
+    }
+}
+
+/* mosquitto takes these prefixes literally. The session's plain subscription delivers the topics
+ * without them, as EMQX does. */
+static void a_subscriptions_prefix_is_no_level(void) {
+    sleet_mqtt_spout_config config = start_broker_with_session("plant/+/temp");
+    static const char *const prefixes[] = {"$queue", "$exclusive"};
+    for (size_t i = 0; i < sizeof prefixes / sizeof *prefixes; i++) {
+        config.topic = scratch_printf("%s/plant/{device}/temp", prefixes[i]);
+        subscribe(&config, NULL);
+        broker_publish(&broker, "plant/p1/temp", numbered_readings(1, 1));
+        broker_publish(&broker, scratch_printf("%s/plant/p2/temp", prefixes[i]),
+                       numbered_readings(2, 1));
+        STEP_UNTIL(rig.row_count + rig.reject_count == 2);
+        CHECK_TEXT(rig.rows.data,
+                   "{\"device\":\"p1\",\"ts\":\"1970-01-01T00:00:01Z\",\"value\":1}\n"
+                   "{\"device\":\"p2\",\"ts\":\"1970-01-01T00:00:02Z\",\"value\":2}\n");
+        CHECK_OK(sleet_job_stop(rig.job, &test_error));
+    }
+}
+
+static void two_components_cannot_share_a_client_id(void) {
+    sleet_mqtt_spout_config first = start_broker();
+    first.client_id = "gateway";
+    sleet_mqtt_spout_config second = first;
+    sleet_mqtt_sink_config sink = {.url = broker.url, .topic = "rows"};
+    const sleet_topology topology = {
+        .name = "shared",
+        .components =
+            SLEET_COMPONENTS({.name = "a", .type = &sleet_mqtt_spout_operator, .config = &first},
+                             {.name = "b", .type = &sleet_mqtt_spout_operator, .config = &second},
+                             {.name = "out",
+                              .type = &sleet_mqtt_sink_operator,
+                              .config = &sink,
+                              .inputs = SLEET_INPUTS({.from = "a"}, {.from = "b"})}),
+    };
+    CHECK_STATUS(rig_try(&topology, NULL), SLEET_ERR_INVALID);
+    CHECK_CONTAINS(test_error.message, "\"b\": it cannot share the MQTT client id \"gateway\" at ");
+
+    second.url = broker_prepare(NULL).url; /* another broker has its own sessions */
+    sink.client_id = "gateway";
+    CHECK_STATUS(rig_try(&topology, NULL), SLEET_ERR_INVALID);
+    CHECK_CONTAINS(test_error.message, "\"out\": it cannot share");
+    sink.client_id = "publisher";
+    CHECK_OK(rig_try(&topology, NULL));
+    rig_free();
+}
+
 static void unusable_messages_are_set_aside_and_intake_goes_on(void) {
     sleet_mqtt_spout_config config = start_broker();
     config.payload_bytes_max = 1000;
@@ -259,6 +359,11 @@ int main(int argc, char **argv) {
         TEST(json_payloads_and_topic_levels_become_fields),
         TEST(msgpack_comes_through_a_shared_subscription_named_in_the_url),
         TEST(bare_numbers_keep_their_arrival_time_in_a_replay),
+        TEST(a_bare_payload_is_read_like_a_cell),
+        TEST(what_an_old_subscription_delivers_is_set_aside),
+        TEST(whatever_the_broker_matches_is_read),
+        TEST(a_subscriptions_prefix_is_no_level),
+        TEST(two_components_cannot_share_a_client_id),
         TEST(unusable_messages_are_set_aside_and_intake_goes_on),
         TEST(retained_messages_can_be_skipped),
         TEST(it_starts_before_the_broker_and_subscribes_again_after_it),
