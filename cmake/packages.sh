@@ -16,7 +16,7 @@ build="
     tzdata libmicrohttpd-dev
 "
 test="
-    postgresql redis-server
+    postgresql pgbouncer redis-server
     mosquitto mosquitto-clients kcat openssl
     libcunit1-dev libjansson-dev locales
     git

@@ -130,6 +130,22 @@ void server_start_redis(test_server *server) {
     launch(server);
 }
 
+void server_start_pgbouncer(test_server *pooler, const test_server *postgres) {
+    static const char program[] = "/usr/sbin/pgbouncer";
+    if (access(program, X_OK) != 0) skip_test("PgBouncer is not installed");
+    prepare(pooler, false);
+    const char *settings = scratch_printf(
+        "[databases]\npostgres = host=127.0.0.1 port=%d user=sleet password=" SERVER_PASSWORD "\n"
+        "[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = %d\nunix_socket_dir =\n"
+        "auth_type = any\npool_mode = transaction\ndefault_pool_size = 1\n",
+        postgres->port, pooler->port);
+    const char *script = "echo \"$1\" > pgbouncer.ini && exec \"$0\" pgbouncer.ini";
+    pooler->running = process_start(
+        &(process_config){.argv = unprivileged(ARGS("sh", "-c", script, program, settings)),
+                          .folder = pooler->folder});
+    WAIT_UNTIL(strstr(process_err(pooler->running), "process up"), START_TIMEOUT);
+}
+
 void server_stop(test_server *server) {
     process_signal(server->running, SIGINT);
     process_wait(server->running, START_TIMEOUT);

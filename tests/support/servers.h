@@ -1,5 +1,5 @@
-/* PostgreSQL and Redis on loopback, each empty and the test's own. They and their files go when
- * the test ends. Where a server is not installed, the test is skipped. */
+/* PostgreSQL, PgBouncer and Redis on loopback, each empty and the test's own. They and their files
+ * go when the test ends. Where a server is not installed, the test is skipped. */
 #ifndef TESTS_SERVERS_H
 #define TESTS_SERVERS_H
 
@@ -18,6 +18,9 @@ typedef struct test_server {
 /* Each returns once the server answers. */
 void server_start_postgres(test_server *server);
 void server_start_redis(test_server *server);
+
+/* PgBouncer in transaction mode, whose clients take turns at one session of `postgres`. */
+void server_start_pgbouncer(test_server *pooler, const test_server *postgres);
 
 /* Stops it cleanly, which drops its clients. */
 void server_stop(test_server *server);

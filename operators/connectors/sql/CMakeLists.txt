@@ -1,5 +1,5 @@
 pkg_check_modules(SQLITE IMPORTED_TARGET sqlite3>=3.35)
-pkg_check_modules(POSTGRES IMPORTED_TARGET GLOBAL libpq)
+pkg_check_modules(POSTGRES IMPORTED_TARGET GLOBAL libpq>=14)
 option(SLEET_WITH_SQLITE "Build the SQLite store and sink" ${SQLITE_FOUND})
 option(SLEET_WITH_POSTGRES "Build the PostgreSQL store and sink" ${POSTGRES_FOUND})
 

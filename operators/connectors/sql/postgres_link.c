@@ -82,17 +82,22 @@ sleet_status postgres_link_open(postgres_link *link, const char *url) {
         SLEET_TRY(await(link, step == PGRES_POLLING_READING ? SLEET_READABLE : SLEET_WRITABLE));
     }
     PQsetErrorVerbosity(link->connection, PQERRORS_TERSE);
-    if (PQsetnonblocking(link->connection, 1) != 0) return lost(link);
+    return PQsetnonblocking(link->connection, 1) == 0 ? SLEET_OK : lost(link);
+}
 
-    /* The timeouts end what the server still does for a client that gave up or vanished. */
+/* The timeouts end what the server still does for a client that gave up or vanished. */
+void postgres_link_add_settings(postgres_link *link, postgres_access access) {
     const sleet_duration limit_ms =
         sleet_deadline_left(link->deadline) / SLEET_MILLIS(1) * 2 + 1000;
     sql_add(&link->sql,
-            "SET TimeZone = 'UTC'; SET DateStyle = 'ISO'; SET extra_float_digits = 3;"
-            "SET bytea_output = 'hex'; SET client_min_messages = 'error'; SET jit = off;"
-            "SET idle_in_transaction_session_timeout = '5min'; SET statement_timeout = %d",
-            limit_ms < INT32_MAX ? (int)limit_ms : 0);
-    return postgres_link_run(link, sql_finish(&link->sql), NULL, 0);
+            "SELECT set_config('TimeZone', 'UTC', true), set_config('DateStyle', 'ISO', true),"
+            " set_config('extra_float_digits', '3', true), set_config('bytea_output', 'hex', true),"
+            " set_config('client_min_messages', 'error', true), set_config('jit', 'off', true),"
+            " set_config('idle_in_transaction_session_timeout', '5min', true),"
+            " set_config('statement_timeout', '%d', true)%s",
+            limit_ms < INT32_MAX ? (int)limit_ms : 0,
+            access == POSTGRES_READ_ONLY ? ", set_config('transaction_read_only', 'on', true)"
+                                         : "");
 }
 
 void postgres_link_close(postgres_link *link) {
@@ -123,6 +128,12 @@ static sleet_status judge_result(const postgres_link *link) {
                 PQresultErrorField(link->result, PG_DIAG_MESSAGE_PRIMARY));
 }
 
+/* In a pipeline a NULL result ends only one statement, and the last is followed by a sync. */
+static bool is_last(const postgres_link *link, const PGresult *result) {
+    if (result) return PQresultStatus(result) == PGRES_PIPELINE_SYNC;
+    return PQpipelineStatus(link->connection) == PQ_PIPELINE_OFF;
+}
+
 /* Sends what is queued, and keeps the first error or else the last result. */
 static sleet_status exchange(postgres_link *link) {
     PQclear(link->result);
@@ -137,7 +148,12 @@ static sleet_status exchange(postgres_link *link) {
             if (!PQconsumeInput(link->connection)) return lost(link);
         }
         PGresult *next = PQgetResult(link->connection);
-        if (!next) return judge_result(link);
+        if (is_last(link, next)) {
+            PQclear(next);
+            return judge_result(link);
+        }
+        if (!next && PQstatus(link->connection) == CONNECTION_BAD) return lost(link);
+        if (!next) continue;
         const bool failed = link->result && PQresultStatus(link->result) == PGRES_FATAL_ERROR;
         PQclear(failed ? next : link->result);
         if (!failed) link->result = next;
@@ -152,6 +168,22 @@ sleet_status postgres_link_run(postgres_link *link, const char *sql, const char 
                                                     parameters, NULL, NULL, 0)
                                 : PQsendQuery(link->connection, sql);
     return sent ? exchange(link) : lost(link);
+}
+
+/* All statements of a pipeline up to its sync are one transaction, and one round trip. */
+sleet_status postgres_link_read(postgres_link *link, const char *sql, const char *const *parameters,
+                                size_t count) {
+    postgres_link_add_settings(link, POSTGRES_READ_ONLY);
+    const char *settings = sql_finish(&link->sql);
+    if (!settings) return SLEET_ERR_MEMORY;
+    PGconn *connection = link->connection;
+    const bool sent =
+        PQenterPipelineMode(connection) &&
+        PQsendQueryParams(connection, settings, 0, NULL, NULL, NULL, NULL, 0) &&
+        PQsendQueryParams(connection, sql, (int)count, NULL, parameters, NULL, NULL, 0) &&
+        PQpipelineSync(connection);
+    SLEET_TRY(sent ? exchange(link) : lost(link));
+    return PQexitPipelineMode(connection) ? SLEET_OK : lost(link);
 }
 
 sleet_status postgres_link_copy(postgres_link *link, const char *sql, sleet_str rows) {

@@ -1,5 +1,8 @@
 /* A PostgreSQL connection that waits only in poll, up to a deadline. Against a frozen server
- * neither statement_timeout nor PQcancel returns. */
+ * neither statement_timeout nor PQcancel returns.
+ *
+ * Nothing that it sets outlives a transaction. A pooler such as PgBouncer may give the server's
+ * session to another program after each one, and give this connection another session. */
 #ifndef DATABASE_POSTGRES_LINK_H
 #define DATABASE_POSTGRES_LINK_H
 
@@ -44,6 +47,16 @@ void postgres_link_close(postgres_link *link);
 /* Without parameters, `sql` may hold several statements. NULL means that memory ran out. */
 sleet_status postgres_link_run(postgres_link *link, const char *sql, const char *const *parameters,
                                size_t count);
+
+typedef enum postgres_access { POSTGRES_READ_ONLY, POSTGRES_READ_WRITE } postgres_access;
+
+/* Adds to `link->sql` the statement that opens every transaction: it sets the formats of values and
+ * the timeouts, for that transaction alone. */
+void postgres_link_add_settings(postgres_link *link, postgres_access access);
+
+/* Runs one query in a read-only transaction of its own. After a failure, only close the link. */
+sleet_status postgres_link_read(postgres_link *link, const char *sql, const char *const *parameters,
+                                size_t count);
 
 /* Runs COPY ... FROM STDIN. SLEET_NACK if the server refuses a row. */
 sleet_status postgres_link_copy(postgres_link *link, const char *sql, sleet_str rows);

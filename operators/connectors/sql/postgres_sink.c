@@ -106,13 +106,20 @@ static sleet_status run_written(postgres_sink *self, int64_t *number) {
     return execute(self, sql_finish(&self->link.sql), NULL, 0, number);
 }
 
-/* Spooled rows are dropped once their commit returns, so it must be on disk by then. */
 static sleet_status connect(void *connection, sink_target *target) {
     postgres_sink *self = connection;
     self->target = target;
     self->link = (postgres_link){.deadline = &target->deadline, .err = &target->err};
-    SLEET_TRY(postgres_link_open(&self->link, target->address));
-    sql_add(&self->link.sql, "SELECT set_config('synchronous_commit', 'on', false)"
+    return postgres_link_open(&self->link, target->address);
+}
+
+/* Spooled rows are dropped once their commit returns, so it must be on disk by then. */
+static sleet_status begin(void *connection) {
+    postgres_sink *self = connection;
+    sql_add(&self->link.sql,
+            "BEGIN ISOLATION LEVEL READ COMMITTED; SET CONSTRAINTS ALL IMMEDIATE; ");
+    postgres_link_add_settings(&self->link, POSTGRES_READ_WRITE);
+    sql_add(&self->link.sql, "; SELECT set_config('synchronous_commit', 'on', true)"
                              " WHERE current_setting('synchronous_commit') = 'off'");
     return run_written(self, NULL);
 }
@@ -264,11 +271,11 @@ static sleet_status insert(void *connection, sink_rows rows) {
 
 static const sink_driver driver = {
     .schemas = true,
-    .begin = "BEGIN ISOLATION LEVEL READ COMMITTED; SET CONSTRAINTS ALL IMMEDIATE",
     .linger = SLEET_SECONDS(2), /* rows that are rolled back are left to be vacuumed */
     .connection_size = sizeof(postgres_sink),
     .connect = connect,
     .disconnect = disconnect,
+    .begin = begin,
     .execute = execute,
     .fit = fit,
     .insert = insert,

@@ -86,8 +86,9 @@ static sleet_status check(const sleet_store_call *call) {
 
 static sleet_status read_columns(postgres_store *self, const sleet_database_store_config *config) {
     postgres_link *link = &self->link;
-    sql_add_source(&link->sql, "SET default_transaction_read_only = on; SELECT * FROM ", config,
-                   true);
+    /* Statements that are sent as one text run in one transaction. */
+    postgres_link_add_settings(link, POSTGRES_READ_ONLY);
+    sql_add_source(&link->sql, "; SELECT * FROM ", config, true);
     sql_add(&link->sql, " LIMIT 0");
     const sleet_status status = postgres_link_run(link, sql_finish(&link->sql), NULL, 0);
     if (postgres_link_failed_with(link, "42P02"))
@@ -223,7 +224,7 @@ static sleet_status query(sleet_store_call *call, const sleet_values *keys, size
         sql_add_bytes(array, "}", 1);
         if (!(parameters[field] = sql_finish(array))) return SLEET_ERR_MEMORY;
     }
-    SLEET_TRY(postgres_link_run(&self->link, self->join, parameters, call->key->count));
+    SLEET_TRY(postgres_link_read(&self->link, self->join, parameters, call->key->count));
 
     const PGresult *result = self->link.result;
     for (int row = 0; row < PQntuples(result); row++) {

@@ -30,30 +30,76 @@ static void hang_up(sink_session *self) {
     self->in_transaction = false;
 }
 
-/* It looks before it creates, for a user who may write to the table but not make one. */
-static sleet_status connect(sink_session *self) {
-    self->connection = calloc(1, self->driver->connection_size);
-    if (!self->connection) return SLEET_ERR_MEMORY;
-    SLEET_TRY(self->driver->connect(self->connection, &self->target));
-    if (!self->job_id) return SLEET_OK;
-
-    const sleet_status status = run(self, about(self, "SELECT 1 FROM ", POSITIONS, " LIMIT 0"));
-    if (status != SLEET_ERR_INVALID) return status;
-    return run(self,
-               about(self, "CREATE TABLE IF NOT EXISTS ", POSITIONS,
-                     " (job text, sink text, spool bigint NOT NULL, PRIMARY KEY (job, sink))"));
-}
-
 static sleet_status begin(sink_session *self) {
     self->in_transaction = true;
     self->inserted = 0;
-    return run(self, self->driver->begin);
+    return self->driver->begin(self->connection);
 }
 
 static sleet_status finish(sink_session *self, const char *how) {
     renew_deadline(self);
     self->in_transaction = false;
     return run(self, how);
+}
+
+/* Connecting */
+
+/* It looks before it creates, for a user who may write to the table but not make one. */
+static sleet_status make_positions(sink_session *self) {
+    SLEET_TRY(begin(self));
+    const sleet_status status = run(self, about(self, "SELECT 1 FROM ", POSITIONS, " LIMIT 0"));
+    if (status != SLEET_OK && status != SLEET_ERR_INVALID) return status;
+    SLEET_TRY(finish(self, "ROLLBACK"));
+    if (status == SLEET_OK) return status;
+
+    SLEET_TRY(begin(self));
+    SLEET_TRY(
+        run(self, about(self, "CREATE TABLE IF NOT EXISTS ", POSITIONS,
+                        " (job text, sink text, spool bigint NOT NULL, PRIMARY KEY (job, sink))")));
+    return finish(self, "COMMIT");
+}
+
+/* The file that takes the place of a moved one counts on from that one's commits. */
+static sleet_status hand_position_on(sink_session *self) {
+    char number[SLEET_NUMBER_TEXT_MAX];
+    snprintf(number, sizeof number, "%" PRId64, self->moved_position);
+    SLEET_TRY(self->driver->execute(
+        self->connection,
+        about(self, "INSERT INTO ", POSITIONS, " VALUES ($1, $2, $3) ON CONFLICT DO NOTHING"),
+        (const char *[]){self->job_id, self->sink_name, number}, 3, NULL));
+    self->moved_position = 0;
+    return SLEET_OK;
+}
+
+static sleet_status connect(sink_session *self) {
+    self->connection = calloc(1, self->driver->connection_size);
+    if (!self->connection) return SLEET_ERR_MEMORY;
+    sleet_status status = self->driver->connect(self->connection, &self->target);
+    if (status == SLEET_OK && self->job_id) status = make_positions(self);
+    if (status == SLEET_OK && self->moved_position) status = hand_position_on(self);
+    if (status != SLEET_OK) hang_up(self);
+    return status;
+}
+
+static bool has_moved(const sink_session *self) {
+    return self->connection && self->driver->has_moved && self->driver->has_moved(self->connection);
+}
+
+/* Rows that were only tried are rolled back, and so go to the new file. */
+static sleet_status follow_move(sink_session *self) {
+    if (self->in_transaction) (void)finish(self, "ROLLBACK"); /* a failure may have ended it */
+    if (self->job_id)
+        SLEET_TRY(self->driver->execute(
+            self->connection,
+            about(self, "SELECT spool FROM ", POSITIONS, " WHERE job = $1 AND sink = $2"),
+            (const char *[]){self->job_id, self->sink_name}, 2, &self->moved_position));
+    SLEET_TRY(self->driver->leave_moved(self->connection));
+    hang_up(self);
+    sleet_log(self->task, SLEET_LOG_WARNING,
+              "%s was moved or deleted; further rows go to the file that now has this name, or to "
+              "a new one",
+              self->target.address);
+    return connect(self);
 }
 
 /* Refused rows */
@@ -187,6 +233,7 @@ static sleet_status run_spool(sink_session *self, const sink_job *job) {
 
 static sleet_status run_job(sink_session *self, const sink_job *job) {
     renew_deadline(self);
+    if (has_moved(self)) SLEET_TRY(follow_move(self));
     if (!self->connection) SLEET_TRY(connect(self));
     if (job->step == SINK_TRY || job->step == SINK_COMMIT) return run_spool(self, job);
 
@@ -197,7 +244,8 @@ static sleet_status run_job(sink_session *self, const sink_job *job) {
 
 sleet_status session_run(sink_session *session, const sink_job *job) {
     const sleet_status status = run_job(session, job);
-    if (status != SLEET_OK) hang_up(session);
+    /* This connection is the only way to a moved file, so the next try needs it. */
+    if (status != SLEET_OK && !has_moved(session)) hang_up(session);
     if (status == SLEET_ERR_MEMORY) sleet_error_set(&session->target.err, status, "out of memory");
     return status;
 }
@@ -207,6 +255,10 @@ void session_roll_back(sink_session *session) {
 }
 
 void session_release(sink_session *session) {
+    if (has_moved(session) && follow_move(session) != SLEET_OK)
+        sleet_log(session->task, SLEET_LOG_WARNING,
+                  "the database was moved, and the job ends before it could follow: %s",
+                  session->target.err.message);
     hang_up(session);
     sleet_buffer_release(&session->batch);
     rows_release(&session->rows);

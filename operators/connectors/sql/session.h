@@ -39,14 +39,15 @@ struct sink_session {
 
     void *connection;
     bool in_transaction;
-    uint64_t inserted; /* how much of the spool the transaction has */
+    uint64_t inserted;      /* how much of the spool the transaction has */
+    int64_t moved_position; /* the commits of a file that was moved, until the next file has them */
     sleet_buffer batch;
     bool marked; /* a row of the batch was refused */
     unpacked_rows rows;
     sql_text sql;
 };
 
-/* After a failure there is no connection, and the message is in the target. */
+/* After a failure the message is in the target, and the job may be tried again. */
 sleet_status session_run(sink_session *session, const sink_job *job);
 
 /* Gives up the open transaction and its locks. */

@@ -57,6 +57,12 @@ void sqlite_link_close(sqlite_link *link) {
     sql_release(&link->sql);
 }
 
+bool sqlite_link_has_moved(const sqlite_link *link) {
+    int moved = 0;
+    if (link->db) sqlite3_file_control(link->db, "main", SQLITE_FCNTL_HAS_MOVED, &moved);
+    return moved;
+}
+
 sleet_status sqlite_link_prepare(sqlite_link *link, const char *sql, sqlite3_stmt **statement) {
     if (!sql) return SLEET_ERR_MEMORY;
     sqlite3_finalize(*statement);

@@ -19,6 +19,9 @@ typedef struct sqlite_link {
 sleet_status sqlite_link_open(sqlite_link *link, int flags);
 void sqlite_link_close(sqlite_link *link);
 
+/* Whether the path no longer names the file that is open. */
+bool sqlite_link_has_moved(const sqlite_link *link);
+
 /* The status for a result code, with a message if it is an error. */
 sleet_status sqlite_link_check(sqlite_link *link, int code);
 

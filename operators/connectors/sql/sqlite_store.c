@@ -145,9 +145,7 @@ static sleet_status bind_row(sqlite_store *self, size_t row, size_t key_index, s
 /* A file that was replaced would go on giving the old rows. */
 static sleet_status follow_file(sleet_store_call *call) {
     sqlite_store *self = call->connection;
-    int moved = 0;
-    sqlite3_file_control(self->link.db, "main", SQLITE_FCNTL_HAS_MOVED, &moved);
-    if (!moved) return SLEET_OK;
+    if (!sqlite_link_has_moved(&self->link)) return SLEET_OK;
     disconnect(self);
     *self = (sqlite_store){0};
     return connect(call);

@@ -212,6 +212,31 @@ static void two_sinks_share_a_database(database *db) {
                "1000|500500\n1000|500500\n");
 }
 
+static void two_sinks_follow_a_file_that_is_moved_in_mid_flow(void) {
+    database *db = sqlite_database();
+    const sleet_topology topology = {
+        .name = "two",
+        .components = SLEET_COMPONENTS(
+            {.name = "ids", COUNTING(.count = 100000)},
+            {.name = "a", .inputs = SLEET_INPUTS({.from = "ids"}), SINK(db, .table = NULL)},
+            {.name = "b", .inputs = SLEET_INPUTS({.from = "ids"}), SINK(db, .table = NULL)})};
+    sleet_job *job = job_for_test(
+        &topology, &(sleet_options){.state = scratch_path("state"), .log_level = SLEET_LOG_ERROR});
+    while (!job_count(job, "a", "received"))
+        CHECK(sleet_job_step(job, SLEET_MILLIS(1), &test_error) <= SLEET_AGAIN);
+    CHECK_OK(sleet_job_checkpoint(job, &test_error));
+    CHECK(rename(db->address, scratch_path("old.db")) == 0);
+    CHECK_OK(sleet_job_finish(job, &test_error));
+
+    CHECK_TEXT(sql(db, scratch_printf("attach '%s' as old; pragma integrity_check;"
+                                      "select count(*), count(distinct id) from (select id from a "
+                                      "union all select id from old.a);"
+                                      "select count(*), count(distinct id) from (select id from b "
+                                      "union all select id from old.b)",
+                                      scratch_path("old.db"))),
+               "ok\n100000|100000\n100000|100000\n");
+}
+
 static void mistakes_are_named(database *db) {
     sql(db, "create table t (id integer, w integer)");
     const char *message = FAILURE(db, false, SLEET_ERR_INVALID, 0);
@@ -355,6 +380,7 @@ int main(int argc, char **argv) {
         TEST_BOTH(a_database_that_was_replaced_is_noticed),
         TEST_BOTH(two_sinks_share_a_database),
         TEST_BOTH(mistakes_are_named),
+        TEST(two_sinks_follow_a_file_that_is_moved_in_mid_flow),
         TEST(a_damaged_spool_is_refused),
         TEST(more_refusals_than_fit_in_memory_at_once_all_arrive),
         TEST(postgres_refuses_bad_text_and_what_a_view_keeps_narrow),
