@@ -225,6 +225,8 @@ static void two_sinks_follow_a_file_that_is_moved_in_mid_flow(void) {
     while (!job_count(job, "a", "received"))
         CHECK(sleet_job_step(job, SLEET_MILLIS(1), &test_error) <= SLEET_AGAIN);
     CHECK_OK(sleet_job_checkpoint(job, &test_error));
+    static const char tables[] = "select count(*) from sqlite_master where name in ('a', 'b')";
+    WAIT_UNTIL(strcmp(sql(db, tables), "2\n") == 0, PATIENCE); /* the commits are under way */
     CHECK(rename(db->address, scratch_path("old.db")) == 0);
     CHECK_OK(sleet_job_finish(job, &test_error));
 
