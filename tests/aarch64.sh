@@ -10,7 +10,7 @@ sysroot=$build/sysroot
 suites="
     value hash tuple codec number text time table memory
     plan frames batch_emit grouping event_time acking job checkpoint simulation harness
-    csv plain figures times cell records file_order file_resume file_sink segment_log
+    csv times cell records file_model file_order file_resume file_sink segment_log
     bloom dedup dedup_memory dedup_model merge merger merge_model window_model
     time_heap time_join join_clock join_fill join_plan join_state join_model
     lookup batch_query batch_query_model

@@ -1,5 +1,5 @@
 target_sources(sleet PRIVATE
-  cell.c figures.c payload.c reader.c rules.c
+  cell.c columns.c payload.c reader.c rules.c
   csv/csv.c csv/header.c
   msgpack/msgpack.c
   time/date.c time/times.c time/zone.c)

@@ -145,11 +145,35 @@ static const char *read_local_number(sleet_str text, char setting, dialect *seen
     return NULL;
 }
 
-bool cell_points_are_settled(char setting, const dialect *seen) {
-    return seen->shown & DIALECT_POINTS && settle_role('.', setting, seen->shown) == DECIMAL_MARK;
+/* Whether a comma between digits can only be a decimal mark, and the dialect knows it. */
+static bool commas_are_settled(char setting, const dialect *seen) {
+    return seen->shown & DIALECT_COMMAS && settle_role(',', setting, seen->shown) == DECIMAL_MARK;
 }
 
-bool cell_parse_plain_number(sleet_str text, char setting, dialect *seen, sleet_value *out) {
+short_decimals cell_short_decimals(const sleet_record_rules *rules, const dialect *seen) {
+    enum { ANY_PLACES = 0xff, THREE_PLACES = 1 << 3 };
+    /* A word for a missing value that has a comma matches by its text, not by its value. */
+    if (commas_are_settled(rules->decimal, seen) && !rules->missing)
+        return (short_decimals){',', ANY_PLACES};
+    short_decimals points = {.mark = '.'};
+    if (seen->shown & DIALECT_POINTS) points.places |= ANY_PLACES & ~THREE_PLACES;
+    if (settle_role('.', rules->decimal, seen->shown) == DECIMAL_MARK)
+        points.places |= THREE_PLACES;
+    return points;
+}
+
+static bool read_comma_decimal(sleet_str text, char setting, const dialect *seen,
+                               sleet_value *out) {
+    char plain[LOCAL_NUMBER_MAX];
+    if (!commas_are_settled(setting, seen) || text.size >= sizeof plain) return false;
+    char *comma = memchr(memcpy(plain, text.data, text.size), ',', text.size);
+    if (!comma) return false;
+    *comma = '.';
+    return sleet_number_parse((sleet_str){plain, text.size}, out) == SLEET_OK;
+}
+
+/* The numbers that can mean only what they mean in C. */
+static bool read_plain_number(sleet_str text, char setting, dialect *seen, sleet_value *out) {
     const bool three_places = text.size > 4 && text.data[text.size - 4] == '.';
     if (three_places && settle_role('.', setting, seen->shown) != DECIMAL_MARK) return false;
     if (sleet_number_parse(text, out) != SLEET_OK) return false;
@@ -159,13 +183,15 @@ bool cell_parse_plain_number(sleet_str text, char setting, dialect *seen, sleet_
 
 const char *cell_parse(sleet_value *cell, const sleet_record_rules *rules, dialect *seen) {
     sleet_str text = {cell->data, cell->size};
-    if (!rules->missing && cell_parse_plain_number(text, rules->decimal, seen, cell)) return NULL;
+    if (!rules->missing && read_plain_number(text, rules->decimal, seen, cell)) return NULL;
     text = str_trim(text);
     if (is_listed_missing(text, rules)) {
         *cell = sleet_null();
         return NULL;
     }
-    if (cell_parse_plain_number(text, rules->decimal, seen, cell)) return NULL;
+    if (read_comma_decimal(text, rules->decimal, seen, cell) ||
+        read_plain_number(text, rules->decimal, seen, cell))
+        return NULL;
     if (is_among(text, missing_words, sizeof missing_words / sizeof *missing_words)) {
         *cell = sleet_null();
         return NULL;

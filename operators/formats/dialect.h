@@ -18,20 +18,16 @@ enum {
     DIALECT_POINT_GROUPS = 1 << 8, /* a number had both, as in 1.234,5 */
 };
 
-enum { EPOCH_LOW_DIGITS = 8 };
-
-/* The digits of an epoch time before its low ones, and what they stand for. All zeros is none. */
-typedef struct epoch_prefix {
-    size_t size;           /* of the whole time */
-    uint64_t digits, mask; /* in its first word */
-    sleet_time time;
-    sleet_duration step; /* of the last digit */
-} epoch_prefix;
+/* The date of the last ISO 8601 time, which the next one most likely shares. All zeros is none. */
+typedef struct known_day {
+    uint64_t head, tail; /* the first and the last eight characters of "2024-03-15T" */
+    int64_t seconds;     /* since 1970, at its start */
+} known_day;
 
 typedef struct dialect {
     unsigned shown;
     sleet_time previous; /* the last time read, or SLEET_TIME_MIN */
-    epoch_prefix epoch;  /* only saves work, so checkpoints leave it out */
+    known_day day;       /* only saves work, so checkpoints leave it out */
 } dialect;
 
 #endif

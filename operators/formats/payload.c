@@ -61,7 +61,7 @@ static sleet_status end_record(sleet_record_reader *reader) {
     const char *fault = walk->fault;
     const char *absent = fault ? NULL : find_absence(reader);
     if (absent) fault = READER_FAULT(reader, "the record has no \"%s\"", absent);
-    if (!fault) fault = reader_convert(reader, false);
+    if (!fault) fault = reader_convert(reader);
     if (!fault) return noted(reader, reader_emit(reader));
     if (walk->record_depth == 2)
         fault = READER_FAULT(reader, "record %zu: %s", walk->records, fault);

@@ -137,27 +137,27 @@ static const char *convert_time(sleet_record_reader *reader, sleet_value *value)
 }
 
 /* By value, since -999 is also written -999.0 and -999,00, and msgpack does not spell it at all. */
-static bool is_missing_number(const sleet_record_reader *reader, const sleet_value *value) {
+bool reader_is_missing(const sleet_record_reader *reader, sleet_value number) {
     for (size_t i = 0; i < reader->missing_count; i++)
-        if (sleet_value_equal(value, &reader->missing_numbers[i])) return true;
+        if (sleet_value_equal(&number, &reader->missing_numbers[i])) return true;
     return false;
 }
 
 /* A value with a fault is left as it came, or as its text. */
-static const char *convert(sleet_record_reader *reader, reader_field *field, sleet_value *value,
-                           bool ascii) {
+const char *reader_convert_cell(sleet_record_reader *reader, size_t index) {
+    reader_field *field = &reader->fields[index];
+    sleet_value *value = &reader->values[index];
     if (value->type != SLEET_STRING && field->kind != FIELD_ANY) spell_out(field, value);
     if (field->kind == FIELD_TIME) return convert_time(reader, value);
     if (field->kind == FIELD_ANY && value->type == SLEET_STRING) {
         const char *fault = cell_parse(value, reader->rules, &reader->source->dialect);
         if (fault) return fault;
     }
-    if (is_missing_number(reader, value)) *value = sleet_null();
+    if (reader_is_missing(reader, *value)) *value = sleet_null();
     if (value->type == SLEET_NULL) return field->required ? "has no value" : NULL;
     if (value->type != SLEET_STRING) return NULL;
     if (value->size == 0 && field->required) return "has no value";
-    if (ascii || sleet_utf8_prefix((sleet_str){value->data, value->size}) == value->size)
-        return NULL;
+    if (sleet_utf8_prefix((sleet_str){value->data, value->size}) == value->size) return NULL;
     return "is not UTF-8: for a file, set encoding (--encoding), such as to windows-1252";
 }
 
@@ -171,8 +171,8 @@ static const char *blame(sleet_record_reader *reader, size_t index, const char *
                         shown < value->size ? "..." : "", fault);
 }
 
-/* Puts the date before the time of day. A timestamp, such as a message's arrival, needs none. */
-static const char *join_date(sleet_record_reader *reader) {
+/* A timestamp, such as a message's arrival, needs no date. */
+const char *reader_join_date(sleet_record_reader *reader) {
     if (reader->values[reader->time_field].type == SLEET_TIME) return NULL;
     const size_t indices[] = {reader->count, reader->time_field};
     size_t size = 0;
@@ -191,11 +191,11 @@ static const char *join_date(sleet_record_reader *reader) {
     return NULL;
 }
 
-const char *reader_convert(sleet_record_reader *reader, bool ascii) {
-    const char *detail = reader->column_count > reader->count ? join_date(reader) : NULL;
+const char *reader_convert(sleet_record_reader *reader) {
+    const char *detail = reader->column_count > reader->count ? reader_join_date(reader) : NULL;
     if (detail) return detail;
     for (size_t i = 0; i < reader->count; i++) {
-        const char *fault = convert(reader, &reader->fields[i], &reader->values[i], ascii);
+        const char *fault = reader_convert_cell(reader, i);
         if (!fault) continue;
         detail = blame(reader, i, fault);
         /* Sniffing learns from the cells after a bad one too. */
@@ -206,46 +206,25 @@ const char *reader_convert(sleet_record_reader *reader, bool ascii) {
 
 /* Handing on */
 
-static void note_values(sleet_record_reader *reader) {
-    for (size_t i = 0; i < reader->count; i++) {
-        reader_field *field = &reader->fields[i];
-        if (!field->has_values || reader->values[i].type == SLEET_NULL) continue;
-        *field->has_values = 1;
-        field->has_values = NULL;
-        reader->empty_count--;
-    }
-}
-
-/* Moves the source's clock over the rows, and writes how late each is. */
-static void observe_times(const sleet_record_reader *reader, const sleet_value *rows, size_t count,
-                          sleet_duration *restrict late_by) {
-    record_source *source = reader->source;
-    const sleet_value *stamp = &rows[reader->time_field];
-    sleet_event_clock clock = source->clock;
-    sleet_time newest = source->newest;
-    for (size_t row = 0; row < count; row++) {
-        const sleet_time time =
-            sleet_time_mirror(stamp[row * reader->count].time, reader->times.descending);
-        if (time > newest) sleet_event_clock_observe(&clock, newest = time);
-        late_by[row] = sleet_time_sub(time < clock.watermark ? clock.watermark : time, time);
-    }
-    source->clock = clock;
-    source->newest = newest;
-    source->dialect.previous = stamp[(count - 1) * reader->count].time;
-}
-
-sleet_status reader_emit_rows(sleet_record_reader *reader, const sleet_value *rows, size_t count) {
-    sleet_duration late_by[READER_ROWS_MAX];
-    const bool timed = reader->time_field != SLEET_NO_FIELD;
-    if (timed) observe_times(reader, rows, count, late_by);
-    *reader->read += count;
-    return sleet_emit_batch(reader->ctx, rows, reader->count, count, timed ? late_by : NULL);
+void reader_note_value(sleet_record_reader *reader, size_t index) {
+    reader_field *field = &reader->fields[index];
+    *field->has_values = 1;
+    field->has_values = NULL;
+    reader->empty_count--;
 }
 
 sleet_status reader_emit(sleet_record_reader *reader) {
     if (reader->sniffing) return SLEET_OK;
-    if (reader->empty_count) note_values(reader);
-    return reader_emit_rows(reader, reader->values, 1);
+    const sleet_value *values = reader->values;
+    for (size_t i = 0; i < reader->count && reader->empty_count; i++)
+        if (reader->fields[i].has_values && values[i].type != SLEET_NULL)
+            reader_note_value(reader, i);
+    sleet_emit_options options = {0};
+    if (reader->time_field != SLEET_NO_FIELD)
+        options.late_by = source_observe(reader->source, values[reader->time_field].time,
+                                         reader->times.descending);
+    ++*reader->read;
+    return sleet_emit_with(reader->ctx, (sleet_values){values, reader->count}, &options);
 }
 
 sleet_status reader_reject(sleet_record_reader *reader, const char *detail) {

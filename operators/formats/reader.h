@@ -8,7 +8,7 @@
 
 #include <sleet/text.h>
 
-enum { READER_DEPTH_MAX = 32, READER_EXCERPT_BYTES = 256, READER_ROWS_MAX = 128 };
+enum { READER_DEPTH_MAX = 32, READER_EXCERPT_BYTES = 256 };
 
 /* A file, or one message. Times are mirrored if the input is descending. */
 typedef struct record_source {
@@ -17,6 +17,14 @@ typedef struct record_source {
     sleet_event_clock clock;
     sleet_time newest;
 } record_source;
+
+/* Moves the source's clock for a record with this time, and returns how late the record is. */
+static inline sleet_duration source_observe(record_source *source, sleet_time time,
+                                            bool descending) {
+    time = sleet_time_mirror(time, descending);
+    if (time > source->newest) sleet_event_clock_observe(&source->clock, source->newest = time);
+    return sleet_time_sub(time < source->clock.watermark ? source->clock.watermark : time, time);
+}
 
 typedef enum field_kind { FIELD_ANY, FIELD_TEXT, FIELD_TIME } field_kind;
 
@@ -86,14 +94,20 @@ const sleet_fields *reader_columns(sleet_context *ctx, const sleet_record_rules 
 void reader_begin(sleet_record_reader *reader, record_source *source, sleet_time now, bool live);
 
 /* Converts the raw values in place. Returns NULL, or why the record is malformed. */
-const char *reader_convert(sleet_record_reader *reader, bool ascii);
+const char *reader_convert(sleet_record_reader *reader);
+
+/* Its two steps, which return NULL unless they find a fault. The first puts a date that has a
+ * column of its own before the time of day, and the second converts one value. */
+const char *reader_join_date(sleet_record_reader *reader);
+const char *reader_convert_cell(sleet_record_reader *reader, size_t index);
+
+/* Whether a number is among the rules' words for a missing value. */
+bool reader_is_missing(const sleet_record_reader *reader, sleet_value number);
+
+/* Sets the gauge of a field that has had its first value. */
+void reader_note_value(sleet_record_reader *reader, size_t index);
 
 sleet_status reader_emit(sleet_record_reader *reader);
-
-/* Emits 1 to READER_ROWS_MAX converted records that lie end to end, once every field has had a
- * value. */
-sleet_status reader_emit_rows(sleet_record_reader *reader, const sleet_value *rows, size_t count);
-
 sleet_status reader_reject(sleet_record_reader *reader, const char *detail);
 
 /* Words a fault. The text is lent until the next one. */

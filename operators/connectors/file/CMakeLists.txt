@@ -1,3 +1,3 @@
 target_sources(sleet PRIVATE
-  file_spout.c cursor.c disk.c inputs.c lines.c pipe.c plain.c saved.c read_buffer.c
+  file_spout.c cursor.c disk.c inputs.c lines.c pipe.c saved.c read_buffer.c
   file_sink.c output.c row_text.c)

@@ -6,9 +6,7 @@
 enum {
     RECORD_BYTES_DEFAULT = 1 << 20,
     DISK_BLOCK_BYTES = 32 << 10, /* so that a block is parsed while it is in the cache */
-    RECORDS_PER_READ = 256,
-    /* A try that takes fewer costs more than it saves, and is the last of its read. */
-    PLAIN_ROWS_WORTH_A_TRY = 16,
+    RECORDS_PER_READ = SLEET_BATCH_ROWS,
     /* Behind a quote that is never closed, a slow source would take hours to reach the size limit.
      */
     LIVE_RECORD_LINES_MAX = 32,
@@ -16,12 +14,13 @@ enum {
 
 static sleet_status prepare(cursor *c) {
     const size_t limit = c->config->record_bytes_max;
-    c->scanner.bytes_max = limit ? limit : RECORD_BYTES_DEFAULT;
-    c->scanner.lines_max = c->kind == INPUT_FILES ? SIZE_MAX : LIVE_RECORD_LINES_MAX;
-    c->scanner.unquoted = malloc(c->scanner.bytes_max);
-    if (!c->scanner.unquoted) return SLEET_ERR_MEMORY;
-    const sleet_status status =
-        read_buffer_open(&c->buffer, c->scanner.bytes_max, c->config->encoding);
+    const size_t bytes_max = limit ? limit : RECORD_BYTES_DEFAULT;
+    c->scanner.limits = c->rows.limits =
+        (csv_limits){bytes_max, c->kind == INPUT_FILES ? SIZE_MAX : LIVE_RECORD_LINES_MAX};
+    c->scanner.unquoted = malloc(bytes_max);
+    c->rows.unquoted = malloc(bytes_max + CSV_ROWS_BYTES + CSV_PADDING);
+    if (!c->scanner.unquoted || !c->rows.unquoted) return SLEET_ERR_MEMORY;
+    const sleet_status status = read_buffer_open(&c->buffer, bytes_max, c->config->encoding);
     if (status != SLEET_ERR_INVALID) return status;
     return sleet_fail(c->ctx, status, "no encoding \"%s\"; `iconv --list` names them",
                       c->config->encoding);
@@ -55,6 +54,8 @@ void cursor_free(cursor *c) {
     close_descriptor(c);
     sleet_record_reader_free(c->records);
     read_buffer_release(&c->buffer);
+    columns_release(&c->columns);
+    free(c->rows.unquoted);
     free(c->scanner.unquoted);
     free(c);
 }
@@ -70,7 +71,6 @@ void cursor_note(cursor *c) {
 static sleet_status go_to(cursor *c, read_position position) {
     close_descriptor(c);
     c->place = position.mark.place;
-    c->cut = false;
     c->search.closest = 0;
     return read_buffer_move(&c->buffer, position);
 }
@@ -100,19 +100,20 @@ static sleet_status end_input(cursor *c) {
     return only_titles ? lines_lack_header(c) : SLEET_END;
 }
 
+/* How many bytes can be read before it is time to ask again whether the read is over. */
+static size_t reach(const cursor *c, uint64_t until) {
+    const uint64_t offset = c->buffer.position.offset;
+    if (!c->config->time) return SIZE_MAX;
+    if (offset >= until) return 1;
+    return until - offset < SIZE_MAX ? (size_t)(until - offset) : SIZE_MAX;
+}
+
 sleet_status cursor_read(cursor *c, uint64_t until) {
-    const input_file *file = c->file;
     const read_buffer *b = &c->buffer;
     begin_records(c);
-    size_t budget = RECORDS_PER_READ;
-    for (size_t plain_rows = PLAIN_ROWS_WORTH_A_TRY; budget; budget--) {
-        if (plain_rows >= PLAIN_ROWS_WORTH_A_TRY) {
-            plain_rows = budget;
-            SLEET_TRY(plain_take(c, until, &budget));
-            plain_rows -= budget;
-            if (!budget) break;
-        }
-        const sleet_status status = b->text.bytes.size ? lines_take(c) : SLEET_AGAIN;
+    for (size_t budget = RECORDS_PER_READ; budget;) {
+        const sleet_status status =
+            b->text.bytes.size ? lines_take(c, reach(c, until), &budget) : SLEET_AGAIN;
         if (status == SLEET_AGAIN) {
             if (b->text.last) return end_input(c);
             /* What was emitted leaves with its watermark before any wait for more. */
@@ -120,7 +121,7 @@ sleet_status cursor_read(cursor *c, uint64_t until) {
             return c->kind == INPUT_PIPE ? pipe_fill(c) : disk_fill(c);
         }
         SLEET_TRY(status);
-        if (b->position.offset >= until && file->source.newest != SLEET_TIME_MIN) break;
+        if (b->position.offset >= until && c->file->source.newest != SLEET_TIME_MIN) break;
     }
     return SLEET_OK;
 }

@@ -3,8 +3,8 @@
 #ifndef FORMAT_CURSOR_H
 #define FORMAT_CURSOR_H
 
+#include "operators/formats/columns.h"
 #include "operators/formats/csv/header.h"
-#include "operators/formats/reader.h"
 #include "read_buffer.h"
 
 #include <sleet/file_spout.h>
@@ -44,11 +44,12 @@ typedef struct cursor {
     size_t block_bytes;
     sleet_journal *journal;
     sleet_time arrived; /* when the last block did */
-    bool cut;           /* the input did not end of itself, so its last line may be a part of one */
 
     read_buffer buffer;
     header_search search;
     csv_scanner scanner;
+    csv_rows rows;
+    column_converter columns;
 } cursor;
 
 /* cursor.c */
@@ -70,12 +71,9 @@ void cursor_note(cursor *c);
  */
 sleet_status cursor_read(cursor *c, uint64_t until);
 
-/* plain.c: takes the plain rows in front that end before `until`, and counts them off `budget`. */
-sleet_status plain_take(cursor *c, uint64_t until, size_t *budget);
-
-/* lines.c: takes one record, or a line that is none. SLEET_AGAIN if the read buffer holds too
- * little. */
-sleet_status lines_take(cursor *c);
+/* lines.c: takes a line that is no record, or the records that begin within `reach` bytes, and
+ * counts them off `budget`. SLEET_AGAIN if the read buffer holds too little to go on. */
+sleet_status lines_take(cursor *c, size_t reach, size_t *budget);
 sleet_status lines_lack_header(cursor *c);
 
 /* disk.c and pipe.c. Each fill adds a block to the read buffer or finishes it, or gives

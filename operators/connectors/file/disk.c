@@ -94,7 +94,7 @@ static void follow_truncation(cursor *c) {
     }
     sleet_log(c->ctx, SLEET_LOG_WARNING, "%s was truncated; reading it from its beginning",
               c->file->path);
-    c->cut = true;
+    c->buffer.text.cut = true;
     read_buffer_finish(&c->buffer);
 }
 

@@ -206,6 +206,7 @@ static sleet_status open_spout(sleet_context *ctx) {
     c->search.columns = reader_columns(ctx, &inputs->rules);
     if (!c->search.columns) return SLEET_ERR_MEMORY;
     SLEET_TRY(sleet_record_reader_new(ctx, &inputs->rules, c->config->format, &c->records));
+    SLEET_TRY(columns_open(&c->columns, c->records));
     return list_files(ctx, spout);
 }
 
@@ -240,7 +241,7 @@ static sleet_status start_spout(sleet_context *ctx) {
 static void drain_spout(sleet_context *ctx) {
     file_spout *spout = sleet_state(ctx);
     cursor *c = spout->cursor;
-    c->cut = true;
+    c->buffer.text.cut = true;
     if (c->journal)
         sleet_journal_stop(c->journal);
     else

@@ -35,16 +35,17 @@ static sleet_status refuse_line(cursor *c, csv_result fault) {
     const char *detail = bad_quote;
     if (fault == CSV_TOO_WIDE) detail = READER_FAULT(reader, "more than %d cells", CSV_CELLS_MAX);
     if (fault == CSV_TOO_LONG) {
-        reader->text = str_cut(str_cut(reader->text, c->scanner.bytes_max), READER_EXCERPT_BYTES);
-        detail = READER_FAULT(reader, "longer than %zu bytes: raise %s", c->scanner.bytes_max,
-                              "record_bytes_max (--max-record-bytes)");
+        reader->text =
+            str_cut(str_cut(reader->text, c->scanner.limits.bytes_max), READER_EXCERPT_BYTES);
+        detail = READER_FAULT(reader, "longer than %zu bytes: raise %s",
+                              c->scanner.limits.bytes_max, "record_bytes_max (--max-record-bytes)");
     }
     c->file->skipping = true;
     return reader_reject(reader, detail);
 }
 
 static bool is_cut_short(const cursor *c) {
-    return c->cut && c->scanner.size == c->scanner.text_size;
+    return c->buffer.text.cut && c->scanner.size == c->scanner.text_size;
 }
 
 static const char cut_short[] = "the input was cut off in the middle of this line";
@@ -82,28 +83,11 @@ static sleet_status take_header(cursor *c) {
     return c->records ? SLEET_OK : SLEET_END;
 }
 
-static const char *convert_row(cursor *c) {
-    const csv_scanner *row = &c->scanner;
-    const csv_layout *layout = &c->file->layout;
-    sleet_record_reader *reader = c->records;
-    if (row->count != layout->width &&
-        (row->count < layout->named || csv_filled(row) > layout->width)) {
-        if (row->lines > 1) return bad_quote;
-        return READER_FAULT(reader, "%zu cell%s, where the header has %zu", row->count,
-                            row->count == 1 ? "" : "s", layout->named);
-    }
-    if (is_cut_short(c)) return cut_short;
-    for (size_t i = 0; i < reader->column_count; i++) {
-        const sleet_str cell = row->cells[layout->cells[i]];
-        reader->values[i] = (sleet_value){SLEET_STRING, (uint32_t)cell.size, .data = cell.data};
-    }
-    return reader_convert(reader, row->ascii);
-}
-
-/* Files that were joined end to end repeat their header. */
-static sleet_status refuse_row(cursor *c, const char *fault) {
-    if (fault == bad_quote) return refuse_line(c, CSV_BAD_QUOTE);
+/* Sets aside the record in front, unless it is a header: files that were joined end to end repeat
+ * theirs. That sets `*was_header`. */
+static sleet_status refuse_row(cursor *c, const char *fault, bool *was_header) {
     const sleet_status status = take_header(c);
+    *was_header = status == SLEET_OK;
     if (status != SLEET_ERR_NOT_FOUND) return status;
     csv_scan(&c->scanner, &c->buffer.text, c->file->layout.delimiter);
     point_at_record(c, c->scanner.text_size);
@@ -111,28 +95,88 @@ static sleet_status refuse_row(cursor *c, const char *fault) {
     return reader_reject(c->records, fault);
 }
 
-static sleet_status take_row(cursor *c) {
-    const csv_result result = csv_scan(&c->scanner, &c->buffer.text, c->file->layout.delimiter);
+/* Finds out why the scanner has stopped before the record in front. */
+static sleet_status refuse_record(cursor *c) {
+    const csv_layout *layout = &c->file->layout;
+    const csv_scanner *row = &c->scanner;
+    const csv_result result = csv_scan(&c->scanner, &c->buffer.text, layout->delimiter);
     if (result == CSV_PARTIAL) return SLEET_AGAIN;
     if (result != CSV_RECORD) return refuse_line(c, result);
-    if (c->scanner.cells[0].size == 0 && csv_filled(&c->scanner) == 0) {
-        pass_record(c);
-        return SLEET_OK;
+    const char *fault = cut_short;
+    if (!csv_fits(layout, row->cells, row->count)) {
+        if (row->lines > 1) return refuse_line(c, CSV_BAD_QUOTE);
+        fault = READER_FAULT(c->records, "%zu cell%s, where the header has %zu", row->count,
+                             row->count == 1 ? "" : "s", layout->named);
     }
-    const char *fault = convert_row(c);
-    if (fault) return refuse_row(c, fault);
-    pass_record(c);
-    return reader_emit(c->records);
+    bool was_header;
+    return refuse_row(c, fault, &was_header);
+}
+
+/* Where the file stood when its rows were scanned. */
+typedef struct rows_origin {
+    uint64_t offset, line;
+} rows_origin;
+
+static void pass_to(cursor *c, rows_origin origin, csv_place place) {
+    c->file->line = origin.line + place.lines;
+    read_buffer_consume(&c->buffer,
+                        (size_t)(origin.offset + place.offset - c->buffer.position.offset));
+}
+
+/* Passes the converted rows, and sets the malformed ones aside. It stops early after a repeated
+ * header, since the rows behind that may have other columns. */
+static sleet_status pass_rows(cursor *c, size_t *budget) {
+    const rows_origin origin = {c->buffer.position.offset, c->file->line};
+    for (;;) {
+        size_t row;
+        const char *fault;
+        SLEET_TRY(columns_find_fault(&c->columns, &row, &fault));
+        if (!fault) break;
+        pass_to(c, origin, c->rows.starts[row]);
+        bool was_header;
+        const sleet_status status = refuse_row(c, fault, &was_header);
+        if (status != SLEET_OK || was_header) {
+            *budget -= row + was_header;
+            return status;
+        }
+    }
+    pass_to(c, origin, c->rows.end);
+    *budget -= c->rows.records;
+    return SLEET_OK;
+}
+
+static sleet_status count_one(sleet_status status, size_t *budget) {
+    *budget -= status == SLEET_OK;
+    return status;
+}
+
+static sleet_status take_rows(cursor *c, size_t reach, size_t *budget) {
+    _Static_assert((int)CSV_PADDING >= TABLE_PADDING, "the converter reads past a cell's end");
+    const csv_layout *layout = &c->file->layout;
+    const size_t capacity = c->columns.batch.capacity;
+    csv_rows *rows = &c->rows;
+    csv_scan_rows(rows, &c->buffer.text, layout, *budget < capacity ? *budget : capacity, reach);
+    if (!rows->records) return count_one(refuse_record(c), budget);
+
+    SLEET_TRY(columns_convert(&c->columns, (cell_table){.cells = rows->cells,
+                                                        .rows = rows->count,
+                                                        .width = layout->width,
+                                                        .places = layout->cells,
+                                                        .bytes = rows->end.offset,
+                                                        .ascii = rows->ascii}));
+    const sleet_status status = pass_rows(c, budget);
+    if (status == SLEET_OK || status == SLEET_AGAIN) SLEET_TRY(columns_emit(&c->columns));
+    return status;
 }
 
 /* A file that replaces a followed one keeps the old columns, unless it begins with a header. */
-static sleet_status take_opening_line(cursor *c) {
+static sleet_status take_opening_line(cursor *c, size_t reach, size_t *budget) {
     const sleet_status status = take_header(c);
-    if (status != SLEET_ERR_NOT_FOUND) return status;
-    if (c->file->layout.width) return take_row(c);
+    if (status != SLEET_ERR_NOT_FOUND) return count_one(status, budget);
+    if (c->file->layout.width) return take_rows(c, reach, budget);
     if (c->file->line >= TITLE_LINES_MAX) return lines_lack_header(c);
     c->file->skipping = true;
-    return SLEET_OK;
+    return count_one(SLEET_OK, budget);
 }
 
 static sleet_status pass_byte_order_mark(cursor *c) {
@@ -145,10 +189,11 @@ static sleet_status pass_byte_order_mark(cursor *c) {
     return SLEET_OK;
 }
 
-sleet_status lines_take(cursor *c) {
+sleet_status lines_take(cursor *c, size_t reach, size_t *budget) {
     const input_file *file = c->file;
-    if (file->skipping) return skip_line(c);
-    if (file->line && file->layout.width) return take_row(c);
+    if (file->skipping) return count_one(skip_line(c), budget);
+    if (file->line && file->layout.width) return take_rows(c, reach, budget);
     if (c->buffer.position.offset == 0) SLEET_TRY(pass_byte_order_mark(c));
-    return c->config->format ? take_payload(c) : take_opening_line(c);
+    if (c->config->format) return count_one(take_payload(c), budget);
+    return take_opening_line(c, reach, budget);
 }

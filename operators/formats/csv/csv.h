@@ -1,16 +1,25 @@
-/* The CSV scanner: cuts the record at the front of some bytes into cells. A line ends with LF, CRLF
- * or CR. Blanks around a cell are dropped, unless they are inside its quotes. */
+/* The CSV scanner: cuts the records at the front of some bytes into cells. A line ends with LF,
+ * CRLF or CR. Blanks around a cell are dropped, unless they are inside its quotes. */
 #ifndef FORMAT_CSV_H
 #define FORMAT_CSV_H
 
-#include <sleet/fields.h>
+#include <sleet/batch.h>
 
-enum { CSV_CELLS_MAX = SLEET_FIELDS_MAX, CSV_PADDING = 64 };
+enum {
+    CSV_CELLS_MAX = SLEET_FIELDS_MAX,
+    CSV_PADDING = 64,
+
+    /* No row is begun past any of these, so that the rows' cells and text stay in the cache. */
+    CSV_ROWS_MAX = SLEET_BATCH_ROWS,
+    CSV_ROWS_CELLS = 4096,
+    CSV_ROWS_BYTES = 32 << 10,
+};
 
 /* Bytes to scan. CSV_PADDING more can be read after them, of which the first is a line feed. */
 typedef struct csv_text {
     sleet_str bytes;
     bool last; /* no more will come, so the last line needs no end */
+    bool cut; /* the input did not end of itself, so a last line with no end may be a part of one */
 } csv_text;
 
 typedef enum csv_result {
@@ -21,27 +30,30 @@ typedef enum csv_result {
     CSV_TOO_WIDE,  /* more than CSV_CELLS_MAX cells */
 } csv_result;
 
-typedef struct csv_scanner {
-    size_t bytes_max, lines_max; /* of one record */
-    char *unquoted;              /* room for `bytes_max` bytes */
-
-    /* The record that was last found. Its cells are lent until the next scan. */
-    size_t text_size, size; /* without and with its line end */
-    size_t lines;
-    bool ascii; /* it is known to hold nothing else */
-    size_t count;
-    sleet_str cells[CSV_CELLS_MAX];
-} csv_scanner;
+/* Of one record. */
+typedef struct csv_limits {
+    size_t bytes_max, lines_max;
+} csv_limits;
 
 static inline bool csv_can_delimit(char c) {
     return (signed char)c > 0 && c != '"' && c != '\n' && c != '\r';
 }
 
+/* One record at a time, for headers and for what is wrong with a line */
+
+typedef struct csv_scanner {
+    csv_limits limits;
+    char *unquoted; /* room for `bytes_max` bytes */
+
+    /* The record that was last found. Its cells are lent until the next scan. */
+    size_t text_size, size; /* without and with its line end */
+    size_t lines;
+    size_t count;
+    sleet_str cells[CSV_CELLS_MAX];
+} csv_scanner;
+
 /* No result but CSV_PARTIAL depends on how many bytes have arrived. */
 csv_result csv_scan(csv_scanner *scanner, const csv_text *text, char delimiter);
-
-/* The same a byte at a time, which is how records with quotes are read. */
-csv_result csv_scan_bytewise(csv_scanner *scanner, const csv_text *text, char delimiter);
 
 /* Finds only the end of the first line, whatever its quotes, and leaves the cells alone. */
 csv_result csv_scan_line(csv_scanner *scanner, const csv_text *text);
@@ -50,6 +62,46 @@ csv_result csv_scan_line(csv_scanner *scanner, const csv_text *text);
 size_t csv_line_size(sleet_str bytes);
 
 /* The number of cells up to the last that is not empty. */
-size_t csv_filled(const csv_scanner *scanner);
+size_t csv_filled(const sleet_str *cells, size_t count);
+
+/* Many rows at a time */
+
+/* What a file's header has settled. */
+typedef struct csv_layout {
+    char delimiter;
+    size_t width;    /* the header's cells; 0 until it is found */
+    size_t named;    /* those up to the last that has a name */
+    uint16_t *cells; /* where each wanted column stands */
+} csv_layout;
+
+/* Whether a record has a cell for each name in the header, and only empty ones past its end. */
+static inline bool csv_fits(const csv_layout *layout, const sleet_str *cells, size_t count) {
+    return count == layout->width ||
+           (count >= layout->named && csv_filled(cells, count) <= layout->width);
+}
+
+/* How many bytes and lines of the text come before some point. */
+typedef struct csv_place {
+    uint32_t offset, lines;
+} csv_place;
+
+typedef struct csv_rows {
+    csv_limits limits;
+    char *unquoted; /* room for `bytes_max`, CSV_ROWS_BYTES and CSV_PADDING together */
+
+    /* The rows that were last found. Each begins `width` cells after the one before, and
+     * CSV_PADDING bytes can be read after any of its cells. */
+    size_t count;
+    size_t records; /* the rows, and the empty records that were passed over */
+    bool ascii;     /* no cell holds anything else */
+    csv_place starts[CSV_ROWS_MAX], end;
+    sleet_str cells[CSV_ROWS_CELLS + CSV_CELLS_MAX];
+} csv_rows;
+
+/* Scans at most `records_max` records that begin in the first `bytes_max` bytes. It stops before
+ * one that is faulty, partial or cut, or that does not fit the layout; csv_scan tells more of that.
+ */
+void csv_scan_rows(csv_rows *rows, const csv_text *text, const csv_layout *layout,
+                   size_t records_max, size_t bytes_max);
 
 #endif

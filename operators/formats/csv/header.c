@@ -109,7 +109,7 @@ header_result header_match(header_search *search, csv_scanner *scanner, const cs
     csv_scan(scanner, text, best);
     out->delimiter = best;
     out->width = scanner->count;
-    out->named = csv_filled(scanner);
+    out->named = csv_filled(scanner->cells, scanner->count);
     for (size_t i = 0; i < sleet_fields_count(search->columns); i++)
         out->cells[i] = (uint16_t)find_column(scanner, search->columns->names[i]);
     return HEADER_FOUND;

@@ -7,13 +7,6 @@
 
 #include <sleet/arena.h>
 
-typedef struct csv_layout {
-    char delimiter;
-    size_t width;    /* the header's cells; 0 until it is found */
-    size_t named;    /* those up to the last that has a name */
-    uint16_t *cells; /* where each wanted column stands */
-} csv_layout;
-
 typedef struct header_search {
     const sleet_fields *columns;
     char delimiter;   /* 0 tries the usual ones */

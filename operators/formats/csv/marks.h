@@ -6,14 +6,12 @@
 #include "operators/formats/spelling.h"
 
 #ifdef __x86_64__
-#include <immintrin.h>
+#include <emmintrin.h>
 #endif
 
 enum { MARKS_WIDTH = 32 };
 
 /* Bit i is set if bytes[i] is marked. The delimiter is ASCII. */
-typedef uint32_t marks_finder(const char *bytes, char delimiter);
-
 static inline uint32_t marks_by_words(const char *bytes, char delimiter) {
     uint32_t marks = 0;
     for (size_t i = 0; i < MARKS_WIDTH; i += 8) {
@@ -27,7 +25,7 @@ static inline uint32_t marks_by_words(const char *bytes, char delimiter) {
     return marks;
 }
 
-/* As fast as every processor of this kind can. */
+/* The same, with the vectors that every x86-64 processor has. */
 static inline uint32_t marks_find(const char *bytes, char delimiter) {
 #ifdef __x86_64__
     uint32_t marks = 0;
@@ -43,15 +41,5 @@ static inline uint32_t marks_find(const char *bytes, char delimiter) {
     return marks_by_words(bytes, delimiter);
 #endif
 }
-
-#ifdef __x86_64__
-__attribute__((target("avx2"))) static inline uint32_t marks_by_avx2(const char *bytes,
-                                                                     char delimiter) {
-    const __m256i vector = _mm256_loadu_si256((const __m256i *)(const void *)bytes);
-    return (uint32_t)_mm256_movemask_epi8(
-        _mm256_or_si256(_mm256_cmpeq_epi8(vector, _mm256_set1_epi8(delimiter)),
-                        _mm256_cmpgt_epi8(_mm256_set1_epi8('#'), vector)));
-}
-#endif
 
 #endif

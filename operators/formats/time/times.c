@@ -4,8 +4,6 @@
 #include "date.h"
 #include "operators/formats/spelling.h"
 
-#include <sleet/text.h>
-
 enum {
     DIGITS_MAX = 40,
     /* Spreadsheets count days from 1899-12-30. These are 1970, 2000 and 2100. */
@@ -17,46 +15,7 @@ enum {
 static const char out_of_range[] = "is outside the years 1678 to 2261";
 static const char wrong_unit[] = "is outside the years 1678 to 2261: check time_unit (--time-unit)";
 
-/* How many decimal places a unit has above a nanosecond. */
-static int places_of(sleet_time_unit unit, int whole_digits) {
-    if (unit != SLEET_UNIT_DEFAULT) return 3 * (SLEET_UNIT_NS - (int)unit);
-    return whole_digits <= 11 ? 9 : whole_digits <= 14 ? 6 : whole_digits <= 17 ? 3 : 0;
-}
-
-/* The fast path: 9 to 16 digits, of which all but the last eight seldom change. */
-
-static inline bool read_digits(sleet_str text, int64_t *out) {
-    sleet_value number;
-    if (!is_digit(text.data[0]) || sleet_number_parse(text, &number) != SLEET_OK) return false;
-    *out = number.i64;
-    return number.type == SLEET_I64;
-}
-
-epoch_prefix times_read_prefix(sleet_str text, sleet_time_unit unit) {
-    static const int64_t nanos[] = {1, 1000, 1000000, 1000000000};
-    /* With 12 or 14 digits it may be a date. */
-    if (text.size <= EPOCH_LOW_DIGITS || text.size > 16 || text.size == 12 || text.size == 14 ||
-        text.data[0] == '0' || unit == SLEET_UNIT_DAYS)
-        return (epoch_prefix){0};
-    const size_t size = text.size - EPOCH_LOW_DIGITS;
-    epoch_prefix prefix = {.size = text.size,
-                           .mask = UINT64_MAX >> (64 - 8 * size),
-                           .step = nanos[places_of(unit, (int)text.size) / 3]};
-    prefix.digits = load_word(text.data) & prefix.mask;
-    const bool usual = read_digits(str_cut(text, size), &prefix.time) &&
-                       !__builtin_mul_overflow(prefix.time * 100000000, prefix.step, &prefix.time);
-    return usual ? prefix : (epoch_prefix){0};
-}
-
-static bool read_usual_epoch(sleet_str text, sleet_time_unit unit, epoch_prefix *last,
-                             sleet_time *out) {
-    if (!epoch_prefix_begins(last, text)) *last = times_read_prefix(text, unit);
-    int64_t low;
-    return last->size && read_digits(str_after(text, text.size - EPOCH_LOW_DIGITS), &low) &&
-           !__builtin_add_overflow(last->time, low * last->step, out);
-}
-
-/* Any other number is kept as digits, since a double cannot hold nanoseconds since 1970. */
+/* A number is kept as digits, since a double cannot hold nanoseconds since 1970. */
 
 typedef struct decimal {
     char digits[DIGITS_MAX]; /* from the first that is not 0 */
@@ -114,8 +73,8 @@ static bool scale(const decimal *number, int places, int64_t *out) {
     return true;
 }
 
-static const char *from_date(const date *when, const time_rules *rules, const dialect *seen,
-                             sleet_time *out) {
+static inline const char *from_date(const date *when, const time_rules *rules, const dialect *seen,
+                                    sleet_time *out) {
     const int64_t seconds = when->has_offset ? when->seconds - when->offset
                                              : zone_to_utc(&rules->zone, when->seconds,
                                                            seen->previous, rules->descending);
@@ -163,11 +122,21 @@ static const char *from_number(sleet_str text, const decimal *number, const time
             return "may be a spreadsheet's date: set time_unit (--time-unit) to days or s";
         if (number->point < 5) seen->shown |= DIALECT_SMALL_EPOCHS;
     }
-    return scale(number, places_of(rules->unit, number->point), out) ? NULL : wrong_unit;
+    return scale(number, times_unit_places(rules->unit, number->point), out) ? NULL : wrong_unit;
 }
 
-static const char *read_any_time(sleet_str text, const time_rules *rules, dialect *seen,
-                                 sleet_time *out) {
+/* Seconds of ten digits and a fraction, as Python's time.time() gives them. */
+static bool read_fractional_epoch(sleet_str text, sleet_time_unit unit, sleet_time *out) {
+    enum { WHOLE = 10 };
+    if (text.size <= WHOLE || text.size > DIGITS_MAX || text.data[WHOLE] != '.' ||
+        times_unit_places(unit, WHOLE) != 9 || !times_read_epoch(str_cut(text, WHOLE), unit, out))
+        return false;
+    text = str_after(text, WHOLE + 1);
+    return !__builtin_add_overflow(*out, digits_take_nanos(&text), out) && text.size == 0;
+}
+
+__attribute__((noinline)) static const char *read_any_time(sleet_str text, const time_rules *rules,
+                                                           dialect *seen, sleet_time *out) {
     text = str_trim(text);
     if (text.size == 0) return "is empty";
     decimal number;
@@ -178,11 +147,10 @@ static const char *read_any_time(sleet_str text, const time_rules *rules, dialec
     return fault;
 }
 
-const char *times_parse(sleet_str text, const time_rules *rules, dialect *seen, sleet_time *out) {
-    if (!read_usual_epoch(text, rules->unit, &seen->epoch, out)) {
-        const char *fault = read_any_time(text, rules, seen, out);
-        if (fault) return fault;
-    }
-    seen->previous = *out;
-    return NULL;
+const char *times_read_written(sleet_str text, const time_rules *rules, dialect *seen,
+                               sleet_time *out) {
+    date when;
+    if (date_parse_iso(text, &seen->day, &when)) return from_date(&when, rules, seen, out);
+    if (read_fractional_epoch(text, rules->unit, out)) return NULL;
+    return read_any_time(text, rules, seen, out);
 }

@@ -1,7 +1,6 @@
-sleet_suite(csv)
+sleet_suite(csv SOURCES csv_model.c)
 sleet_suite(times)
 sleet_suite(cell)
-sleet_suite(figures)
 
 add_library(test_reading STATIC reading.c)
 target_link_libraries(test_reading PUBLIC test_support)

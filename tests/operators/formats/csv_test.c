@@ -1,4 +1,4 @@
-#include "operators/formats/csv/csv.h"
+#include "csv_model.h"
 #include "operators/formats/csv/marks.h"
 #include "support/check.h"
 #include "support/files.h"
@@ -17,7 +17,8 @@ static const char *scan_with(scan_function *scan, sleet_str bytes, bool last, ch
     memset(padded + bytes.size, 0, CSV_PADDING);
     padded[bytes.size] = '\n';
     static const char *const faults[] = {NULL, "partial", "too long", "bad quote", "too wide"};
-    const csv_result result = scan(&scanner, &(csv_text){{padded, bytes.size}, last}, delimiter);
+    const csv_result result =
+        scan(&scanner, &(csv_text){{padded, bytes.size}, .last = last}, delimiter);
     if (result != CSV_RECORD) return faults[result];
     const char *text = "";
     for (size_t i = 0; i < scanner.count; i++)
@@ -30,8 +31,7 @@ static const char *scan(const char *text, bool last) {
 }
 
 static void set_limits(size_t bytes_max, size_t lines_max) {
-    scanner.bytes_max = bytes_max;
-    scanner.lines_max = lines_max;
+    scanner.limits = (csv_limits){bytes_max, lines_max};
 }
 
 static void test_every_line_end_ends_a_record(void) {
@@ -66,7 +66,8 @@ static void test_limits_are_exact(void) {
     memset(commas, ',', CSV_CELLS_MAX);
     CHECK_TEXT(scan(commas, true), "too wide");
     commas[CSV_CELLS_MAX - 1] = '\n';
-    CHECK_INT(csv_scan(&scanner, &(csv_text){{commas, CSV_CELLS_MAX - 1}, true}, ','), CSV_RECORD);
+    CHECK_INT(csv_scan(&scanner, &(csv_text){{commas, CSV_CELLS_MAX - 1}, .last = true}, ','),
+              CSV_RECORD);
     CHECK_INT(scanner.count, CSV_CELLS_MAX);
 }
 
@@ -83,9 +84,6 @@ static void test_vectors_and_words_mark_the_same_bytes(void) {
         }
         CHECK_INT(marks_by_words(bytes, delimiter), expected);
         CHECK_INT(marks_find(bytes, delimiter), expected);
-#ifdef __x86_64__
-        if (__builtin_cpu_supports("avx2")) CHECK_INT(marks_by_avx2(bytes, delimiter), expected);
-#endif
     }
 }
 
@@ -97,22 +95,70 @@ static sleet_str random_text(char *text, size_t size_max) {
     return (sleet_str){text, size};
 }
 
-static void test_the_fast_scan_agrees_with_the_plain_one_on_any_part_of_the_input(void) {
+static void test_the_scanner_agrees_with_the_model_on_any_part_of_the_input(void) {
     random_seed(2);
     for (int round = 0; round < 20000; round++) {
         char room[120];
         const sleet_str text = random_text(room, sizeof room);
         const char delimiter = ",;\t"[random_below(3)];
         set_limits(1 + random_below(150), 1 + random_below(4));
-        const char *whole = scan_with(csv_scan_bytewise, text, true, delimiter);
+        const char *whole = scan_with(csv_model_scan, text, true, delimiter);
         CHECK_TEXT(scan_with(csv_scan, text, true, delimiter), whole);
         const sleet_str part = str_cut(text, random_below(text.size + 1));
         const char *early = scan_with(csv_scan, part, false, delimiter);
         if (strcmp(early, "partial") == 0)
-            CHECK(part.size <= scanner.bytes_max + 1);
+            CHECK(part.size <= scanner.limits.bytes_max + 1);
         else
             CHECK_TEXT(early, whole);
     }
+}
+
+/* Whatever rows are found together must be those that the model finds one by one. */
+static void check_rows(const csv_rows *rows, csv_text text, const csv_layout *layout) {
+    const size_t size = text.bytes.size;
+    size_t row = 0, lines = 0;
+    for (size_t record = 0; record < rows->records; record++) {
+        CHECK_INT(csv_model_scan(&scanner, &text, layout->delimiter), CSV_RECORD);
+        if (csv_filled(scanner.cells, scanner.count)) {
+            CHECK(csv_fits(layout, scanner.cells, scanner.count));
+            CHECK_INT(rows->starts[row].offset, size - text.bytes.size);
+            CHECK_INT(rows->starts[row].lines, lines);
+            for (size_t i = 0; i < layout->named; i++) {
+                const sleet_str cell = rows->cells[row * layout->width + i];
+                CHECK_INT(cell.size, scanner.cells[i].size);
+                CHECK(memcmp(cell.data, scanner.cells[i].data, cell.size) == 0);
+                CHECK(!rows->ascii || !memchr(cell.data, '\xc3', cell.size));
+            }
+            row++;
+        }
+        lines += scanner.lines;
+        text.bytes = str_after(text.bytes, scanner.size);
+    }
+    CHECK_INT(rows->count, row);
+    CHECK_INT(rows->end.offset, size - text.bytes.size);
+    CHECK_INT(rows->end.lines, lines);
+    if (text.bytes.size && csv_model_scan(&scanner, &text, layout->delimiter) == CSV_RECORD)
+        CHECK(!csv_fits(layout, scanner.cells, scanner.count));
+}
+
+static void test_rows_are_scanned_up_to_the_first_that_does_not_fit(void) {
+    static char rows_room[TEXT_MAX];
+    static csv_rows rows = {.unquoted = rows_room};
+    size_t found = 0;
+    random_seed(3);
+    for (int round = 0; round < 20000; round++) {
+        char room[200 + CSV_PADDING] = {0};
+        const csv_text text = {random_text(room, 200), .last = random_below(2)};
+        room[text.bytes.size] = '\n';
+        const csv_layout layout = {",;\t"[random_below(3)], 2 + random_below(6),
+                                   .named = 1 + random_below(2)};
+        set_limits(1 + random_below(150), 1 + random_below(4));
+        rows.limits = scanner.limits;
+        csv_scan_rows(&rows, &text, &layout, SIZE_MAX, SIZE_MAX);
+        check_rows(&rows, text, &layout);
+        found += rows.count;
+    }
+    CHECK(found > 10000);
 }
 
 int main(int argc, char **argv) {
@@ -121,7 +167,8 @@ int main(int argc, char **argv) {
         TEST(test_quotes_keep_what_is_inside_them),
         TEST(test_limits_are_exact),
         TEST(test_vectors_and_words_mark_the_same_bytes),
-        TEST(test_the_fast_scan_agrees_with_the_plain_one_on_any_part_of_the_input),
+        TEST(test_the_scanner_agrees_with_the_model_on_any_part_of_the_input),
+        TEST(test_rows_are_scanned_up_to_the_first_that_does_not_fit),
     };
     return RUN_SUITE("csv", cases, argc, argv);
 }

@@ -11,22 +11,26 @@ static reading *reading_of(const sleet_context *ctx) {
     return (reading *)sleet_config(ctx);
 }
 
+void reading_write_row(sleet_buffer *rows, sleet_values row, sleet_duration late_by) {
+    for (size_t i = 0; i < row.count; i++) {
+        const sleet_value *value = &row.items[i];
+        if (i) CHECK_OK(sleet_buffer_printf(rows, " "));
+        CHECK_OK(value->type == SLEET_TIME
+                     ? sleet_buffer_printf(rows, "%.13g", (double)value->time / 1e9)
+                     : sleet_value_to_json(value, rows));
+    }
+    if (late_by) CHECK_OK(sleet_buffer_printf(rows, " late %g", (double)late_by / 1e9));
+    CHECK_OK(sleet_buffer_printf(rows, "\n"));
+}
+
 static sleet_status note_row(sleet_context *ctx, const sleet_tuple *in) {
     reading *r = reading_of(ctx);
-    for (size_t i = 0; i < sleet_tuple_size(in); i++) {
-        const sleet_value *value = &in->values[i];
-        if (i) SLEET_TRY(sleet_buffer_printf(&r->rows, " "));
-        SLEET_TRY(value->type == SLEET_TIME
-                      ? sleet_buffer_printf(&r->rows, "%.13g", (double)value->time / 1e9)
-                      : sleet_value_to_json(value, &r->rows));
-    }
-    if (in->late_by)
-        SLEET_TRY(sleet_buffer_printf(&r->rows, " late %g", (double)in->late_by / 1e9));
+    reading_write_row(&r->rows, (sleet_values){in->values, sleet_tuple_size(in)}, in->late_by);
     if (r->row_count++ == 0) {
         char list[256];
         r->fields = scratch_printf("%s", sleet_fields_format(sleet_tuple_fields(in), list, 256));
     }
-    return sleet_buffer_printf(&r->rows, "\n");
+    return SLEET_OK;
 }
 
 static sleet_status note_watermark(sleet_context *ctx, sleet_time watermark) {

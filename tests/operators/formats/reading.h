@@ -25,6 +25,9 @@ typedef struct reading {
     sleet_options options;
 } reading;
 
+/* Appends a line of `rows`. */
+void reading_write_row(sleet_buffer *rows, sleet_values row, sleet_duration late_by);
+
 /* The usual columns, with the device as a key. */
 #define READINGS \
     .fields = &reading_fields, .time = "ts", .text = &reading_key, .required = &reading_key

@@ -219,6 +219,39 @@ static void test_the_fast_path_reads_epochs_as_the_plain_one_does(void) {
     }
 }
 
+/* A blank in front keeps a time from its quick case. */
+static void test_quick_cases_read_damaged_times_as_the_general_one_does(void) {
+    static const char *const samples[] = {"2024-02-29T23:59:59Z",
+                                          "2023-10-29 02:30:00",
+                                          "2024-03-15T14:05:09.123456789012+05:30",
+                                          "1677-09-21T00:12:43,25-0100",
+                                          "2262-04-11T23:47:16.854775807+00",
+                                          "1710511500.123456789",
+                                          "9223372036.854775807",
+                                          "9223372036854775807",
+                                          "20240315140500"};
+    static const char strays[] = "0011223456789:-+.,TZ e/\xf0";
+    random_seed(3);
+    for (sleet_time_unit unit = 0; unit <= SLEET_UNIT_DAYS; unit++) {
+        use("Europe/Berlin", unit, 0);
+        for (int round = 0; round < 10000; round++) {
+            char text[64] = " ";
+            const char *sample = samples[random_below(sizeof samples / sizeof *samples)];
+            const size_t size = strlen(sample) - (random_below(3) ? 0 : random_below(8));
+            memcpy(text + 1, sample, size);
+            for (size_t n = random_below(3); n; n--)
+                text[1 + random_below(size)] = strays[random_below(sizeof strays - 1)];
+            const dialect before = seen;
+            const char *general = parse(text);
+            const unsigned shown = seen.shown;
+            seen = before;
+            CHECK_TEXT(parse(text + 1), general);
+            CHECK_INT(seen.shown, shown);
+            seen.shown = 0;
+        }
+    }
+}
+
 int main(int argc, char **argv) {
     static const test_case cases[] = {
         TEST(test_the_usual_spellings_give_one_time),
@@ -231,6 +264,7 @@ int main(int argc, char **argv) {
         TEST(test_an_unknown_zone_is_refused),
         TEST(test_zones_agree_with_libc_from_1900_to_2200),
         TEST(test_the_fast_path_reads_epochs_as_the_plain_one_does),
+        TEST(test_quick_cases_read_damaged_times_as_the_general_one_does),
     };
     return RUN_SUITE("times", cases, argc, argv);
 }

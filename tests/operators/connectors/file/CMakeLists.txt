@@ -1,6 +1,6 @@
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
 sleet_suite(file_dialects LIBRARIES test_reading PkgConfig::JANSSON)
-sleet_suite(plain LIBRARIES test_reading)
+sleet_suite(file_model SOURCES ../../formats/csv_model.c LIBRARIES test_reading)
 sleet_suite(file_order LIBRARIES test_reading)
 sleet_suite(file_resume LIBRARIES test_reading)
 sleet_suite(file_live LIBRARIES test_reading)
