@@ -7,20 +7,18 @@ sleet_status window_output_open(sleet_context *ctx, window_output *output,
                                 const window_plan *plan) {
     output->origin =
         (sleet_origin){plan->schema, .target_task = sleet_task_index(ctx), .batched = true};
-    output->row = sleet_arena_alloc(
-        sleet_context_arena(ctx), plan->key_count + 2 + plan->aggregate_count, sizeof(sleet_value));
-    if (!output->row) return SLEET_ERR_MEMORY;
     return sleet_counter(ctx, "rounded_sums", &output->rounded_sums);
 }
 
 void window_output_release(window_output *output) {
+    sleet_batch_release(&output->rows);
     sleet_buffer_release(&output->cells);
     sleet_buffer_release(&output->tuples);
 }
 
 /* The due window's panes are a series' first: those before them have been dropped. */
 static size_t due_pane_count(const window_store *store, const window_series *series) {
-    const size_t all = window_pane_count(store, series);
+    const size_t all = window_pane_count(series);
     size_t count = 0;
     while (count < all && window_pane_of(store, series, count)->number <= series->due) count++;
     return count;
@@ -38,14 +36,24 @@ static void note_rounded_sum(sleet_context *ctx, window_output *output, const ch
     output->warned = true;
 }
 
-static sleet_status emit_row(sleet_context *ctx, window_output *output, const window_store *store,
-                             const window_series *series, const sleet_window *window) {
+sleet_status window_output_flush(sleet_context *ctx, window_output *output) {
+    return sleet_emit_columns(ctx, &output->rows);
+}
+
+static sleet_status put(sleet_batch *rows, size_t column, sleet_value value) {
+    return sleet_batch_set(rows, sleet_batch_column(rows, column), rows->count, value);
+}
+
+static sleet_status add_row(sleet_context *ctx, window_output *output, const window_store *store,
+                            const window_series *series, const sleet_window *window) {
     const window_plan *plan = &store->plan;
-    size_t width = 0;
-    for (; width < window->key.count; width++) output->row[width] = window->key.items[width];
+    sleet_batch *rows = &output->rows;
+    if (!rows->count) SLEET_TRY(sleet_batch_start(rows, window_row_width(plan), SLEET_BATCH_ROWS));
+    SLEET_TRY(sleet_keyed_write_key(store->keyed, series, rows));
+    size_t column = plan->key_count;
     if (!plan->by_count) {
-        output->row[width++] = sleet_timestamp(window->start);
-        output->row[width++] = sleet_timestamp(window->end);
+        SLEET_TRY(put(rows, column++, sleet_timestamp(window->start)));
+        SLEET_TRY(put(rows, column++, sleet_timestamp(window->end)));
     }
     const size_t panes = due_pane_count(store, series);
     for (size_t i = 0; i < plan->aggregate_count; i++) {
@@ -55,10 +63,11 @@ static sleet_status emit_row(sleet_context *ctx, window_output *output, const wi
         for (size_t pane = 0; pane < panes; pane++)
             partial_combine(&total, aggregate->kind,
                             &window_pane_of(store, series, pane)->partials[i]);
-        output->row[width++] = partial_result(&total, aggregate->kind, &rounded);
+        SLEET_TRY(put(rows, column++, partial_result(&total, aggregate->kind, &rounded)));
         if (rounded) note_rounded_sum(ctx, output, aggregate->field);
     }
-    return sleet_emit(ctx, (sleet_values){output->row, width});
+    rows->count++;
+    return sleet_batch_is_full(rows) ? window_output_flush(ctx, output) : SLEET_OK;
 }
 
 /* The apply function */
@@ -95,9 +104,9 @@ static sleet_status apply(sleet_context *ctx, window_output *output, const windo
     SLEET_TRY(sleet_buffer_reserve(&output->tuples, window->count * sizeof(sleet_tuple)));
     sleet_tuple *tuples = (sleet_tuple *)output->tuples.data;
     const sleet_value *cells = (const sleet_value *)output->cells.data;
+    const uint64_t key_hash = sleet_values_hash(window->key);
     for (size_t i = 0; i < window->count; i++)
-        tuples[i] = (sleet_tuple){cells + i * width, &output->origin,
-                                  .key_hash = sleet_table_hash(store->series, series)};
+        tuples[i] = (sleet_tuple){cells + i * width, &output->origin, .key_hash = key_hash};
     if (!plan->by_count) qsort(tuples, window->count, sizeof *tuples, by_time_and_arrival);
     window->tuples = tuples;
 
@@ -109,12 +118,12 @@ static sleet_status apply(sleet_context *ctx, window_output *output, const windo
                       sleet_status_text(status));
 }
 
-sleet_status window_output_emit(sleet_context *ctx, window_output *output,
-                                const window_store *store, const window_series *series) {
+sleet_status window_output_add(sleet_context *ctx, window_output *output, const window_store *store,
+                               const window_series *series) {
     const window_plan *plan = &store->plan;
-    sleet_window window = {sleet_table_key(store->series, series),
+    sleet_window window = {sleet_keyed_key(store->keyed, series),
                            .start = window_start(plan, series->due)};
     window.end = plan->by_count ? series->seen : window.start + plan->size * plan->pane_width;
     return plan->config->apply ? apply(ctx, output, store, series, &window)
-                               : emit_row(ctx, output, store, series, &window);
+                               : add_row(ctx, output, store, series, &window);
 }

@@ -5,7 +5,7 @@
 #include "panes.h"
 
 typedef struct window_output {
-    sleet_value *row;
+    sleet_batch rows; /* not yet emitted */
     uint64_t *rounded_sums;
     bool warned;
     sleet_origin origin;        /* of the tuples that the function is given */
@@ -15,8 +15,11 @@ typedef struct window_output {
 sleet_status window_output_open(sleet_context *ctx, window_output *output, const window_plan *plan);
 void window_output_release(window_output *output);
 
-/* Emits the series' due window. */
-sleet_status window_output_emit(sleet_context *ctx, window_output *output,
-                                const window_store *store, const window_series *series);
+/* Emits the rows that were added. A callback that adds any must call this before it returns. */
+sleet_status window_output_flush(sleet_context *ctx, window_output *output);
+
+/* Adds the row of the series' due window, or calls the function. */
+sleet_status window_output_add(sleet_context *ctx, window_output *output, const window_store *store,
+                               const window_series *series);
 
 #endif

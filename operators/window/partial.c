@@ -10,9 +10,8 @@ static bool chooses(sleet_aggregate_kind kind) {
     return kind != SLEET_COUNT && !sums(kind);
 }
 
-bool partial_accepts(sleet_aggregate_kind kind, const sleet_value *value) {
-    return !sums(kind) || value->type == SLEET_NULL || value->type == SLEET_I64 ||
-           value->type == SLEET_U64 || value->type == SLEET_F64;
+bool partial_accepts(sleet_aggregate_kind kind, sleet_type type) {
+    return !sums(kind) || type == SLEET_NULL || (type >= SLEET_I64 && type <= SLEET_F64);
 }
 
 /* Sums */
@@ -66,7 +65,7 @@ static bool displaces(const partial *held, sleet_aggregate_kind kind, const slee
 }
 
 static sleet_status choose(partial_choice *choice, const sleet_value *value, int64_t place,
-                           size_t *bytes) {
+                           sleet_keyed *keyed) {
     choice->value = *value;
     choice->place = place;
     if (!sleet_value_has_data(value)) return SLEET_OK;
@@ -74,18 +73,18 @@ static sleet_status choose(partial_choice *choice, const sleet_value *value, int
     choice->data.size = 0;
     SLEET_TRY(sleet_buffer_append(&choice->data, value->data, value->size));
     choice->value.data = choice->data.data;
-    *bytes += choice->data.capacity - before;
+    sleet_keyed_account(keyed, (ptrdiff_t)(choice->data.capacity - before));
     return SLEET_OK;
 }
 
 /* All kinds */
 
 sleet_status partial_add(partial *to, sleet_aggregate_kind kind, const sleet_value *value,
-                         int64_t place, size_t *bytes) {
+                         int64_t place, sleet_keyed *keyed) {
     if (value->type == SLEET_NULL) return SLEET_OK;
     if (sums(kind)) add_number(&to->sum, value);
     if (chooses(kind) && displaces(to, kind, value, place))
-        SLEET_TRY(choose(&to->choice, value, place, bytes));
+        SLEET_TRY(choose(&to->choice, value, place, keyed));
     to->count++;
     return SLEET_OK;
 }
@@ -110,11 +109,10 @@ sleet_value partial_result(const partial *total, sleet_aggregate_kind kind, bool
     return kind == SLEET_SUM ? sum_as_value(&total->sum, rounded) : total->choice.value;
 }
 
-size_t partial_release(partial *of, sleet_aggregate_kind kind) {
-    if (!chooses(kind)) return 0;
-    const size_t bytes = of->choice.data.capacity;
+void partial_release(partial *of, sleet_aggregate_kind kind, sleet_keyed *keyed) {
+    if (!chooses(kind)) return;
+    sleet_keyed_account(keyed, -(ptrdiff_t)of->choice.data.capacity);
     sleet_buffer_release(&of->choice.data);
-    return bytes;
 }
 
 /* The count, then a choice's place and value, or a sum's low, carries, real (or null) and error. */
@@ -129,12 +127,12 @@ void partial_write(const partial *from, sleet_aggregate_kind kind,
 }
 
 sleet_status partial_read(partial *to, sleet_aggregate_kind kind,
-                          const sleet_value values[PARTIAL_VALUES], size_t *bytes) {
+                          const sleet_value values[PARTIAL_VALUES], sleet_keyed *keyed) {
     int64_t integer;
     if (sleet_get_u64(&values[0], &to->count) != SLEET_OK ||
         sleet_get_i64(&values[1], &integer) != SLEET_OK)
         return SLEET_ERR_STATE;
-    if (chooses(kind)) return choose(&to->choice, &values[2], integer, bytes);
+    if (chooses(kind)) return choose(&to->choice, &values[2], integer, keyed);
     to->sum.low = integer;
     to->sum.has_real = sleet_get_f64(&values[3], &to->sum.real) == SLEET_OK;
     const bool whole = sleet_get_i64(&values[2], &to->sum.carries) == SLEET_OK &&

@@ -27,12 +27,12 @@ typedef struct partial {
     };
 } partial;
 
-/* Whether the aggregate can take this value: sums and means need numbers. */
-bool partial_accepts(sleet_aggregate_kind kind, const sleet_value *value);
+/* Whether the aggregate can take a value of this type: sums and means need numbers. */
+bool partial_accepts(sleet_aggregate_kind kind, sleet_type type);
 
-/* This and partial_read add the memory that they take to `bytes`. */
+/* This and partial_read count the memory that they take in `keyed`. */
 sleet_status partial_add(partial *to, sleet_aggregate_kind kind, const sleet_value *value,
-                         int64_t place, size_t *bytes);
+                         int64_t place, sleet_keyed *keyed);
 
 /* `total` begins as all zeros, borrows from the parts, and is never released. */
 void partial_combine(partial *total, sleet_aggregate_kind kind, const partial *part);
@@ -40,14 +40,13 @@ void partial_combine(partial *total, sleet_aggregate_kind kind, const partial *p
 /* Sets `rounded` for a sum of integers that no integer type holds. */
 sleet_value partial_result(const partial *total, sleet_aggregate_kind kind, bool *rounded);
 
-/* Returns the memory that it gave back. */
-size_t partial_release(partial *of, sleet_aggregate_kind kind);
+void partial_release(partial *of, sleet_aggregate_kind kind, sleet_keyed *keyed);
 
 enum { PARTIAL_VALUES = 5 };
 void partial_write(const partial *from, sleet_aggregate_kind kind, sleet_value out[PARTIAL_VALUES]);
 
 /* SLEET_ERR_STATE for what partial_write cannot have written. */
 sleet_status partial_read(partial *to, sleet_aggregate_kind kind,
-                          const sleet_value values[PARTIAL_VALUES], size_t *bytes);
+                          const sleet_value values[PARTIAL_VALUES], sleet_keyed *keyed);
 
 #endif

@@ -77,12 +77,10 @@ sleet_status window_plan_make(sleet_context *ctx, window_plan *plan) {
     plan->slide = slide ? slide / plan->pane_width : plan->size;
 
     sleet_arena *arena = sleet_context_arena(ctx);
-    plan->key_fields = sleet_arena_alloc(arena, plan->key_count, sizeof(size_t));
     plan->aggregate_fields = sleet_arena_alloc(arena, plan->aggregate_count, sizeof(size_t));
     if (arena->exhausted) return SLEET_ERR_MEMORY;
     for (size_t i = 0; i < plan->aggregate_count; i++) SLEET_TRY(locate_aggregate(ctx, plan, i));
-    return sleet_fields_resolve(schema->fields, config->key, plan->key_fields,
-                                sleet_context_error(ctx));
+    return sleet_fields_resolve(schema->fields, config->key, NULL, sleet_context_error(ctx));
 }
 
 static const char *default_name(sleet_arena *arena, const sleet_aggregate *aggregate) {
@@ -92,8 +90,7 @@ static const char *default_name(sleet_arena *arena, const sleet_aggregate *aggre
 
 static sleet_status declare_rows(sleet_context *ctx, const window_plan *plan) {
     sleet_arena *arena = sleet_context_arena(ctx);
-    const char **names =
-        sleet_arena_alloc(arena, plan->key_count + 2 + plan->aggregate_count, sizeof *names);
+    const char **names = sleet_arena_alloc(arena, window_row_width(plan), sizeof *names);
     if (!names) return SLEET_ERR_MEMORY;
     sleet_fields fields = {names, 0};
     sleet_stream stream = {.fields = &fields, .descending = plan->descending};
@@ -113,7 +110,7 @@ static sleet_status declare_rows(sleet_context *ctx, const window_plan *plan) {
 static sleet_status declare_settings(sleet_context *ctx, const window_plan *plan) {
     sleet_arena *arena = sleet_context_arena(ctx);
     char key[512], size[SLEET_TIME_TEXT_MAX], slide[SLEET_TIME_TEXT_MAX];
-    SLEET_TRY(sleet_declare_setting(ctx, "layout", "%d", LAYOUT));
+    SLEET_TRY(sleet_declare_layout(ctx, LAYOUT, LAYOUT));
     SLEET_TRY(sleet_declare_setting(ctx, "key", "%s",
                                     sleet_fields_format(plan->config->key, key, sizeof key)));
     for (size_t i = 0; i < plan->aggregate_count; i++) {

@@ -15,16 +15,21 @@ typedef struct window_plan {
     int64_t pane_width;
     int64_t size, slide; /* in panes */
 
-    size_t key_count, *key_fields;
+    size_t key_count;
     const sleet_aggregate *aggregates;
     size_t aggregate_count, *aggregate_fields; /* SLEET_NO_FIELD to count tuples */
 } window_plan;
 
-/* Its arrays are in the context's arena. */
+/* Its array is in the context's arena. */
 sleet_status window_plan_make(sleet_context *ctx, window_plan *plan);
 
 sleet_status window_declare(sleet_context *ctx);
 void window_keep_config(void *copy, sleet_arena *arena);
+
+/* Of the rows that it emits. */
+static inline size_t window_row_width(const window_plan *plan) {
+    return plan->key_count + (plan->by_count ? 0 : 2) + plan->aggregate_count;
+}
 
 static inline int64_t window_floor_mod(int64_t number, int64_t divisor) {
     return number % divisor + (number % divisor < 0 ? divisor : 0);

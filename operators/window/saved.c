@@ -49,13 +49,14 @@ static sleet_status save_all(const writer *out) {
     for (uint32_t group = 0; group < SLEET_KEY_GROUPS; group++)
         if (sleet_owns_group(out->ctx, group))
             SLEET_TRY(save_record(out, group, RECORD_CLOCK, store->closed, store->newest, 0));
-    for (const window_series *series = NULL; (series = sleet_table_next(store->series, series));) {
-        const sleet_values key = sleet_table_key(store->series, series);
+    size_t cursor = 0;
+    for (const window_series *series; (series = sleet_keyed_next(store->keyed, &cursor));) {
+        const uint32_t group = sleet_keyed_group(store->keyed, series);
+        const sleet_values key = sleet_keyed_key(store->keyed, series);
         for (size_t i = 0; i < key.count; i++) out->record[HEAD + i] = key.items[i];
-        SLEET_TRY(
-            save_record(out, series->group, RECORD_SERIES, series->due, series->seen, key.count));
-        for (size_t i = 0; i < window_pane_count(store, series); i++)
-            SLEET_TRY(save_pane(out, series->group, window_pane_of(store, series, i)));
+        SLEET_TRY(save_record(out, group, RECORD_SERIES, series->due, series->seen, key.count));
+        for (size_t i = 0; i < window_pane_count(series); i++)
+            SLEET_TRY(save_pane(out, group, window_pane_of(store, series, i)));
     }
     return SLEET_OK;
 }
@@ -68,13 +69,12 @@ sleet_status window_save(sleet_context *ctx, const window_store *store) {
     return status;
 }
 
-static sleet_status restore_series(window_restorer *restorer, window_store *store, uint32_t group,
+static sleet_status restore_series(window_restorer *restorer, window_store *store,
                                    const int64_t *head, sleet_values key) {
     if (key.count != store->plan.key_count || head[2] < 0) return SLEET_ERR_STATE;
-    window_series *series = sleet_table_insert(store->series, key, sleet_values_hash(key));
+    window_series *series = sleet_keyed_block(store->keyed, key);
     if (!series) return SLEET_ERR_MEMORY;
     *restorer = (window_restorer){.series = series};
-    series->group = group;
     series->seen = head[2];
     return window_series_await(store, series, head[1]);
 }
@@ -85,11 +85,10 @@ static sleet_status restore_partial(window_store *store, window_pane *pane, int6
     if (!pane || (uint64_t)index >= plan->aggregate_count || values.count != PARTIAL_VALUES)
         return SLEET_ERR_STATE;
     return partial_read(&pane->partials[index], plan->aggregates[index].kind, values.items,
-                        &store->pane_bytes);
+                        store->keyed);
 }
 
-sleet_status window_restore(window_restorer *restorer, window_store *store, uint32_t group,
-                            sleet_values record) {
+sleet_status window_restore(window_restorer *restorer, window_store *store, sleet_values record) {
     int64_t head[HEAD];
     for (size_t i = 0; i < HEAD; i++)
         if (i >= record.count || sleet_get_i64(&record.items[i], &head[i]) != SLEET_OK)
@@ -100,7 +99,7 @@ sleet_status window_restore(window_restorer *restorer, window_store *store, uint
         if (head[1] > store->closed) store->closed = head[1];
         if (head[2] > store->newest) store->newest = head[2];
         return SLEET_OK;
-    case RECORD_SERIES: return restore_series(restorer, store, group, head, rest);
+    case RECORD_SERIES: return restore_series(restorer, store, head, rest);
     case RECORD_PANE:
         if (!restorer->series) return SLEET_ERR_STATE;
         restorer->pane = window_pane_get(store, restorer->series, head[1]);

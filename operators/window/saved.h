@@ -13,7 +13,6 @@ typedef struct window_restorer {
 sleet_status window_save(sleet_context *ctx, const window_store *store);
 
 /* SLEET_ERR_STATE for what window_save cannot have written. */
-sleet_status window_restore(window_restorer *restorer, window_store *store, uint32_t group,
-                            sleet_values record);
+sleet_status window_restore(window_restorer *restorer, window_store *store, sleet_values record);
 
 #endif

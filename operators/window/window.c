@@ -4,14 +4,19 @@
 
 #include <stdio.h>
 
-enum { LIMIT_DEFAULT = 256 << 20, PREFETCH_DISTANCE = 8 };
+enum { LIMIT_DEFAULT = 256 << 20 };
+
+/* The (mirrored) times of one pane. Most tuples fall in the same pane as the one before. */
+typedef struct pane_span {
+    sleet_time start, end;
+    int64_t number, first_window;
+} pane_span;
 
 typedef struct window_task {
     window_store store;
     window_output output;
     window_restorer restorer;
-    sleet_value *key;   /* room for one */
-    bool key_is_hashed; /* a tuple's key_hash is that of the whole key */
+    pane_span span; /* of the last tuple */
     size_t limit;
     double *state_bytes;
 
@@ -20,45 +25,62 @@ typedef struct window_task {
     sleet_time idle_from, idle_since;
 } window_task;
 
+static void release_series(sleet_context *ctx, void *series) {
+    window_task *self = sleet_state(ctx);
+    window_series_release(&self->store, series);
+}
+
 static sleet_status window_open(sleet_context *ctx) {
     window_task *self = sleet_state(ctx);
-    window_plan *plan = &self->store.plan;
-    SLEET_TRY(window_plan_make(ctx, plan));
+    window_store *store = &self->store;
+    const window_plan *plan = &store->plan;
+    SLEET_TRY(window_plan_make(ctx, &store->plan));
+    store->pane_size = sizeof(window_pane) + plan->aggregate_count * sizeof(partial);
+    store->closed = INT64_MIN;
+    store->newest = SLEET_TIME_MIN;
     self->limit = plan->config->state_bytes_max ? plan->config->state_bytes_max : LIMIT_DEFAULT;
-    self->key_is_hashed =
-        plan->key_count && sleet_fields_equal(plan->config->key, sleet_input_partition(ctx, 0));
-    self->key = sleet_arena_alloc(sleet_context_arena(ctx), plan->key_count, sizeof *self->key);
-    if (!self->key) return SLEET_ERR_MEMORY;
     SLEET_TRY(sleet_gauge(ctx, "state_bytes", SLEET_GAUGE_SUM, &self->state_bytes));
     SLEET_TRY(window_output_open(ctx, &self->output, plan));
-    return window_store_open(&self->store);
+    const sleet_keyed_config keyed = {
+        .key = plan->config->key,
+        .block_size = sizeof(window_series),
+        .bytes_max = self->limit,
+        .timers = plan->by_count ? 0 : 1,
+        .release = release_series,
+    };
+    return sleet_keyed_open(ctx, &keyed, &store->keyed);
 }
 
 static void window_close(sleet_context *ctx) {
     window_task *self = sleet_state(ctx);
-    window_store_release(&self->store);
     window_output_release(&self->output);
+}
+
+/* Ends a callback that may have changed the state or added rows. */
+static sleet_status publish(sleet_context *ctx, window_task *self) {
+    *self->state_bytes = (double)sleet_keyed_bytes(self->store.keyed);
+    return window_output_flush(ctx, &self->output);
 }
 
 /* Closing windows */
 
 static sleet_status close_due(sleet_context *ctx, window_task *self, window_series *series) {
-    SLEET_TRY(window_output_emit(ctx, &self->output, &self->store, series));
+    SLEET_TRY(window_output_add(ctx, &self->output, &self->store, series));
     return window_series_advance(&self->store, series);
 }
 
 /* Closes the windows that end at or before this (mirrored) time. */
 static sleet_status close_until(sleet_context *ctx, window_task *self, sleet_time time) {
     window_store *store = &self->store;
-    const int64_t open_pane = window_pane_at(&store->plan, time);
-    for (window_series *series; (series = window_store_earliest(store));) {
-        if (series->due >= open_pane) break;
-        if (sleet_output_full(ctx)) return SLEET_AGAIN;
+    const int64_t last = sleet_time_sub(window_pane_at(&store->plan, time), 1);
+    while (!sleet_output_full(ctx)) {
+        window_series *series = sleet_keyed_take_due(store->keyed, WINDOW_DUE_TIMER, last);
+        if (!series) break;
         if (series->due > store->closed) store->closed = series->due;
         SLEET_TRY(close_due(ctx, self, series));
     }
-    *self->state_bytes = (double)window_store_bytes(store);
-    return SLEET_OK;
+    SLEET_TRY(publish(ctx, self));
+    return sleet_keyed_first_due(store->keyed, WINDOW_DUE_TIMER) <= last ? SLEET_AGAIN : SLEET_OK;
 }
 
 /* The least (mirrored) time in any window that is open at this watermark. */
@@ -89,9 +111,9 @@ static sleet_status window_timer(sleet_context *ctx) {
         sleet_time_add(self->idle_from, sleet_monotonic_time(ctx) - self->idle_since);
     const sleet_status status = close_until(ctx, self, now);
     if (status != SLEET_OK && status != SLEET_AGAIN) return status;
-    const window_series *next = window_store_earliest(&self->store);
-    if (!next) return SLEET_OK;
-    const sleet_time end = (next->due + 1) * self->store.plan.pane_width;
+    const int64_t next = sleet_keyed_first_due(self->store.keyed, WINDOW_DUE_TIMER);
+    if (next == SLEET_TIME_MAX) return SLEET_OK;
+    const sleet_time end = (next + 1) * self->store.plan.pane_width;
     sleet_timer_set(ctx, end > now ? sleet_time_sub(end, now) : 0);
     return SLEET_OK;
 }
@@ -115,110 +137,148 @@ static sleet_status window_end(sleet_context *ctx) {
     window_task *self = sleet_state(ctx);
     window_store *store = &self->store;
     if (!store->plan.by_count) return close_until(ctx, self, SLEET_TIME_MAX);
-    for (window_series *series = NULL; (series = sleet_table_next(store->series, series));) {
-        if (sleet_output_full(ctx)) return SLEET_AGAIN;
+    size_t cursor = 0;
+    while (!sleet_output_full(ctx)) {
+        window_series *series = sleet_keyed_next(store->keyed, &cursor);
+        if (!series) break;
         if (has_unreported(&store->plan, series))
-            SLEET_TRY(window_output_emit(ctx, &self->output, store, series));
-        window_series_remove(store, series);
+            SLEET_TRY(window_output_add(ctx, &self->output, store, series));
+        sleet_keyed_remove(store->keyed, series);
     }
-    *self->state_bytes = (double)window_store_bytes(store);
+    SLEET_TRY(publish(ctx, self));
+    return sleet_keyed_count(store->keyed) ? SLEET_AGAIN : SLEET_OK;
+}
+
+/* Tuples that fit no window */
+
+static const pane_span *span_of(window_task *self, sleet_time time) {
+    pane_span *span = &self->span;
+    if (time >= span->start && time < span->end) return span;
+    const window_plan *plan = &self->store.plan;
+    span->number = window_pane_at(plan, time);
+    span->first_window = window_first_with(plan, span->number);
+    span->start = span->number * plan->pane_width;
+    span->end = span->start + plan->pane_width;
+    return span;
+}
+
+static sleet_time time_of(const window_plan *plan, const sleet_batch *in, size_t row) {
+    return (sleet_time)sleet_batch_column(in, plan->schema->time_field).words[row];
+}
+
+static sleet_status set_aside(sleet_context *ctx, const sleet_batch *in, size_t row,
+                              sleet_reason reason, const char *detail) {
+    const sleet_value *values = sleet_input_tuple(ctx, in, row)->values;
+    return sleet_set_aside(
+        ctx, &(sleet_reject){reason, detail, .schema = in->origin->schema, .values = values});
+}
+
+/* Each of the next two leaves the input without the rows that it has set aside. */
+
+static sleet_status check_numbers(sleet_context *ctx, const sleet_aggregate *aggregate,
+                                  size_t field, sleet_batch *in) {
+    const uint8_t *types = sleet_batch_column(in, field).types;
+    uint16_t kept[SLEET_BATCH_ROWS_MAX];
+    size_t count = 0;
+    for (size_t row = 0; row < in->count; row++) {
+        if (partial_accepts(aggregate->kind, types[row])) {
+            kept[count++] = (uint16_t)row;
+            continue;
+        }
+        char detail[160];
+        snprintf(detail, sizeof detail, "\"%.100s\" is not a number", aggregate->field);
+        SLEET_TRY(set_aside(ctx, in, row, SLEET_MALFORMED, detail));
+    }
+    sleet_batch_keep(in, kept, count);
     return SLEET_OK;
 }
 
-/* Tuples */
-
-static sleet_status set_aside(sleet_context *ctx, const sleet_tuple *in, sleet_reason reason,
-                              const char *detail) {
-    return sleet_set_aside(
-        ctx, &(sleet_reject){reason, detail, .schema = in->origin->schema, .values = in->values});
-}
-
-static window_series *series_of(window_task *self, const sleet_tuple *in) {
+static sleet_status check_times(sleet_context *ctx, window_task *self, sleet_batch *in) {
     const window_plan *plan = &self->store.plan;
-    const sleet_values key = {self->key, plan->key_count};
-    for (size_t i = 0; i < key.count; i++) self->key[i] = in->values[plan->key_fields[i]];
-    window_series *series = sleet_table_insert(
-        self->store.series, key, self->key_is_hashed ? in->key_hash : sleet_values_hash(key));
-    if (series) series->group = sleet_key_group(in->key_hash);
-    return series;
+    const sleet_duration margin = 2 * plan->size * plan->pane_width;
+    uint16_t kept[SLEET_BATCH_ROWS_MAX];
+    size_t count = 0;
+    for (size_t row = 0; row < in->count; row++) {
+        const sleet_time time = sleet_time_mirror(time_of(plan, in, row), plan->descending);
+        if (time < SLEET_TIME_MIN + margin || time > SLEET_TIME_MAX - margin)
+            SLEET_TRY(set_aside(ctx, in, row, SLEET_MALFORMED,
+                                "its time is too near 1678 or 2262 for a window"));
+        else if (in->late_by[row])
+            SLEET_TRY(set_aside(ctx, in, row, SLEET_LATE, "it is behind its source's watermark"));
+        else if (span_of(self, time)->first_window <= self->store.closed)
+            SLEET_TRY(
+                set_aside(ctx, in, row, SLEET_LATE, "its window closed while its input was idle"));
+        else
+            kept[count++] = (uint16_t)row;
+    }
+    sleet_batch_keep(in, kept, count);
+    return SLEET_OK;
 }
 
-static sleet_status add_to_pane(window_store *store, window_series *series, int64_t number,
-                                const sleet_tuple *in, int64_t place) {
+/* Tuples that fit */
+
+static sleet_status add_to_pane(sleet_context *ctx, window_store *store, window_pane *pane,
+                                const sleet_batch *in, size_t row, int64_t place) {
     const window_plan *plan = &store->plan;
-    window_pane *pane = window_pane_get(store, series, number);
     if (!pane) return SLEET_ERR_MEMORY;
-    if (plan->config->apply) return window_pane_keep(store, pane, sleet_tuple_values(in));
-    const sleet_value any = sleet_bool(true);
+    if (plan->config->apply)
+        return window_pane_keep(store, pane, sleet_tuple_values(sleet_input_tuple(ctx, in, row)));
     for (size_t i = 0; i < plan->aggregate_count; i++) {
         const size_t field = plan->aggregate_fields[i];
-        SLEET_TRY(partial_add(&pane->partials[i], plan->aggregates[i].kind,
-                              field == SLEET_NO_FIELD ? &any : &in->values[field], place,
-                              &store->pane_bytes));
+        const sleet_value value = field == SLEET_NO_FIELD
+                                      ? sleet_bool(true)
+                                      : sleet_batch_get(in, sleet_batch_column(in, field), row);
+        SLEET_TRY(
+            partial_add(&pane->partials[i], plan->aggregates[i].kind, &value, place, store->keyed));
     }
     return SLEET_OK;
 }
 
-static sleet_status take_by_count(sleet_context *ctx, window_task *self, const sleet_tuple *in) {
-    const window_plan *plan = &self->store.plan;
-    window_series *series = series_of(self, in);
-    if (!series) return SLEET_ERR_MEMORY;
+static sleet_status take_by_count(sleet_context *ctx, window_task *self, window_series *series,
+                                  const sleet_batch *in, size_t row) {
+    window_store *store = &self->store;
+    const window_plan *plan = &store->plan;
     if (!series->seen) series->due = window_first_with(plan, 0);
     const int64_t place = series->seen++;
-    SLEET_TRY(add_to_pane(&self->store, series, window_pane_at(plan, place), in, place));
+    window_pane *pane = window_pane_get(store, series, window_pane_at(plan, place));
+    SLEET_TRY(add_to_pane(ctx, store, pane, in, row, place));
     return window_pane_at(plan, series->seen) > series->due ? close_due(ctx, self, series)
                                                             : SLEET_OK;
 }
 
-static sleet_status take_by_time(sleet_context *ctx, window_task *self, const sleet_tuple *in) {
+static sleet_status take_by_time(sleet_context *ctx, window_task *self, window_series *series,
+                                 const sleet_batch *in, size_t row) {
     window_store *store = &self->store;
-    const window_plan *plan = &store->plan;
-    const sleet_time time = sleet_time_mirror(sleet_tuple_time(in), plan->descending);
-    const sleet_duration margin = 2 * plan->size * plan->pane_width;
-    if (time < SLEET_TIME_MIN + margin || time > SLEET_TIME_MAX - margin)
-        return set_aside(ctx, in, SLEET_MALFORMED,
-                         "its time is too near 1678 or 2262 for a window");
-    if (in->late_by) return set_aside(ctx, in, SLEET_LATE, "it is behind its source's watermark");
-    const int64_t pane = window_pane_at(plan, time), first = window_first_with(plan, pane);
-    if (first <= store->closed)
-        return set_aside(ctx, in, SLEET_LATE, "its window closed while its input was idle");
-
-    window_series *series = series_of(self, in);
-    if (!series) return SLEET_ERR_MEMORY;
-    if (!series->on_agenda || first < series->due)
-        SLEET_TRY(window_series_await(store, series, first));
+    const sleet_time stated = time_of(&store->plan, in, row);
+    const sleet_time time = sleet_time_mirror(stated, store->plan.descending);
+    const pane_span *span = span_of(self, time);
+    if (!window_pane_count(series) || span->first_window < series->due)
+        SLEET_TRY(window_series_await(store, series, span->first_window));
     if (time > store->newest) store->newest = time;
-    return add_to_pane(store, series, pane, in, sleet_tuple_time(in));
+    return add_to_pane(ctx, store, window_pane_get(store, series, span->number), in, row, stated);
 }
 
-static sleet_status take(sleet_context *ctx, window_task *self, const sleet_tuple *in) {
-    const window_plan *plan = &self->store.plan;
-    for (size_t i = 0; i < plan->aggregate_count; i++) {
-        const size_t field = plan->aggregate_fields[i];
-        if (field == SLEET_NO_FIELD ||
-            partial_accepts(plan->aggregates[i].kind, &in->values[field]))
-            continue;
-        char detail[160];
-        snprintf(detail, sizeof detail, "\"%.100s\" is not a number", plan->aggregates[i].field);
-        return set_aside(ctx, in, SLEET_MALFORMED, detail);
-    }
-    return (plan->by_count ? take_by_count : take_by_time)(ctx, self, in);
-}
-
-static sleet_status window_process_batch(sleet_context *ctx, const sleet_tuple *in, size_t count) {
+static sleet_status window_process_columns(sleet_context *ctx, sleet_batch *in) {
     window_task *self = sleet_state(ctx);
+    const window_store *store = &self->store;
+    const window_plan *plan = &store->plan;
     self->idle = false;
-    for (size_t i = 0; i < count; i++) {
-        if (self->key_is_hashed && i + PREFETCH_DISTANCE < count)
-            sleet_table_prefetch(self->store.series, in[i + PREFETCH_DISTANCE].key_hash);
-        SLEET_TRY(take(ctx, self, &in[i]));
-    }
-    const size_t bytes = window_store_bytes(&self->store);
-    *self->state_bytes = (double)bytes;
-    if (bytes <= self->limit) return SLEET_OK;
+    for (size_t i = 0; i < plan->aggregate_count; i++)
+        if (plan->aggregate_fields[i] != SLEET_NO_FIELD)
+            SLEET_TRY(check_numbers(ctx, &plan->aggregates[i], plan->aggregate_fields[i], in));
+    if (!plan->by_count) SLEET_TRY(check_times(ctx, self, in));
+
+    void *blocks[SLEET_BATCH_ROWS_MAX];
+    SLEET_TRY(sleet_keyed_blocks(store->keyed, in, blocks));
+    for (size_t row = 0; row < in->count; row++) window_series_prefetch(store, blocks[row]);
+    for (size_t row = 0; row < in->count; row++)
+        SLEET_TRY(plan->by_count ? take_by_count(ctx, self, blocks[row], in, row)
+                                 : take_by_time(ctx, self, blocks[row], in, row));
+    SLEET_TRY(publish(ctx, self));
+    if (!sleet_keyed_is_over_limit(store->keyed)) return SLEET_OK;
     return sleet_fail(ctx, SLEET_ERR_LIMIT,
                       "the open windows of %zu keys exceed its state_bytes_max of %zu bytes",
-                      sleet_table_count(self->store.series), self->limit);
+                      sleet_keyed_count(store->keyed), self->limit);
 }
 
 /* Checkpoints */
@@ -230,7 +290,8 @@ static sleet_status save(sleet_context *ctx) {
 
 static sleet_status restore(sleet_context *ctx, uint32_t key_group, sleet_values record) {
     window_task *self = sleet_state(ctx);
-    const sleet_status status = window_restore(&self->restorer, &self->store, key_group, record);
+    (void)key_group;
+    const sleet_status status = window_restore(&self->restorer, &self->store, record);
     if (status != SLEET_ERR_STATE) return status;
     return sleet_fail(ctx, status, "a window in the checkpoint is damaged");
 }
@@ -243,7 +304,7 @@ const sleet_operator sleet_window_operator = {
     .state_size = sizeof(window_task),
     .open = window_open,
     .close = window_close,
-    .process_batch = window_process_batch,
+    .process_columns = window_process_columns,
     .watermark = window_watermark,
     .idle = window_idle,
     .timer = window_timer,

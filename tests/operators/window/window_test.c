@@ -181,6 +181,42 @@ static void a_function_gets_the_tuples_in_time_order(void) {
     CHECK_CONTAINS(test_error.message, "must return SLEET_OK or an error");
 }
 
+static sleet_status emit_last(sleet_context *ctx, const sleet_window *window, const void *config) {
+    (void)config;
+    for (size_t i = 0; i < window->count; i++)
+        CHECK_INT(window->tuples[i].key_hash, sleet_values_hash(window->key));
+    return sleet_emit(ctx, sleet_tuple_values(&window->tuples[window->count - 1]));
+}
+
+static void grouped_by_a_part_of_its_key_it_still_hashes_the_whole(void) {
+    enum { DEVICES = 20 };
+    sleet_harness *h = bolt_start(&(sleet_harness_config){
+        .bolt = {SLEET_WINDOW(SLEET_FIELDS("value", "device"), 10, .apply = emit_last),
+                 .inputs = SLEET_INPUTS({.from = "in0", .fields = device}), .parallelism = 2},
+        .inputs = {&timed, 1},
+        .options = {.state = scratch_path("state")},
+    });
+    for (int time = 0; time < 3; time++) {
+        for (int key = 0; key < DEVICES; key++)
+            QUEUE(h, 0, sleet_i64(key), sleet_timestamp(time), sleet_i64(time % 2));
+        bolt_restore(h, 3 + time);
+    }
+    FINISH(h);
+    CHECK_INT(sleet_harness_count(h, NULL), 2 * DEVICES);
+}
+
+static void closed_windows_give_their_memory_back(void) {
+    const sleet_aggregates last = SLEET_AGGREGATES({SLEET_LAST, .field = "value"});
+    sleet_harness *h = start((sleet_window_config){device, 10, 5, .aggregates = last}, timed);
+    for (int key = 0; key < 100; key++)
+        QUEUE(h, 0, sleet_i64(key % 7), sleet_timestamp(100 - key), sleet_text("open"));
+    WATERMARK(h, 0, 50);
+    CHECK(sleet_harness_gauge(h, "state_bytes") > 0);
+    WATERMARK(h, 0, 200);
+    push(h, 1, sleet_text("late, and so no reason to keep its key"));
+    CHECK(sleet_harness_gauge(h, "state_bytes") == 0);
+}
+
 static void at_the_limit_it_fails(void) {
     sleet_harness *h = start(
         (sleet_window_config){device, 10, .aggregates = sum, .state_bytes_max = 200000}, timed);
@@ -245,6 +281,8 @@ int main(int argc, char **argv) {
         TEST(the_clock_stops_counting_when_only_other_tasks_get_tuples),
         TEST(more_windows_than_the_credit_all_leave_on_time),
         TEST(a_function_gets_the_tuples_in_time_order),
+        TEST(grouped_by_a_part_of_its_key_it_still_hashes_the_whole),
+        TEST(closed_windows_give_their_memory_back),
         TEST(at_the_limit_it_fails),
         TEST(wrong_settings_are_refused),
         TEST(the_example_down_samples_a_file_on_two_workers),
