@@ -1,51 +1,69 @@
-/* The answers that BatchQuery remembers, within a limit in bytes. Room is made by the clock rule:
- * the oldest key goes, unless it was used since its last turn. */
+/* The answers that BatchQuery remembers or waits for: an entry for each key, in keyed state, within
+ * a limit in bytes. Room is made by CLOCK eviction: a hand goes round the entries, and takes those
+ * that were not used since it last passed. */
 #ifndef LOOKUP_CACHE_H
 #define LOOKUP_CACHE_H
 
+#include <sleet/keyed.h>
 #include <sleet/lookup.h>
-#include <sleet/table.h>
 
-/* A key's rows, or none. They outlive their entry while tuples that wait in line share them. */
-typedef struct cached_rows {
-    uint32_t shares, row_count;
-    sleet_value cells[];
-} cached_rows;
+/* What the store says of a key. It exists from when the key is asked for, and is shared by the
+ * key's entry and the tuples that wait in line, so it may outlive the entry. */
+typedef struct answer {
+    /* The rows, packed end to end; one of nulls if there are none. After a failure, its message.
+     * NULL while the store has yet to answer. */
+    char *packed;
+    uint32_t size, row_count, shares;
+    bool failed;
+} answer;
 
 typedef struct cache_entry {
-    cached_rows *rows;
-    sleet_time expires;
-    struct cache_entry *next; /* in the clock's ring */
-    uint32_t bytes;
+    sleet_time expires; /* 0 until it has an answer that may be used again */
+    answer *answer;
     bool used;
+
+    /* A small answer is repeated here, so that a hit reads only the entry. */
+    bool has_copy;
+    uint8_t copied_rows;
+    char copy[];
 } cache_entry;
 
 typedef struct lookup_cache {
-    sleet_table *table;
-    cache_entry *newest; /* the one after it is the oldest */
-    size_t bytes, limit;
+    sleet_keyed *entries;
+    size_t width, copy_size_max, bytes, limit, hand;
 } lookup_cache;
 
-sleet_status cache_init(lookup_cache *cache, size_t limit);
-void cache_release(lookup_cache *cache);
+/* `width` is the number of columns in a row. The runtime frees the entries. */
+sleet_status cache_open(lookup_cache *cache, sleet_context *ctx, const sleet_fields *key,
+                        size_t width, size_t limit);
 
-/* Lent until the next cache_put; NULL if the key is unknown or has expired. */
-static inline cached_rows *cache_find(const lookup_cache *cache, sleet_values key, uint64_t hash,
-                                      sleet_time now) {
-    cache_entry *entry = sleet_table_find(cache->table, key, hash);
-    if (!entry || entry->expires <= now) return NULL;
-    entry->used = true;
-    return entry->rows;
+/* Gives the entry a new answer, which is open until cache_fill. It is not evicted meanwhile. */
+sleet_status cache_renew(lookup_cache *cache, cache_entry *entry);
+sleet_status cache_fill(lookup_cache *cache, cache_entry *entry, const sleet_answer *given);
+
+/* Has a filled entry serve for `lifetime`. It is removed instead if that is 0, if the answer is a
+ * failure, or if it takes more than half of the limit. */
+void cache_keep(lookup_cache *cache, cache_entry *entry, sleet_time now, sleet_duration lifetime);
+
+void cache_trim(lookup_cache *cache);
+void answer_unshare(answer *shared); /* accepts NULL */
+
+/* A packed cell is a 32-bit head, with its size above its type, and then its text or its word. */
+enum { CELL_TYPE_BITS = 3 };
+
+/* Reads the cell at `*at`, and moves that past it. */
+static inline sleet_value unpack_cell(const char **at) {
+    uint32_t head;
+    memcpy(&head, *at, sizeof head);
+    const char *const body = *at + sizeof head;
+    const uint32_t size = head >> CELL_TYPE_BITS;
+    sleet_value cell = {.type = head % (1 << CELL_TYPE_BITS)};
+    if (sleet_value_has_data(&cell))
+        cell.size = size, cell.data = body;
+    else
+        memcpy(&cell.u64, body, sizeof cell.u64);
+    *at = body + size;
+    return cell;
 }
-
-/* A key whose rows would take more than half of the limit is not kept. */
-sleet_status cache_put(lookup_cache *cache, sleet_values key, uint64_t hash,
-                       const sleet_answer *answer, size_t width, sleet_time expires);
-
-static inline cached_rows *cache_share(cached_rows *rows) {
-    rows->shares++;
-    return rows;
-}
-void cache_unshare(cached_rows *rows); /* accepts NULL */
 
 #endif

@@ -205,6 +205,15 @@ sleet_status sleet_emit_columns(sleet_context *ctx, sleet_batch *batch) {
     return status;
 }
 
+sleet_status sleet_hold_emit_columns(sleet_context *ctx, sleet_hold *hold, sleet_batch *batch) {
+    current_input *current = &ctx->task->current;
+    const current_input running = *current;
+    *current = (current_input){.node = hold->node.id ? &hold->node : NULL};
+    const sleet_status status = sleet_emit_columns(ctx, batch);
+    *current = running;
+    return status;
+}
+
 bool sleet_output_full(const sleet_context *ctx) {
     if (TOO_EARLY(ctx)) return false;
     return task_is_full(ctx->task);

@@ -154,6 +154,9 @@ bool sleet_reject_is_read(const sleet_context *ctx, sleet_reason reason);
 sleet_status sleet_hold_take(sleet_context *ctx, const sleet_tuple *in, sleet_hold **out);
 const sleet_tuple *sleet_hold_tuple(const sleet_hold *hold); /* lent until the hold ends */
 
+/* sleet_emit_columns, with the rows anchored to the hold in place of the current input. */
+sleet_status sleet_hold_emit_columns(sleet_context *ctx, sleet_hold *hold, sleet_batch *batch);
+
 /* Each ends and frees the hold, even after an error, as returning SLEET_OK or SLEET_NACK would
  * have. Holds that are left when the task closes are freed for it. */
 sleet_status sleet_hold_ack(sleet_context *ctx, sleet_hold *hold);

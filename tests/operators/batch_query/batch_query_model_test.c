@@ -142,11 +142,65 @@ static void an_acked_tuple_whose_query_fails_is_replayed(void) {
     CHECK_INT(job_count(job, "picky", "received"), 14 + 2);
 }
 
+enum { MANY_ROWS = 100000, ASKINGS = 400 };
+
+static sleet_status answer_many_rows(sleet_store_call *call, const sleet_values *keys,
+                                     size_t count) {
+    (void)keys;
+    for (size_t key = 0; key < count; key++)
+        for (int64_t place = 0; place < MANY_ROWS; place++)
+            SLEET_TRY(sleet_store_answer(call, key, SLEET_VALUES(sleet_i64(place)).items));
+    return SLEET_OK;
+}
+
+/* Asks once, and when that has been answered, ASKINGS times in one batch. */
+static int64_t rows_seen;
+static sleet_status ask_again(sleet_context *ctx) {
+    bool *has_asked = sleet_state(ctx);
+    if (*has_asked && rows_seen < MANY_ROWS) return SLEET_AGAIN;
+    for (int i = 0; i < (*has_asked ? ASKINGS : 1); i++)
+        SLEET_TRY(sleet_emit(ctx, SLEET_VALUES(sleet_i64(7))));
+    const sleet_status status = *has_asked ? SLEET_END : SLEET_OK;
+    *has_asked = true;
+    return status;
+}
+
+static sleet_status read_three_answers(sleet_context *ctx, const sleet_tuple *in) {
+    CHECK_INT(in->values[1].i64, rows_seen++ % MANY_ROWS);
+    sleet_input_pause(ctx, rows_seen == 3 * MANY_ROWS);
+    return SLEET_OK;
+}
+
+static void a_cached_key_with_many_rows_waits_for_room(void) {
+    static const sleet_store_type many = {.name = "many", .query = answer_many_rows};
+    static const sleet_operator asker = {
+        .name = "asker", .state_size = sizeof(bool), .next = ask_again};
+    const sleet_topology topology = {
+        .name = "many",
+        .components = SLEET_COMPONENTS(
+            {.name = "ids", .type = &asker, .fields = SLEET_FIELDS("id")},
+            {.name = "rows",
+             .inputs = SLEET_INPUTS({.from = "ids"}),
+             SLEET_BATCH_QUERY(.store = &(const sleet_store){&many, NULL},
+                               .key = SLEET_FIELDS("id"), .columns = SLEET_FIELDS("place"))},
+            {.name = "reader",
+             .inputs = SLEET_INPUTS({.from = "rows"}),
+             SLEET_BOLT(read_three_answers)})};
+    sleet_job *job = job_for_test(&topology, &(sleet_options){.credit_bytes = 64 << 10});
+    for (int tries = 0; tries < 2000 && rows_seen < 3 * MANY_ROWS; tries++)
+        job_run_for(job, SLEET_MILLIS(10));
+    job_run_for(job, SLEET_MILLIS(20));
+    CHECK_INT(rows_seen, 3 * MANY_ROWS);
+    CHECK(job_count(job, "rows", "cache_hits") > 1);
+    CHECK(job_count(job, "rows", "emitted") < 3 * MANY_ROWS + 5000);
+}
+
 int main(int argc, char **argv) {
     static const test_case cases[] = {
         TEST(output_equals_the_models_for_any_settings),
         TEST(acked_rows_are_anchored_and_outlast_the_ack_timeout),
         TEST(an_acked_tuple_whose_query_fails_is_replayed),
+        TEST(a_cached_key_with_many_rows_waits_for_room),
     };
     return RUN_SUITE("batch_query_model", cases, argc, argv);
 }
