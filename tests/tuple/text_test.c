@@ -98,12 +98,32 @@ static void any_value_gives_json_that_jansson_reads(void) {
     }
 }
 
+/* Strings are searched eight bytes at a time. */
+static void a_special_character_is_seen_at_any_place(void) {
+    static const char *const cases[][2] = {
+        {"\"", "\\\""},      {"\\", "\\\\"},
+        {"\x1f", "\\u001f"}, {"\x7f", "\x7f"},
+        {" ", " "},          {"é", "é"},
+        {"😀", "😀"},          {"\xe2\x82", "\xef\xbf\xbd\xef\xbf\xbd"}};
+    static const char plain[] = "#!]abcdefghijklmno";
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
+        for (int before = 0; before < (int)sizeof plain; before++)
+            for (int after = 0; after < (int)sizeof plain; after++) {
+                const sleet_value text = sleet_text(
+                    scratch_printf("%.*s%s%.*s", before, plain, cases[i][0], after, plain));
+                CHECK_TEXT(as_json(SLEET_FIELDS("v"), &text),
+                           scratch_printf("{\"v\":\"%.*s%s%.*s\"}", before, plain, cases[i][1],
+                                          after, plain));
+            }
+}
+
 int main(int argc, char **argv) {
     static const test_case cases[] = {
         TEST(the_prefix_ends_before_the_first_fault),
         TEST(utf8_is_what_jansson_takes_for_it),
         TEST(each_type_has_its_json),
         TEST(names_and_strings_are_escaped_and_repaired),
+        TEST(a_special_character_is_seen_at_any_place),
         TEST(any_value_gives_json_that_jansson_reads),
     };
     return RUN_SUITE("text", cases, argc, argv);

@@ -1,6 +1,7 @@
-/* Each batch becomes text and is written before the callback returns, so a tuple that is acked is
- * in the file; but a flood of untracked rows is gathered briefly into larger writes. Only a stream
- * can refuse bytes; the sink then takes no input until they are out. */
+/* Each batch becomes text in the worker that it comes from. It is written before the callback
+ * returns, so a tuple that is acked is in the file; but a flood of untracked rows is gathered
+ * briefly into larger writes. Only a stream can refuse bytes; the sink then takes no input until
+ * they are out. */
 #include "output.h"
 #include "row_text.h"
 
@@ -97,6 +98,13 @@ static sleet_status sink_declare(sleet_context *ctx) {
     SLEET_TRY(check_inputs(ctx));
     const sleet_file_sink_config style = with_defaults(sleet_config(ctx));
     sleet_declare_traits(ctx, SLEET_ONE_TASK | SLEET_REPLAY_SAFE);
+
+    sleet_arena *arena = sleet_context_arena(ctx);
+    row_text *rows = sleet_arena_alloc(arena, 1, sizeof *rows);
+    if (!rows) return SLEET_ERR_MEMORY;
+    SLEET_TRY(row_text_init(rows, &style, sleet_input_schema(ctx, 0)->fields, arena));
+    sleet_declare_encoder(ctx, row_text_encode, rows);
+
     if (output_is_stream(style.path))
         SLEET_TRY(sleet_declare_caveat(
             ctx,
@@ -153,18 +161,20 @@ static sleet_status replace_old_rows(sleet_context *ctx, file_sink *sink) {
     return write_text(ctx, sink);
 }
 
-static sleet_status sink_process(sleet_context *ctx, const sleet_tuple *in, size_t count) {
+static sleet_status sink_process(sleet_context *ctx, sleet_batch *in) {
     file_sink *sink = sleet_state(ctx);
     if (sink->holds_old_rows) SLEET_TRY(replace_old_rows(ctx, sink));
     const bool is_first = sink->text.size == 0;
-    SLEET_TRY(row_text_append(&sink->rows, in, count, &sink->text));
-    if (count >= FLOOD_ROWS && !in->id && !sink->out.is_stream &&
-        sink->text.size < GATHERED_BYTES) {
+    SLEET_TRY(in->encoded ? sleet_buffer_append(&sink->text, in->text.data, in->text.size)
+                          : row_text_encode(&sink->rows, in, &sink->text));
+    if (in->count >= FLOOD_ROWS && !sink->out.is_stream && sink->text.size < GATHERED_BYTES) {
         if (is_first) sleet_timer_set(ctx, GATHER_FOR);
         return SLEET_OK;
     }
     SLEET_TRY(write_text(ctx, sink));
-    return sink->stalled && in->id ? sleet_hold_take(ctx, in, &sink->hold) : SLEET_OK;
+    if (!sink->stalled || in->encoded) return SLEET_OK;
+    const sleet_tuple *first = sleet_input_tuple(ctx, in, 0); /* a tracked tuple comes alone */
+    return first->id ? sleet_hold_take(ctx, first, &sink->hold) : SLEET_OK;
 }
 
 static sleet_status write_rest(sleet_context *ctx) {
@@ -248,7 +258,7 @@ const sleet_operator sleet_file_sink_operator = {
     .open = sink_open,
     .start = sink_start,
     .close = sink_close,
-    .process_batch = sink_process,
+    .process_columns = sink_process,
     .flush = sink_flush,
     .timer = write_rest,
     .wake = write_rest,

@@ -8,25 +8,19 @@
 typedef struct row_text {
     sleet_file_sink_config style; /* with no default left open */
     const sleet_fields *fields;
+    uint64_t time_unit;       /* in nanoseconds; 0 for ISO 8601 */
     sleet_str *member_names;  /* JSON: what stands before each value, such as ,"ts": */
-    bool needs_quotes[256];   /* CSV: by byte */
     bool starts_plainly[256]; /* CSV: by first byte, true if it can begin no formula */
-
-    /* Rows come in runs of one time, so the last is kept as text. */
-    struct {
-        sleet_time value;
-        size_t size;
-        char text[SLEET_TIME_TEXT_MAX];
-    } last_time;
 } row_text;
 
 /* `fields` and `arena` must outlive it. */
 sleet_status row_text_init(row_text *rows, const sleet_file_sink_config *style,
                            const sleet_fields *fields, sleet_arena *arena);
 
-/* Both append whole lines. JSON Lines has no header. */
+/* JSON Lines has no header. */
 sleet_status row_text_header(const row_text *rows, sleet_buffer *out);
-sleet_status row_text_append(row_text *rows, const sleet_tuple *in, size_t count,
-                             sleet_buffer *out);
+
+/* Appends a line for each row. Its config is a row_text. */
+sleet_encoder row_text_encode;
 
 #endif

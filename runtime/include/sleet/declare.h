@@ -38,8 +38,9 @@ sleet_status sleet_declare_setting(sleet_context *ctx, const char *name, const c
  * version from `oldest` on is accepted, so `restore` must tell their records apart. */
 sleet_status sleet_declare_layout(sleet_context *ctx, unsigned version, unsigned oldest);
 
-/* Appends the rows as a sink would write them. `config` is as given to sleet_declare_encoder. */
-typedef sleet_status sleet_encoder(const void *config, const sleet_batch *rows, sleet_buffer *out);
+/* Appends the rows as a sink would write them. `config` is as given to sleet_declare_encoder.
+ * It changes no cell, but may reserve room behind the batch's text. */
+typedef sleet_status sleet_encoder(const void *config, sleet_batch *rows, sleet_buffer *out);
 
 /* For a sink with `process_columns`: lets other workers turn their rows into bytes, and so share
  * that work. Such a batch arrives `encoded`, with the bytes as its text. The sink calls the encoder

@@ -72,9 +72,9 @@ static void text_is_quoted_only_where_needed(void) {
     CHECK_TEXT(csv(sleet_text("a\rb")), "\"a\rb\"");
 }
 
-/* Short text takes a path of its own, which reads it in overlapping pieces. */
+/* Text is searched 16 bytes at a time, with what lies past its end masked. */
 static void a_byte_that_needs_quotes_is_seen_at_any_place(void) {
-    static const char letters[] = "abcdefghijklmnopqr";
+    static const char letters[] = "abcdefghijklmnopqrstuvwxyzABCDEFGH";
     for (int size = 1; size < (int)sizeof letters; size++) {
         CHECK_TEXT(csv(sleet_string(letters, (size_t)size)), scratch_printf("%.*s", size, letters));
         for (int place = 0; place < size; place++) {
@@ -83,6 +83,14 @@ static void a_byte_that_needs_quotes_is_seen_at_any_place(void) {
             CHECK_TEXT(csv(sleet_string(text, (size_t)size)), scratch_printf("\"%s\"", text));
         }
     }
+}
+
+static void a_comma_in_the_next_cell_quotes_only_that_cell(void) {
+    const char *path = scratch_path("next.csv");
+    CHECK_OK(start((sleet_file_sink_config){.path = path}, NULL));
+    CHECK_OK(push(sleet_text("seventeen letters"), sleet_text(",")));
+    stop();
+    CHECK_TEXT(read_file(path, NULL), "a,b\nseventeen letters,\",\"\n");
 }
 
 static void formulas_stay_text_and_numbers_stay_numbers(void) {
@@ -328,6 +336,7 @@ int main(int argc, char **argv) {
         TEST(every_type_has_a_cell),
         TEST(text_is_quoted_only_where_needed),
         TEST(a_byte_that_needs_quotes_is_seen_at_any_place),
+        TEST(a_comma_in_the_next_cell_quotes_only_that_cell),
         TEST(formulas_stay_text_and_numbers_stay_numbers),
         TEST(epoch_times_are_exact),
         TEST(format_follows_the_extension_or_the_option),
