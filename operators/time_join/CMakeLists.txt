@@ -1,2 +1,1 @@
-target_sources(sleet PRIVATE agenda.c alarms.c checkpoint.c fill.c index.c intake.c key_clock.c
-                             plan.c pool.c rows.c slots.c stride.c time_join.c tracks.c)
+target_sources(sleet PRIVATE checkpoint.c fill.c intake.c plan.c rows.c run.c schedule.c time_join.c)

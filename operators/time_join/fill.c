@@ -1,11 +1,7 @@
 /* Fill. Closed rows keep their nulls, and a cell is worked out as its row leaves. */
-#include "tracks.h"
+#include "join.h"
 
 #include <math.h>
-
-static bool is_number(const sleet_value *value) {
-    return value->type == SLEET_I64 || value->type == SLEET_U64 || value->type == SLEET_F64;
-}
 
 static sleet_time gap_end(const join_memory *memory, const sleet_fill *fill) {
     if (fill->max_gap == SLEET_FOREVER) return SLEET_TIME_MAX;
@@ -14,35 +10,58 @@ static sleet_time gap_end(const join_memory *memory, const sleet_fill *fill) {
 
 /* Whether the column has a last real value, at most max_gap before `time`. */
 static bool reaches(const join_memory *memory, const sleet_fill *fill, sleet_time time) {
-    return memory->tag && time <= gap_end(memory, fill);
+    return memory->cell.type != SLEET_NULL && time <= gap_end(memory, fill);
 }
 
-/* The first closed row with a real value in this column, or NULL. */
-static join_slot *next_real(const join_slots *slots, join_track *track, size_t column) {
-    join_id *ahead = &track->memories[column].ahead;
-    for (join_id id = *ahead ? *ahead : track->closed.head; id;) {
-        join_slot *row = join_slot_at(slots, id);
-        *ahead = id;
-        if (!join_cell_is_null(join_value_cell(slots, row, column))) return row;
-        id = row->next;
+/* Rows that wait */
+
+sleet_status join_fill_hold_row(join_task *join, join_key *key) {
+    const size_t width = join->plan.column_count;
+    join_run *waiting = &join_fill_of(join, key)->waiting;
+    if (waiting->end == waiting->capacity)
+        SLEET_TRY(join_run_make_room(join->keyed, waiting, width));
+    memcpy(join_run_at(waiting, width, waiting->end++), join->row, join_entry_size(width));
+    memset(join->row, 0, join_entry_size(width));
+    return SLEET_OK;
+}
+
+/* The first waiting row with a real value in this column, or NULL. */
+static const join_entry *next_real(const join_task *join, join_fill_state *state, size_t column) {
+    const join_run *waiting = &state->waiting;
+    for (uint32_t *nulls = &state->memories[column].nulls_ahead;
+         waiting->first + *nulls < waiting->end; ++*nulls) {
+        const join_entry *row =
+            join_run_at(waiting, join->plan.column_count, waiting->first + *nulls);
+        if (row->cells[column].type != SLEET_NULL) return row;
     }
     return NULL;
 }
 
-sleet_time join_fill_due(const join_task *join, join_track *track) {
-    const sleet_time time = join_slot_at(&join->slots, track->closed.head)->time;
+sleet_time join_fill_due(const join_task *join, join_key *key) {
+    join_fill_state *state = join_fill_of(join, key);
+    const sleet_time time = join_first_waiting(join, key)->time;
     sleet_time due = SLEET_TIME_MIN;
     for (size_t i = 0; i < join->plan.column_count; i++) {
         const sleet_fill *fill = &join->plan.fills[i];
-        const join_memory *memory = &track->memories[i];
-        if (fill->method != SLEET_FILL_LINEAR || !reaches(memory, fill, time)) continue;
-        if (next_real(&join->slots, track, i)) continue;
-        const sleet_time given_up =
-            sleet_time_add(gap_end(memory, fill), join->plan.config.tolerance);
-        if (given_up > due) due = given_up;
+        const join_memory *memory = &state->memories[i];
+        if (fill->method == SLEET_FILL_LINEAR && reaches(memory, fill, time) &&
+            !next_real(join, state, i))
+            due =
+                join_later(due, sleet_time_add(gap_end(memory, fill), join->plan.config.tolerance));
     }
     return due;
 }
+
+sleet_status join_fill_release(join_task *join, join_key *key) {
+    join_fill_state *state = join_fill_of(join, key);
+    SLEET_TRY(join_write_row(join, key, join_first_waiting(join, key)));
+    state->waiting.first++;
+    for (size_t i = 0; i < join->plan.column_count; i++)
+        state->memories[i].nulls_ahead -= state->memories[i].nulls_ahead > 0;
+    return SLEET_OK;
+}
+
+/* Values */
 
 static double distance(sleet_time from, sleet_time to) {
     return (double)((uint64_t)to - (uint64_t)from);
@@ -54,15 +73,14 @@ static double interpolate(double from, double to, double elapsed, double span) {
     return isfinite(value) ? value : from * (1 - elapsed / span) + to * (elapsed / span);
 }
 
-static sleet_value linear_value(const join_task *join, join_track *track, size_t column,
+static sleet_value linear_value(const join_task *join, join_fill_state *state, size_t column,
                                 sleet_time time) {
-    const join_slots *slots = &join->slots;
-    join_memory *memory = &track->memories[column];
-    join_slot *next = next_real(slots, track, column);
+    const join_memory *memory = &state->memories[column];
+    const join_entry *next = next_real(join, state, column);
     if (!next || !reaches(memory, &join->plan.fills[column], next->time)) return sleet_null();
 
-    const sleet_value before = join_cell_value(slots, join_memory_cell(memory));
-    const sleet_value after = join_cell_value(slots, join_value_cell(slots, next, column));
+    const sleet_value before = join_cell_value(&memory->cell);
+    const sleet_value after = join_cell_value(&next->cells[column]);
     double from, to;
     if (sleet_get_f64(&before, &from) != SLEET_OK || sleet_get_f64(&after, &to) != SLEET_OK)
         return sleet_null();
@@ -70,60 +88,40 @@ static sleet_value linear_value(const join_task *join, join_track *track, size_t
         interpolate(from, to, distance(memory->time, time), distance(memory->time, next->time)));
 }
 
-static sleet_value filled_value(const join_task *join, join_track *track, size_t column,
-                                sleet_time time) {
+static bool needs_no_memory(const sleet_fill *fill) {
+    return fill->method == SLEET_FILL_CONSTANT && fill->max_gap == SLEET_FOREVER;
+}
+
+sleet_value join_fill_value(const join_task *join, join_key *key, size_t column, sleet_time time) {
     const sleet_fill *fill = &join->plan.fills[column];
-    join_memory *memory = &track->memories[column];
-    if (fill->method == SLEET_FILL_CONSTANT && fill->max_gap == SLEET_FOREVER)
-        return fill->constant;
-    if (!reaches(memory, fill, time)) return sleet_null();
-    if (fill->method == SLEET_FILL_LINEAR) return linear_value(join, track, column, time);
+    join_fill_state *state = join_fill_of(join, key);
+    if (needs_no_memory(fill)) return fill->constant;
+    if (!reaches(&state->memories[column], fill, time)) return sleet_null();
+    if (fill->method == SLEET_FILL_LINEAR) return linear_value(join, state, column, time);
     if (fill->method == SLEET_FILL_CONSTANT) return fill->constant;
-    return join_cell_value(&join->slots, join_memory_cell(memory));
+    return join_cell_value(&state->memories[column].cell);
 }
 
-/* Takes over the real values of a row that has left, where later rows can use them. */
-static void remember(join_task *join, join_track *track, join_id id) {
-    join_slots *slots = &join->slots;
-    join_slot *row = join_slot_at(slots, id);
-    for (size_t i = 0; i < join->plan.column_count; i++) {
-        const sleet_fill *fill = &join->plan.fills[i];
-        join_memory *memory = &track->memories[i];
-        if (memory->ahead == id) memory->ahead = 0;
+void join_fill_remember(join_task *join, join_key *key, size_t column, sleet_time time,
+                        join_cell *cell) {
+    const sleet_fill *fill = &join->plan.fills[column];
+    if (needs_no_memory(fill)) return;
+    join_memory *memory = &join_fill_of(join, key)->memories[column];
+    const bool is_number =
+        cell->type == SLEET_I64 || cell->type == SLEET_U64 || cell->type == SLEET_F64;
+    memory->time = time;
+    if (fill->method == SLEET_FILL_LINEAR && !is_number)
+        join_cell_clear(join->keyed, &memory->cell);
+    else
+        join_cell_move(join->keyed, &memory->cell, cell);
+}
 
-        const join_cell cell = join_value_cell(slots, row, i);
-        if (fill->method == SLEET_FILL_NONE || join_cell_is_null(cell)) continue;
-        if (fill->method == SLEET_FILL_CONSTANT && fill->max_gap == SLEET_FOREVER) continue;
-        const sleet_value value = join_cell_value(slots, cell);
-        memory->time = row->time;
-        if (fill->method == SLEET_FILL_LINEAR && !is_number(&value))
-            join_cell_clear(slots, join_memory_cell(memory));
-        else
-            join_cell_move(slots, join_memory_cell(memory), cell);
+sleet_time join_fill_horizon(const join_task *join, const join_key *key) {
+    sleet_time horizon = SLEET_TIME_MIN;
+    for (size_t i = 0; join->fill_offset && i < join->plan.column_count; i++) {
+        const join_memory *memory = &join_fill_of(join, key)->memories[i];
+        if (memory->cell.type != SLEET_NULL)
+            horizon = join_later(horizon, gap_end(memory, &join->plan.fills[i]));
     }
-}
-
-sleet_status join_fill_emit(join_task *join, join_track *track) {
-    const join_plan *plan = &join->plan;
-    join_slot *row = join_slot_at(&join->slots, track->closed.head);
-    sleet_value *columns = join_row_values(join, row, join->record);
-    sleet_value *marks = columns + plan->column_count; /* emitted only with mark_filled */
-    for (size_t i = 0; i < plan->column_count; i++) {
-        if (plan->fills[i].method == SLEET_FILL_NONE) continue;
-        const bool missing = columns[i].type == SLEET_NULL;
-        if (missing) columns[i] = filled_value(join, track, i, row->time);
-        *marks++ = sleet_bool(missing && columns[i].type != SLEET_NULL);
-    }
-    SLEET_TRY(sleet_emit(join->ctx, (sleet_values){join->record, plan->fields.count}));
-
-    const join_id id = join_queue_pop(&join->slots, &track->closed);
-    remember(join, track, id);
-    join_slot_free(&join->slots, id);
-    return SLEET_OK;
-}
-
-bool join_fill_remembers(const join_task *join, const join_track *track, sleet_time time) {
-    for (size_t i = 0; i < join->plan.column_count; i++)
-        if (reaches(&track->memories[i], &join->plan.fills[i], time)) return true;
-    return false;
+    return horizon;
 }

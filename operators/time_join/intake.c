@@ -1,75 +1,42 @@
-/* From a reading to its pending slot, one at a time. */
-#include "tracks.h"
+/* From a reading to its place in a run. */
+#include "join.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 
-static inline bool slot_is_for(const join_slots *slots, join_slot *slot, const sleet_value *key,
-                               sleet_time time) {
-    if (slot->time != time) return false;
-    for (size_t i = 0; i < slots->key_count; i++)
-        if (!join_cell_equals(slots, join_key_cell(slots, slot, i), &key[i])) return false;
-    return true;
+/* To place a reading further back than this would move too much, so it joins the unsorted tail. */
+enum { MOVED_ENTRIES_MAX = 4096 };
+
+/* Setting readings aside */
+
+static const char *detail_for(const join_task *join, sleet_reason reason) {
+    if (reason == SLEET_OVERWRITTEN)
+        return "another reading with the same key and time supplies its cells";
+    return join->plan.config.kind == SLEET_JOIN_INNER
+               ? "the join is inner, and its row lacks a reading of another input"
+               : "the join is left, and its row lacks a reading of the first input";
 }
 
-typedef struct slot_search {
-    const join_slots *slots;
-    const sleet_value *key;
-    sleet_time time;
-} slot_search;
-
-static inline bool is_slot_for(const void *wanted, join_id id) {
-    const slot_search *search = wanted;
-    return slot_is_for(search->slots, join_slot_at(search->slots, id), search->key, search->time);
+sleet_status join_set_aside(join_task *join, sleet_reason reason, const join_key *key,
+                            const join_input *input, join_entry *reading) {
+    const sleet_values name = sleet_keyed_key(join->keyed, key);
+    sleet_value *value = join->values;
+    for (size_t i = 0; i < name.count; i++) *value++ = name.items[i];
+    *value++ = sleet_timestamp(sleet_time_mirror(reading->time, join->plan.descending));
+    for (size_t i = 0; i < input->column_count; i++) *value++ = join_cell_value(&reading->cells[i]);
+    SLEET_TRY(sleet_set_aside(join->ctx, &(sleet_reject){.reason = reason,
+                                                         .detail = detail_for(join, reason),
+                                                         .schema = &input->kept,
+                                                         .values = join->values}));
+    for (size_t i = 0; i < input->column_count; i++)
+        join_cell_clear(join->keyed, &reading->cells[i]);
+    return SLEET_OK;
 }
 
-static inline join_id find(const join_task *join, const sleet_value *key, sleet_time time,
-                           uint32_t hash) {
-    const join_id *id =
-        join_index_find(&join->pending, hash, is_slot_for, &(slot_search){&join->slots, key, time});
-    return id ? *id : 0;
-}
-
-join_id join_pending_take(join_task *join, const sleet_value *key, join_key_hash hash,
-                          sleet_time time) {
-    const join_id id = find(join, key, time, join_pending_hash(hash, time));
-    join_index_remove(&join->pending, join_pending_hash(hash, time), id);
-    return id;
-}
-
-static uint32_t slot_hash(const void *slots, join_id id) {
-    const join_slot *slot = join_slot_at(slots, id);
-    return join_pending_hash(slot->hash, slot->time);
-}
-
-sleet_status join_pending_reserve(join_task *join, size_t more) {
-    return join_index_reserve(&join->pending, more, slot_hash, &join->slots);
-}
-
-/* Lent until the next call. */
-static inline const sleet_value *key_of(const join_task *join, const join_reading *reading) {
-    const size_t *fields = reading->input->key_fields;
-    if (join->plan.key_count == 1) return &reading->values[fields[0]];
-    for (size_t i = 0; i < join->plan.key_count; i++) join->key[i] = reading->values[fields[i]];
-    return join->key;
-}
-
-sleet_status join_admit(join_task *join, const join_reading *reading, join_key_clock *clock) {
-    const uint32_t hash = join_pending_hash(reading->hash, reading->time);
-    const sleet_value *key = key_of(join, reading);
-    join_id id = find(join, key, reading->time, hash);
-    if (!id) {
-        SLEET_TRY(join_slot_new(&join->slots, key, reading->hash, reading->time, &id));
-        join_index_add(&join->pending, hash, id);
-        SLEET_TRY(clock ? join_clock_add(join, clock, reading->time)
-                        : join_agenda_add(&join->agenda, reading->time, id));
-    }
-    join_slot *slot = join_slot_at(&join->slots, id);
-    if (join_slot_has(&join->slots, slot, reading->input)) return join_overwrite(join, id, reading);
-    return join_slot_store(&join->slots, slot, reading->input, reading->values);
-}
-
-sleet_status join_set_late(join_task *join, const sleet_tuple *tuple, sleet_duration late_by,
-                           const char *watermark) {
+/* With a `late_by` of 0 the reading is in order, but its rows were closed while its input was
+ * silent, and no lateness would have kept it. */
+static sleet_status set_late(join_task *join, const sleet_batch *in, size_t row,
+                             sleet_duration late_by) {
     const double seconds = (double)late_by / (double)SLEET_SECONDS(1);
     if (seconds > *join->late_by_seconds) *join->late_by_seconds = seconds;
     *join->late_after_wait += late_by <= 0;
@@ -78,57 +45,194 @@ sleet_status join_set_late(join_task *join, const sleet_tuple *tuple, sleet_dura
         detail[96] = "it came after the wait for its input had ended";
     if (late_by > 0 && sleet_reject_is_read(join->ctx, SLEET_LATE)) {
         sleet_duration_format(late_by, duration);
-        snprintf(detail, sizeof detail, "%s behind %s", duration, watermark);
+        snprintf(detail, sizeof detail, "%s behind its %s's watermark", duration,
+                 join->plan.config.key_clocks ? "key" : "source");
     }
-    return sleet_set_aside(join->ctx, &(sleet_reject){.reason = SLEET_LATE,
-                                                      .detail = detail,
-                                                      .schema = tuple->origin->schema,
-                                                      .values = tuple->values});
+    return sleet_set_aside(
+        join->ctx, &(sleet_reject){.reason = SLEET_LATE,
+                                   .detail = detail,
+                                   .schema = in->origin->schema,
+                                   .values = sleet_input_tuple(join->ctx, in, row)->values});
 }
 
-join_key_hash join_key_hash_of(const join_task *join, const sleet_tuple *tuple) {
-    const join_input_state *state = &join->inputs[tuple->origin->input];
-    const join_reading reading = {.input = &join->plan.inputs[tuple->origin->input],
-                                  .values = tuple->values};
-    return join_key_hash_make(
-        state->grouped ? sleet_key_group(tuple->key_hash) : sleet_home_group(join->ctx),
-        state->whole_key
-            ? tuple->key_hash
-            : sleet_values_hash((sleet_values){key_of(join, &reading), join->plan.key_count}));
-}
+/* Ties. Readings with the same time lie together, oldest first, and the later wins cell by cell. So
+ * one stays for as long as it has a value where all later ones are null. */
 
-static sleet_status take_by_key_clock(join_task *join, const sleet_tuple *tuple,
-                                      const join_reading *reading) {
-    join_track *track;
-    SLEET_TRY(join_track_get(join, key_of(join, reading), reading->hash, &track));
-    const sleet_duration late_by =
-        join_clock_observe(join, track->clock, tuple->origin->input, reading->time);
-    if (late_by || reading->time < track->clock->closed)
-        return join_set_late(join, tuple, late_by, "its key's watermark");
-    SLEET_TRY(join_admit(join, reading, track->clock));
-    return join_clock_advance(join, track);
-}
-
-sleet_status join_take_by_key_clocks(join_task *join, const sleet_tuple *in, size_t count) {
-    const join_input *input = &join->plan.inputs[in->origin->input];
-    join_reading readings[JOIN_STRIDE];
-    SLEET_TRY(join_pending_reserve(join, count));
-    for (size_t i = 0; i < count; i++) {
-        const sleet_time time =
-            sleet_time_mirror(in[i].values[input->time_field].time, join->plan.descending);
-        const join_key_hash hash = join_key_hash_of(join, &in[i]);
-        readings[i] = (join_reading){input, in[i].values, time, hash};
-        join_index_prefetch(&join->pending, join_pending_hash(hash, time));
-        sleet_table_prefetch(join->tracks, join_track_hash(hash));
+/* Marks the columns where the reading has a value, and returns whether one was not marked yet. */
+static bool cover(join_task *join, const join_entry *reading, size_t width) {
+    bool supplies = false;
+    for (size_t i = 0; i < width; i++) {
+        if (reading->cells[i].type == SLEET_NULL) continue;
+        supplies |= !join->covered[i];
+        join->covered[i] = true;
     }
-    for (size_t i = 0; i < count; i++) SLEET_TRY(take_by_key_clock(join, &in[i], &readings[i]));
+    return supplies;
+}
+
+static bool follows_a_tie(const join_run *run, size_t width, uint32_t place) {
+    return place > run->first &&
+           join_run_at(run, width, place - 1)->time == join_run_at(run, width, place)->time;
+}
+
+/* The reading at `newest` has just come, and follows a tie. */
+static sleet_status settle_ties(join_task *join, join_key *key, size_t input, uint32_t newest) {
+    const join_input *series = &join->plan.inputs[input];
+    const size_t width = series->column_count;
+    join_run *run = &key->runs[input];
+    memset(join->covered, 0, width * sizeof *join->covered);
+    for (uint32_t place = newest;; place--) {
+        join_entry *reading = join_run_at(run, width, place);
+        const bool is_last = !follows_a_tie(run, width, place);
+        if (!cover(join, reading, width)) {
+            SLEET_TRY(join_set_aside(join, SLEET_OVERWRITTEN, key, series, reading));
+            join_run_remove(run, width, place);
+            if (place == newest) return SLEET_OK; /* it is all nulls, and changes nothing */
+        }
+        if (is_last) return SLEET_OK;
+    }
+}
+
+/* Unsorted tails */
+
+typedef struct tail_entry {
+    sleet_time time;
+    uint32_t place;
+} tail_entry;
+
+static int compare_tail_entries(const void *left, const void *right) {
+    const tail_entry *a = left, *b = right;
+    if (a->time != b->time) return a->time < b->time ? -1 : 1;
+    return a->place < b->place ? -1 : 1;
+}
+
+/* Writes the run anew from `old`, a copy of it, whose tail is in `tail` by time and arrival. */
+static sleet_status merge_tail(join_task *join, join_key *key, size_t input, const join_run *old,
+                               const tail_entry *tail) {
+    const size_t width = join->plan.inputs[input].column_count;
+    const tail_entry *const tail_end = tail + old->unsorted;
+    join_run *run = &key->runs[input];
+    run->first = run->end = run->unsorted = 0;
+    sleet_status status = SLEET_OK; /* the run must get all its cells back, whatever fails */
+    for (uint32_t next = 0, end = old->end - old->unsorted; next < end || tail < tail_end;) {
+        const bool from_tail =
+            tail < tail_end && (next == end || tail->time < join_run_at(old, width, next)->time);
+        const uint32_t place = run->end++;
+        memcpy(join_run_at(run, width, place),
+               join_run_at(old, width, from_tail ? tail++->place : next++), join_entry_size(width));
+        if (from_tail && status == SLEET_OK && follows_a_tie(run, width, place))
+            status = settle_ties(join, key, input, place);
+    }
+    return status;
+}
+
+static sleet_status sort_run(join_task *join, join_key *key, size_t input) {
+    const join_run *run = &key->runs[input];
+    const size_t width = join->plan.inputs[input].column_count;
+    const uint32_t count = run->end - run->first;
+    const join_run old = {malloc(count * join_entry_size(width)), 0, count, count, run->unsorted};
+    tail_entry *tail = malloc(old.unsorted * sizeof *tail);
+    sleet_status status = SLEET_ERR_MEMORY;
+    if (old.entries && tail) {
+        memcpy(old.entries, join_run_at(run, width, run->first), count * join_entry_size(width));
+        for (uint32_t i = 0, place = count - old.unsorted; i < old.unsorted; i++, place++)
+            tail[i] = (tail_entry){join_run_at(&old, width, place)->time, place};
+        qsort(tail, old.unsorted, sizeof *tail, compare_tail_entries);
+        status = merge_tail(join, key, input, &old, tail);
+    }
+    free(old.entries);
+    free(tail);
+    return status;
+}
+
+sleet_status join_sort_runs(join_task *join, join_key *key) {
+    for (size_t i = 0; i < join->plan.input_count; i++)
+        if (key->runs[i].unsorted) SLEET_TRY(sort_run(join, key, i));
     return SLEET_OK;
 }
 
-sleet_status join_take_back(join_task *join, const join_reading *reading) {
-    join_track *track = NULL;
-    if (join->plan.config.key_clocks)
-        SLEET_TRY(join_track_get(join, key_of(join, reading), reading->hash, &track));
-    SLEET_TRY(join_pending_reserve(join, 1));
-    return join_admit(join, reading, track ? track->clock : NULL);
+/* Readings */
+
+sleet_status join_admit(join_task *join, join_key *key, size_t input, sleet_time time,
+                        const sleet_value *values) {
+    const size_t width = join->plan.inputs[input].column_count;
+    join_run *run = &key->runs[input];
+    if (run->end == run->capacity) {
+        if (run->unsorted) SLEET_TRY(sort_run(join, key, input)); /* which may free some */
+        SLEET_TRY(join_run_make_room(join->keyed, run, width));
+    }
+    uint32_t place = run->unsorted ? run->end : join_run_place_for(run, width, time);
+    if (run->unsorted || run->end - place > MOVED_ENTRIES_MAX) {
+        place = run->end;
+        run->unsorted++;
+        join->has_unsorted = true;
+    }
+    join_entry *reading = join_run_at(run, width, place);
+    if (place < run->end)
+        memmove(join_run_at(run, width, place + 1), reading,
+                (run->end - place) * join_entry_size(width));
+    run->end++;
+    key->earliest = join_earlier(key->earliest, time);
+    reading->time = time;
+    sleet_status status = SLEET_OK; /* every cell is written, so that the run can be released */
+    for (size_t i = 0; i < width; i++)
+        if (join_cell_store(join->keyed, &reading->cells[i], values[i]) != SLEET_OK)
+            status = SLEET_ERR_MEMORY;
+    if (status != SLEET_OK || run->unsorted || !follows_a_tie(run, width, place)) return status;
+    return settle_ties(join, key, input, place);
+}
+
+static sleet_status admit_row(join_task *join, join_key *key, const sleet_batch *in, size_t row,
+                              sleet_time time) {
+    const join_input *input = &join->plan.inputs[in->origin->input];
+    for (size_t i = 0; i < input->column_count; i++)
+        join->values[i] = sleet_batch_get(in, sleet_batch_column(in, input->value_fields[i]), row);
+    return join_admit(join, key, in->origin->input, time, join->values);
+}
+
+/* A reading is late only against what its own input has sent for its key, so the rows do not depend
+ * on how the inputs interleave, unless a wait is cut short. */
+static sleet_status take_on_key_clock(join_task *join, join_key *key, const sleet_batch *in,
+                                      size_t row, sleet_time time) {
+    join_clock *clock = join_clock_of(join, key);
+    const sleet_duration late_by = sleet_keyed_observe(join->keyed, key, in->origin->input, time);
+    if (late_by || time < clock->closed) return set_late(join, in, row, late_by);
+    SLEET_TRY(admit_row(join, key, in, row, time));
+    if (join->tick) clock->reached[0] = join_later(clock->reached[0], sleet_time_add(time, 1));
+    return join_arm(join, key);
+}
+
+static sleet_status take_on_stream_clock(join_task *join, join_key *key, const sleet_batch *in,
+                                         size_t row, sleet_time time) {
+    if (in->late_by[row] > 0 || time < join->closed) {
+        SLEET_TRY(set_late(join, in, row, in->late_by[row]));
+        /* The key may be new. It has other rows of this batch to come, so it is removed later. */
+        if (key->earliest != SLEET_TIME_MAX) return SLEET_OK;
+        return sleet_keyed_wake_by(join->keyed, key, JOIN_ROW_TIMER, SLEET_TIME_MIN);
+    }
+    if (time >= join->newest) join->newest = sleet_time_add(time, 1);
+    SLEET_TRY(admit_row(join, key, in, row, time));
+    return sleet_keyed_wake_by(join->keyed, key, JOIN_ROW_TIMER,
+                               sleet_time_add(time, join->plan.config.tolerance));
+}
+
+/* The keys' blocks and then the ends of their runs are loaded first, so that the cache misses of
+ * many readings overlap. */
+__attribute__((flatten)) sleet_status join_take_batch(join_task *join, sleet_batch *in) {
+    const size_t count = in->count, input = in->origin->input;
+    const size_t width = join->plan.inputs[input].column_count;
+    void *keys[SLEET_BATCH_ROWS_MAX];
+    SLEET_TRY(sleet_keyed_blocks(join->keyed, in, keys));
+    for (size_t row = 0; row < count; row++) {
+        const join_run *run = &((const join_key *)keys[row])->runs[input];
+        const uintptr_t end = (uintptr_t)run->entries + run->end * join_entry_size(width);
+        __builtin_prefetch((const void *)(end - 2 * join_entry_size(width)));
+        __builtin_prefetch((const void *)(end + join_entry_size(width)));
+    }
+    const uint64_t *times = sleet_batch_column(in, join->plan.inputs[input].time_field).words;
+    for (size_t row = 0; row < count; row++) {
+        const sleet_time time = sleet_time_mirror((sleet_time)times[row], join->plan.descending);
+        SLEET_TRY(join->clock_offset ? take_on_key_clock(join, keys[row], in, row, time)
+                                     : take_on_stream_clock(join, keys[row], in, row, time));
+    }
+    return SLEET_OK;
 }

@@ -1,134 +1,167 @@
-/* One task of a TimeJoin. A reading goes through up to three stages:
+/* One task of a TimeJoin. Each key has a run of unused readings for each input, in order of time.
+ * That one structure serves exact times, tolerance, fill and both kinds of clock:
  *
- * 1. Intake puts it in the slot for its key and time, where it is pending until the watermark has
- *    passed. The agenda, or the key's own clock, then releases the slots in time order. In an exact
- *    join without fill each is a finished row, and nothing is kept for a key.
- * 2. Otherwise a slot joins its key's track. There the earliest slot takes what it lacks from those
- *    within the tolerance, and so closes as a row.
- * 3. A closed row waits for what linear fill needs, is filled, and leaves. */
+ * 1. Intake puts a reading in its run, unless it is late.
+ * 2. The key's timer is set to when its next row can close. On the stream's clock that is a time
+ *    which the watermark must pass, so rows leave in order of time across keys. On a key's own
+ *    clock the timer is only set once the row is ready.
+ * 3. Closing a row takes the front reading of each run that is within the tolerance.
+ * 4. The row is filled and leaves, or first waits for the values that linear fill needs. */
 #ifndef JOIN_JOIN_H
 #define JOIN_JOIN_H
 
-#include "agenda.h"
-#include "alarms.h"
-#include "slots.h"
+#include "plan.h"
+#include "run.h"
 
-#include <sleet/table.h>
+/* A key's timers in event time. The second is at the time of its first row that waits for fill. */
+enum { JOIN_ROW_TIMER, JOIN_WAITING_TIMER };
 
-/* How many slots are prefetched together. */
-enum { JOIN_STRIDE = 128 };
+/* A key's block. What the config calls for of join_clock and join_fill_state follows the runs. */
+typedef struct join_key {
+    sleet_time earliest; /* of its readings, if it has any; otherwise SLEET_TIME_MAX */
+    join_run runs[];
+} join_key;
 
-typedef struct join_input_state {
-    bool grouped;   /* its tuples' key_hash gives their key group */
-    bool whole_key; /* that hash is the one of the whole key */
-    bool ended;
-} join_input_state;
+/* max_wait is counted in this many ticks. */
+enum { JOIN_WAIT_TICKS = 4 };
 
-/* The wall clock of max_wait and forget_after. */
-typedef struct join_ticker {
-    sleet_duration period; /* 0 if neither is set */
-    sleet_time last;       /* monotonic */
-    bool blocked;          /* the output was full since then */
-} join_ticker;
+/* With key clocks. Without max_wait only the first member is there. */
+typedef struct join_clock {
+    sleet_time closed;  /* earlier readings are late */
+    sleet_time overdue; /* earlier rows have waited for max_wait */
+
+    /* One past the greatest time that it had taken in: now, a tick ago, and so on. */
+    sleet_time reached[JOIN_WAIT_TICKS];
+    sleet_time next_tick; /* on the clock of wall timers; 0 while nothing waits */
+} join_clock;
+
+/* A column's last real value among the rows that have left. */
+typedef struct join_memory {
+    sleet_time time;
+    uint32_t nulls_ahead; /* so many waiting rows, from the first on, are null in this column */
+    join_cell cell;
+} join_memory;
+
+/* With any fill. */
+typedef struct join_fill_state {
+    join_run waiting; /* rows that are closed, with their nulls, and have not left */
+    join_memory memories[];
+} join_fill_state;
 
 typedef struct join_task {
     sleet_context *ctx;
     join_plan plan;
-    join_input_state *inputs;
+    sleet_keyed *keyed;
+    size_t clock_offset, fill_offset; /* within a join_key; 0 for a part that is not there */
+    sleet_duration tick;              /* of max_wait; 0 without */
 
-    join_slots slots;
-    join_index pending; /* the slots that are not released yet, by key and time */
-    join_agenda agenda; /* the same by time, unless clocks are per key */
-    sleet_time closed;  /* earlier readings are late, unless clocks are per key */
-    bool flushing;      /* rows leave without waiting */
+    sleet_time closed; /* on the stream's clock: earlier readings are late */
+    sleet_time newest; /* one past the greatest time that was taken in */
+    bool flushing;     /* rows leave without waiting */
+    bool has_unsorted; /* some run may have an unsorted tail */
 
-    sleet_table *tracks;
-    size_t prune_at;    /* the number of tracks at which those with nothing to keep are removed */
-    join_alarms due;    /* for each track, the time that the watermark must pass to move it on */
-    join_alarms oldest; /* for each track, the time of its first closed row */
-    size_t clock_bytes;
-    join_ticker ticker;
-
-    /* Scratch */
-    sleet_value *key;
-    sleet_value *tuple;  /* one of any input */
-    sleet_value *record; /* a row with its marks, or a record of a checkpoint */
-    sleet_value *rows;   /* JOIN_STRIDE of them */
-    join_slot **sources; /* for each input */
-    bool *covered;       /* for each column */
+    sleet_batch out;
+    join_entry *row;     /* the row that is closing; its cells are null in between */
+    sleet_value *values; /* room for a record of a checkpoint, or a reject */
+    bool *covered;       /* room for each column */
 
     uint64_t *used, *late_after_wait;
     double *late_by_seconds, *state_bytes;
 } join_task;
 
-/* A reading on its way in. Its key and values are those of `values` that `input` points out. */
-typedef struct join_reading {
-    const join_input *input;
-    const sleet_value *values;
-    sleet_time time;
-    join_key_hash hash;
-} join_reading;
-
-static inline join_key_hash join_key_hash_make(uint32_t group, uint64_t whole_key_hash) {
-    return (uint32_t)whole_key_hash * SLEET_KEY_GROUPS + group;
+static inline sleet_time join_later(sleet_time a, sleet_time b) {
+    return a > b ? a : b;
 }
 
-static inline uint32_t join_key_group(join_key_hash hash) {
-    return hash % SLEET_KEY_GROUPS;
+static inline sleet_time join_earlier(sleet_time a, sleet_time b) {
+    return a < b ? a : b;
 }
 
-static inline uint32_t join_pending_hash(join_key_hash key, sleet_time time) {
-    return join_hash((uint64_t)time + key * UINT64_C(0xd6e8feb86659fd93));
+static inline join_clock *join_clock_of(const join_task *join, const join_key *key) {
+    return (join_clock *)((const char *)key + join->clock_offset);
+}
+
+static inline join_fill_state *join_fill_of(const join_task *join, const join_key *key) {
+    return (join_fill_state *)((const char *)key + join->fill_offset);
+}
+
+static inline bool join_has_waiting_rows(const join_task *join, const join_key *key) {
+    return join->fill_offset && !join_run_is_empty(&join_fill_of(join, key)->waiting);
+}
+
+static inline join_entry *join_first_waiting(const join_task *join, const join_key *key) {
+    const join_run *waiting = &join_fill_of(join, key)->waiting;
+    return join_run_at(waiting, join->plan.column_count, waiting->first);
 }
 
 /* intake.c */
 
-typedef struct join_key_clock join_key_clock;
+sleet_status join_take_batch(join_task *join, sleet_batch *in);
 
-join_key_hash join_key_hash_of(const join_task *join, const sleet_tuple *tuple);
+/* Puts a reading that is not late in its run. */
+sleet_status join_admit(join_task *join, join_key *key, size_t input, sleet_time time,
+                        const sleet_value *values);
 
-/* Makes room for `more` calls of join_admit. */
-sleet_status join_pending_reserve(join_task *join, size_t more);
+/* Brings the unsorted tails of the key's runs into order. */
+sleet_status join_sort_runs(join_task *join, join_key *key);
 
-/* Puts a reading that is not late in its slot. `clock` is its key's, or NULL. */
-sleet_status join_admit(join_task *join, const join_reading *reading, join_key_clock *clock);
+/* Sets a reading aside as overwritten or unmatched, and leaves its cells null. */
+sleet_status join_set_aside(join_task *join, sleet_reason reason, const join_key *key,
+                            const join_input *input, join_entry *reading);
 
-/* Sets aside a reading that is `late_by` behind `watermark`. With 0 it is in order, but its rows
- * were closed while its input was silent, and no lateness would have kept it. */
-sleet_status join_set_late(join_task *join, const sleet_tuple *tuple, sleet_duration late_by,
-                           const char *watermark);
+/* schedule.c */
 
-/* Takes in at most JOIN_STRIDE tuples of one input, where clocks are per key. */
-sleet_status join_take_by_key_clocks(join_task *join, const sleet_tuple *in, size_t count);
+bool join_has_rows(const join_task *join, const join_key *key);
 
-/* Takes in a reading from a checkpoint, which is never late. */
-sleet_status join_take_back(join_task *join, const join_reading *reading);
+/* After a change to a key: moves its own clock as far as its watermark, and sets its timers. On the
+ * stream's clock a key that has nothing to keep is removed. */
+sleet_status join_arm(join_task *join, join_key *key);
 
-/* Takes this key and time's slot, which must be there, out of `pending`. */
-join_id join_pending_take(join_task *join, const sleet_value *key, join_key_hash hash,
-                          sleet_time time);
+/* After a change that bears on every key. */
+sleet_status join_arm_all(join_task *join);
 
-/* stride.c: takes in at most JOIN_STRIDE tuples of one input, where the clock is the stream's. */
-sleet_status join_take_stride(join_task *join, const sleet_tuple *in, size_t count);
+/* Closes and emits all rows that are due. SLEET_AGAIN if the output filled up first. */
+sleet_status join_run_due(join_task *join);
+
+/* Counts the ticks of max_wait that have passed. */
+sleet_status join_count_ticks(join_task *join);
+
+/* Once all that is due has left, no row to come is earlier than this. */
+sleet_status join_earliest_to_come(join_task *join, sleet_time *out);
 
 /* rows.c */
 
-/* Puts a reading in a slot that already has one of its input. */
-sleet_status join_overwrite(join_task *join, join_id id, const join_reading *reading);
+/* Closes the key's next row. It leaves, waits for linear fill, or is set aside as unmatched. */
+sleet_status join_close_row(join_task *join, join_key *key);
 
-/* Makes a row of `row` and the readings in join->sources, or sets them aside as unmatched. Either
- * way they leave their slots. */
-sleet_status join_row_close(join_task *join, join_slot *row, bool *kept);
+/* Fills the row and writes it to `out`. Its cells are left null. */
+sleet_status join_write_row(join_task *join, join_key *key, join_entry *row);
 
-/* Writes the key, the time and the columns, and returns where the columns start. */
-sleet_value *join_row_values(const join_task *join, join_slot *row, sleet_value *values);
+/* fill.c */
 
-/* Closes, emits and frees at most JOIN_STRIDE released slots that need no track. */
-sleet_status join_rows_finish(join_task *join, const join_id *ids, size_t count);
+/* Moves join->row to the key's rows that wait. */
+sleet_status join_fill_hold_row(join_task *join, join_key *key);
+
+/* The watermark must pass this time before the first waiting row can be filled. SLEET_TIME_MIN if
+ * it has all that it needs. */
+sleet_time join_fill_due(const join_task *join, join_key *key);
+
+/* Writes the first waiting row. */
+sleet_status join_fill_release(join_task *join, join_key *key);
+
+/* What stands for a null in this column of a row that is leaving. It borrows from the key. */
+sleet_value join_fill_value(const join_task *join, join_key *key, size_t column, sleet_time time);
+
+/* Takes over a real value of a row that has left, if later rows can use it. */
+void join_fill_remember(join_task *join, join_key *key, size_t column, sleet_time time,
+                        join_cell *cell);
+
+/* The last time at which a row could be filled from the key's memories, or SLEET_TIME_MIN. */
+sleet_time join_fill_horizon(const join_task *join, const join_key *key);
 
 /* checkpoint.c */
 
-enum { JOIN_RECORD_HEAD = 3 }; /* the values before a record's key */
+enum { JOIN_RECORD_EXTRA = 6 }; /* the most values of a record, besides a key and the columns */
 
 sleet_status join_save(sleet_context *ctx);
 sleet_status join_restore(sleet_context *ctx, uint32_t key_group, sleet_values record);

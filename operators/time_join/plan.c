@@ -90,7 +90,6 @@ static sleet_status plan_input(sleet_context *ctx, join_plan *plan, size_t index
 
     plan->inputs[index] = (join_input){
         .time_field = schema->time_field,
-        .key_fields = fields,
         .value_fields = fields + first_value,
         .first_column = plan->column_count,
         .column_count = kept->count - first_value,
@@ -174,7 +173,8 @@ static sleet_status plan_fills(sleet_context *ctx, join_plan *plan, const sleet_
         if (given) *fill = *given;
         fill->column = columns->names[i];
         SLEET_TRY(settle_fill(ctx, fill));
-        if (fill->method != SLEET_FILL_NONE) plan->tracks_keys = true;
+        plan->fills_any |= fill->method != SLEET_FILL_NONE;
+        plan->fills_linearly |= fill->method == SLEET_FILL_LINEAR;
     }
     return SLEET_OK;
 }
@@ -222,7 +222,6 @@ sleet_status join_plan_make(sleet_context *ctx, join_plan *plan) {
     *plan = (join_plan){.input_count = sleet_input_count(ctx)};
     SLEET_TRY(settle_config(ctx, &plan->config));
     plan->key_count = sleet_fields_count(plan->config.key);
-    plan->tracks_keys = plan->config.tolerance || plan->config.key_clocks;
     SLEET_TRY(plan_inputs(ctx, plan));
     return plan_fields(ctx, plan);
 }
@@ -238,7 +237,7 @@ static const char *duration_text(sleet_duration duration, char text[SLEET_TIME_T
 static sleet_status declare_settings(sleet_context *ctx, const join_plan *plan) {
     const sleet_time_join_config *config = &plan->config;
     char text[1024];
-    SLEET_TRY(sleet_declare_setting(ctx, "layout", "%d", STATE_LAYOUT));
+    SLEET_TRY(sleet_declare_layout(ctx, STATE_LAYOUT, 1));
     SLEET_TRY(sleet_declare_setting(ctx, "key", "%s",
                                     sleet_fields_format(config->key, text, sizeof text)));
     SLEET_TRY(sleet_declare_setting(ctx, "kind", "%s", kind_names[config->kind]));
@@ -272,7 +271,7 @@ sleet_status join_declare(sleet_context *ctx) {
                                .descending = plan.descending};
     SLEET_TRY(sleet_declare_stream(ctx, &rows));
     SLEET_TRY(sleet_declare_key(ctx, plan.key_count ? plan.config.key : NULL));
-    if (!plan.config.key_clocks) sleet_declare_traits(ctx, SLEET_ALIGNS);
+    sleet_declare_traits(ctx, plan.config.key_clocks ? SLEET_ALIGNS_BY_KEY : SLEET_ALIGNS);
     return declare_settings(ctx, &plan);
 }
 

@@ -6,7 +6,7 @@
 
 typedef struct join_input {
     size_t time_field;
-    const size_t *key_fields, *value_fields;
+    const size_t *value_fields;
     size_t first_column, column_count; /* where its values stand among those of all inputs */
     sleet_schema kept;                 /* what is kept of a tuple: key, time and values */
 } join_input;
@@ -18,7 +18,7 @@ typedef struct join_plan {
     sleet_fill *fills;   /* one for each column */
     sleet_fields fields; /* of the rows */
     bool descending;
-    bool tracks_keys; /* a row depends on more than the readings at its own key and time */
+    bool fills_any, fills_linearly;
 } join_plan;
 
 /* It lives in the context's arena. */

@@ -179,6 +179,7 @@ __attribute__((noinline)) static key_record *add_record(sleet_keyed *keyed, slee
     record->key->users++;
     keyed->count++;
     keyed->bytes += key_bytes(keyed, record);
+    if (keyed->config.init) keyed->config.init(&keyed->task->context, record->block);
     return keyed->records[id] = record;
 }
 

@@ -36,6 +36,9 @@ typedef struct sleet_keyed_config {
     sleet_duration expire_after;
     bool (*is_busy)(sleet_context *ctx, void *block);
 
+    /* Sets up a new block, where zeros will not do. */
+    void (*init)(sleet_context *ctx, void *block);
+
     /* Frees what a block owns, when its key is removed or expires, and after the task's `close`. */
     void (*release)(sleet_context *ctx, void *block);
 } sleet_keyed_config;
