@@ -130,10 +130,11 @@ static void explain_readings(const call *asked, const sleet_report *report, cons
               stderr);
     if (explain(counts->duplicates, "duplicate: same key, time and values as an earlier reading",
                 sleet_report_first(report, NULL, SLEET_DUPLICATE)))
-        fputs(asked->dedup == DEDUP_BLOOM
-                  ? "  --dedup exact rules out mistaking a new reading; --dedup off passes all on\n"
-                  : "  --dedup off passes them on\n",
-              stderr);
+        fputs(
+            asked->fpp > 0 && asked->clock == CLOCK_OF_STREAM
+                ? "  without --fpp no new reading is mistaken for one; --dedup off passes all on\n"
+                : "  --dedup off passes them on\n",
+            stderr);
     explain_late(asked, report, counts);
     if (explain(counts->overwritten, "overwritten: a later reading has the same key and time",
                 sleet_report_first(report, NULL, SLEET_OVERWRITTEN)))

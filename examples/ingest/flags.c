@@ -69,9 +69,9 @@ const flag flags[] = {
      "--clock device: drop a silent device's state (forever)"},
 
     {"Duplicates: readings with the same key, time and values",
-     "--dedup", "bloom|exact|off", CALL(CHOICE, dedup), "how to find them (bloom)"},
+     "--dedup", "bloom|exact|off", CALL(CHOICE, dedup), "bloom and exact both confirm each one (bloom)"},
     {0, "--dedup-window", "TIME", CALL(PERIOD, dedup_window), "how long to remember (60s)"},
-    {0, "--fpp", "RATE", CALL(RATE, fpp), "the share of new readings bloom may drop (1e-6)"},
+    {0, "--fpp", "RATE", CALL(RATE, fpp), "saves memory; may drop this share of new readings (none)"},
     {0, "--dedup-memory", "SIZE", CALL(BYTES, dedup_memory),
      "per series and worker; then it forgets early (256M)"},
 

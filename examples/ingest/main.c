@@ -55,13 +55,17 @@ static sleet_status add_reader(const job *self, const series *source, const char
 /* Grouping by the join's key keeps each device's readings in order, and in one worker. */
 static sleet_status add_dedup(const job *self, const char *name, const char *from) {
     const call *asked = self->asked;
+    const bool key_clocks = asked->clock == CLOCK_OF_DEVICE;
     const sleet_component dedup = {
         .name = name,
         .inputs = SLEET_INPUTS({.from = from, .fields = self->key}),
         .parallelism = self->key ? SLEET_PER_WORKER : 1,
         SLEET_DEDUP(.mode = asked->dedup == DEDUP_EXACT ? SLEET_DEDUP_EXACT : SLEET_DEDUP_BLOOM,
                     .window = asked->dedup_window, .false_positive_rate = asked->fpp,
-                    .state_bytes_max = asked->dedup_memory),
+                    .state_bytes_max = asked->dedup_memory, .key_clocks = key_clocks,
+                    .clock_key = key_clocks ? self->key : NULL,
+                    .lateness = key_clocks ? asked->lateness : 0,
+                    .forget_after = asked->forget_after),
     };
     return sleet_builder_add(self->builder, &dedup);
 }

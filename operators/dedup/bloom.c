@@ -1,4 +1,4 @@
-#include "filter.h"
+#include "bloom_filter.h"
 
 #include <inttypes.h>
 #include <math.h>

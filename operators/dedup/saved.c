@@ -1,111 +1,216 @@
-/* An exact set, and each stage of a Bloom filter from the oldest on, is one record of integers:
- *     slice, began, keys, size, capacity, room
- * Its `size` bytes follow in records of one binary each. A stage has 0 for the last two, which
- * follow from its size and the settings. */
+/* A generation of a series in the history is one record, or several if it is large:
+ *
+ *     entries, generation, the number of watermarks, those watermarks, the series' key
+ *
+ * The entries are a binary of chunks, each a byte for the width, one for the count, and then that
+ * many entries. Each stage of a filter, from the oldest on, is a record of integers:
+ *
+ *     slice, began, keys, size, 0, 0
+ *
+ * Its `size` bytes follow in records of one binary each. Layout 1 had no history. It saved exact
+ * sets as it did stages, with the last two not 0, and with whole keys as their bytes. */
 #include "saved.h"
 
-enum { SLICE, BEGAN, KEYS, SIZE, CAPACITY, ROOM, HEAD_VALUES };
-enum { PIECE_BYTES = 1 << 20 };
+#include <stdlib.h>
 
-static sleet_status save_part(sleet_context *ctx, const dedup_set *set, uint64_t keys,
-                              sleet_str bytes, uint64_t capacity, uint64_t room) {
-    SLEET_TRY(
-        sleet_save(ctx, set->group,
-                   SLEET_VALUES(sleet_i64(set->slice), sleet_i64(set->began), sleet_u64(keys),
-                                sleet_u64(bytes.size), sleet_u64(capacity), sleet_u64(room))));
-    for (size_t at = 0; at < bytes.size; at += PIECE_BYTES) {
-        const size_t size = bytes.size - at < PIECE_BYTES ? bytes.size - at : PIECE_BYTES;
-        SLEET_TRY(sleet_save(ctx, set->group, SLEET_VALUES(sleet_binary(bytes.data + at, size))));
-    }
+enum { ENTRIES, GENERATION, CLOCK_COUNT, SERIES_HEAD };
+enum { SLICE, BEGAN, KEYS, SIZE, CAPACITY, ROOM, PART_HEAD };
+enum { PIECE_BYTES = 1 << 20, WHOLE_KEYS_BYTES_MAX = 1 << 30 };
+
+/* Saving */
+
+static sleet_status save_stage(sleet_context *ctx, const dedup_set *set,
+                               const sleet_bloom *filter) {
+    const size_t size = filter->block_count * sizeof(bloom_block);
+    SLEET_TRY(sleet_save(ctx, set->group,
+                         SLEET_VALUES(sleet_i64(set->slice), sleet_i64(set->began),
+                                      sleet_u64(filter->keys), sleet_u64(size), sleet_u64(0),
+                                      sleet_u64(0))));
+    for (size_t at = 0; at < size; at += PIECE_BYTES)
+        SLEET_TRY(sleet_save(
+            ctx, set->group,
+            SLEET_VALUES(sleet_binary((const char *)filter->blocks + at,
+                                      size - at < PIECE_BYTES ? size - at : PIECE_BYTES))));
     return SLEET_OK;
 }
 
 static sleet_status save_stages(sleet_context *ctx, const dedup_set *set) {
-    const sleet_bloom *filters[STAGES_MAX];
+    const sleet_bloom *stages[STAGES_MAX];
     size_t count = 0;
     for (const bloom_stage *stage = &set->stages; stage; stage = stage->older)
-        filters[count++] = &stage->filter;
-    while (count) {
-        const sleet_bloom *filter = filters[--count];
-        const sleet_str bytes = {(const char *)filter->blocks,
-                                 filter->block_count * sizeof(bloom_block)};
-        SLEET_TRY(save_part(ctx, set, filter->keys, bytes, 0, 0));
-    }
+        stages[count++] = &stage->filter;
+    while (count) SLEET_TRY(save_stage(ctx, set, stages[--count]));
     return SLEET_OK;
 }
 
-sleet_status dedup_save(sleet_context *ctx, const dedup_memory *memory) {
-    for (const dedup_set *set = TAILQ_FIRST(&memory->by_age); set; set = TAILQ_NEXT(set, by_age)) {
-        if (memory->settings.exact) {
-            const sleet_str bytes = {set->exact.keys, set->exact.used};
-            SLEET_TRY(save_part(ctx, set, set->keys, bytes, set->capacity, set->exact.room));
-        } else {
-            SLEET_TRY(save_stages(ctx, set));
+/* `record` has all but its first two values. */
+static sleet_status save_generation(sleet_context *ctx, dedup_history *history, uint32_t group,
+                                    const generation *saved, sleet_value *record, size_t count) {
+    sleet_buffer *bytes = &history->bytes;
+    set_cursor cursor = {0};
+    record[GENERATION] = sleet_i64(saved->number);
+    for (const set_chunk *chunk = entry_set_next_chunk(&history->store, &saved->set, &cursor);
+         chunk;) {
+        for (; chunk && bytes->size < PIECE_BYTES;
+             chunk = entry_set_next_chunk(&history->store, &saved->set, &cursor)) {
+            SLEET_TRY(sleet_buffer_append(bytes, (uint8_t[]){chunk->width, chunk->count}, 2));
+            SLEET_TRY(
+                sleet_buffer_append(bytes, chunk->entries, (size_t)chunk->width * chunk->count));
         }
+        record[ENTRIES] = sleet_binary(bytes->data, bytes->size);
+        bytes->size = 0;
+        SLEET_TRY(sleet_save(ctx, group, (sleet_values){record, count}));
     }
     return SLEET_OK;
 }
 
-static sleet_status restore_stage(dedup_restorer *restorer, dedup_memory *memory,
-                                  const int64_t *head) {
-    dedup_set *set = restorer->set;
-    const int64_t block_size = sizeof(bloom_block), blocks = head[SIZE] / block_size;
-    if (set->growths == STAGES_MAX || head[SIZE] % block_size || blocks > BLOOM_BLOCKS_MAX)
+static sleet_status save_series(sleet_context *ctx, dedup_history *history, dedup_series *series,
+                                sleet_value *record) {
+    const size_t clocks = history->settings->key_clocks ? sleet_input_count(ctx) : 0;
+    const sleet_values key = sleet_keyed_key(history->keyed, series);
+    const uint32_t group =
+        history->by_group ? (uint32_t)key.items->u64 : sleet_keyed_group(history->keyed, series);
+    size_t count = SERIES_HEAD;
+    record[CLOCK_COUNT] = sleet_u64(clocks);
+    for (size_t i = 0; i < clocks; i++)
+        record[count++] = sleet_i64(sleet_keyed_watermarks(history->keyed, series)[i]);
+    for (size_t i = 0; i < key.count; i++) record[count++] = key.items[i];
+    for (size_t i = 0; i < series->older_count; i++)
+        SLEET_TRY(save_generation(ctx, history, group, &series->older[i], record, count));
+    return save_generation(ctx, history, group, &series->newest, record, count);
+}
+
+sleet_status dedup_save(sleet_context *ctx, const dedup_filters *filters, dedup_history *history) {
+    for (const dedup_set *set = TAILQ_FIRST(&filters->by_age); set; set = TAILQ_NEXT(set, by_age))
+        SLEET_TRY(save_stages(ctx, set));
+    sleet_value *record = calloc(
+        SERIES_HEAD + sleet_input_count(ctx) + history->settings->key->count, sizeof *record);
+    sleet_status status = record ? SLEET_OK : SLEET_ERR_MEMORY;
+    size_t cursor = 0;
+    for (dedup_series *series;
+         status == SLEET_OK && (series = sleet_keyed_next(history->keyed, &cursor));)
+        status = save_series(ctx, history, series, record);
+    free(record);
+    return status;
+}
+
+/* Restoring the history */
+
+static sleet_status restore_chunks(dedup_history *history, dedup_series *series, int64_t number,
+                                   sleet_str bytes) {
+    for (const char *at = bytes.data, *end = at + bytes.size; at < end;) {
+        if (end - at < 2) return SLEET_ERR_STATE;
+        const size_t width = (uint8_t)at[0], count = (uint8_t)at[1];
+        at += 2;
+        if (!count || width > ENTRY_BYTES_MAX || width * count > (size_t)(end - at))
+            return SLEET_ERR_STATE;
+        for (size_t i = 0; i < count; i++, at += width)
+            SLEET_TRY(history_add(history, series, number, entry_load(at, width)));
+    }
+    return SLEET_OK;
+}
+
+static sleet_status restore_series(const dedup_restorer *restorer, uint32_t group,
+                                   sleet_values record) {
+    dedup_history *history = restorer->history;
+    const size_t clocks = history->settings->key_clocks ? sleet_input_count(restorer->ctx) : 0;
+    const size_t key_count = history->by_group ? 1 : history->series_columns.count;
+    const sleet_value *values = record.items;
+    int64_t number;
+    if (record.count != SERIES_HEAD + clocks + key_count || !values[ENTRIES].size ||
+        sleet_get_i64(&values[GENERATION], &number) != SLEET_OK)
         return SLEET_ERR_STATE;
-    SLEET_TRY(dedup_memory_add_stage(memory, set, (uint32_t)blocks));
-    set->stages.filter.keys = (uint64_t)head[KEYS];
+    const sleet_value own_group = sleet_i64(group);
+    const sleet_values key = {history->by_group ? &own_group : values + SERIES_HEAD + clocks,
+                              key_count};
+    dedup_series *series = sleet_keyed_block(history->keyed, key);
+    if (!series) return SLEET_ERR_MEMORY;
+    for (size_t i = 0; i < clocks; i++)
+        if (sleet_get_i64(&values[SERIES_HEAD + i],
+                          &sleet_keyed_watermarks(history->keyed, series)[i]) != SLEET_OK)
+            return SLEET_ERR_STATE;
+    return restore_chunks(history, series, number,
+                          (sleet_str){values[ENTRIES].data, values[ENTRIES].size});
+}
+
+/* An exact set of layout 1. A time in its keys counts from the start of the set's slice. */
+static sleet_status take_whole_keys(const dedup_restorer *restorer, sleet_value *tuple) {
+    const dedup_settings *settings = restorer->history->settings;
+    const sleet_fields *fields = sleet_input_schema(restorer->ctx, 0)->fields;
+    const uint64_t length = (uint64_t)restorer->filters->slice_length;
+    const sleet_time start = (sleet_time)((uint64_t)restorer->slice * length);
+    sleet_str bytes = {restorer->whole_keys.data, restorer->whole_keys.size};
+    for (int64_t key = 0; key < restorer->keys; key++) {
+        for (size_t i = 0; i < settings->key->count; i++)
+            if (!entry_take_value(&bytes,
+                                  &tuple[sleet_fields_index(fields, settings->key->names[i])]))
+                return SLEET_ERR_STATE;
+        const uint64_t into = settings->time_in_key ? tuple[settings->time_field].u64 : 0;
+        SLEET_TRY(history_add_key(restorer->history, restorer->group, tuple,
+                                  (sleet_time)((uint64_t)start + into)));
+    }
+    return bytes.size ? SLEET_ERR_STATE : SLEET_OK;
+}
+
+static sleet_status restore_whole_keys(dedup_restorer *restorer) {
+    sleet_value *tuple = calloc(sleet_input_schema(restorer->ctx, 0)->fields->count, sizeof *tuple);
+    const sleet_status status = tuple ? take_whole_keys(restorer, tuple) : SLEET_ERR_MEMORY;
+    free(tuple);
+    restorer->whole_keys.size = 0;
+    return status;
+}
+
+/* Restoring parts that come in pieces */
+
+static sleet_status begin_stage(dedup_restorer *restorer, const int64_t *head) {
+    dedup_filters *filters = restorer->filters;
+    const int64_t block_size = sizeof(bloom_block), blocks = head[SIZE] / block_size;
+    dedup_set *set = dedup_filters_find(filters, head[SLICE], restorer->group);
+    if ((set && set->growths == STAGES_MAX) || head[SIZE] % block_size || blocks > BLOOM_BLOCKS_MAX)
+        return SLEET_ERR_STATE;
+    if (!set) set = dedup_filters_new_set(filters, head[SLICE], restorer->group, head[BEGAN]);
+    if (!set) return SLEET_ERR_MEMORY;
+    SLEET_TRY(dedup_filters_add_stage(filters, set, (uint32_t)blocks));
+    set->keys += set->stages.filter.keys = (uint64_t)head[KEYS];
+    filters->keys += (uint64_t)head[KEYS];
     restorer->next = (char *)set->stages.filter.blocks;
     return SLEET_OK;
 }
 
-static sleet_status restore_exact(dedup_restorer *restorer, dedup_memory *memory,
-                                  const int64_t *head) {
-    dedup_set *set = restorer->set;
-    if (set->growths || head[KEYS] > head[CAPACITY] || head[CAPACITY] > EXACT_BYTES_MAX ||
-        head[SIZE] > head[ROOM] || head[ROOM] > EXACT_BYTES_MAX)
-        return SLEET_ERR_STATE;
-    SLEET_TRY(dedup_memory_resize(memory, set, (uint32_t)head[CAPACITY], (uint32_t)head[ROOM]));
-    set->exact.used = (uint32_t)head[SIZE];
-    restorer->next = set->exact.keys;
-    return SLEET_OK;
-}
-
-static sleet_status restore_head(dedup_restorer *restorer, dedup_memory *memory, uint32_t group,
-                                 sleet_values record) {
-    int64_t head[HEAD_VALUES];
-    if (record.count != HEAD_VALUES) return SLEET_ERR_STATE;
-    for (size_t i = 0; i < HEAD_VALUES; i++)
+static sleet_status begin_part(dedup_restorer *restorer, uint32_t group, sleet_values record) {
+    int64_t head[PART_HEAD];
+    if (record.count != PART_HEAD) return SLEET_ERR_STATE;
+    for (size_t i = 0; i < PART_HEAD; i++)
         if (sleet_get_i64(&record.items[i], &head[i]) != SLEET_OK) return SLEET_ERR_STATE;
     if (head[KEYS] < 0 || head[SIZE] <= 0) return SLEET_ERR_STATE;
-
-    dedup_set *set = dedup_memory_find(memory, head[SLICE], group);
-    if (!set) set = dedup_memory_new_set(memory, head[SLICE], group, head[BEGAN]);
-    if (!set) return SLEET_ERR_MEMORY;
-    restorer->set = set;
-    SLEET_TRY((memory->settings.exact ? restore_exact : restore_stage)(restorer, memory, head));
+    restorer->group = group;
+    restorer->slice = head[SLICE];
+    restorer->keys = head[KEYS];
     restorer->missing = (size_t)head[SIZE];
-    set->keys += (uint64_t)head[KEYS];
-    memory->keys += (uint64_t)head[KEYS];
-    return SLEET_OK;
-}
+    if (!head[ROOM]) return begin_stage(restorer, head);
 
-sleet_status dedup_restore(dedup_restorer *restorer, dedup_memory *memory, uint32_t group,
-                           sleet_values record) {
-    if (!restorer->missing) return restore_head(restorer, memory, group, record);
-    sleet_str piece;
-    if (record.count != 1 || sleet_get_binary(record.items, &piece) != SLEET_OK || !piece.size ||
-        piece.size > restorer->missing || group != restorer->set->group)
+    if (head[KEYS] > head[CAPACITY] || head[SIZE] > head[ROOM] || head[ROOM] > WHOLE_KEYS_BYTES_MAX)
         return SLEET_ERR_STATE;
-    restorer->next = mempcpy(restorer->next, piece.data, piece.size);
-    restorer->missing -= piece.size;
-    if (restorer->missing || !memory->settings.exact) return SLEET_OK;
-    dedup_set *set = restorer->set;
-    return exact_index(&set->exact, set->keys, memory->settings.key_width) ? SLEET_OK
-                                                                           : SLEET_ERR_STATE;
+    SLEET_TRY(sleet_buffer_reserve(&restorer->whole_keys, restorer->missing));
+    restorer->whole_keys.size = restorer->missing;
+    restorer->next = restorer->whole_keys.data;
+    return SLEET_OK;
 }
 
-sleet_status dedup_restore_finish(const dedup_restorer *restorer, dedup_memory *memory) {
-    if (restorer->missing) return SLEET_ERR_STATE;
-    dedup_memory_trim(memory);
-    return SLEET_OK;
+sleet_status dedup_restore(dedup_restorer *restorer, uint32_t group, sleet_values record) {
+    const bool begins_with_bytes = record.count && record.items->type == SLEET_BINARY;
+    if (!restorer->missing)
+        return begins_with_bytes ? restore_series(restorer, group, record)
+                                 : begin_part(restorer, group, record);
+    const size_t size = begins_with_bytes && record.count == 1 ? record.items->size : 0;
+    if (!size || size > restorer->missing || group != restorer->group) return SLEET_ERR_STATE;
+    restorer->next = mempcpy(restorer->next, record.items->data, size);
+    restorer->missing -= size;
+    return !restorer->missing && restorer->whole_keys.size ? restore_whole_keys(restorer)
+                                                           : SLEET_OK;
+}
+
+sleet_status dedup_restore_finish(dedup_restorer *restorer) {
+    sleet_buffer_release(&restorer->whole_keys);
+    return restorer->missing ? SLEET_ERR_STATE : SLEET_OK;
 }

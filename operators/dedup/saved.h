@@ -1,23 +1,28 @@
-/* Dedup's memory in checkpoints. */
+/* Dedup's records in a checkpoint. */
 #ifndef DEDUP_SAVED_H
 #define DEDUP_SAVED_H
 
-#include "memory.h"
+#include "filters.h"
+#include "history.h"
 
-enum { DEDUP_LAYOUT = 1 };
+sleet_status dedup_save(sleet_context *ctx, const dedup_filters *filters, dedup_history *history);
 
-/* Where the bytes of the coming records belong. All zeros to begin with. */
+/* Set the first three, and leave the rest zeros. */
 typedef struct dedup_restorer {
-    dedup_set *set;
+    sleet_context *ctx;
+    dedup_filters *filters;
+    dedup_history *history;
+
+    /* The part whose bytes are being read. */
+    uint32_t group;
+    int64_t slice, keys;
     char *next;
     size_t missing;
+    sleet_buffer whole_keys; /* where they go, unless the part is a filter's stage */
 } dedup_restorer;
 
-sleet_status dedup_save(sleet_context *ctx, const dedup_memory *memory);
-
-/* Each returns SLEET_ERR_STATE for what dedup_save cannot have written. */
-sleet_status dedup_restore(dedup_restorer *restorer, dedup_memory *memory, uint32_t group,
-                           sleet_values record);
-sleet_status dedup_restore_finish(const dedup_restorer *restorer, dedup_memory *memory);
+/* Both return SLEET_ERR_STATE for damaged records. Finishing frees what the restorer holds. */
+sleet_status dedup_restore(dedup_restorer *restorer, uint32_t group, sleet_values record);
+sleet_status dedup_restore_finish(dedup_restorer *restorer);
 
 #endif

@@ -4,7 +4,7 @@
 #ifndef DEDUP_STAGES_H
 #define DEDUP_STAGES_H
 
-#include "filter.h"
+#include "bloom_filter.h"
 
 /* More than any memory holds, for the later stages double the whole. */
 enum { STAGES_MAX = 64 };

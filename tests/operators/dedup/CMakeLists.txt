@@ -1,4 +1,4 @@
 sleet_suite(bloom)
 sleet_suite(dedup)
-sleet_suite(dedup_memory)
+sleet_suite(dedup_filters)
 sleet_suite(dedup_model)

@@ -1,4 +1,4 @@
-#include "operators/dedup/filter.h"
+#include "operators/dedup/bloom_filter.h"
 #include "support/check.h"
 
 #include <math.h>

@@ -1,7 +1,7 @@
 /* The inside of sleet_bloom, for Dedup: it makes thousands of small filters at a few rates, embeds
  * them and saves their blocks. */
-#ifndef DEDUP_FILTER_H
-#define DEDUP_FILTER_H
+#ifndef DEDUP_BLOOM_FILTER_H
+#define DEDUP_BLOOM_FILTER_H
 
 #include "probe.h"
 

@@ -1,0 +1,217 @@
+#include "entry_set.h"
+
+#include <stdlib.h>
+
+enum { SLAB_LINES = 1024, FILTER_PROBES = 8 };
+
+/* With a width of at least this, 8 bytes can be read at any entry of a chunk. */
+enum { WIDTH_MIN = 2 };
+
+typedef union line {
+    bloom_block filter;
+    set_chunk chunk;
+    line_number next_free;
+} line;
+_Static_assert(sizeof(line) == sizeof(set_chunk), "a chunk fills its line");
+
+/* Lines */
+
+void set_store_init(set_store *store, sleet_keyed *keyed) {
+    *store = (set_store){.keyed = keyed, .probe = bloom_probe_fastest()};
+}
+
+void set_store_release(set_store *store) {
+    for (size_t i = 0; i < store->slabs.size / sizeof(line *); i++)
+        free(((line **)store->slabs.data)[i]);
+    sleet_buffer_release(&store->slabs);
+}
+
+static line *line_at(const set_store *store, line_number number) {
+    return &((line *const *)store->slabs.data)[number / SLAB_LINES][number % SLAB_LINES];
+}
+
+static bool add_slab(set_store *store) {
+    line *slab = aligned_alloc(sizeof(line), SLAB_LINES * sizeof(line));
+    if (slab && sleet_buffer_append(&store->slabs, &slab, sizeof slab) == SLEET_OK) return true;
+    free(slab);
+    return false;
+}
+
+/* A zeroed line, or 0 when memory is out. */
+static line_number take_line(set_store *store) {
+    line_number number = store->free_line;
+    if (number) {
+        store->free_line = line_at(store, number)->next_free;
+        __builtin_prefetch(line_at(store, store->free_line), 1);
+    } else {
+        number = store->last_line + 1;
+        if (!number) return 0;
+        if (number / SLAB_LINES == store->slabs.size / sizeof(line *) && !add_slab(store)) return 0;
+        store->last_line = number;
+    }
+    sleet_keyed_account(store->keyed, sizeof(line));
+    memset(line_at(store, number), 0, sizeof(line));
+    return number;
+}
+
+static void give_line(set_store *store, line_number number) {
+    line_at(store, number)->next_free = store->free_line;
+    store->free_line = number;
+    sleet_keyed_account(store->keyed, -(ptrdiff_t)sizeof(line));
+}
+
+/* Buckets */
+
+static set_bucket *bucket_at(const entry_set *set, size_t index) {
+    return set->mask ? &set->buckets[index] : (set_bucket *)&set->only;
+}
+
+/* The product draws on all bits of the hash, so a bucket's entries still differ in all of them. */
+static set_bucket *bucket_for(const entry_set *set, uint64_t hash) {
+    return bucket_at(set, hash * UINT64_C(0x9e3779b97f4a7c15) >> 32 & set->mask);
+}
+
+static bool chunk_holds(const set_chunk *chunk, dedup_entry entry) {
+    const size_t width = chunk->width;
+    const uint64_t mask = width < 8 ? (UINT64_C(1) << 8 * width) - 1 : UINT64_MAX;
+    for (const char *at = chunk->entries; at < chunk->entries + chunk->count * width; at += width) {
+        uint64_t low;
+        memcpy(&low, at, sizeof low);
+        if ((low & mask) == entry.low && (width > 8 ? entry_load(at, width).high : 0) == entry.high)
+            return true;
+    }
+    return false;
+}
+
+static bool bucket_holds(const set_store *store, const set_bucket *bucket, dedup_entry entry) {
+    for (line_number number = bucket->chunk; number;) {
+        const set_chunk *chunk = &line_at(store, number)->chunk;
+        number = chunk->older;
+        __builtin_prefetch(line_at(store, number));
+        if (chunk_holds(chunk, entry)) return true;
+    }
+    return false;
+}
+
+/* Whether the entry may be in the bucket. With `add`, the filter has it afterwards. */
+static bool may_hold(const set_store *store, const set_bucket *bucket, uint64_t hash, bool add) {
+    return !bucket->filter ||
+           store->probe(&line_at(store, bucket->filter)->filter, hash, FILTER_PROBES, add);
+}
+
+static void widen(set_chunk *chunk, size_t width) {
+    for (size_t i = chunk->count; i-- > 0;) {
+        const dedup_entry entry = entry_load(chunk->entries + i * chunk->width, chunk->width);
+        memcpy(chunk->entries + i * width, &entry, width);
+    }
+    chunk->width = (uint8_t)width;
+}
+
+static sleet_status bucket_append(set_store *store, set_bucket *bucket, dedup_entry entry) {
+    const size_t size = entry_size(entry) > WIDTH_MIN ? entry_size(entry) : WIDTH_MIN;
+    set_chunk *chunk = bucket->chunk ? &line_at(store, bucket->chunk)->chunk : NULL;
+    if (!chunk ||
+        (chunk->count + 1U) * (size > chunk->width ? size : chunk->width) > sizeof chunk->entries) {
+        const line_number number = take_line(store);
+        if (!number) return SLEET_ERR_MEMORY;
+        chunk = &line_at(store, number)->chunk;
+        chunk->older = bucket->chunk;
+        bucket->chunk = number;
+    }
+    if (size > chunk->width) widen(chunk, size);
+    const size_t width = chunk->width;
+    if (width > ENTRY_BYTES_MAX) __builtin_unreachable(); /* which leaves only the short copies */
+    sleet_copy_short(chunk->entries + chunk->count++ * width, (const char *)&entry, width);
+    return SLEET_OK;
+}
+
+/* Sets */
+
+void entry_set_prefetch(const set_store *store, const entry_set *set, uint64_t hash) {
+    if (!set->count) return;
+    const set_bucket *bucket = bucket_for(set, hash);
+    __builtin_prefetch(line_at(store, bucket->filter));
+    __builtin_prefetch(line_at(store, bucket->chunk));
+}
+
+bool entry_set_contains(const set_store *store, const entry_set *set, dedup_entry entry,
+                        uint64_t hash) {
+    const set_bucket *bucket = bucket_for(set, hash);
+    return may_hold(store, bucket, hash, false) && bucket_holds(store, bucket, entry);
+}
+
+const set_chunk *entry_set_next_chunk(const set_store *store, const entry_set *set,
+                                      set_cursor *cursor) {
+    while (!cursor->next_chunk) {
+        if (cursor->next_bucket > set->mask) return NULL;
+        cursor->next_chunk = bucket_at(set, cursor->next_bucket++)->chunk;
+    }
+    const set_chunk *chunk = &line_at(store, cursor->next_chunk)->chunk;
+    cursor->next_chunk = chunk->older;
+    return chunk;
+}
+
+static uint64_t capacity_of(const entry_set *set) {
+    return ((uint64_t)set->mask + 1) * SET_BUCKET_ENTRIES;
+}
+
+static sleet_status insert(set_store *store, entry_set *set, dedup_entry entry, uint64_t hash,
+                           bool *seen) {
+    set_bucket *bucket = bucket_for(set, hash);
+    if (!bucket->chunk && !bucket->filter && !(bucket->filter = take_line(store)))
+        return SLEET_ERR_MEMORY;
+    *seen = may_hold(store, bucket, hash, true) && bucket_holds(store, bucket, entry);
+    if (*seen) return SLEET_OK;
+    SLEET_TRY(bucket_append(store, bucket, entry));
+    if (!set->count++) store->capacity += capacity_of(set);
+    store->entries++;
+    return SLEET_OK;
+}
+
+__attribute__((noinline)) static sleet_status double_buckets(set_store *store, entry_set *set) {
+    const size_t count = 2 * ((size_t)set->mask + 1), size = count * sizeof(set_bucket);
+    entry_set doubled = {.mask = (uint32_t)count - 1,
+                         .buckets = sleet_keyed_resize(store->keyed, NULL, 0, size)};
+    if (!doubled.buckets) return SLEET_ERR_MEMORY;
+    memset(doubled.buckets, 0, size);
+
+    sleet_status status = SLEET_OK;
+    set_cursor cursor = {0};
+    for (const set_chunk *chunk; (chunk = entry_set_next_chunk(store, set, &cursor));)
+        for (size_t i = 0; i < chunk->count && status == SLEET_OK; i++) {
+            const dedup_entry entry = entry_load(chunk->entries + i * chunk->width, chunk->width);
+            bool seen;
+            status = insert(store, &doubled, entry, entry_hash(entry), &seen);
+        }
+    entry_set_clear(store, set);
+    *set = doubled;
+    return status;
+}
+
+sleet_status entry_set_add(set_store *store, entry_set *set, dedup_entry entry, uint64_t hash,
+                           bool *seen) {
+    SLEET_TRY(insert(store, set, entry, hash, seen));
+    return set->count > capacity_of(set) ? double_buckets(store, set) : SLEET_OK;
+}
+
+void entry_set_shed_filters(set_store *store, entry_set *set) {
+    for (size_t i = 0; i <= set->mask; i++) {
+        set_bucket *bucket = bucket_at(set, i);
+        if (bucket->filter) give_line(store, bucket->filter);
+        bucket->filter = 0;
+    }
+}
+
+void entry_set_clear(set_store *store, entry_set *set) {
+    entry_set_shed_filters(store, set);
+    for (size_t i = 0; i <= set->mask; i++)
+        for (line_number number = bucket_at(set, i)->chunk, older; number; number = older) {
+            older = line_at(store, number)->chunk.older;
+            give_line(store, number);
+        }
+    if (set->count) store->capacity -= capacity_of(set);
+    store->entries -= set->count;
+    if (set->mask)
+        sleet_keyed_resize(store->keyed, set->buckets, (set->mask + 1) * sizeof(set_bucket), 0);
+    *set = (entry_set){0};
+}

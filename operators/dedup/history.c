@@ -1,0 +1,336 @@
+#include "history.h"
+
+/* A series' timer is set to the number of its oldest generation, or of one that was before it. The
+ * least number stands for a series that was made for a tuple which left nothing in it. */
+enum { OLDEST_TIMER };
+#define MAY_BE_EMPTY INT64_MIN
+
+/* Lifetime */
+
+sleet_status history_open(sleet_context *ctx, dedup_history *history,
+                          const dedup_settings *settings,
+                          void (*release)(sleet_context *, void *)) {
+    const sleet_dedup_config *config = sleet_config(ctx);
+    const sleet_fields *series =
+        config->key_clocks ? config->clock_key : sleet_input_partition(ctx, 0);
+    const char *time = sleet_fields_name(sleet_input_schema(ctx, 0)->fields, settings->time_field);
+    history->settings = settings;
+    history->oldest_kept = INT64_MIN;
+    history->by_group =
+        !config->key_clocks && (sleet_fields_count(series) == settings->key->count ||
+                                (time && sleet_fields_contains(series, time)));
+    SLEET_TRY(dedup_find_columns(ctx, series, NULL, NULL, &history->series_columns));
+    SLEET_TRY(dedup_find_columns(ctx, settings->key, history->by_group ? NULL : series, time,
+                                 &history->entry_columns));
+    const sleet_keyed_config keys = {
+        .key = history->by_group ? NULL : series,
+        .block_size = sizeof(dedup_series),
+        .bytes_max = settings->limit,
+        .timers = 1,
+        .key_clocks = config->key_clocks,
+        .lateness = sleet_duration_or(config->lateness, 0),
+        .expire_after = config->forget_after,
+        .release = release,
+    };
+    SLEET_TRY(sleet_keyed_open(ctx, &keys, &history->keyed));
+    set_store_init(&history->store, history->keyed);
+    return SLEET_OK;
+}
+
+void history_release_series(dedup_history *history, dedup_series *series) {
+    for (size_t i = 0; i < series->older_count; i++)
+        entry_set_clear(&history->store, &series->older[i].set);
+    entry_set_clear(&history->store, &series->newest.set);
+    sleet_keyed_resize(history->keyed, series->older, series->older_capacity * sizeof(generation),
+                       0);
+}
+
+void history_close(dedup_history *history) {
+    size_t cursor = 0;
+    for (void *series; history->keyed && (series = sleet_keyed_next(history->keyed, &cursor));)
+        sleet_keyed_remove(history->keyed, series);
+    set_store_release(&history->store);
+    sleet_buffer_release(&history->bytes);
+}
+
+/* A series' generations */
+
+/* The place of the first older generation whose number is at least this. */
+static size_t older_place(const dedup_series *series, int64_t number) {
+    size_t place = series->older_count;
+    if (place && series->older[place - 1].number == number) return place - 1;
+    for (size_t low = 0; low < place;) {
+        const size_t middle = low + (place - low) / 2;
+        if (series->older[middle].number < number)
+            low = middle + 1;
+        else
+            place = middle;
+    }
+    return place;
+}
+
+static generation *find_generation(dedup_series *series, int64_t number) {
+    if (number >= series->newest.number)
+        return number == series->newest.number && series->newest.set.count ? &series->newest : NULL;
+    const size_t place = older_place(series, number);
+    return place < series->older_count && series->older[place].number == number
+               ? &series->older[place]
+               : NULL;
+}
+
+/* A gap among the older generations; NULL when memory is out. */
+static generation *insert_older(dedup_history *history, dedup_series *series, size_t place) {
+    if (series->older_count == series->older_capacity) {
+        const uint32_t capacity = series->older_capacity ? 2 * series->older_capacity : 2;
+        generation *older =
+            sleet_keyed_resize(history->keyed, series->older,
+                               series->older_capacity * sizeof *older, capacity * sizeof *older);
+        if (!older) return NULL;
+        series->older = older;
+        series->older_capacity = capacity;
+    }
+    generation *gap = &series->older[place];
+    memmove(gap + 1, gap, (series->older_count++ - place) * sizeof *gap);
+    return gap;
+}
+
+static const generation *oldest_of(const dedup_series *series) {
+    return series->older_count ? series->older : &series->newest;
+}
+
+static sleet_status arm(dedup_history *history, dedup_series *series, int64_t number) {
+    number += (number == MAY_BE_EMPTY) - (number == SLEET_TIME_MAX);
+    return sleet_keyed_wake_by(history->keyed, series, OLDEST_TIMER, number);
+}
+
+/* Drops the older generations before this one. */
+static void drop_older(dedup_history *history, dedup_series *series, int64_t first_kept) {
+    size_t count = 0;
+    for (; count < series->older_count && series->older[count].number < first_kept; count++)
+        entry_set_clear(&history->store, &series->older[count].set);
+    series->older_count -= (uint32_t)count;
+    if (count)
+        memmove(series->older, series->older + count, series->older_count * sizeof(generation));
+}
+
+/* The caller must add an entry to it. NULL when memory is out. */
+__attribute__((noinline)) static generation *add_generation(dedup_history *history,
+                                                            dedup_series *series, int64_t number) {
+    generation *added = &series->newest;
+    if (series->newest.set.count) {
+        const bool is_newest = number > series->newest.number;
+        const size_t place = is_newest ? series->older_count : older_place(series, number);
+        generation *gap = insert_older(history, series, place);
+        if (!gap) return NULL;
+        if (is_newest && place) entry_set_shed_filters(&history->store, &gap[-1].set);
+        if (is_newest)
+            *gap = series->newest;
+        else
+            added = gap;
+    }
+    *added = (generation){.number = number};
+    return arm(history, series, number) == SLEET_OK ? added : NULL;
+}
+
+static sleet_status add(dedup_history *history, dedup_series *series, int64_t number,
+                        dedup_entry entry, uint64_t hash, bool *seen) {
+    generation *own = find_generation(series, number);
+    if (!own && !(own = add_generation(history, series, number))) return SLEET_ERR_MEMORY;
+    return entry_set_add(&history->store, &own->set, entry, hash, seen);
+}
+
+/* Expiry and the limit */
+
+/* Drops all generations through this one, and the series if that leaves none. */
+static sleet_status drop_through(dedup_history *history, dedup_series *series, int64_t last) {
+    if (series->newest.number <= last) {
+        sleet_keyed_remove(history->keyed, series);
+        return SLEET_OK;
+    }
+    drop_older(history, series, last + 1);
+    return arm(history, series, oldest_of(series)->number);
+}
+
+static sleet_status remove_empty_series(dedup_history *history) {
+    for (dedup_series *series;
+         (series = sleet_keyed_take_due(history->keyed, OLDEST_TIMER, MAY_BE_EMPTY));) {
+        if (series->newest.set.count)
+            SLEET_TRY(arm(history, series, oldest_of(series)->number));
+        else
+            sleet_keyed_remove(history->keyed, series);
+    }
+    return SLEET_OK;
+}
+
+sleet_status history_expire(dedup_history *history, sleet_time watermark) {
+    const int64_t oldest_kept = dedup_oldest_generation(history->settings, watermark);
+    if (oldest_kept <= history->oldest_kept) return SLEET_OK;
+    history->oldest_kept = oldest_kept;
+    for (dedup_series *series;
+         (series = sleet_keyed_take_due(history->keyed, OLDEST_TIMER, oldest_kept - 1));)
+        SLEET_TRY(drop_through(history, series, oldest_kept - 1));
+    return SLEET_OK;
+}
+
+sleet_status history_trim(dedup_history *history) {
+    while (sleet_keyed_is_over_limit(history->keyed)) {
+        const int64_t oldest = sleet_keyed_first_due(history->keyed, OLDEST_TIMER);
+        dedup_series *series = sleet_keyed_take_due(history->keyed, OLDEST_TIMER, oldest);
+        if (!series) break;
+        const uint64_t before = history->store.entries;
+        SLEET_TRY(drop_through(history, series, oldest < INT64_MAX - 1 ? oldest : INT64_MAX));
+        *history->forgotten += before - history->store.entries;
+    }
+    return SLEET_OK;
+}
+
+/* Judging */
+
+typedef struct sighting {
+    dedup_entry entry;
+    uint64_t hash;
+    int64_t generation;
+    uint64_t offset; /* of its time, into that generation */
+} sighting;
+
+static dedup_series *series_of_group(const dedup_history *history, uint32_t group) {
+    return sleet_keyed_block(history->keyed, SLEET_VALUES(sleet_i64(group)));
+}
+
+static sleet_status find_series(dedup_history *history, sleet_batch *in, void **series) {
+    if (!history->by_group) return sleet_keyed_blocks(history->keyed, in, series);
+    uint64_t hashes[SLEET_BATCH_ROWS_MAX];
+    sleet_batch_hash(in, history->series_columns, hashes);
+    for (size_t row = 0; row < in->count; row++)
+        if (!(series[row] = series_of_group(history, sleet_key_group(hashes[row]))))
+            return SLEET_ERR_MEMORY;
+    return SLEET_OK;
+}
+
+/* Trying the series' newest generation first spares most tuples a division. */
+static void place_time(const dedup_settings *settings, const dedup_series *series, sleet_time time,
+                       sighting *out) {
+    const uint64_t window = (uint64_t)settings->window;
+    out->generation = series->newest.number;
+    out->offset = (uint64_t)time - (uint64_t)out->generation * window;
+    if (out->offset < window && (time < 0) == (out->generation < 0)) return;
+    out->generation = dedup_generation(settings, time);
+    out->offset = (uint64_t)time - (uint64_t)out->generation * window;
+}
+
+static void finish_sighting(const dedup_history *history, char *end, sighting *out) {
+    const dedup_settings *settings = history->settings;
+    out->entry = entry_finish(history->bytes.data, end, settings->time_in_key ? out->offset : 0,
+                              settings->window);
+    out->hash = entry_hash(out->entry);
+}
+
+static sleet_status reserve_bytes(dedup_history *history, size_t text_bytes) {
+    return sleet_buffer_reserve(&history->bytes, history->entry_columns.count * ENTRY_VALUE_ROOM +
+                                                     text_bytes + ENTRY_FINISH_ROOM);
+}
+
+static sleet_status sight_row(dedup_history *history, const sleet_batch *in, size_t row,
+                              sighting *out) {
+    size_t size = 0, text_bytes = 0;
+    for (size_t i = 0; i < history->entry_columns.count; i++) {
+        const sleet_value value =
+            sleet_batch_get(in, sleet_batch_column(in, history->entry_columns.items[i]), row);
+        if (value.size) SLEET_TRY(reserve_bytes(history, text_bytes += value.size));
+        size = (size_t)(entry_put_value(history->bytes.data + size, value) - history->bytes.data);
+    }
+    finish_sighting(history, history->bytes.data + size, out);
+    return SLEET_OK;
+}
+
+static bool generation_holds(const dedup_history *history, dedup_series *series, int64_t number,
+                             const sighting *key) {
+    const generation *found = find_generation(series, number);
+    return found && entry_set_contains(&history->store, &found->set, key->entry, key->hash);
+}
+
+static sleet_status judge(dedup_history *history, dedup_series *series, const sighting *key,
+                          sleet_duration late_by, uint8_t *verdict) {
+    const int64_t own = key->generation;
+    const unsigned passed =
+        dedup_windows_passed(history->settings, own, key->offset, late_by, history->oldest_kept);
+    if (passed > 1) {
+        *verdict = DEDUP_UNCHECKED;
+        return SLEET_OK;
+    }
+    bool seen = !history->settings->time_in_key &&
+                ((!passed && own > INT64_MIN && generation_holds(history, series, own - 1, key)) ||
+                 (own < INT64_MAX && generation_holds(history, series, own + 1, key)));
+    if (!seen) SLEET_TRY(add(history, series, own, key->entry, key->hash, &seen));
+    *verdict = seen ? DEDUP_REPEAT : DEDUP_NEW;
+    return SLEET_OK;
+}
+
+/* Two generations are live for most of the time, so only a series with more can have one to drop.
+ */
+static void expire_on_own_clock(dedup_history *history, dedup_series *series) {
+    if (series->older_count < 2) return;
+    const sleet_time watermark = sleet_keyed_watermark(history->keyed, series);
+    drop_older(history, series, dedup_oldest_generation(history->settings, watermark));
+}
+
+/* The series' blocks, and then their filters and newest entries, are loaded in passes of their own,
+ * so that the cache misses of many rows overlap. */
+__attribute__((flatten)) sleet_status history_judge(dedup_history *history, sleet_batch *in,
+                                                    const sleet_time *times, uint8_t *verdicts) {
+    const size_t count = in->count;
+    void *all_series[SLEET_BATCH_ROWS_MAX];
+    sighting keys[SLEET_BATCH_ROWS_MAX];
+    SLEET_TRY(find_series(history, in, all_series));
+    SLEET_TRY(reserve_bytes(history, 0));
+    for (size_t row = 0; row < count; row++) {
+        const dedup_series *series = all_series[row];
+        place_time(history->settings, series, times[row], &keys[row]);
+        SLEET_TRY(sight_row(history, in, row, &keys[row]));
+        entry_set_prefetch(&history->store, &series->newest.set, keys[row].hash);
+    }
+    for (size_t row = 0; row < count; row++) {
+        dedup_series *series = all_series[row];
+        sleet_duration late_by = in->late_by[row];
+        if (history->settings->key_clocks) {
+            late_by = sleet_keyed_observe(history->keyed, series, in->origin->input, times[row]);
+            expire_on_own_clock(history, series);
+        }
+        if (verdicts[row] == DEDUP_NEW)
+            SLEET_TRY(judge(history, series, &keys[row], late_by, &verdicts[row]));
+        if (!series->newest.set.count)
+            SLEET_TRY(sleet_keyed_wake_by(history->keyed, series, OLDEST_TIMER, MAY_BE_EMPTY));
+    }
+    return remove_empty_series(history);
+}
+
+/* Restoring */
+
+sleet_status history_add(dedup_history *history, dedup_series *series, int64_t number,
+                         dedup_entry entry) {
+    bool seen;
+    return add(history, series, number, entry, entry_hash(entry), &seen);
+}
+
+sleet_status history_add_key(dedup_history *history, uint32_t group, const sleet_value *tuple,
+                             sleet_time time) {
+    const sleet_key_columns named = history->series_columns, rest = history->entry_columns;
+    history->bytes.size = 0;
+    SLEET_TRY(sleet_buffer_reserve(&history->bytes, named.count * sizeof(sleet_value)));
+    sleet_value *name = (sleet_value *)history->bytes.data;
+    for (size_t i = 0; i < named.count; i++) name[i] = tuple[named.items[i]];
+    dedup_series *series =
+        history->by_group ? series_of_group(history, group)
+                          : sleet_keyed_block(history->keyed, (sleet_values){name, named.count});
+    if (!series) return SLEET_ERR_MEMORY;
+
+    size_t text_bytes = 0;
+    for (size_t i = 0; i < rest.count; i++) text_bytes += tuple[rest.items[i]].size;
+    SLEET_TRY(reserve_bytes(history, text_bytes));
+    char *end = history->bytes.data;
+    for (size_t i = 0; i < rest.count; i++) end = entry_put_value(end, tuple[rest.items[i]]);
+    sighting key;
+    place_time(history->settings, series, time, &key);
+    finish_sighting(history, end, &key);
+    return history_add(history, series, key.generation, key.entry);
+}

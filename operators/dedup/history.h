@@ -1,0 +1,63 @@
+/* The history is how Dedup remembers keys when it must lose nothing. It is keyed state: each series
+ * has a set of entries for each generation that has not expired.
+ *
+ * A series is the part of the key that names a device, so that entries can leave it out. It is the
+ * clock key, or else the fields that the input is grouped by. Where those are the whole key or
+ * take in the time, hardly two tuples would share them, and a series is a key group instead.
+ *
+ * Times are mirrored on a descending stream, so generations always count up. */
+#ifndef DEDUP_HISTORY_H
+#define DEDUP_HISTORY_H
+
+#include "entry_set.h"
+#include "settings.h"
+
+typedef struct generation {
+    int64_t number;
+    entry_set set;
+} generation;
+
+/* A series' block. Nearly every tuple belongs to the newest generation, so that one is at hand. */
+typedef struct dedup_series {
+    generation newest; /* its set is empty only in a series that has none */
+    generation *older; /* oldest first */
+    uint32_t older_count, older_capacity;
+} dedup_series;
+
+typedef struct dedup_history {
+    const dedup_settings *settings;
+    sleet_keyed *keyed;
+    set_store store;
+    bool by_group;
+    sleet_key_columns series_columns; /* the partition's, if `by_group` */
+    sleet_key_columns entry_columns;  /* the rest of the key, without the time */
+    sleet_buffer bytes;               /* of the entry that is being made */
+    int64_t oldest_kept;              /* the generations before it have expired for all series */
+    uint64_t *forgotten;              /* counts the keys that the limit cost */
+} dedup_history;
+
+/* `release` must call history_release_series. */
+sleet_status history_open(sleet_context *ctx, dedup_history *history,
+                          const dedup_settings *settings, void (*release)(sleet_context *, void *));
+void history_release_series(dedup_history *history, dedup_series *series);
+void history_close(dedup_history *history);
+
+/* Judges each row whose verdict is still DEDUP_NEW, and remembers those that remain so. */
+sleet_status history_judge(dedup_history *history, sleet_batch *in, const sleet_time *times,
+                           uint8_t *verdicts);
+
+/* Drops the generations that have expired at the task's watermark. */
+sleet_status history_expire(dedup_history *history, sleet_time watermark);
+
+/* Forgets the oldest generations until the rest are within the limit. */
+sleet_status history_trim(dedup_history *history);
+
+/* For restoring: adds an entry to a generation of a series. */
+sleet_status history_add(dedup_history *history, dedup_series *series, int64_t number,
+                         dedup_entry entry);
+
+/* The same for a whole key, given as the values of a tuple, whose time is not read. */
+sleet_status history_add_key(dedup_history *history, uint32_t group, const sleet_value *tuple,
+                             sleet_time time);
+
+#endif

@@ -1,0 +1,114 @@
+#include "settings.h"
+
+#include "bloom_filter.h"
+
+enum { LIMIT_MIN = 64 << 10, LIMIT_DEFAULT = 256 << 20, EXPECTED_KEYS_DEFAULT = 4096 };
+
+/* Raised when the records of saved.c change. */
+enum { LAYOUT = 2 };
+
+/* Without a stated rate, the filters that are restored from layout 1 were made for this one. */
+static const double layout_1_rate = 1e-6;
+
+dedup_settings dedup_settings_of(const sleet_context *ctx) {
+    const sleet_dedup_config *config = sleet_config(ctx);
+    const sleet_schema *schema = sleet_input_schema(ctx, 0);
+    const sleet_fields *key = sleet_fields_count(config->key) ? config->key : schema->fields;
+    const bool has_rate = config->false_positive_rate != 0;
+    return (dedup_settings){
+        .key = key,
+        .time_field = schema->time_field,
+        .time_in_key = schema->time_field != SLEET_NO_FIELD &&
+                       sleet_fields_contains(key, schema->fields->names[schema->time_field]),
+        .key_clocks = config->key_clocks,
+        /* A filter is shared by many keys, and so cannot expire by the clock of one. */
+        .confirms = !has_rate || config->mode == SLEET_DEDUP_EXACT || config->key_clocks,
+        .window = config->window ? config->window : SLEET_SECONDS(60),
+        .rate = has_rate ? config->false_positive_rate : layout_1_rate,
+        .expected_keys = config->expected_keys ? config->expected_keys : EXPECTED_KEYS_DEFAULT,
+        .limit = config->state_bytes_max ? config->state_bytes_max : LIMIT_DEFAULT,
+    };
+}
+
+sleet_status dedup_find_columns(sleet_context *ctx, const sleet_fields *wanted,
+                                const sleet_fields *but, const char *nor, sleet_key_columns *out) {
+    const size_t most = sleet_fields_count(wanted);
+    size_t *columns = sleet_arena_alloc(sleet_context_arena(ctx), most, sizeof *columns), count = 0;
+    if (!columns) return SLEET_ERR_MEMORY;
+    for (size_t i = 0; i < most; i++) {
+        const char *name = wanted->names[i];
+        if (!sleet_fields_contains(but, name) && !(nor && strcmp(nor, name) == 0))
+            columns[count++] = sleet_fields_index(sleet_input_schema(ctx, 0)->fields, name);
+    }
+    *out = (sleet_key_columns){columns, count};
+    return SLEET_OK;
+}
+
+static sleet_status check_clocks(sleet_context *ctx, const dedup_settings *settings) {
+    const sleet_dedup_config *config = sleet_config(ctx);
+    if (!config->key_clocks) {
+        if (!config->clock_key && !config->lateness && !config->forget_after) return SLEET_OK;
+        return sleet_fail(ctx, SLEET_ERR_INVALID,
+                          "clock_key, lateness and forget_after need key_clocks");
+    }
+    const char *time = sleet_fields_name(sleet_input_schema(ctx, 0)->fields, settings->time_field);
+    if (!time) return sleet_fail(ctx, SLEET_ERR_INVALID, "key_clocks needs an input with a time");
+    if (config->lateness < SLEET_NO_TIME || config->forget_after < SLEET_NO_TIME)
+        return sleet_fail(ctx, SLEET_ERR_INVALID, "lateness and forget_after must not be negative");
+    sleet_error err;
+    if (sleet_fields_resolve(settings->key, config->clock_key, NULL, &err) != SLEET_OK)
+        return sleet_fail(ctx, SLEET_ERR_INVALID,
+                          "clock_key must be a part of the key, which has %s", err.message);
+    if (!sleet_fields_contains(config->clock_key, time)) return SLEET_OK;
+    return sleet_fail(ctx, SLEET_ERR_INVALID, "clock_key cannot have the time, \"%s\"", time);
+}
+
+static sleet_status check_settings(sleet_context *ctx, const dedup_settings *settings) {
+    const sleet_dedup_config *config = sleet_config(ctx);
+    if (config->mode != SLEET_DEDUP_BLOOM && config->mode != SLEET_DEDUP_EXACT)
+        return sleet_fail(ctx, SLEET_ERR_INVALID,
+                          "mode is %d; it must be SLEET_DEDUP_BLOOM or SLEET_DEDUP_EXACT",
+                          (int)config->mode);
+    if (settings->window < 0)
+        return sleet_fail(ctx, SLEET_ERR_INVALID, "window must be longer than 0");
+    if (settings->limit < LIMIT_MIN)
+        return sleet_fail(ctx, SLEET_ERR_INVALID, "state_bytes_max is %zu; it must be at least %d",
+                          config->state_bytes_max, LIMIT_MIN);
+    SLEET_TRY(bloom_check_rate(settings->rate, sleet_context_error(ctx)));
+    SLEET_TRY(sleet_declare_key(ctx, settings->key));
+    SLEET_TRY(check_clocks(ctx, settings));
+    return config->key_clocks ? sleet_declare_key(ctx, config->clock_key) : SLEET_OK;
+}
+
+static const char *clock_of(const sleet_schema *schema) {
+    if (schema->time_field == SLEET_NO_FIELD) return "arrival time";
+    return schema->descending ? "descending event time" : "ascending event time";
+}
+
+sleet_status dedup_declare(sleet_context *ctx) {
+    const sleet_dedup_config *config = sleet_config(ctx);
+    const dedup_settings settings = dedup_settings_of(ctx);
+    SLEET_TRY(sleet_inputs_check_alike(ctx));
+    SLEET_TRY(check_settings(ctx, &settings));
+
+    char window[SLEET_TIME_TEXT_MAX], key[512], clock_key[512];
+    sleet_duration_format(settings.window, window);
+    sleet_fields_format(settings.key, key, sizeof key);
+    sleet_fields_format(config->clock_key, clock_key, sizeof clock_key);
+    SLEET_TRY(sleet_declare_layout(ctx, LAYOUT, 1));
+    SLEET_TRY(sleet_declare_setting(ctx, "key", "%s", key));
+    SLEET_TRY(sleet_declare_setting(ctx, "window", "%s of %s", window,
+                                    clock_of(sleet_input_schema(ctx, 0))));
+    SLEET_TRY(config->mode == SLEET_DEDUP_EXACT
+                  ? sleet_declare_setting(ctx, "mode", "exact")
+                  : sleet_declare_setting(ctx, "mode", "bloom at %g", settings.rate));
+    SLEET_TRY(
+        sleet_declare_setting(ctx, "key_clocks", "%s", config->key_clocks ? clock_key : "off"));
+    return sleet_declare_setting(ctx, "hits", "%s", settings.confirms ? "confirmed" : "trusted");
+}
+
+void dedup_keep_config(void *config, sleet_arena *arena) {
+    sleet_dedup_config *kept = config;
+    kept->key = sleet_arena_fields(arena, kept->key);
+    kept->clock_key = sleet_arena_fields(arena, kept->clock_key);
+}
