@@ -87,13 +87,32 @@ static const sleet_fields *inferred_partition(const plan *p, const plan_node *no
     return node->key;
 }
 
-static sleet_status group_by_key(plan *p, plan_node *node, bool one_task, sleet_error *err) {
-    const sleet_fields *partition = NULL;
-    if (given_partition(p, node, &partition, err) != SLEET_OK) {
-        if (!one_task) return SLEET_ERR_INVALID;
-        partition = NULL; /* one task splits no key, however it is grouped */
+/* A bolt that is given tuples saves its state under their key_hash, which is that of its whole key.
+ * If it is grouped by a part, only a lone task is sure to own the groups of all its tuples. */
+static bool needs_whole_key(const plan_node *node, const sleet_fields *partition) {
+    return node->type->save && !node->type->process_columns &&
+           !sleet_fields_equal(partition, node->key);
+}
+
+static sleet_status group_by_key(plan *p, plan_node *node, int *parallelism, sleet_error *err) {
+    const sleet_fields *given = NULL;
+    if (given_partition(p, node, &given, err) != SLEET_OK) {
+        if (*parallelism != 1) return SLEET_ERR_INVALID;
+        given = NULL; /* one task splits no key, however it is grouped */
     }
-    if (!partition) partition = inferred_partition(p, node);
+    const sleet_fields *partition = given ? given : inferred_partition(p, node);
+    if (needs_whole_key(node, partition) && *parallelism != 1) {
+        if (*parallelism && given)
+            return node_error(
+                node, err, SLEET_ERR_INVALID,
+                "it saves state by its key, %s, so several tasks cannot be grouped by "
+                "%s; leave the grouping out, or set parallelism to 1",
+                plan_list(p, node->key), plan_list(p, given));
+        if (*parallelism)
+            partition = node->key;
+        else
+            *parallelism = 1;
+    }
     for (size_t i = 0; i < node->input_count; i++) {
         node->inputs[i].grouping = SLEET_BY_FIELDS;
         node->inputs[i].key = partition;
@@ -124,7 +143,7 @@ static sleet_status partition_node(plan *p, plan_node *node, sleet_error *err) {
     if (reason && parallelism != 0 && parallelism != 1)
         return node_error(node, err, SLEET_ERR_INVALID, "parallelism must be 1, as %s", reason);
     if (reason) parallelism = 1;
-    if (node->key) SLEET_TRY(group_by_key(p, node, parallelism == 1, err));
+    if (node->key) SLEET_TRY(group_by_key(p, node, &parallelism, err));
     if (!parallelism) parallelism = scales_by_default(node) ? SLEET_PER_WORKER : 1;
     node->task_count = parallelism == SLEET_PER_WORKER ? p->worker_count : (uint32_t)parallelism;
 

@@ -106,7 +106,8 @@ static inline uint32_t edge_channel(const plan_edge *edge, uint32_t source, uint
 
 /* The fields that give the key group of the edge's tuples; see sleet_input_partition. */
 static inline const sleet_fields *edge_hashed_fields(const plan_edge *edge) {
-    return edge->grouping == SLEET_BY_FIELDS ? edge->key : NULL;
+    if (edge->grouping != SLEET_BY_FIELDS) return NULL;
+    return edge->to->key && !edge->to->type->process_columns ? edge->to->key : edge->key;
 }
 
 static inline uint64_t hash_of(const sleet_value *values, sleet_key_columns key) {
