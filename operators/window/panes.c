@@ -16,8 +16,8 @@ static bool make_room(window_store *store, window_series *series) {
     return true;
 }
 
-static window_pane *insert_pane(window_store *store, window_series *series, size_t index,
-                                int64_t number) {
+__attribute__((noinline)) static window_pane *
+insert_pane(window_store *store, window_series *series, size_t index, int64_t number) {
     if (!make_room(store, series)) return NULL;
     window_pane *pane = window_pane_of(store, series, index);
     memmove(window_pane_of(store, series, index + 1), pane,

@@ -16,7 +16,8 @@ typedef struct window_task {
     window_store store;
     window_output output;
     window_restorer restorer;
-    pane_span span; /* of the last tuple */
+    pane_span span;        /* of the last tuple */
+    sleet_column *columns; /* of the input, for each aggregate; all zeros to count tuples */
     size_t limit;
     double *state_bytes;
 
@@ -39,6 +40,9 @@ static sleet_status window_open(sleet_context *ctx) {
     store->closed = INT64_MIN;
     store->newest = SLEET_TIME_MIN;
     self->limit = plan->config->state_bytes_max ? plan->config->state_bytes_max : LIMIT_DEFAULT;
+    self->columns =
+        sleet_arena_alloc(sleet_context_arena(ctx), plan->aggregate_count, sizeof *self->columns);
+    if (!self->columns) return SLEET_ERR_MEMORY;
     SLEET_TRY(sleet_gauge(ctx, "state_bytes", SLEET_GAUGE_SUM, &self->state_bytes));
     SLEET_TRY(window_output_open(ctx, &self->output, plan));
     const sleet_keyed_config keyed = {
@@ -162,8 +166,8 @@ static const pane_span *span_of(window_task *self, sleet_time time) {
     return span;
 }
 
-static sleet_time time_of(const window_plan *plan, const sleet_batch *in, size_t row) {
-    return (sleet_time)sleet_batch_column(in, plan->schema->time_field).words[row];
+static const sleet_time *times_of(const window_plan *plan, const sleet_batch *in) {
+    return (const sleet_time *)sleet_batch_column(in, plan->schema->time_field).words;
 }
 
 static sleet_status set_aside(sleet_context *ctx, const sleet_batch *in, size_t row,
@@ -176,12 +180,12 @@ static sleet_status set_aside(sleet_context *ctx, const sleet_batch *in, size_t 
 /* Each of the next two leaves the input without the rows that it has set aside. */
 
 static sleet_status check_numbers(sleet_context *ctx, const sleet_aggregate *aggregate,
-                                  size_t field, sleet_batch *in) {
-    const uint8_t *types = sleet_batch_column(in, field).types;
+                                  const uint8_t *types, sleet_batch *in) {
+    const sleet_aggregate_kind kind = aggregate->kind;
     uint16_t kept[SLEET_BATCH_ROWS_MAX];
     size_t count = 0;
     for (size_t row = 0; row < in->count; row++) {
-        if (partial_accepts(aggregate->kind, types[row])) {
+        if (partial_accepts(kind, types[row])) {
             kept[count++] = (uint16_t)row;
             continue;
         }
@@ -196,10 +200,11 @@ static sleet_status check_numbers(sleet_context *ctx, const sleet_aggregate *agg
 static sleet_status check_times(sleet_context *ctx, window_task *self, sleet_batch *in) {
     const window_plan *plan = &self->store.plan;
     const sleet_duration margin = 2 * plan->size * plan->pane_width;
+    const sleet_time *times = times_of(plan, in);
     uint16_t kept[SLEET_BATCH_ROWS_MAX];
     size_t count = 0;
     for (size_t row = 0; row < in->count; row++) {
-        const sleet_time time = sleet_time_mirror(time_of(plan, in, row), plan->descending);
+        const sleet_time time = sleet_time_mirror(times[row], plan->descending);
         if (time < SLEET_TIME_MIN + margin || time > SLEET_TIME_MAX - margin)
             SLEET_TRY(set_aside(ctx, in, row, SLEET_MALFORMED,
                                 "its time is too near 1678 or 2262 for a window"));
@@ -217,45 +222,56 @@ static sleet_status check_times(sleet_context *ctx, window_task *self, sleet_bat
 
 /* Tuples that fit */
 
-static sleet_status add_to_pane(sleet_context *ctx, window_store *store, window_pane *pane,
+static sleet_status add_to_pane(sleet_context *ctx, window_task *self, window_pane *pane,
                                 const sleet_batch *in, size_t row, int64_t place) {
+    window_store *store = &self->store;
     const window_plan *plan = &store->plan;
     if (!pane) return SLEET_ERR_MEMORY;
-    if (plan->config->apply)
+    if (!plan->aggregate_count)
         return window_pane_keep(store, pane, sleet_tuple_values(sleet_input_tuple(ctx, in, row)));
     for (size_t i = 0; i < plan->aggregate_count; i++) {
-        const size_t field = plan->aggregate_fields[i];
-        const sleet_value value = field == SLEET_NO_FIELD
-                                      ? sleet_bool(true)
-                                      : sleet_batch_get(in, sleet_batch_column(in, field), row);
+        const sleet_column cells = self->columns[i];
+        const sleet_value value = cells.words ? sleet_batch_get(in, cells, row) : sleet_bool(true);
         SLEET_TRY(
             partial_add(&pane->partials[i], plan->aggregates[i].kind, &value, place, store->keyed));
     }
     return SLEET_OK;
 }
 
-static sleet_status take_by_count(sleet_context *ctx, window_task *self, window_series *series,
-                                  const sleet_batch *in, size_t row) {
+/* Each of the next two takes all rows. `blocks` has the series of each. */
+
+static sleet_status take_by_count(sleet_context *ctx, window_task *self, const sleet_batch *in,
+                                  void *const *blocks) {
     window_store *store = &self->store;
     const window_plan *plan = &store->plan;
-    if (!series->seen) series->due = window_first_with(plan, 0);
-    const int64_t place = series->seen++;
-    window_pane *pane = window_pane_get(store, series, window_pane_at(plan, place));
-    SLEET_TRY(add_to_pane(ctx, store, pane, in, row, place));
-    return window_pane_at(plan, series->seen) > series->due ? close_due(ctx, self, series)
-                                                            : SLEET_OK;
+    for (size_t row = 0; row < in->count; row++) {
+        window_series *series = blocks[row];
+        if (!series->seen) series->due = window_first_with(plan, 0);
+        const int64_t place = series->seen++;
+        window_pane *pane = window_pane_get(store, series, window_pane_at(plan, place));
+        SLEET_TRY(add_to_pane(ctx, self, pane, in, row, place));
+        if (window_pane_at(plan, series->seen) > series->due)
+            SLEET_TRY(close_due(ctx, self, series));
+    }
+    return SLEET_OK;
 }
 
-static sleet_status take_by_time(sleet_context *ctx, window_task *self, window_series *series,
-                                 const sleet_batch *in, size_t row) {
+/* Flattened, since the calls for a row would cost more than its arithmetic. */
+__attribute__((flatten)) static sleet_status
+take_by_time(sleet_context *ctx, window_task *self, const sleet_batch *in, void *const *blocks) {
     window_store *store = &self->store;
-    const sleet_time stated = time_of(&store->plan, in, row);
-    const sleet_time time = sleet_time_mirror(stated, store->plan.descending);
-    const pane_span *span = span_of(self, time);
-    if (!window_pane_count(series) || span->first_window < series->due)
-        SLEET_TRY(window_series_await(store, series, span->first_window));
-    if (time > store->newest) store->newest = time;
-    return add_to_pane(ctx, store, window_pane_get(store, series, span->number), in, row, stated);
+    const sleet_time *times = times_of(&store->plan, in);
+    for (size_t row = 0; row < in->count; row++) {
+        window_series *series = blocks[row];
+        const sleet_time time = sleet_time_mirror(times[row], store->plan.descending);
+        const pane_span *span = span_of(self, time);
+        if (!window_pane_count(series) || span->first_window < series->due)
+            SLEET_TRY(window_series_await(store, series, span->first_window));
+        if (time > store->newest) store->newest = time;
+        window_pane *pane = window_pane_get(store, series, span->number);
+        SLEET_TRY(add_to_pane(ctx, self, pane, in, row, times[row]));
+    }
+    return SLEET_OK;
 }
 
 static sleet_status window_process_columns(sleet_context *ctx, sleet_batch *in) {
@@ -263,17 +279,17 @@ static sleet_status window_process_columns(sleet_context *ctx, sleet_batch *in) 
     const window_store *store = &self->store;
     const window_plan *plan = &store->plan;
     self->idle = false;
-    for (size_t i = 0; i < plan->aggregate_count; i++)
-        if (plan->aggregate_fields[i] != SLEET_NO_FIELD)
-            SLEET_TRY(check_numbers(ctx, &plan->aggregates[i], plan->aggregate_fields[i], in));
+    for (size_t i = 0; i < plan->aggregate_count; i++) {
+        if (plan->aggregate_fields[i] == SLEET_NO_FIELD) continue;
+        self->columns[i] = sleet_batch_column(in, plan->aggregate_fields[i]);
+        SLEET_TRY(check_numbers(ctx, &plan->aggregates[i], self->columns[i].types, in));
+    }
     if (!plan->by_count) SLEET_TRY(check_times(ctx, self, in));
 
     void *blocks[SLEET_BATCH_ROWS_MAX];
     SLEET_TRY(sleet_keyed_blocks(store->keyed, in, blocks));
     for (size_t row = 0; row < in->count; row++) window_series_prefetch(store, blocks[row]);
-    for (size_t row = 0; row < in->count; row++)
-        SLEET_TRY(plan->by_count ? take_by_count(ctx, self, blocks[row], in, row)
-                                 : take_by_time(ctx, self, blocks[row], in, row));
+    SLEET_TRY((plan->by_count ? take_by_count : take_by_time)(ctx, self, in, blocks));
     SLEET_TRY(publish(ctx, self));
     if (!sleet_keyed_is_over_limit(store->keyed)) return SLEET_OK;
     return sleet_fail(ctx, SLEET_ERR_LIMIT,
