@@ -193,7 +193,8 @@ static sleet_status check_failures(sleet_context *ctx, const batch_query *self,
     const bool outage_ends_job = round->count && self->config.on_failure == SLEET_FAILURE_ENDS_JOB;
     for (size_t i = 0; i < round->partition_count; i++) {
         const lookup_partition *part = &round->partitions[i];
-        if (part->status != SLEET_OK && (outage_ends_job || !lookup_may_retry(part->status)))
+        if (part->status != SLEET_OK &&
+            (outage_ends_job || sleet_fault_of(part->status) != SLEET_FAULT_PASSING))
             return sleet_fail(ctx, part->status, "%s", part->failure);
     }
     return SLEET_OK;

@@ -54,7 +54,7 @@ sleet_status sleet_lookup_run(sleet_lookup *lookup, const sleet_values *keys, si
     *round = (lookup_round){.keys = keys, .answers = answers, .count = count};
     if (pool_ask(lookup->pool, round) != SLEET_OK)
         return sleet_error_set(err, SLEET_ERR_MEMORY, "out of memory");
-    pool_wait(lookup->pool, round);
+    pool_wait(lookup->pool);
 
     const lookup_partition *failed = round_failure(round);
     return failed ? sleet_error_set(err, failed->status, "%s", failed->failure) : SLEET_OK;

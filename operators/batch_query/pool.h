@@ -28,7 +28,7 @@ sleet_status pool_new(const sleet_lookup_config *config, sleet_context *task, lo
 void pool_free(lookup_pool *pool);
 
 sleet_status pool_ask(lookup_pool *pool, lookup_round *round);
-void pool_wait(lookup_pool *pool, const lookup_round *round);
+void pool_wait(lookup_pool *pool); /* until every round is answered */
 
 /* The counts are those since the last call. */
 pool_activity pool_take_activity(lookup_pool *pool);

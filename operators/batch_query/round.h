@@ -4,12 +4,13 @@
 #define LOOKUP_ROUND_H
 
 #include <sleet/lookup.h>
+#include <sleet/pool.h>
 #include <stdatomic.h>
 
 typedef struct lookup_round lookup_round;
 
 typedef struct lookup_partition {
-    struct lookup_partition *next; /* in the pool's queue */
+    sleet_request request;
     lookup_round *round;
     size_t first, count;
 
@@ -53,10 +54,5 @@ void partition_clear(lookup_partition *partition);
 /* Each gives all keys of the partition their answers. */
 sleet_status partition_succeed(lookup_partition *partition, size_t width);
 void partition_fail(lookup_partition *partition, sleet_status status, const char *message);
-
-/* Whether the store is only away, so that a later try may work. */
-static inline bool lookup_may_retry(sleet_status status) {
-    return status == SLEET_ERR_IO || status == SLEET_ERR_TIMEOUT;
-}
 
 #endif

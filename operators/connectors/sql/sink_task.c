@@ -24,7 +24,6 @@ static sleet_database_sink_config with_defaults(const sleet_context *ctx) {
     if (!config.spool_bytes_max) config.spool_bytes_max = DEFAULT_SPOOL_BYTES;
     config.delay = sleet_duration_or(config.delay, DEFAULT_DELAY);
     config.timeout = sleet_duration_or(config.timeout, DEFAULT_TIMEOUT);
-    config.retry_for = sleet_duration_or(config.retry_for, SLEET_FOREVER);
     return config;
 }
 

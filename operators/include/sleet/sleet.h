@@ -9,11 +9,13 @@
 #include <sleet/cluster.h>
 #include <sleet/codec.h>
 #include <sleet/dedup.h>
+#include <sleet/fault.h>
 #include <sleet/file_sink.h>
 #include <sleet/file_spout.h>
 #include <sleet/job.h>
 #include <sleet/journal.h>
 #include <sleet/merge.h>
+#include <sleet/pool.h>
 #include <sleet/table.h>
 #include <sleet/text.h>
 #include <sleet/thread.h>
