@@ -274,8 +274,8 @@ static sleet_status judge(dedup_filters *filters, const dedup_key *key, uint8_t 
 }
 
 /* The first pass starts loading the blocks that the second will probe. */
-__attribute__((flatten)) sleet_status dedup_filters_judge(dedup_filters *filters, dedup_key *keys,
-                                                          size_t count, uint8_t *verdicts) {
+sleet_status dedup_filters_judge(dedup_filters *filters, dedup_key *keys, size_t count,
+                                 uint8_t *verdicts) {
     for (dedup_key *key = keys; key < keys + count; key++) {
         /* Trying the last key's slice first spares most keys a division. */
         if (time_into(filters, filters->last_slice, key->time) >= (uint64_t)filters->slice_length ||

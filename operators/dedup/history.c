@@ -276,8 +276,8 @@ static void expire_on_own_clock(dedup_history *history, dedup_series *series) {
 
 /* The series' blocks, and then their filters and newest entries, are loaded in passes of their own,
  * so that the cache misses of many rows overlap. */
-__attribute__((flatten)) sleet_status history_judge(dedup_history *history, sleet_batch *in,
-                                                    const sleet_time *times, uint8_t *verdicts) {
+sleet_status history_judge(dedup_history *history, sleet_batch *in, const sleet_time *times,
+                           uint8_t *verdicts) {
     const size_t count = in->count;
     void *all_series[SLEET_BATCH_ROWS_MAX];
     sighting keys[SLEET_BATCH_ROWS_MAX];

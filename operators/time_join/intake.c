@@ -217,7 +217,7 @@ static sleet_status take_on_stream_clock(join_task *join, join_key *key, const s
 
 /* The keys' blocks and then the ends of their runs are loaded first, so that the cache misses of
  * many readings overlap. */
-__attribute__((flatten)) sleet_status join_take_batch(join_task *join, sleet_batch *in) {
+sleet_status join_take_batch(join_task *join, sleet_batch *in) {
     const size_t count = in->count, input = in->origin->input;
     const size_t width = join->plan.inputs[input].column_count;
     void *keys[SLEET_BATCH_ROWS_MAX];

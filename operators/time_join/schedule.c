@@ -114,7 +114,7 @@ static void prefetch_fronts(const join_task *join, const join_key *key) {
     }
 }
 
-__attribute__((flatten)) sleet_status join_run_due(join_task *join) {
+sleet_status join_run_due(join_task *join) {
     const bool takes_all = join->flushing || join->clock_offset;
     if (!takes_all && join->closed == SLEET_TIME_MIN) return SLEET_OK;
     const sleet_time through = takes_all ? SLEET_TIME_MAX : join->closed - 1;

@@ -45,8 +45,8 @@ static bool has_ids(const key_table *table, const sleet_batch *batch, sleet_key_
 }
 
 /* Each step is a loop of its own, so that the cache misses of many rows overlap. */
-__attribute__((flatten)) sleet_status key_table_identify(key_table *table, sleet_batch *batch,
-                                                         sleet_key_columns key, sleet_value *room) {
+sleet_status key_table_identify(key_table *table, sleet_batch *batch, sleet_key_columns key,
+                                sleet_value *room) {
     if (has_ids(table, batch, key)) return SLEET_OK;
     const size_t count = batch->count;
     uint64_t hashes[SLEET_BATCH_ROWS_MAX];
