@@ -54,6 +54,7 @@ sleet_status sleet_batch_reserve_text(sleet_batch *batch, size_t more) {
 sleet_status sleet_batch_append(sleet_batch *batch, const sleet_value *values,
                                 sleet_duration late_by) {
     const size_t row = batch->count;
+    if (row >= batch->capacity) return SLEET_ERR_LIMIT;
     for (size_t i = 0; i < batch->width; i++)
         SLEET_TRY(sleet_batch_set(batch, sleet_batch_column(batch, i), row, values[i]));
     batch->late_by[batch->count++] = late_by;

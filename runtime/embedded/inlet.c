@@ -74,7 +74,7 @@ sleet_status sleet_inlet_push(sleet_inlet *inlet, sleet_values values, sleet_err
     if (t->spout.exhausted || !task_may_emit(t)) return SLEET_END;
     if (task_is_full(t)) return SLEET_AGAIN;
     const sleet_status status = sleet_emit(&t->context, values);
-    t->out.schema_error = SLEET_OK; /* the caller is told, and still has the tuple */
+    t->out.mistake = SLEET_OK; /* the caller is told, and still has the tuple */
     if (status != SLEET_OK) return context_blame(&t->context, status, err);
 
     const sleet_schema *schema = &t->node->streams[STREAM_DEFAULT];

@@ -154,6 +154,11 @@ sleet_status sleet_declare_setting(sleet_context *ctx, const char *name, const c
 
 sleet_status sleet_declare_layout(sleet_context *ctx, unsigned version, unsigned oldest) {
     SLEET_TRY(require_declaring(ctx, __func__));
+    if (oldest < 1 || oldest > version)
+        return sleet_fail(
+            ctx, SLEET_ERR_INVALID,
+            "its layout is %u, so the oldest that it reads must be from 1 to that, not %u", version,
+            oldest);
     plan_setting *layout = plan_add_setting(unfinished_plan(ctx), ctx->node, "layout",
                                             sleet_arena_printf(ctx->arena, "%u", version));
     if (layout) layout->oldest = oldest;

@@ -200,7 +200,8 @@ sleet_time bolt_deadline(const task *t) {
     const sleet_duration due = time_min(time_min(b->holds.check_at, keyed_deadline(b->keyed)),
                                         awaits_holds ? b->holds.overdue_at : SLEET_FOREVER);
     const sleet_time expiry_at =
-        due == SLEET_FOREVER ? SLEET_TIME_MAX
-                             : sleet_time_add(t->schedule.last_turn, due - t->schedule.free_time);
+        due == SLEET_FOREVER
+            ? SLEET_TIME_MAX
+            : sleet_time_add(t->schedule.last_turn, sleet_time_sub(due, t->schedule.free_time));
     return time_min(expiry_at, b->pending_callbacks ? t->schedule.backoff.until : SLEET_TIME_MAX);
 }

@@ -24,7 +24,7 @@ sleet_status task_emit(task *t, size_t stream, emission *e) {
 
 static sleet_status refuse_width(task *t, const sleet_schema *schema, size_t width) {
     char names[256];
-    return t->out.schema_error =
+    return t->out.mistake =
                sleet_fail(&t->context, SLEET_ERR_INVALID,
                           "a tuple has %zu value%s, but the fields of stream \"%s\" are %s", width,
                           width == 1 ? "" : "s", schema->stream,
@@ -32,7 +32,7 @@ static sleet_status refuse_width(task *t, const sleet_schema *schema, size_t wid
 }
 
 static sleet_status refuse_time(task *t, const sleet_schema *schema, sleet_type type) {
-    return t->out.schema_error = sleet_fail(
+    return t->out.mistake = sleet_fail(
                &t->context, SLEET_ERR_TYPE,
                "the time field \"%s\" holds a value of type %s; make it with sleet_timestamp",
                schema->fields->names[schema->time_field], sleet_type_name(type));
@@ -183,8 +183,15 @@ static sleet_status emit_columns(task *t, sleet_batch *batch) {
     const size_t count = batch->count, width = batch->width;
     if (width != schema->fields->count) return refuse_width(t, schema, width);
 
-    /* A tracked tuple needs its own anchors, and one that may be too large its own check. */
-    if (t->current.node || (uint64_t)batch->text.size * width > SLEET_TUPLE_BYTES_MAX) {
+    if (count > batch->capacity)
+        return t->out.mistake =
+                   sleet_fail(&t->context, SLEET_ERR_INVALID,
+                              "a batch has more rows than room; start it again after each emit");
+
+    /* Each row needs its own anchors if it is tracked, its own lateness if it may inherit that, and
+     * its own check if it may be too large. */
+    if (t->current.node || (t->current.tuple && t->current.tuple->late_by) ||
+        (uint64_t)batch->text.size * width > SLEET_TUPLE_BYTES_MAX) {
         for (size_t row = 0; row < count; row++) {
             sleet_batch_row(batch, row, t->out.row);
             SLEET_TRY(emit_default(t, (sleet_values){t->out.row, width}, batch->late_by[row]));

@@ -8,7 +8,8 @@
 #include <stdlib.h>
 
 enum { CACHE_LINE = 64, PREFETCH_BYTES_MAX = 3 * CACHE_LINE, CHUNK_BYTES = 64 << 10 };
-enum { KEY_OVERHEAD = 48 }; /* in the key table and in the arrays by id */
+enum { KEY_OVERHEAD = 48 };       /* in the key table and in the arrays by id */
+enum { STALE_TIMERS_MIN = 4096 }; /* fewer are not worth compacting */
 enum { EXPIRY_TIMER = SLEET_WALL_TIMER + 1, TIMER_COUNT };
 
 typedef struct key_record {
@@ -27,6 +28,7 @@ struct sleet_keyed {
     sleet_key_columns *columns;  /* of the key, by input */
     sleet_key_columns in_front;  /* of a key that is written: 0, 1 and so on */
     sleet_key_columns partition; /* within the key */
+    bool lacks_partition;        /* a key then does not tell its group */
     sleet_value *room;           /* for one key */
 
     key_record **records; /* by id */
@@ -49,6 +51,13 @@ static sleet_time *time_at(key_record *record, size_t offset) {
 
 static size_t round_up(size_t size, size_t unit) {
     return (size + unit - 1) / unit * unit;
+}
+
+/* Some calls have no status to return, so the task remembers the mistake. */
+__attribute__((cold)) static sleet_status refuse(const sleet_keyed *keyed, const char *call,
+                                                 const char *need) {
+    task *t = keyed->task;
+    return t->out.mistake = sleet_fail(&t->context, SLEET_ERR_INVALID, "%s needs %s", call, need);
 }
 
 /* Opening */
@@ -83,15 +92,26 @@ static sleet_status find_columns(sleet_context *ctx, const sleet_fields *among,
     return columns ? sleet_fields_resolve(among, wanted, columns, &ctx->error) : SLEET_ERR_MEMORY;
 }
 
+/* An input that is not grouped by fields, such as a broadcast, has no say in it. */
+static sleet_status locate_partition(sleet_context *ctx, sleet_keyed *keyed) {
+    const sleet_fields *key = keyed->config.key, *partition = NULL;
+    for (size_t i = 0; i < ctx->node->input_count; i++) {
+        const sleet_fields *own = sleet_input_partition(ctx, i);
+        if (!partition) partition = own;
+        keyed->lacks_partition |= own && !sleet_fields_equal(own, partition);
+    }
+    keyed->lacks_partition |= sleet_fields_resolve(key, partition, NULL, NULL) != SLEET_OK;
+    return keyed->lacks_partition ? SLEET_OK : find_columns(ctx, key, partition, &keyed->partition);
+}
+
 static sleet_status locate_key(sleet_context *ctx, sleet_keyed *keyed) {
-    const sleet_fields *key = keyed->config.key, *partition = sleet_input_partition(ctx, 0);
+    const sleet_fields *key = keyed->config.key;
     keyed->columns = sleet_arena_alloc(ctx->arena, ctx->node->input_count, sizeof *keyed->columns);
     keyed->room = sleet_arena_alloc(ctx->arena, sleet_fields_count(key), sizeof *keyed->room);
     if (ctx->arena->exhausted) return SLEET_ERR_MEMORY;
     for (size_t i = 0; i < ctx->node->input_count; i++)
         SLEET_TRY(find_columns(ctx, sleet_input_schema(ctx, i)->fields, key, &keyed->columns[i]));
-    if (sleet_fields_resolve(key, partition, NULL, NULL) == SLEET_OK)
-        SLEET_TRY(find_columns(ctx, key, partition, &keyed->partition));
+    SLEET_TRY(locate_partition(ctx, keyed));
     return find_columns(ctx, key, key, &keyed->in_front);
 }
 
@@ -110,6 +130,7 @@ sleet_status sleet_keyed_open(sleet_context *ctx, const sleet_keyed_config *conf
     *out = t->bolt.keyed = keyed;
     keyed->config = *config;
     keyed->config.expire_after = sleet_duration_or(config->expire_after, SLEET_FOREVER);
+    keyed->config.lateness = sleet_duration_or(config->lateness, 0);
     if (!config->bytes_max) keyed->config.bytes_max = SIZE_MAX;
     keyed->task = t;
     keyed->keys = &t->worker->keys;
@@ -194,6 +215,16 @@ void sleet_keyed_remove(sleet_keyed *keyed, void *block) {
     clear_times(keyed, record);
     record->next_free = keyed->free_records;
     keyed->free_records = record;
+    /* With the last key go the stale entries of timers, which a look at the first one skips. */
+    for (timers *kind = keyed->timers; !keyed->count && kind < keyed->timers + TIMER_COUNT; kind++)
+        if (kind->block_offset) timers_first(kind);
+}
+
+static sleet_status wake_by(const sleet_keyed *keyed, timers *kind, void *block, sleet_time time) {
+    sleet_time *set_to = time_at(record_of(block), kind->block_offset);
+    if (time >= *set_to) return SLEET_OK;
+    if (kind->count > 2 * keyed->count + STALE_TIMERS_MIN) SLEET_TRY(timers_compact(kind));
+    return timers_set(kind, set_to, time);
 }
 
 /* The keys have had a tuple, so their silence starts anew. */
@@ -204,12 +235,14 @@ static sleet_status note_seen(sleet_keyed *keyed, void *const *blocks, size_t co
     const sleet_time expiry = sleet_time_add(now, keyed->config.expire_after);
     for (size_t i = 0; i < count; i++) {
         *time_at(record_of(blocks[i]), keyed->seen_offset) = now;
-        SLEET_TRY(sleet_keyed_wake_by(keyed, blocks[i], EXPIRY_TIMER, expiry));
+        SLEET_TRY(wake_by(keyed, &keyed->timers[EXPIRY_TIMER], blocks[i], expiry));
     }
     return SLEET_OK;
 }
 
 sleet_status sleet_keyed_blocks(sleet_keyed *keyed, sleet_batch *in, void **blocks) {
+    if (!in->origin || in->encoded)
+        return refuse(keyed, __func__, "the input of process_columns, before it is emitted");
     SLEET_TRY(key_table_identify(keyed->keys, in, keyed->columns[in->origin->input], keyed->room));
     SLEET_TRY(cover_all_ids(keyed));
     const sleet_key_id *const ids = in->keys.ids;
@@ -258,8 +291,11 @@ sleet_values sleet_keyed_key(const sleet_keyed *keyed, const void *block) {
 }
 
 uint32_t sleet_keyed_group(const sleet_keyed *keyed, const void *block) {
-    if (!keyed->partition.count) return sleet_home_group(&keyed->task->context);
     const sleet_values key = sleet_keyed_key(keyed, block);
+    const bool is_known = !keyed->lacks_partition && key.count == keyed->in_front.count;
+    if (!is_known)
+        refuse(keyed, __func__, "a key that has the fields by which all inputs are grouped");
+    if (!is_known || !keyed->partition.count) return sleet_home_group(&keyed->task->context);
     uint64_t hash = 0;
     for (size_t i = 0; i < keyed->partition.count; i++)
         hash = sleet_value_hash(&key.items[keyed->partition.items[i]], hash);
@@ -269,14 +305,18 @@ uint32_t sleet_keyed_group(const sleet_keyed *keyed, const void *block) {
 sleet_status sleet_keyed_write_key(const sleet_keyed *keyed, const void *block, sleet_batch *out) {
     const size_t row = out->count;
     const sleet_values key = sleet_keyed_key(keyed, block);
+    if (row >= out->capacity || key.count > out->width)
+        return refuse(keyed, __func__, "a batch that has been started, with room for the row");
     for (size_t i = 0; i < key.count; i++)
         SLEET_TRY(sleet_batch_set(out, sleet_batch_column(out, i), row, key.items[i]));
     if (!row) {
         out->keys.columns = keyed->in_front;
+        out->keys.rows = 0;
         out->keys.epoch = keyed->keys->epoch;
     }
     out->keys.ids[row] = record_of(block)->key->id;
-    out->keys.rows += out->keys.rows == row;
+    out->keys.rows += out->keys.rows == row && out->keys.columns.items == keyed->in_front.items &&
+                      key.count == keyed->in_front.count;
     return SLEET_OK;
 }
 
@@ -333,10 +373,14 @@ sleet_time sleet_keyed_now(const sleet_keyed *keyed) {
     return keyed->task->schedule.free_time;
 }
 
+static bool is_operators_timer(const sleet_keyed *keyed, size_t timer) {
+    return timer < EXPIRY_TIMER && keyed->timers[timer].block_offset;
+}
+
 sleet_status sleet_keyed_wake_by(sleet_keyed *keyed, void *block, size_t timer, sleet_time time) {
-    timers *kind = &keyed->timers[timer];
-    sleet_time *set_to = time_at(record_of(block), kind->block_offset);
-    return time < *set_to ? timers_set(kind, set_to, time) : SLEET_OK;
+    if (!is_operators_timer(keyed, timer))
+        return refuse(keyed, __func__, "a timer that the config gives the keys");
+    return wake_by(keyed, &keyed->timers[timer], block, time);
 }
 
 static key_record *record_with(const timers *kind, const sleet_time *timer) {
@@ -344,6 +388,7 @@ static key_record *record_with(const timers *kind, const sleet_time *timer) {
 }
 
 void *sleet_keyed_take_due(sleet_keyed *keyed, size_t timer, sleet_time through) {
+    if (!is_operators_timer(keyed, timer)) return NULL;
     const sleet_time *due = timers_take(&keyed->timers[timer], through);
     if (!due) return NULL;
     void *block = record_with(&keyed->timers[timer], due)->block;
@@ -352,10 +397,11 @@ void *sleet_keyed_take_due(sleet_keyed *keyed, size_t timer, sleet_time through)
 }
 
 sleet_time sleet_keyed_first_due(sleet_keyed *keyed, size_t timer) {
-    return has_timer(&keyed->config, timer) ? timers_first(&keyed->timers[timer]) : SLEET_TIME_MAX;
+    return is_operators_timer(keyed, timer) ? timers_first(&keyed->timers[timer]) : SLEET_TIME_MAX;
 }
 
 const void *sleet_keyed_upcoming(const sleet_keyed *keyed, size_t timer) {
+    if (!is_operators_timer(keyed, timer)) return NULL;
     const sleet_time *soon = timers_upcoming(&keyed->timers[timer]);
     if (!soon || *soon == SLEET_TIME_MAX) return NULL;
     const key_record *record = record_with(&keyed->timers[timer], soon);
@@ -370,7 +416,9 @@ sleet_duration keyed_wall_timer_due(sleet_keyed *keyed) {
 
 sleet_duration keyed_deadline(sleet_keyed *keyed) {
     if (!keyed) return SLEET_FOREVER;
-    return time_min(keyed_wall_timer_due(keyed), sleet_keyed_first_due(keyed, EXPIRY_TIMER));
+    timers *expiries = &keyed->timers[EXPIRY_TIMER];
+    return time_min(keyed_wall_timer_due(keyed),
+                    expiries->block_offset ? timers_first(expiries) : SLEET_FOREVER);
 }
 
 sleet_status keyed_expire(sleet_keyed *keyed) {
@@ -388,7 +436,7 @@ sleet_status keyed_expire(sleet_keyed *keyed) {
         if (expiry <= now)
             sleet_keyed_remove(keyed, record->block);
         else
-            SLEET_TRY(sleet_keyed_wake_by(keyed, record->block, EXPIRY_TIMER, expiry));
+            SLEET_TRY(wake_by(keyed, expiries, record->block, expiry));
     }
     return SLEET_OK;
 }
@@ -396,12 +444,16 @@ sleet_status keyed_expire(sleet_keyed *keyed) {
 /* Key clocks */
 
 sleet_time *sleet_keyed_watermarks(const sleet_keyed *keyed, void *block) {
-    return time_at(record_of(block), keyed->watermarks_offset);
+    return keyed->config.key_clocks ? time_at(record_of(block), keyed->watermarks_offset) : NULL;
 }
 
 sleet_duration sleet_keyed_observe(const sleet_keyed *keyed, void *block, size_t input,
                                    sleet_time time) {
-    sleet_time *watermark = &sleet_keyed_watermarks(keyed, block)[input];
+    if (input >= (keyed->seen_offset - keyed->watermarks_offset) / sizeof(sleet_time)) {
+        refuse(keyed, __func__, "key_clocks in the config, and the number of an input");
+        return 0;
+    }
+    sleet_time *watermark = time_at(record_of(block), keyed->watermarks_offset) + input;
     sleet_event_clock clock = {keyed->config.lateness, *watermark};
     const sleet_duration late_by = sleet_event_clock_observe(&clock, time);
     *watermark = clock.watermark;

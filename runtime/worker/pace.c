@@ -16,7 +16,10 @@ bool pace_is_ahead(const task *t) {
 
 void sleet_progress_set(sleet_context *ctx, double share) {
     if (TOO_EARLY(ctx)) return;
-    ctx->task->spout.pace.share = share > 0 ? (sleet_time)((share < 1 ? share : 1) * 0x1p62) : 0;
+    pace *p = &ctx->task->spout.pace;
+    const sleet_time scaled = share > 0 ? (sleet_time)((share < 1 ? share : 1) * 0x1p62) : 0;
+    /* A spout that fell behind its own gate would wait for itself. */
+    if (p->share == SLEET_TIME_MAX || scaled > p->share) p->share = scaled;
 }
 
 void pace_publish(task *t) {

@@ -19,10 +19,10 @@ static sleet_tuple view_of(const task *t, const sleet_batch *batch, size_t row,
 }
 
 const sleet_tuple *sleet_input_tuple(sleet_context *ctx, const sleet_batch *in, size_t row) {
-    if (TOO_EARLY(ctx)) return NULL;
+    if (TOO_EARLY(ctx) || !in->origin || in->encoded || row >= in->count) return NULL;
     bolt_state *b = &ctx->task->bolt;
     sleet_batch given = *in; /* without the columns that the bolt may have added */
-    given.width = in->encoded ? 0 : in->origin->schema->fields->count;
+    given.width = in->origin->schema->fields->count;
     b->view = view_of(ctx->task, &given, row, b->view_values);
     return &b->view;
 }
@@ -68,13 +68,12 @@ static sleet_status call_process_batch(task *t, const sleet_batch *batch, size_t
     return t->node->type->process_batch(&t->context, tuples, count);
 }
 
-static sleet_status call_process_columns(task *t, sleet_batch *batch, size_t first, size_t count) {
-    if (count == batch->count) return t->node->type->process_columns(&t->context, batch);
-    sleet_batch *lone = &t->worker->lone_row;
+/* A bolt with `process_columns` may change its input, so one row of many is given as a copy. */
+static sleet_status copy_row(const sleet_batch *batch, size_t row, sleet_batch *lone) {
+    size_t taken;
     SLEET_TRY(sleet_batch_start(lone, batch->width, 1));
-    SLEET_TRY(sleet_batch_append_rows(lone, batch, &(uint16_t){(uint16_t)first}, 1, &count));
     lone->origin = batch->origin;
-    return t->node->type->process_columns(&t->context, lone);
+    return sleet_batch_append_rows(lone, batch, &(uint16_t){(uint16_t)row}, 1, &taken);
 }
 
 /* `count` is 1, unless the bolt takes many and nothing is tracked. */
@@ -82,16 +81,21 @@ static sleet_status process(task *t, message *m, size_t first, size_t count) {
     const sleet_operator *type = t->node->type;
     const sleet_message_id id = message_id_of(m, first);
     tree_node node = {id.count ? &id : NULL, 0};
+    sleet_batch *batch = &m->batch;
+    if (type->process_columns && count < batch->count) {
+        SLEET_TRY(copy_row(batch, first, &t->worker->lone_row));
+        batch = &t->worker->lone_row;
+        first = 0;
+    }
     t->current = (current_input){.id = node.id, .node = node.id ? &node : NULL};
     *t->counts.received += count;
-    const sleet_status status = type->process ? call_process(t, &m->batch, first)
-                                : type->process_batch
-                                    ? call_process_batch(t, &m->batch, first, count)
-                                    : call_process_columns(t, &m->batch, first, count);
+    const sleet_status status = type->process         ? call_process(t, batch, first)
+                                : type->process_batch ? call_process_batch(t, batch, first, count)
+                                                      : type->process_columns(&t->context, batch);
     const bool ack_is_due = t->current.node == &node; /* and has not passed to a hold */
     t->current = (current_input){0};
     if (status == SLEET_NACK)
-        return node.id ? tree_fail(t, &node) : fail_rows(t, &m->batch, first, first + count);
+        return node.id ? tree_fail(t, &node) : fail_rows(t, batch, first, first + count);
     if (status == SLEET_OK) return ack_is_due ? tree_ack(t, &node) : SLEET_OK;
     if (status != SLEET_AGAIN) return status;
     return sleet_fail(&t->context, SLEET_ERR_INVALID,

@@ -183,8 +183,7 @@ sleet_status task_turn(task *t) {
         end_backoffs(t);
     }
     SLEET_TRY(commit(t));
-    SLEET_TRY(node_is_spout(t->node) ? spout_turn(t) : bolt_turn(t));
-    return t->out.schema_error;
+    return node_is_spout(t->node) ? spout_turn(t) : bolt_turn(t);
 }
 
 sleet_time task_deadline(const task *t) {

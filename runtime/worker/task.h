@@ -39,8 +39,8 @@ typedef struct task_output {
     sleet_value *row; /* room for a tuple of the default stream */
     sleet_time watermark;
     bool idle, ended;
-    sleet_status schema_error; /* of a tuple that did not fit its stream: it fails the job */
-    uint64_t activity;         /* goes up with all that it emits or sets aside */
+    sleet_status mistake; /* of a misused call: it fails the job, even if it was ignored */
+    uint64_t activity;    /* goes up with all that it emits or sets aside */
     uint64_t edge_seed;
 } task_output;
 

@@ -156,3 +156,13 @@ sleet_time *timers_take(timers *all, sleet_time through) {
         return first.timer;
     }
 }
+
+sleet_status timers_compact(timers *all) {
+    timers live = {0};
+    sleet_status status = timers_init(&live, all->block_offset, all->block_bytes);
+    for (sleet_time time; status == SLEET_OK && (time = timers_first(all)) != SLEET_TIME_MAX;)
+        status = timers_set(&live, timers_take(all, time), time);
+    timers_release(status == SLEET_OK ? all : &live);
+    if (status == SLEET_OK) *all = live;
+    return status;
+}

@@ -47,6 +47,9 @@ sleet_time timers_first(timers *all);
 /* Clears and returns the earliest timer if it is at most `through`, or returns NULL. */
 sleet_time *timers_take(timers *all, sleet_time through);
 
+/* Drops the entries of timers that have moved or been cleared. */
+sleet_status timers_compact(timers *all);
+
 /* A timer from the middle of the queue, or NULL. */
 const sleet_time *timers_upcoming(const timers *all);
 

@@ -48,6 +48,7 @@ void worker_enter(task *t) {
 
 sleet_status worker_leave(task *t, sleet_status status, sleet_error *err) {
     *t->worker->site = 0;
+    if (status == SLEET_OK) status = t->out.mistake;
     return status == SLEET_OK ? SLEET_OK : context_blame(&t->context, status, err);
 }
 

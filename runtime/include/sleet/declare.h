@@ -34,7 +34,7 @@ void sleet_declare_traits(sleet_context *ctx, unsigned traits);
 sleet_status sleet_declare_setting(sleet_context *ctx, const char *name, const char *format, ...)
     SLEET_PRINTF(3, 4);
 
-/* The version of the operator's saved records, which is the setting "layout". A checkpoint of a
+/* The version of the operator's saved records, from 1: the setting "layout". A checkpoint of a
  * version from `oldest` on is accepted, so `restore` must tell their records apart. */
 sleet_status sleet_declare_layout(sleet_context *ctx, unsigned version, unsigned oldest);
 

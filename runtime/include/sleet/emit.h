@@ -39,11 +39,13 @@ sleet_status sleet_forward(sleet_context *ctx, const sleet_tuple *in);
 /* Emits the rows of a batch on the default stream: the fast way to emit. The batch is the
  * operator's own, or the input of `process_columns` after sleet_batch_keep or sleet_batch_widen.
  * As a rule its memory is passed on and not copied, so afterwards it is empty, and must be started
- * again before it is written. Errors are as for sleet_emit. */
+ * again before it is written. Errors are as for sleet_emit, and the rows from the one at fault on
+ * are dropped. */
 sleet_status sleet_emit_columns(sleet_context *ctx, sleet_batch *batch);
 
 /* A row of the input of `process_columns` as a tuple, for the calls that take one, such as
- * sleet_hold_take. It is lent until the next call, or until the batch is changed. */
+ * sleet_hold_take. It is lent until the next call, or until the batch is changed. NULL if there is
+ * no such row, or the batch is `encoded`. */
 const sleet_tuple *sleet_input_tuple(sleet_context *ctx, const sleet_batch *in, size_t row);
 
 /* sleet_emit and sleet_forward for many tuples. `count` may be 0. After an error the tuples before
@@ -80,7 +82,7 @@ void sleet_watermark_advance(sleet_context *ctx, sleet_time watermark);
 
 /* Spouts that know where their input ends: the share of it that has been read, from 0 to 1. Times
  * on different keys' clocks do not compare, so this is what keeps the spouts of a bolt with
- * SLEET_ALIGNS_BY_KEY in step. */
+ * SLEET_ALIGNS_BY_KEY in step. A lower share than the last, as when a file grows, is ignored. */
 void sleet_progress_set(sleet_context *ctx, double share);
 
 /* Spouts: the time so far was not silence, as when the source could not be reached. It starts

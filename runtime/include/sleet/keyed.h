@@ -6,7 +6,9 @@
  * comparing. Ids are used again once no task has a block for them, and are never saved or sent.
  *
  * The operator says what a block means, and so writes its blocks in `save`, under
- * sleet_keyed_group, and makes them and sets their timers again in `restore`. */
+ * sleet_keyed_group, and makes them and sets their timers again in `restore`.
+ *
+ * A call that asks for what the config did not provide fails the job, whatever it returns. */
 #ifndef SLEET_KEYED_H
 #define SLEET_KEYED_H
 
@@ -36,7 +38,8 @@ typedef struct sleet_keyed_config {
     sleet_duration expire_after;
     bool (*is_busy)(sleet_context *ctx, void *block);
 
-    /* Sets up a new block, where zeros will not do. */
+    /* Sets up a new block, where zeros will not do. Like `is_busy` and `release`, it must not make
+     * or remove a key. */
     void (*init)(sleet_context *ctx, void *block);
 
     /* Frees what a block owns, when its key is removed or expires, and after the task's `close`. */
@@ -55,7 +58,10 @@ sleet_status sleet_keyed_blocks(sleet_keyed *keyed, sleet_batch *in, void **bloc
 /* The same for one key; NULL when memory is out. */
 void *sleet_keyed_block(sleet_keyed *keyed, sleet_values key);
 
+/* The block must not be used again. Later rows of a batch may have it too, so remove keys once the
+ * rows are done. */
 void sleet_keyed_remove(sleet_keyed *keyed, void *block);
+
 size_t sleet_keyed_count(const sleet_keyed *keyed);
 
 /* Walks the blocks: start `*cursor` at 0. NULL after the last. Keys may come and go meanwhile. */
@@ -65,10 +71,12 @@ void *sleet_keyed_next(const sleet_keyed *keyed, size_t *cursor);
  * worker saw first. */
 sleet_values sleet_keyed_key(const sleet_keyed *keyed, const void *block);
 
-/* The group that the key's tuples fall in. The key must take in sleet_input_partition. */
+/* The group that the key's tuples fall in. The key must have the fields of sleet_input_partition,
+ * as it does if it is the one given to sleet_declare_key. */
 uint32_t sleet_keyed_group(const sleet_keyed *keyed, const void *block);
 
-/* Writes the key, and its id, as the first cells of row `out->count`. */
+/* Writes the key, and its id, as the first cells of row `out->count`. Only this call may write them
+ * again. */
 sleet_status sleet_keyed_write_key(const sleet_keyed *keyed, const void *block, sleet_batch *out);
 
 /* What changed since the last `save`: a block that was handed out by sleet_keyed_blocks, _block or
@@ -91,7 +99,8 @@ size_t sleet_keyed_bytes(const sleet_keyed *keyed);
 bool sleet_keyed_is_over_limit(const sleet_keyed *keyed);
 
 /* Timers. Those in event time are numbered from 0, and the operator takes them as its watermark
- * rises. When a wall timer is due, the runtime calls the operator's `timer`, which must take it. */
+ * rises. When a wall timer is due, the runtime calls the operator's `timer`, which must take it.
+ * A timer that the keys do not have is never due. */
 
 enum { SLEET_WALL_TIMER = SLEET_KEY_TIMERS_MAX };
 
@@ -123,7 +132,7 @@ sleet_duration sleet_keyed_observe(const sleet_keyed *keyed, void *block, size_t
  * the task's watermark. */
 sleet_time sleet_keyed_watermark(const sleet_keyed *keyed, void *block);
 
-/* The key's watermarks by input, for `save` and `restore`. */
+/* The key's watermarks by input, for `save` and `restore`. NULL without key clocks. */
 sleet_time *sleet_keyed_watermarks(const sleet_keyed *keyed, void *block);
 
 SLEET_END_API

@@ -71,7 +71,7 @@ void sleet_batch_keep(sleet_batch *batch, const uint16_t *rows, size_t count);
 sleet_status sleet_batch_append_rows(sleet_batch *to, const sleet_batch *from, const uint16_t *rows,
                                      size_t count, size_t *taken);
 
-/* Appends `width` values as one row. The batch must not be full. */
+/* Appends `width` values as one row. SLEET_ERR_LIMIT if the batch has no room for one. */
 sleet_status sleet_batch_append(sleet_batch *batch, const sleet_value *values,
                                 sleet_duration late_by);
 
