@@ -4,7 +4,7 @@ target_link_libraries(probe PUBLIC test_support)
 sleet_suite(plan)
 sleet_suite(frames)
 sleet_suite(fault)
-foreach(suite grouping batch_emit event_time acking job checkpoint mistakes)
+foreach(suite grouping batch_emit keyed event_time acking job checkpoint mistakes)
   sleet_suite(${suite} LIBRARIES probe)
 endforeach()
 

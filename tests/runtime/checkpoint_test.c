@@ -237,10 +237,46 @@ static void a_full_disk_leaves_the_last_checkpoint(void) {
     check_that_it_resumes(1);
 }
 
+static sleet_status declare_layout(sleet_context *ctx) {
+    const unsigned *versions = sleet_config(ctx);
+    return sleet_declare_layout(ctx, versions[0], versions[1]);
+}
+
+/* Resumes with an operator of this layout, and takes a checkpoint if that works. */
+static sleet_status run_with_layout(unsigned version, unsigned oldest) {
+    const unsigned versions[] = {version, oldest};
+    sleet_operator type = sum;
+    type.declare = declare_layout;
+    const sleet_topology *topology = TOPOLOGY(
+        {INLET("in")},
+        {.name = "sum", .type = &type, .config = versions, .inputs = SLEET_INPUTS({.from = "in"})});
+    const sleet_options options = with_state();
+    SLEET_TRY(try_job(topology, &options));
+    sleet_job *job = start_job(topology, &options);
+    push("in", 1, 1);
+    CHECK_OK(sleet_job_checkpoint(job, &test_error));
+    crash_job();
+    return SLEET_OK;
+}
+
+static void an_operator_resumes_from_the_layouts_that_it_names(void) {
+    CHECK_OK(run_with_layout(2, 2));
+    CHECK_STATUS(run_with_layout(1, 1), SLEET_ERR_STATE);
+    CHECK_CONTAINS(test_error.message, "\"sum\" had layout 2, and now has 1");
+    CHECK_STATUS(run_with_layout(4, 3), SLEET_ERR_STATE);
+    CHECK_OK(run_with_layout(10, 2));
+    CHECK_STATUS(run_with_layout(9, 1), SLEET_ERR_STATE);
+    CHECK_CONTAINS(test_error.message, "had layout 10");
+    CHECK_STATUS(run_with_layout(10, 11), SLEET_ERR_INVALID);
+    CHECK_STATUS(run_with_layout(10, 0), SLEET_ERR_INVALID);
+    CHECK_CONTAINS(test_error.message, "must be from 1 to that, not 0");
+}
+
 int main(int argc, char **argv) {
     static const test_case cases[] = {
         TEST(a_crash_goes_back_to_the_last_checkpoint_at_any_parallelism),
         TEST(a_stop_saves_without_flushing),
+        TEST(an_operator_resumes_from_the_layouts_that_it_names),
         TEST(a_finished_job_changes_nothing_and_says_so),
         TEST(a_task_that_had_ended_does_not_end_again),
         TEST(a_job_that_no_longer_fits_is_refused),

@@ -194,6 +194,71 @@ static void a_spout_far_ahead_of_a_join_waits_for_the_slowest(void) {
     CHECK(count_of("fast", "emitted") > 50000 && count_of("fast", "emitted") < 60000);
 }
 
+/* Pacing by share. Each spout reads as far as the test lets it, on a clock of its own. */
+
+typedef struct reader {
+    int64_t read, limit, length;
+    sleet_time epoch;
+} reader;
+
+static reader readers[2];
+
+static sleet_status read_on(sleet_context *ctx) {
+    reader *r = &readers[*(const int *)sleet_config(ctx)];
+    if (r->read == r->limit) return SLEET_AGAIN;
+    sleet_progress_set(ctx, (double)++r->read / (double)r->length);
+    sleet_watermark_advance(ctx, r->epoch + r->read);
+    return sleet_emit(ctx, SLEET_VALUES(sleet_i64(0), sleet_timestamp(r->epoch + r->read)));
+}
+
+static sleet_status declare_aligning_by_key(sleet_context *ctx) {
+    sleet_declare_traits(ctx, SLEET_ALIGNS_BY_KEY);
+    return SLEET_OK;
+}
+
+static void start_readers(reader first, reader second) {
+    static const int numbers[] = {0, 1};
+    static const sleet_operator join = {.declare = declare_aligning_by_key, .process = ignore};
+    const sleet_fields *fields = SLEET_FIELDS("key", "ts");
+    readers[0] = first;
+    readers[1] = second;
+    start_job(
+        TOPOLOGY({.name = "a",
+                  SLEET_SPOUT(read_on),
+                  .config = &numbers[0],
+                  .fields = fields,
+                  .time = "ts"},
+                 {.name = "b",
+                  SLEET_SPOUT(read_on),
+                  .config = &numbers[1],
+                  .fields = fields,
+                  .time = "ts"},
+                 {INLET("no share")},
+                 {.name = "join",
+                  .type = &join,
+                  .inputs = SLEET_INPUTS({.from = "a"}, {.from = "b"}, {.from = "no share"})}),
+        NULL);
+    settle();
+}
+
+static void under_key_clocks_spouts_keep_pace_by_the_share_they_have_read(void) {
+    start_readers((reader){.limit = 100000, .length = 100000},
+                  (reader){.limit = 100, .length = 1000, .epoch = SLEET_MINUTES(60)});
+    CHECK(readers[0].read > 10000 && readers[0].read < 20000);
+    readers[1].limit = 500;
+    pass_time(SLEET_SECONDS(1));
+    CHECK(readers[0].read > 50000 && readers[0].read < 60000);
+}
+
+static void a_share_that_falls_stops_no_spout(void) {
+    const reader half = {.limit = 10000, .length = 20000};
+    start_readers(half, half);
+    readers[0].limit = readers[0].length = readers[1].limit = readers[1].length = 100000;
+    pass_time(SLEET_SECONDS(1));
+    CHECK_INT(readers[0].read, 100000);
+    CHECK_INT(readers[1].read, 100000);
+}
+
 int main(int argc, char **argv) {
     static const test_case cases[] = {
         TEST(the_watermark_is_the_least_of_the_inputs_and_never_goes_back),
@@ -206,6 +271,8 @@ int main(int argc, char **argv) {
         TEST(a_hold_that_nothing_can_end_fails_the_job),
         TEST(a_periodic_timer_keeps_its_phase_and_skips_what_it_missed),
         TEST(a_spout_far_ahead_of_a_join_waits_for_the_slowest),
+        TEST(under_key_clocks_spouts_keep_pace_by_the_share_they_have_read),
+        TEST(a_share_that_falls_stops_no_spout),
     };
     return RUN_SUITE("event time", cases, argc, argv);
 }

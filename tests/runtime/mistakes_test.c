@@ -76,6 +76,10 @@ static void an_operator_without_a_state_size_has_no_state(void) {
     X(sleet_output_schema, ctx, 0) \
     X(sleet_emit_batch, ctx, NULL, 0, 0, NULL) \
     X(sleet_forward_batch, ctx, NULL, 0, NULL) \
+    X(sleet_emit_columns, ctx, &(sleet_batch){0}) \
+    X(sleet_input_tuple, ctx, &(sleet_batch){0}, 0) \
+    X(sleet_keyed_open, ctx, &(sleet_keyed_config){0}, &(sleet_keyed *){0}) \
+    X(sleet_progress_set, ctx, 0.5) \
     X(sleet_task_index, ctx) \
     X(sleet_task_count, ctx) \
     X(sleet_task_count_of, ctx, "in") \
@@ -149,6 +153,115 @@ static void declare_has_nothing_to_save(void) {
     CHECK_CONTAINS(test_error.message, "sleet_save belongs in the save callback");
 }
 
+/* Keyed state and columns. Each mistake is made on the first row, and its result is ignored. */
+
+typedef enum keyed_mistake {
+    SECOND_TIMER,
+    WALL_TIMER,
+    WILD_TIMER,
+    NO_KEY_CLOCKS,
+    NO_SUCH_INPUT,
+    KEY_LACKS_PARTITION,
+    OTHER_KEY,
+    NOT_AN_INPUT,
+    KEY_WITHOUT_ROOM,
+    ROW_WITHOUT_ROOM,
+    KEYED_MISTAKE_COUNT
+} keyed_mistake;
+
+static sleet_status open_keys(sleet_context *ctx) {
+    const keyed_mistake *mistake = sleet_config(ctx);
+    const sleet_keyed_config config = {
+        .key = SLEET_FIELDS(*mistake == KEY_LACKS_PARTITION ? "ts" : "key"),
+        .timers = 1,
+        .key_clocks = *mistake == NO_SUCH_INPUT,
+        .expire_after = SLEET_SECONDS(1),
+    };
+    return sleet_keyed_open(ctx, &config, sleet_state(ctx));
+}
+
+static sleet_status make_mistake(sleet_context *ctx, sleet_batch *in) {
+    sleet_keyed *keyed = *(sleet_keyed **)sleet_state(ctx);
+    void *block;
+    SLEET_TRY(sleet_keyed_blocks(keyed, in, &block));
+    for (size_t timer = 1; timer < 100; timer++) {
+        CHECK(!sleet_keyed_take_due(keyed, timer, SLEET_TIME_MAX) &&
+              !sleet_keyed_upcoming(keyed, timer));
+        CHECK_INT(sleet_keyed_first_due(keyed, timer), SLEET_TIME_MAX);
+    }
+    switch (*(const keyed_mistake *)sleet_config(ctx)) {
+    case SECOND_TIMER: sleet_keyed_wake_by(keyed, block, 1, 0); break;
+    case WALL_TIMER: sleet_keyed_wake_by(keyed, block, SLEET_WALL_TIMER, 0); break;
+    case WILD_TIMER: sleet_keyed_wake_by(keyed, block, SLEET_WALL_TIMER + 1, 0); break;
+    case NO_KEY_CLOCKS: sleet_keyed_observe(keyed, block, 0, 0); break;
+    case NO_SUCH_INPUT: sleet_keyed_observe(keyed, block, 1, 0); break;
+    case KEY_LACKS_PARTITION: sleet_keyed_group(keyed, block); break;
+    case OTHER_KEY: sleet_keyed_group(keyed, sleet_keyed_block(keyed, (sleet_values){0})); break;
+    case NOT_AN_INPUT: sleet_keyed_blocks(keyed, &(sleet_batch){0}, &block); break;
+    case KEY_WITHOUT_ROOM: sleet_keyed_write_key(keyed, block, &(sleet_batch){0}); break;
+    default:
+        SLEET_TRY(sleet_emit_columns(ctx, in));
+        in->count++;
+        sleet_emit_columns(ctx, in);
+    }
+    return SLEET_OK;
+}
+
+static void a_misused_call_on_keys_or_columns_fails_the_job_though_it_is_ignored(void) {
+    static const sleet_operator type = {
+        .state_size = sizeof(sleet_keyed *), .open = open_keys, .process_columns = make_mistake};
+    static const char *const messages[] = {
+        [SECOND_TIMER] = "sleet_keyed_wake_by needs a timer that the config gives",
+        [WALL_TIMER] = "sleet_keyed_wake_by needs a timer that the config gives",
+        [WILD_TIMER] = "sleet_keyed_wake_by needs a timer that the config gives",
+        [NO_KEY_CLOCKS] = "sleet_keyed_observe needs key_clocks",
+        [NO_SUCH_INPUT] =
+            "sleet_keyed_observe needs key_clocks in the config, and the number of an input",
+        [KEY_LACKS_PARTITION] = "sleet_keyed_group needs a key that has the fields",
+        [OTHER_KEY] = "sleet_keyed_group needs a key that has the fields",
+        [NOT_AN_INPUT] = "sleet_keyed_blocks needs the input of process_columns",
+        [KEY_WITHOUT_ROOM] = "sleet_keyed_write_key needs a batch that has been started",
+        [ROW_WITHOUT_ROOM] = "a batch has more rows than room",
+    };
+    static keyed_mistake mistake;
+    for (mistake = 0; mistake < KEYED_MISTAKE_COUNT; mistake++) {
+        sleet_job *job = start_job(
+            TOPOLOGY({INLET("in")},
+                     {.name = "mine",
+                      .type = &type,
+                      .config = &mistake,
+                      .inputs = SLEET_INPUTS({.from = "in", .fields = SLEET_FIELDS("key")})}),
+            NULL);
+        CHECK_OK(sleet_inlet_push(inlet_named("in"), SLEET_VALUES(sleet_i64(1), sleet_timestamp(1)),
+                                  NULL));
+        CHECK_STATUS(sleet_job_finish(job, &test_error), SLEET_ERR_INVALID);
+        CHECK_CONTAINS(test_error.message, scratch_printf("bolt \"mine\": %s", messages[mistake]));
+    }
+}
+
+static sleet_status open_keys_twice(sleet_context *ctx) {
+    sleet_keyed *keyed;
+    SLEET_TRY(sleet_keyed_open(ctx, sleet_config(ctx), &keyed));
+    return sleet_keyed_open(ctx, sleet_config(ctx), &keyed);
+}
+
+static const char *keyed_refusal(sleet_keyed_config config) {
+    static const sleet_operator type = {.open = open_keys_twice, .process = ignore};
+    CHECK(try_job(TOPOLOGY({INLET("in")}, {.name = "mine",
+                                           .type = &type,
+                                           .config = &config,
+                                           .inputs = SLEET_INPUTS({.from = "in"})}),
+                  NULL) != SLEET_OK);
+    return test_error.message;
+}
+
+static void keyed_state_that_cannot_work_is_not_opened(void) {
+    CHECK_CONTAINS(keyed_refusal((sleet_keyed_config){0}), "only one");
+    CHECK_CONTAINS(keyed_refusal((sleet_keyed_config){.timers = 5}), "at most 4 timers");
+    CHECK_CONTAINS(keyed_refusal((sleet_keyed_config){.wall_timer = true}), "timer callback");
+    CHECK_CONTAINS(keyed_refusal((sleet_keyed_config){.key = SLEET_FIELDS("kye")}), "\"kye\"");
+}
+
 static sleet_status hold(sleet_context *ctx, const sleet_tuple *in) {
     return sleet_hold_take(ctx, in, sleet_state(ctx));
 }
@@ -219,6 +332,8 @@ int main(int argc, char **argv) {
         TEST(an_operator_without_a_state_size_has_no_state),
         TEST(a_call_that_needs_a_task_fails_the_plan_in_declare),
         TEST(declare_has_nothing_to_save),
+        TEST(a_misused_call_on_keys_or_columns_fails_the_job_though_it_is_ignored),
+        TEST(keyed_state_that_cannot_work_is_not_opened),
         TEST(holds_that_a_timer_never_ends_fail_the_job),
         TEST(a_bolt_that_asks_for_time_keeps_its_holds),
         TEST(holds_that_wait_for_a_wake_get_one_warning),

@@ -4,6 +4,8 @@
 
 enum { HOLDS_MAX = 24, WINDOW = 10 };
 
+static const sleet_time after_all = SLEET_SECONDS(1); /* the time of a sum */
+
 static sleet_status map_process(sleet_context *ctx, const sleet_tuple *in) {
     const uint64_t bits = scramble(config_of(ctx)->seed, in->values[VALUE].u64);
     const bool replays = sleet_job_mode(ctx) == SLEET_ACKED;
@@ -22,6 +24,43 @@ const sleet_operator map_operator = {
     .name = "map",
     .config_size = sizeof(model_config),
     .process = map_process,
+};
+
+static sleet_status map_columns(sleet_context *ctx, sleet_batch *in) {
+    const bool replays = sleet_job_mode(ctx) == SLEET_ACKED;
+    if (replays && random_below(400) == 0) return SLEET_NACK;
+    sleet_batch *made = sleet_state(ctx);
+    SLEET_TRY(sleet_batch_start(made, WIDTH, in->count));
+    uint16_t forwarded[SLEET_BATCH_ROWS_MAX];
+    size_t count = 0;
+    for (size_t row = 0; row < in->count; row++) {
+        const sleet_tuple *tuple = sleet_input_tuple(ctx, in, row);
+        const sleet_value *values = tuple->values;
+        const uint64_t bits = scramble(config_of(ctx)->seed, values[VALUE].u64);
+        if (bits % 8 == 0 && !replays)
+            SLEET_TRY(sleet_set_aside(ctx, &(sleet_reject){SLEET_FAILED, "the bolt failed it",
+                                                           in->origin->schema, .values = values}));
+        if (bits % 8 < 2) continue;
+        if (bits % 8 == 2) forwarded[count++] = (uint16_t)row;
+        const sleet_value mapped[] = {sleet_u64(bits >> 60), values[TS], sleet_u64(bits),
+                                      values[PADDING]};
+        SLEET_TRY(sleet_batch_append(made, mapped, tuple->late_by));
+    }
+    sleet_batch_keep(in, forwarded, count);
+    SLEET_TRY(sleet_emit_columns(ctx, in));
+    return sleet_emit_columns(ctx, made);
+}
+
+static void map_columns_close(sleet_context *ctx) {
+    sleet_batch_release(sleet_state(ctx));
+}
+
+const sleet_operator map_columns_operator = {
+    .name = "map",
+    .config_size = sizeof(model_config),
+    .state_size = sizeof(sleet_batch),
+    .close = map_columns_close,
+    .process_columns = map_columns,
 };
 
 typedef struct delay {
@@ -130,7 +169,6 @@ static sleet_status totals_restore(sleet_context *ctx, uint32_t key_group, sleet
 }
 
 static sleet_status sum_process(sleet_context *ctx, const sleet_tuple *in, size_t count) {
-    const sleet_time after_all = SLEET_SECONDS(1);
     for (size_t i = 0; i < count; i++)
         SLEET_TRY(add(ctx, in[i].values[KEY], after_all, in[i].values[VALUE].u64));
     return SLEET_OK;
@@ -171,4 +209,81 @@ const sleet_operator window_operator = {
     .end = emit_all,
     .save = totals_save,
     .restore = totals_restore,
+};
+
+/* The sum on keyed state, where a key's block is its total. */
+typedef struct keyed_sum {
+    sleet_keyed *keyed;
+    sleet_batch rows;
+} keyed_sum;
+
+static sleet_status keyed_sum_open(sleet_context *ctx) {
+    keyed_sum *sum = sleet_state(ctx);
+    return sleet_keyed_open(
+        ctx, &(sleet_keyed_config){SLEET_FIELDS("key"), .block_size = sizeof(uint64_t)},
+        &sum->keyed);
+}
+
+static void keyed_sum_close(sleet_context *ctx) {
+    sleet_batch_release(&((keyed_sum *)sleet_state(ctx))->rows);
+}
+
+static sleet_status keyed_sum_process(sleet_context *ctx, sleet_batch *in) {
+    const keyed_sum *sum = sleet_state(ctx);
+    void *blocks[SLEET_BATCH_ROWS_MAX];
+    SLEET_TRY(sleet_keyed_blocks(sum->keyed, in, blocks));
+    for (size_t row = 0; row < in->count; row++)
+        *(uint64_t *)blocks[row] += sleet_batch_column(in, VALUE).words[row];
+    return SLEET_OK;
+}
+
+static sleet_status keyed_sum_end(sleet_context *ctx) {
+    keyed_sum *sum = sleet_state(ctx);
+    sleet_batch *rows = &sum->rows;
+    SLEET_TRY(sleet_batch_start(rows, WIDTH, 8));
+    size_t cursor = 0;
+    for (uint64_t *total;
+         !sleet_batch_is_full(rows) && (total = sleet_keyed_next(sum->keyed, &cursor));
+         rows->count++) {
+        const sleet_value row[WIDTH] = {
+            [TS] = sleet_timestamp(after_all), [VALUE] = sleet_u64(*total)};
+        SLEET_TRY(sleet_keyed_write_key(sum->keyed, total, rows));
+        for (size_t i = TS; i < WIDTH; i++)
+            SLEET_TRY(sleet_batch_set(rows, sleet_batch_column(rows, i), rows->count, row[i]));
+        sleet_keyed_remove(sum->keyed, total);
+    }
+    SLEET_TRY(sleet_emit_columns(ctx, rows));
+    return sleet_keyed_count(sum->keyed) ? SLEET_AGAIN : SLEET_OK;
+}
+
+static sleet_status keyed_sum_save(sleet_context *ctx) {
+    const sleet_keyed *keyed = ((keyed_sum *)sleet_state(ctx))->keyed;
+    size_t cursor = 0;
+    for (const uint64_t *total; (total = sleet_keyed_next(keyed, &cursor));)
+        SLEET_TRY(
+            sleet_save(ctx, sleet_keyed_group(keyed, total),
+                       SLEET_VALUES(*sleet_keyed_key(keyed, total).items, sleet_u64(*total))));
+    return SLEET_OK;
+}
+
+static sleet_status keyed_sum_restore(sleet_context *ctx, uint32_t key_group, sleet_values record) {
+    (void)key_group;
+    const keyed_sum *sum = sleet_state(ctx);
+    uint64_t *total = sleet_keyed_block(sum->keyed, (sleet_values){record.items, 1});
+    if (!total) return SLEET_ERR_MEMORY;
+    *total = record.items[1].u64;
+    return SLEET_OK;
+}
+
+const sleet_operator sum_columns_operator = {
+    .name = "sum",
+    .config_size = sizeof(model_config),
+    .declare = totals_declare,
+    .state_size = sizeof(keyed_sum),
+    .open = keyed_sum_open,
+    .close = keyed_sum_close,
+    .process_columns = keyed_sum_process,
+    .end = keyed_sum_end,
+    .save = keyed_sum_save,
+    .restore = keyed_sum_restore,
 };

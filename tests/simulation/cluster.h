@@ -9,6 +9,7 @@
 /* What the runs so far went through. */
 typedef struct tally {
     uint64_t crashes, hangs, lost_frames, job_kills, stops, mid_checkpoint, resumes, rescales;
+    uint64_t encoded_batches;
 } tally;
 
 /* Runs the topology to its end on one worker, with nothing going wrong. */

@@ -13,6 +13,7 @@ typedef struct outside {
     bool acked[PARTITIONS][PARTITION_LENGTH_MAX];
     sleet_buffer rows;  /* the hash of each */
     uint64_t committed; /* the last checkpoint whose rows a database has */
+    uint64_t encoded_batches;
 } outside;
 
 typedef struct model_config {
@@ -35,6 +36,11 @@ extern const sleet_operator sum_operator;      /* by key, at the end */
 extern const sleet_operator window_operator;   /* by key and time, as the watermark passes */
 extern const sleet_operator file_operator;     /* a sink that truncates on restore */
 extern const sleet_operator database_operator; /* a sink that writes on commit */
+
+/* Twins that take columns, and give the same. */
+extern const sleet_operator map_columns_operator;
+extern const sleet_operator sum_columns_operator;  /* on keyed state */
+extern const sleet_operator file_columns_operator; /* with an encoder */
 
 static inline const model_config *config_of(const sleet_context *ctx) {
     return sleet_config(ctx);

@@ -26,9 +26,16 @@ static int any_parallelism(void) {
     return one_in(2) ? SLEET_PER_WORKER : 1 + (int)random_below(3);
 }
 
+static const sleet_operator *columns_twin_of(const sleet_operator *type) {
+    if (type == &map_operator) return &map_columns_operator;
+    if (type == &sum_operator) return &sum_columns_operator;
+    return type == &file_operator ? &file_columns_operator : type;
+}
+
 static void add(draft *d, sleet_component component, model_config config) {
     snprintf(d->names[d->count], sizeof *d->names, "c%zu", d->count);
     config.seed = random_next();
+    if (d->kind.columns && config.seed % 2) component.type = columns_twin_of(component.type);
     config.outside = &d->scenario->outside[d->count];
     config.forgetful = d->kind.forgetful;
     component.name = d->names[d->count++];

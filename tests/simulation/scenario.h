@@ -14,6 +14,7 @@ typedef struct scenario {
 typedef struct scenario_kind {
     bool acked;
     bool forgetful;
+    bool columns; /* about half of the bolts that have a twin on columns are replaced by it */
 } scenario_kind;
 
 /* The same seed gives the same topology. It seeds the tests' generator. */

@@ -49,13 +49,16 @@ static bool survives(uint64_t seed, scenario_kind kind, tally *t) {
     static scenario calm, stormy;
     scenario_init(&calm, seed, kind);
     sleet_report *expected = simulate_calm(sleet_builder_topology(calm.builder));
+    kind.columns = true;
     scenario_init(&stormy, seed, kind);
     const char *state = kind.acked ? NULL : scratch_path("state");
     sleet_report *actual = simulate_storm(sleet_builder_topology(stormy.builder), state, t);
 
     bool same = kind.acked || same_counts(expected, actual);
-    for (size_t i = 0; i < COMPONENTS_MAX; i++)
+    for (size_t i = 0; i < COMPONENTS_MAX; i++) {
         same &= same_outside(&calm.outside[i], &stormy.outside[i], kind.acked);
+        t->encoded_batches += stormy.outside[i].encoded_batches;
+    }
     if (!same && !kind.forgetful) {
         sleet_report_print(expected, stdout);
         sleet_report_print(actual, stdout);
@@ -85,7 +88,7 @@ static void checkpointed_jobs_give_exactly_the_undisturbed_output(void) {
     const tally t = run_seeds((scenario_kind){0}, 300);
     if (getenv("SLEET_SEEDS")) return;
     CHECK(t.crashes && t.hangs && t.lost_frames && t.job_kills && t.stops);
-    CHECK(t.mid_checkpoint && t.resumes && t.rescales);
+    CHECK(t.mid_checkpoint && t.resumes && t.rescales && t.encoded_batches);
 }
 
 static void acked_jobs_give_every_row_at_least_once(void) {

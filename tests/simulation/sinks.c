@@ -49,6 +49,38 @@ const sleet_operator file_operator = {
     .restore = file_restore,
 };
 
+static sleet_status encode_rows(const void *config, sleet_batch *rows, sleet_buffer *out) {
+    (void)config;
+    static const size_t all[] = {0, 1, 2, 3, 4, 5}; /* as many as a reject has */
+    uint64_t hashes[SLEET_BATCH_ROWS_MAX];
+    CHECK(rows->width <= sizeof all / sizeof *all);
+    sleet_batch_hash(rows, (sleet_key_columns){all, rows->width}, hashes);
+    return sleet_buffer_append(out, hashes, rows->count * sizeof *hashes);
+}
+
+static sleet_status file_columns_declare(sleet_context *ctx) {
+    sleet_declare_encoder(ctx, encode_rows, NULL);
+    return sink_declare(ctx);
+}
+
+static sleet_status file_columns(sleet_context *ctx, sleet_batch *in) {
+    if (!in->encoded) return encode_rows(NULL, in, rows_of(ctx));
+    CHECK_INT(in->text.size, in->count * sizeof(uint64_t));
+    config_of(ctx)->outside->encoded_batches++;
+    return sleet_buffer_append(rows_of(ctx), in->text.data, in->text.size);
+}
+
+const sleet_operator file_columns_operator = {
+    .name = "file",
+    .config_size = sizeof(model_config),
+    .declare = file_columns_declare,
+    .state_size = sizeof(sink),
+    .start = file_start,
+    .process_columns = file_columns,
+    .save = file_save,
+    .restore = file_restore,
+};
+
 static sleet_buffer *staged_of(const sleet_context *ctx) {
     return &((sink *)sleet_state(ctx))->staged;
 }
