@@ -10,15 +10,23 @@ enum { TAKEN_ROWS_MIN = 32 };
  * sends the largest batches. */
 enum { LARGE_BATCH_CREDIT_MIN = 512 << 10 };
 
-/* Turns the rows into the bytes that their sink will write. */
-static sleet_status encode(const plan_node *sink, sleet_batch *batch, sleet_buffer *scratch) {
-    scratch->size = 0;
-    SLEET_TRY(sink->encoder(sink->encoder_config, batch, scratch));
-    const sleet_buffer text = batch->text;
-    batch->text = *scratch;
-    batch->encoded = true;
-    *scratch = text;
-    return SLEET_OK;
+static sleet_status send_batch(const sender *s, message *m) {
+    sleet_value body[BATCH_BODY_SIZE];
+    batch_frame_write(m, s->channel, body);
+    return peer_links_send(s->task->worker->peers, s->worker, FRAME_BATCH,
+                           (sleet_values){body, BATCH_BODY_SIZE}, &s->task->context.error);
+}
+
+/* Sends the bytes that the sink will write, in place of the rows. An encoder reserves generously,
+ * so its buffer stays with the worker: a message that large would not be used again. */
+static sleet_status send_encoded(const sender *s, message *m) {
+    sleet_buffer *bytes = &s->task->worker->scratch;
+    bytes->size = 0;
+    SLEET_TRY(s->target->encoder(s->target->encoder_config, &m->batch, bytes));
+    message encoded = *m;
+    encoded.batch.text = *bytes;
+    encoded.batch.encoded = true;
+    return send_batch(s, &encoded);
 }
 
 static sleet_status send_frame(const sender *s, message *m) {
@@ -28,11 +36,7 @@ static sleet_status send_frame(const sender *s, message *m) {
         return peer_links_send(
             w->peers, s->worker, FRAME_SIGNAL,
             SLEET_VALUES(sleet_u64(s->channel), sleet_u64(m->kind), sleet_i64(m->watermark)), err);
-    if (s->target->encoder) SLEET_TRY(encode(s->target, &m->batch, &w->scratch));
-    sleet_value body[BATCH_BODY_SIZE];
-    batch_frame_write(m, s->channel, body);
-    return peer_links_send(w->peers, s->worker, FRAME_BATCH, (sleet_values){body, BATCH_BODY_SIZE},
-                           err);
+    return s->target->encoder ? send_encoded(s, m) : send_batch(s, m);
 }
 
 static sleet_status hand_over(sender *s, message *m) {

@@ -8,7 +8,6 @@
 typedef struct row_text {
     sleet_file_sink_config style; /* with no default left open */
     const sleet_fields *fields;
-    uint64_t time_unit;       /* in nanoseconds; 0 for ISO 8601 */
     sleet_str *member_names;  /* JSON: what stands before each value, such as ,"ts": */
     bool starts_plainly[256]; /* CSV: by first byte, true if it can begin no formula */
 } row_text;

@@ -1,4 +1,5 @@
 #include "operators/connectors/file/output.h"
+#include "operators/connectors/file/row_text.h"
 #include "support/check.h"
 #include "support/files.h"
 #include <fcntl.h>
@@ -208,6 +209,34 @@ static void the_longest_quoting_fits(void) {
     CHECK_INT(strlen(text), 2 * SIZE + 2);
 }
 
+static void cells_may_share_their_text_and_their_time(void) {
+    enum { ROWS = 200, QUOTES = 3000 };
+    sleet_arena arena = {0};
+    row_text rows;
+    const sleet_file_sink_config style = {
+        .format = SLEET_WRITE_CSV, .delimiter = ',', .time_unit = SLEET_UNIT_MS};
+    CHECK_OK(row_text_init(&rows, &style, two_fields, &arena));
+    const char *quotes = memset(scratch_alloc(2 * QUOTES + 2), '"', 2 * QUOTES + 2);
+
+    sleet_batch batch = {0};
+    sleet_buffer expected = {0}, written = {0};
+    CHECK_OK(sleet_batch_start(&batch, 2, ROWS));
+    for (int row = 0; row < ROWS; row++) {
+        const sleet_value time = sleet_timestamp(SLEET_MILLIS(row / 3));
+        CHECK_OK(sleet_batch_append(
+            &batch, SLEET_VALUES(time, sleet_string(quotes, row ? 0 : QUOTES)).items, 0));
+        sleet_batch_column(&batch, 1).words[row] = sleet_text_word(0, QUOTES);
+        CHECK_OK(sleet_buffer_printf(&expected, "%d,%.*s\n", row / 3, 2 * QUOTES + 2, quotes));
+    }
+    CHECK_OK(row_text_encode(&rows, &batch, &written));
+    CHECK_INT(written.size, expected.size);
+    CHECK(memcmp(written.data, expected.data, expected.size) == 0);
+    sleet_buffer_release(&written);
+    sleet_buffer_release(&expected);
+    sleet_batch_release(&batch);
+    sleet_arena_release(&arena);
+}
+
 static void inputs_need_equal_fields(void) {
     const sleet_file_sink_config config = {.path = scratch_path("r.csv")};
     sleet_harness_input in[] = {{.fields = two_fields}, {.fields = SLEET_FIELDS("b", "a")}};
@@ -345,6 +374,7 @@ int main(int argc, char **argv) {
         TEST(a_flood_is_written_after_a_moment_or_before_a_checkpoint),
         TEST(a_lone_null_is_no_empty_line),
         TEST(the_longest_quoting_fits),
+        TEST(cells_may_share_their_text_and_their_time),
         TEST(inputs_need_equal_fields),
         TEST(bad_settings_are_named),
         TEST(resuming_cuts_back_to_the_checkpoint),
