@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""docs.py BIN INCLUDE: compiles the C in README.md and docs/, and follows the tutorial.
+"""docs.py BIN INCLUDE: compiles the C in README.md and docs/, and follows the worked examples.
 
 A block with a main is compiled and linked as it is. Any other is a list of components, definitions
 or statements, and sees every public header and the definitions before it on its page.
@@ -57,8 +57,8 @@ def follow(page):
     """
     printed = None
     for language, code, place in blocks(page):
-        if language == "c":
-            Path(re.match(r"/\* (\w+\.c)", code)[1]).write_text(code)
+        if language == "c" and (name := re.match(r"/\* (\w+\.c)", code)):
+            Path(name[1]).write_text(code)
         elif language == "sh":
             printed = subprocess.run(["sh", "-ec", code], check=True, text=True, timeout=300,
                                      stdin=subprocess.DEVNULL, stdout=subprocess.PIPE).stdout
@@ -74,3 +74,4 @@ with tempfile.TemporaryDirectory() as work:
     if broken:
         sys.exit(f"C that does not compile: {', '.join(broken)}")
     follow(SOURCE / "docs/tutorial.md")
+    follow(SOURCE / "docs/keyed-state.md")
