@@ -145,33 +145,6 @@ static const char *read_local_number(sleet_str text, char setting, dialect *seen
     return NULL;
 }
 
-/* Whether a comma between digits can only be a decimal mark, and the dialect knows it. */
-static bool commas_are_settled(char setting, const dialect *seen) {
-    return seen->shown & DIALECT_COMMAS && settle_role(',', setting, seen->shown) == DECIMAL_MARK;
-}
-
-short_decimals cell_short_decimals(const sleet_record_rules *rules, const dialect *seen) {
-    enum { ANY_PLACES = 0xff, THREE_PLACES = 1 << 3 };
-    /* A word for a missing value that has a comma matches by its text, not by its value. */
-    if (commas_are_settled(rules->decimal, seen) && !rules->missing)
-        return (short_decimals){',', ANY_PLACES};
-    short_decimals points = {.mark = '.'};
-    if (seen->shown & DIALECT_POINTS) points.places |= ANY_PLACES & ~THREE_PLACES;
-    if (settle_role('.', rules->decimal, seen->shown) == DECIMAL_MARK)
-        points.places |= THREE_PLACES;
-    return points;
-}
-
-static bool read_comma_decimal(sleet_str text, char setting, const dialect *seen,
-                               sleet_value *out) {
-    char plain[LOCAL_NUMBER_MAX];
-    if (!commas_are_settled(setting, seen) || text.size >= sizeof plain) return false;
-    char *comma = memchr(memcpy(plain, text.data, text.size), ',', text.size);
-    if (!comma) return false;
-    *comma = '.';
-    return sleet_number_parse((sleet_str){plain, text.size}, out) == SLEET_OK;
-}
-
 /* The numbers that can mean only what they mean in C. */
 static bool read_plain_number(sleet_str text, char setting, dialect *seen, sleet_value *out) {
     const bool three_places = text.size > 4 && text.data[text.size - 4] == '.';
@@ -189,12 +162,47 @@ const char *cell_parse(sleet_value *cell, const sleet_record_rules *rules, diale
         *cell = sleet_null();
         return NULL;
     }
-    if (read_comma_decimal(text, rules->decimal, seen, cell) ||
-        read_plain_number(text, rules->decimal, seen, cell))
-        return NULL;
+    if (read_plain_number(text, rules->decimal, seen, cell)) return NULL;
     if (is_among(text, missing_words, sizeof missing_words / sizeof *missing_words)) {
         *cell = sleet_null();
         return NULL;
     }
     return read_infinity(text, cell) ? NULL : read_local_number(text, rules->decimal, seen, cell);
+}
+
+/* The quick cases */
+
+void cell_plan_quick(const sleet_record_rules *rules, const dialect *seen, quick_numbers *out) {
+    /* A word for a missing value that has a comma matches by its text, not by its value. */
+    const bool commas = seen->shown & DIALECT_COMMAS && !rules->missing &&
+                        settle_role(',', rules->decimal, seen->shown) == DECIMAL_MARK;
+    const bool three_places =
+        commas || settle_role('.', rules->decimal, seen->shown) == DECIMAL_MARK;
+    const bool other_places = commas || seen->shown & DIALECT_POINTS;
+    out->mark = commas ? ',' : '.';
+    out->settled = three_places && other_places;
+
+    double scale = 1;
+    for (unsigned places = 0; places < 8; places++) {
+        const uint64_t byte = UINT64_C(1) << 8 * (7 - places);
+        const bool allowed = places == 3 ? three_places : other_places;
+        out->places[7 - places] =
+            (mark_place){.mark = allowed ? byte * (uint8_t)(out->mark ^ '0') : 0,
+                         .margin = EACH_BYTE(6) + byte * 9,
+                         .before = byte - 1,
+                         .scale = scale};
+        scale *= 10;
+    }
+}
+
+bool cell_parse_long(sleet_str text, const quick_numbers *quick, sleet_value *out) {
+    if (!quick->settled) return false;
+    if (quick->mark == '.') return sleet_number_parse(text, out) == SLEET_OK;
+    char plain[LOCAL_NUMBER_MAX];
+    char *comma = text.size < sizeof plain
+                      ? memchr(memcpy(plain, text.data, text.size), ',', text.size)
+                      : NULL;
+    if (!comma) return false;
+    *comma = '.';
+    return sleet_number_parse((sleet_str){plain, text.size}, out) == SLEET_OK;
 }

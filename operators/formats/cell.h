@@ -12,20 +12,30 @@
  * rest of a sentence that begins with the text. */
 const char *cell_parse(sleet_value *cell, const sleet_record_rules *rules, dialect *seen);
 
-/* Which short decimals have one meaning under a dialect, and would teach it nothing. */
-typedef struct short_decimals {
+/* The quick cases of cell_parse, for many cells under one dialect. They take integers, and the
+ * decimals that have one meaning and would teach the dialect nothing. */
+
+/* How to read a digit word that has the decimal mark in one of its bytes. */
+typedef struct mark_place {
+    uint64_t mark;   /* what clears that byte */
+    uint64_t margin; /* what takes any byte past 0x0f if it is too large: past 9, or past 0 there */
+    uint64_t before; /* the bytes before it */
+    double scale;
+} mark_place;
+
+typedef struct quick_numbers {
     char mark;
-    unsigned places; /* bit N is set if they may have N digits after the mark */
-} short_decimals;
+    bool settled; /* a decimal with this mark may have any number of places */
+    mark_place places[8];
+} quick_numbers;
 
-short_decimals cell_short_decimals(const sleet_record_rules *rules, const dialect *seen);
+void cell_plan_quick(const sleet_record_rules *rules, const dialect *seen, quick_numbers *out);
 
-/* The quick case of cell_parse: an integer or one of those decimals, in up to eight characters
- * besides a minus sign. The text is not empty, and eight bytes can be read after it. */
-static inline bool cell_parse_short(sleet_str text, short_decimals form, sleet_value *out) {
-    static const double scales[2][8] = {{1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7},
-                                        {-1e0, -1e1, -1e2, -1e3, -1e4, -1e5, -1e6, -1e7}};
-    const bool negative = text.data[0] == '-';
+enum { CELL_SHORT_MAX = 9 };
+
+/* Up to eight characters besides a minus sign. Nine bytes can be read after the text. */
+static inline bool cell_parse_short(sleet_str text, const quick_numbers *quick, sleet_value *out) {
+    const uint64_t negative = text.data[0] == '-';
     text = str_after(text, negative);
     if (text.size < 1 || text.size > 8 || !is_digit(text.data[0])) return false;
     digit_word word = digits_load(text.data, text.size);
@@ -33,16 +43,18 @@ static inline bool cell_parse_short(sleet_str text, short_decimals form, sleet_v
         *out = sleet_i64(negative ? -digits_value(word) : digits_value(word));
         return true;
     }
+    const mark_place *place = &quick->places[(unsigned)__builtin_ctzll(digits_strays(word)) / 8];
+    word ^= place->mark;
+    if (FLT_EVAL_METHOD != 0 || (word | (word + place->margin)) & EACH_BYTE(0xf0)) return false;
+    word += (word & place->before) * 0xff; /* the digits before the mark move up into its place */
 
-    const unsigned shift = (unsigned)__builtin_ctzll(digits_strays(word)) & ~7U;
-    const unsigned places = 7 - shift / 8;
-    const digit_word whole = word & ((UINT64_C(1) << shift) - 1), rest = word >> shift;
-    if ((rest & 0xff) != (uint8_t)(form.mark ^ '0') || !(form.places >> places & 1)) return false;
-    word = whole << 8 | rest >> 8 << 8 << shift; /* the whole part moves up over the mark */
-    if (FLT_EVAL_METHOD != 0 || digits_strays(word)) return false;
     /* Both are exact as doubles, so the one division rounds correctly. */
-    *out = sleet_f64((double)digits_value(word) / scales[negative][places]);
+    *out = sleet_f64((double)digits_value(word) / place->scale);
+    out->u64 |= negative << 63;
     return true;
 }
+
+/* Any number of digits, and any exponent. */
+bool cell_parse_long(sleet_str text, const quick_numbers *quick, sleet_value *out);
 
 #endif

@@ -1,14 +1,22 @@
 #include "columns.h"
 
-#include "cell.h"
-
-/* One column of the table, and its place in the batch. */
+/* One column of the table and its place in the batch, from some row on. */
 typedef struct column {
-    size_t field;
-    const sleet_str *cell; /* of the first row */
-    size_t rows, width;
+    const sleet_str *cell;
+    size_t width;
+    size_t row, rows;
     sleet_column out;
 } column;
+
+static inline void step_down(column *col) {
+    col->cell += col->width;
+    col->row++;
+}
+
+static inline void write_cell(const column *col, sleet_value value) {
+    col->out.words[col->row] = value.u64;
+    col->out.types[col->row] = (uint8_t)value.type;
+}
 
 static sleet_status start_batch(column_converter *c) {
     return sleet_batch_start(&c->batch, c->reader->count, SLEET_BATCH_ROWS);
@@ -28,6 +36,43 @@ static void load_cell(column_converter *c, size_t row, size_t field) {
     c->reader->values[field] = sleet_string(cell.data, cell.size);
 }
 
+/* Runs of the commonest cells. Each loop stops at the first cell of another kind. It makes no call,
+ * and is kept out of line, so that it has all the registers to itself. */
+
+__attribute__((noinline)) static void take_short_texts(column *from, sleet_buffer *text) {
+    column col = *from;
+    char *const data = text->data;
+    size_t offset = text->size;
+    for (; col.row < col.rows; step_down(&col)) {
+        const sleet_str cell = *col.cell;
+        if (cell.size < 1 || cell.size > TABLE_PADDING) break;
+        memcpy(data + offset, cell.data, TABLE_PADDING); /* the next overwrites what is too much */
+        col.out.words[col.row] = sleet_text_word(offset, cell.size);
+        offset += cell.size;
+    }
+    text->size = offset;
+    *from = col;
+}
+
+__attribute__((noinline)) static void take_epochs(column *from, epoch_prefix prefix,
+                                                  sleet_time horizon) {
+    column col = *from;
+    for (uint64_t time; col.row < col.rows; step_down(&col)) {
+        if (!times_parse_after(&prefix, *col.cell, &time) || time > (uint64_t)horizon) break;
+        col.out.words[col.row] = time;
+    }
+    *from = col;
+}
+
+__attribute__((noinline)) static void take_short_numbers(column *from, const quick_numbers *quick) {
+    column col = *from;
+    for (sleet_value value; col.row < col.rows; step_down(&col)) {
+        if (!cell_parse_short(*col.cell, quick, &value)) break;
+        write_cell(&col, value);
+    }
+    *from = col;
+}
+
 /* Columns */
 
 /* Puts the row in doubt if its last conversion has changed the dialect, which it changes back. */
@@ -38,33 +83,24 @@ static inline void doubt_if_changed(column_converter *c, dialect *seen, size_t r
 }
 
 /* Converts a cell that has no quick case. */
-static sleet_status convert_cell(column_converter *c, size_t row, size_t field) {
+static sleet_status convert_cell(column_converter *c, const column *col, size_t field) {
     sleet_record_reader *reader = c->reader;
-    load_cell(c, row, field);
-    c->doubtful[row] |= reader_convert_cell(reader, field) != NULL;
-    doubt_if_changed(c, &reader->source->dialect, row);
-    return sleet_batch_set(&c->batch, sleet_batch_column(&c->batch, field), row,
-                           reader->values[field]);
+    load_cell(c, col->row, field);
+    c->doubtful[col->row] |= reader_convert_cell(reader, field) != NULL;
+    doubt_if_changed(c, &reader->source->dialect, col->row);
+    return sleet_batch_set(&c->batch, col->out, col->row, reader->values[field]);
 }
 
-static sleet_status convert_texts(column_converter *c, column col) {
-    sleet_buffer *text = &c->batch.text;
+static sleet_status convert_texts(column_converter *c, column col, size_t field) {
     SLEET_TRY(sleet_batch_reserve_text(&c->batch, c->table.bytes + TABLE_PADDING));
-    const bool required = c->reader->fields[col.field].required, ascii = c->table.ascii;
-    char *const data = text->data;
-    size_t offset = text->size;
-    for (size_t row = 0; row < col.rows; row++, col.cell += col.width) {
-        const sleet_str cell = *col.cell;
-        /* A copy of a fixed size needs no call. The next cell overwrites what is too much. */
-        memcpy(data + offset, cell.data, TABLE_PADDING);
-        if (cell.size > TABLE_PADDING) memcpy(data + offset, cell.data, cell.size);
-        col.out.words[row] = sleet_text_word(offset, cell.size);
-        offset += cell.size;
-        if (cell.size ? !ascii && sleet_utf8_prefix(cell) < cell.size : required)
-            c->doubtful[row] = true;
-    }
     memset(col.out.types, SLEET_STRING, col.rows);
-    text->size = offset;
+    for (column rest = col;; step_down(&rest)) {
+        take_short_texts(&rest, &c->batch.text);
+        if (rest.row == rest.rows) break;
+        SLEET_TRY(convert_cell(c, &rest, field));
+    }
+    for (; !c->table.ascii && col.row < col.rows; step_down(&col))
+        c->doubtful[col.row] |= sleet_utf8_prefix(*col.cell) < col.cell->size;
     return SLEET_OK;
 }
 
@@ -78,39 +114,54 @@ static sleet_str join_date(column_converter *c, size_t row) {
     return (sleet_str){joined->data, joined->size};
 }
 
-/* Each row gets the time that the next row took for the previous one, even if its own is faulty. */
+/* A row whose time is faulty gets the one before it. So each word is the dialect's `previous` as
+ * the next row found it, which settles a time in the hour that daylight saving repeats. */
 static void convert_times(column_converter *c, column col) {
     const sleet_record_reader *reader = c->reader;
     const bool has_date_column = reader->column_count > reader->count;
-    const sleet_time horizon = reader->horizon;
     dialect seen = reader->source->dialect;
-    for (size_t row = 0; row < col.rows; row++, col.cell += col.width) {
-        const sleet_str text = has_date_column ? join_date(c, row) : *col.cell;
-        sleet_time time;
-        if (times_parse(text, &reader->times, &seen, &time) || time > horizon)
-            c->doubtful[row] = true;
-        doubt_if_changed(c, &seen, row);
-        col.out.words[row] = (uint64_t)seen.previous;
-    }
     memset(col.out.types, SLEET_TIME, col.rows);
-}
+    while (col.row < col.rows) {
+        const sleet_str text = has_date_column ? join_date(c, col.row) : *col.cell;
+        sleet_time time;
+        const bool sound =
+            !times_parse(text, &reader->times, &seen, &time) && time <= reader->horizon;
+        if (!sound) c->doubtful[col.row] = true;
+        doubt_if_changed(c, &seen, col.row);
+        col.out.words[col.row] = (uint64_t)seen.previous;
+        step_down(&col);
 
-static sleet_status convert_values(column_converter *c, column col) {
-    const sleet_record_reader *reader = c->reader;
-    const short_decimals form = cell_short_decimals(reader->rules, &reader->source->dialect);
-    const bool required = reader->fields[col.field].required;
-    const bool has_missing_numbers = reader->missing_count;
-    for (size_t row = 0; row < col.rows; row++, col.cell += col.width) {
-        sleet_value value = sleet_null();
-        if (col.cell->size ? cell_parse_short(*col.cell, form, &value) &&
-                                 !(has_missing_numbers && reader_is_missing(reader, value))
-                           : !required) {
-            col.out.words[row] = value.u64;
-            col.out.types[row] = (uint8_t)value.type;
-        } else {
-            SLEET_TRY(convert_cell(c, row, col.field));
+        epoch_prefix prefix;
+        if (sound && text.size <= EPOCH_PREFIXED_MAX &&
+            times_find_prefix(text, reader->times.unit, &prefix)) {
+            take_epochs(&col, prefix, reader->horizon);
+            seen.previous = (sleet_time)col.out.words[col.row - 1];
         }
     }
+}
+
+static void null_missing_numbers(column_converter *c, sleet_column out, bool required) {
+    for (size_t row = 0; row < c->table.rows; row++) {
+        if (!reader_is_missing(c->reader, sleet_batch_get(&c->batch, out, row))) continue;
+        out.words[row] = 0;
+        out.types[row] = SLEET_NULL;
+        c->doubtful[row] |= required;
+    }
+}
+
+static sleet_status convert_values(column_converter *c, column col, size_t field) {
+    const sleet_record_reader *reader = c->reader;
+    const bool required = reader->fields[field].required;
+    for (; col.row < col.rows; step_down(&col)) {
+        if (col.cell->size && col.cell->size <= CELL_SHORT_MAX) take_short_numbers(&col, &c->quick);
+        if (col.row == col.rows) break;
+        sleet_value value = sleet_null();
+        if (col.cell->size ? cell_parse_long(*col.cell, &c->quick, &value) : !required)
+            write_cell(&col, value);
+        else
+            SLEET_TRY(convert_cell(c, &col, field));
+    }
+    if (reader->missing_count) null_missing_numbers(c, col.out, required);
     return SLEET_OK;
 }
 
@@ -118,16 +169,17 @@ sleet_status columns_convert(column_converter *c, cell_table table) {
     const sleet_record_reader *reader = c->reader;
     c->table = table;
     c->assumed = reader->source->dialect.shown;
+    cell_plan_quick(reader->rules, &reader->source->dialect, &c->quick);
     c->on_track = true;
     c->faults = 0;
     memset(c->doubtful, false, table.rows);
     for (size_t i = 0; i < reader->count; i++) {
-        const column col = {i, &table.cells[table.places[i]], table.rows, table.width,
+        const column col = {&table.cells[table.places[i]], table.width, 0, table.rows,
                             sleet_batch_column(&c->batch, i)};
         switch (reader->fields[i].kind) {
-        case FIELD_TEXT: SLEET_TRY(convert_texts(c, col)); break;
+        case FIELD_TEXT: SLEET_TRY(convert_texts(c, col, i)); break;
         case FIELD_TIME: convert_times(c, col); break;
-        case FIELD_ANY: SLEET_TRY(convert_values(c, col)); break;
+        case FIELD_ANY: SLEET_TRY(convert_values(c, col, i)); break;
         }
     }
     return SLEET_OK;

@@ -9,6 +9,7 @@
 #ifndef FORMAT_COLUMNS_H
 #define FORMAT_COLUMNS_H
 
+#include "cell.h"
 #include "reader.h"
 
 #include <sleet/batch.h>
@@ -27,9 +28,10 @@ typedef struct cell_table {
 typedef struct column_converter {
     sleet_record_reader *reader;
     cell_table table;
-    sleet_batch batch; /* its count is that of the rows that have been checked */
-    unsigned assumed;  /* the dialect's `shown` when the columns were converted */
-    bool on_track;     /* the dialect is now what the next row was converted with */
+    sleet_batch batch;   /* its count is that of the rows that have been checked */
+    unsigned assumed;    /* the dialect's `shown` when the columns were converted */
+    quick_numbers quick; /* under that dialect */
+    bool on_track;       /* the dialect is now what the next row was converted with */
     size_t faults;
     bool doubtful[SLEET_BATCH_ROWS]; /* for a row that has been checked: it is malformed */
 } column_converter;

@@ -43,15 +43,20 @@ static inline bool digits_parse_long(sleet_str text, uint64_t *out) {
     return !strays;
 }
 
-/* Takes the digits in front as a fraction of a second, and returns its whole nanoseconds. */
-static inline int64_t digits_take_nanos(sleet_str *text) {
-    static const int32_t units[] = {100000000, 10000000, 1000000, 100000, 10000, 1000, 100, 10, 1};
-    int64_t nanos = 0;
+/* Takes any fraction of a second in front, such as .25 or ,25, and returns its whole nanoseconds.
+ */
+static inline int64_t digits_take_fraction(sleet_str *text) {
+    static const int32_t units[] = {0,     100000000, 10000000, 1000000, 100000,
+                                    10000, 1000,      100,      10,      1};
+    if (text->size < 2 || (text->data[0] != '.' && text->data[0] != ',')) return 0;
+    const sleet_str digits = str_cut(str_after(*text, 1), 9);
+    int64_t number = 0;
     size_t count = 0;
-    for (; count < text->size && is_digit(text->data[count]); count++)
-        if (count < 9) nanos += (int64_t)(text->data[count] - '0') * units[count];
-    *text = str_after(*text, count);
-    return nanos;
+    for (; count < digits.size && is_digit(digits.data[count]); count++)
+        number = number * 10 + (digits.data[count] - '0');
+    if (count) *text = str_after(*text, 1 + count);
+    while (count == 9 && text->size && is_digit(text->data[0])) *text = str_after(*text, 1);
+    return number * units[count];
 }
 
 #endif

@@ -5,7 +5,7 @@
 
 enum {
     RECORD_BYTES_DEFAULT = 1 << 20,
-    DISK_BLOCK_BYTES = 32 << 10, /* so that a block is parsed while it is in the cache */
+    DISK_BLOCK_BYTES = 64 << 10, /* so that a block is parsed while it is in the cache */
     RECORDS_PER_READ = SLEET_BATCH_ROWS,
     /* Behind a quote that is never closed, a slow source would take hours to reach the size limit.
      */

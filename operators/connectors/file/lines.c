@@ -112,27 +112,24 @@ static sleet_status refuse_record(cursor *c) {
     return refuse_row(c, fault, &was_header);
 }
 
-/* Where the file stood when its rows were scanned. */
-typedef struct rows_origin {
-    uint64_t offset, line;
-} rows_origin;
-
-static void pass_to(cursor *c, rows_origin origin, csv_place place) {
-    c->file->line = origin.line + place.lines;
-    read_buffer_consume(&c->buffer,
-                        (size_t)(origin.offset + place.offset - c->buffer.position.offset));
+static void pass_to(cursor *c, const char *row) {
+    const sleet_str before =
+        str_cut(c->buffer.text.bytes, (size_t)(row - c->buffer.text.bytes.data));
+    c->file->line += csv_count_lines(before);
+    read_buffer_consume(&c->buffer, before.size);
 }
 
 /* Passes the converted rows, and sets the malformed ones aside. It stops early after a repeated
  * header, since the rows behind that may have other columns. */
 static sleet_status pass_rows(cursor *c, size_t *budget) {
-    const rows_origin origin = {c->buffer.position.offset, c->file->line};
+    const uint64_t end = c->buffer.position.offset + c->rows.size;
+    const uint64_t last_line = c->file->line + c->rows.lines;
     for (;;) {
         size_t row;
         const char *fault;
         SLEET_TRY(columns_find_fault(&c->columns, &row, &fault));
         if (!fault) break;
-        pass_to(c, origin, c->rows.starts[row]);
+        pass_to(c, c->rows.starts[row]);
         bool was_header;
         const sleet_status status = refuse_row(c, fault, &was_header);
         if (status != SLEET_OK || was_header) {
@@ -140,7 +137,8 @@ static sleet_status pass_rows(cursor *c, size_t *budget) {
             return status;
         }
     }
-    pass_to(c, origin, c->rows.end);
+    c->file->line = last_line;
+    read_buffer_consume(&c->buffer, (size_t)(end - c->buffer.position.offset));
     *budget -= c->rows.records;
     return SLEET_OK;
 }
@@ -162,7 +160,7 @@ static sleet_status take_rows(cursor *c, size_t reach, size_t *budget) {
                                                         .rows = rows->count,
                                                         .width = layout->width,
                                                         .places = layout->cells,
-                                                        .bytes = rows->end.offset,
+                                                        .bytes = rows->size,
                                                         .ascii = rows->ascii}));
     const sleet_status status = pass_rows(c, budget);
     if (status == SLEET_OK || status == SLEET_AGAIN) SLEET_TRY(columns_emit(&c->columns));

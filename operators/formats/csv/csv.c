@@ -4,6 +4,8 @@
 
 #include "marks.h"
 
+_Static_assert(CSV_CELLS_ROOM >= CSV_CELLS_MAX + MARKS_WIDTH, "a block may be all delimiters");
+
 typedef struct scan {
     csv_text text;
     csv_limits limits;
@@ -11,7 +13,7 @@ typedef struct scan {
     char *unquoted; /* where the text of the next cell with doubled quotes goes */
     bool ascii;     /* all cells so far are */
 
-    /* The record in hand. */
+    /* The record in hand, once a cell of it has held a mark. */
     const char *start;
     size_t lines;
 } scan;
@@ -39,6 +41,13 @@ size_t csv_line_size(sleet_str bytes) {
     return size;
 }
 
+size_t csv_count_lines(sleet_str bytes) {
+    size_t count = 0;
+    for (size_t i = 0; i < bytes.size; i++)
+        count += bytes.data[i] == '\n' || (bytes.data[i] == '\r' && bytes.data[i + 1] != '\n');
+    return count;
+}
+
 static csv_result end_record(csv_scanner *scanner, const csv_text *text, size_t text_size) {
     const char *const next = pass_line_end(text, text->bytes.data + text_size);
     if (!next) return CSV_PARTIAL;
@@ -55,8 +64,8 @@ csv_result csv_scan_line(csv_scanner *scanner, const csv_text *text) {
 
 /* Cells */
 
-static bool is_past_limit(const scan *s, const char *at) {
-    return (size_t)(at - s->start) > s->limits.bytes_max;
+static bool is_too_long(const scan *s, const char *start, const char *end) {
+    return (size_t)(end - start) > s->limits.bytes_max;
 }
 
 static bool ends_cell(char c, char delimiter) {
@@ -69,9 +78,9 @@ static const char *skip_blanks(const scan *s, const char *at) {
 }
 
 static const char *next_mark(scan *s, const char *at) {
-    uint32_t marks;
-    while (!(marks = marks_find(at, s->delimiter))) at += MARKS_WIDTH;
-    at += __builtin_ctz(marks);
+    marks found = marks_find(at, s->delimiter);
+    while (!(found.delimiters | found.others)) found = marks_find(at += MARKS_WIDTH, s->delimiter);
+    at += __builtin_ctz(found.delimiters | found.others);
     s->ascii &= (signed char)*at >= 0;
     return at;
 }
@@ -89,7 +98,7 @@ static csv_result cut_quoted_cell(scan *s, sleet_str *cell, const char **end) {
     bool doubled = false;
     for (;; at++) {
         at = next_mark(s, at);
-        if (is_past_limit(s, at + 1)) return CSV_BAD_QUOTE;
+        if (is_too_long(s, s->start, at + 1)) return CSV_BAD_QUOTE;
         if (at == end_of(&s->text)) return s->text.last ? CSV_BAD_QUOTE : CSV_PARTIAL;
         if (*at == '"' && *++at != '"') break;
         doubled |= *at == '"';
@@ -124,80 +133,126 @@ size_t csv_filled(const sleet_str *cells, size_t count) {
 
 typedef struct record {
     csv_result result;
-    size_t count;
+    const sleet_str *cells_end;
     const char *end; /* of its text */
+    size_t lines;
 } record;
 
-/* Cuts the record that begins at `start` into at most CSV_CELLS_MAX cells. One that is too long is
- * reported as a bad quote, which is the cause unless its first line alone is too long. */
+/* `next` is where the cell after the last that was cut begins. */
+static record refuse_wide(const scan *s, const char *start, const sleet_str *cells, size_t count,
+                          const char *next) {
+    const char *const end = (count > CSV_CELLS_MAX ? cells[CSV_CELLS_MAX].data : next) - 1;
+    return (record){.result = is_too_long(s, start, end) ? CSV_BAD_QUOTE : CSV_TOO_WIDE};
+}
+
+/* Cuts the record that begins at `start`, into room for CSV_CELLS_ROOM cells. Its length is left
+ * for the caller to check. */
 __attribute__((always_inline)) static inline record cut_record(scan *s, const char *start,
                                                                char delimiter, sleet_str *cells) {
-    s->start = start;
-    s->lines = 1;
-    const char *block = start, *end = start;
-    uint32_t marks = marks_find(block, delimiter);
     sleet_str *cell = cells;
-    for (const char *begin = start; cell < cells + CSV_CELLS_MAX; begin = end + 1) {
-        while (!marks) marks = marks_find(block += MARKS_WIDTH, delimiter);
-        end = block + (unsigned)__builtin_ctz(marks);
-        marks &= marks - 1;
-        *cell++ = (sleet_str){begin, (size_t)(end - begin)};
-        if (*end == delimiter) continue;
-        if (__builtin_expect(!is_line_end(*end), false)) {
-            const char *cell_end;
-            const csv_result result = cut_marked_cell(s, cell - 1, &cell_end);
-            if (result != CSV_RECORD) return (record){.result = result};
-            end = cell_end;
-            block = end + 1;
-            marks = marks_find(block, delimiter);
-            if (*end == delimiter) continue;
+    size_t lines = 1;
+    for (const char *block = start, *begin = start;;) {
+        const marks found = marks_find(block, delimiter);
+        /* The cells that end before any other mark need no further look. */
+        for (uint32_t ends = found.delimiters & (found.others ^ (found.others - 1)); ends;
+             ends &= ends - 1) {
+            const char *const end = block + (unsigned)__builtin_ctz(ends);
+            *cell++ = (sleet_str){begin, (size_t)(end - begin)};
+            begin = end + 1;
         }
-        return (record){is_past_limit(s, end) ? CSV_BAD_QUOTE : CSV_RECORD, (size_t)(cell - cells),
-                        end};
+        if (cell >= cells + CSV_CELLS_MAX)
+            return refuse_wide(s, start, cells, (size_t)(cell - cells), begin);
+        if (!found.others) {
+            block += MARKS_WIDTH;
+            continue;
+        }
+        const char *const mark = block + (unsigned)__builtin_ctz(found.others);
+        *cell++ = (sleet_str){begin, (size_t)(mark - begin)};
+        if (__builtin_expect(is_line_end(*mark), true))
+            return (record){CSV_RECORD, cell, mark, lines};
+
+        const char *end;
+        s->start = start;
+        s->lines = lines;
+        const csv_result result = cut_marked_cell(s, cell - 1, &end);
+        lines = s->lines;
+        if (result != CSV_RECORD || *end != delimiter) return (record){result, cell, end, lines};
+        block = begin = end + 1;
     }
-    return (record){.result = is_past_limit(s, end) ? CSV_BAD_QUOTE : CSV_TOO_WIDE};
 }
 
 csv_result csv_scan(csv_scanner *scanner, const csv_text *text, char delimiter) {
     const csv_result first_line = csv_scan_line(scanner, text);
     if (first_line != CSV_RECORD) return first_line;
+    const char *const start = text->bytes.data;
     scan s = {*text, scanner->limits, delimiter, .unquoted = scanner->unquoted};
-    const record found = cut_record(&s, text->bytes.data, delimiter, scanner->cells);
+    const record found = cut_record(&s, start, delimiter, scanner->cells);
     if (found.result != CSV_RECORD) return found.result;
-    scanner->count = found.count;
-    scanner->lines = s.lines;
-    return end_record(scanner, text, (size_t)(found.end - text->bytes.data));
+    if (is_too_long(&s, start, found.end)) return CSV_BAD_QUOTE; /* the first line is not */
+    scanner->count = (size_t)(found.cells_end - scanner->cells);
+    scanner->lines = found.lines;
+    return end_record(scanner, text, (size_t)(found.end - start));
 }
+
+/* Rows */
 
 static size_t least(size_t a, size_t b) {
     return a < b ? a : b;
 }
 
+typedef enum record_kind { ROW, EMPTY, NO_ROW } record_kind;
+
+static record_kind classify(const scan *s, const csv_layout *layout, const char *start,
+                            const sleet_str *cells, record found) {
+    if (found.result != CSV_RECORD || is_too_long(s, start, found.end)) return NO_ROW;
+    const char *const next = pass_line_end(&s->text, found.end);
+    const size_t count = (size_t)(found.cells_end - cells);
+    if (!next) return NO_ROW;
+    if (!csv_filled(cells, count)) return EMPTY;
+    return csv_fits(layout, cells, count) && !(next == found.end && s->text.cut) ? ROW : NO_ROW;
+}
+
 void csv_scan_rows(csv_rows *rows, const csv_text *text, const csv_layout *layout,
                    size_t records_max, size_t bytes_max) {
     const char delimiter = layout->delimiter;
+    const size_t width = layout->width;
     scan s = {*text, rows->limits, delimiter, .unquoted = rows->unquoted, .ascii = true};
-    const char *const data = text->bytes.data, *at = data;
-    const char *const stop = data + least(least(bytes_max, CSV_ROWS_BYTES), text->bytes.size);
-    records_max = least(least(records_max, CSV_ROWS_MAX), CSV_ROWS_CELLS / layout->width + 1);
+    const char *at = text->bytes.data;
+    const char *const stop = at + least(least(bytes_max, CSV_ROWS_BYTES), text->bytes.size);
+    records_max = least(least(records_max, CSV_ROWS_MAX), CSV_ROWS_CELLS / width + 1);
+
+    /* A record whose line end lies before this is whole and not too long, and another follows. */
+    const char *const clear = at + least((size_t)(stop - at), s.limits.bytes_max);
 
     sleet_str *cells = rows->cells;
-    csv_place *start = rows->starts;
-    size_t records = 0, lines = 0;
-    for (; records < records_max && at < stop; records++) {
+    const char **start = rows->starts, **starts_end = start + records_max;
+    size_t extra_lines = 0;
+    for (bool more = at < stop; more && start < starts_end;) {
         const record found = cut_record(&s, at, delimiter, cells);
-        const char *const next = found.result == CSV_RECORD ? pass_line_end(text, found.end) : NULL;
-        if (!next) break;
-        if (cells[0].size || csv_filled(cells, found.count)) {
-            if (!csv_fits(layout, cells, found.count) || (next == found.end && text->cut)) break;
-            *start++ = (csv_place){(uint32_t)(at - data), (uint32_t)lines};
-            cells += layout->width;
+        /* Most records are plainly rows, and need not be classified. */
+        if (found.result == CSV_RECORD && found.end + 2 < clear &&
+            found.cells_end == cells + width && cells->size && found.lines == 1) {
+            *start++ = at;
+            cells += width;
+            at = found.end + 1;
+            if (*found.end == '\r') at += *at == '\n';
+            continue;
         }
-        lines += s.lines;
-        at = next;
+        const record_kind kind = classify(&s, layout, at, cells, found);
+        if (kind == NO_ROW) break;
+        if (kind == ROW) {
+            *start++ = at;
+            cells += width;
+        } else {
+            starts_end--; /* an empty record counts against the limit too */
+        }
+        extra_lines += found.lines - 1;
+        at = pass_line_end(text, found.end);
+        more = at < stop;
     }
     rows->count = (size_t)(start - rows->starts);
-    rows->records = records;
+    rows->records = rows->count + (size_t)(rows->starts + records_max - starts_end);
+    rows->size = (size_t)(at - text->bytes.data);
+    rows->lines = rows->records + extra_lines;
     rows->ascii = s.ascii;
-    rows->end = (csv_place){(uint32_t)(at - data), (uint32_t)lines};
 }

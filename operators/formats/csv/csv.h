@@ -7,6 +7,7 @@
 
 enum {
     CSV_CELLS_MAX = SLEET_FIELDS_MAX,
+    CSV_CELLS_ROOM = CSV_CELLS_MAX + 32, /* the scanner finds that many at a time */
     CSV_PADDING = 64,
 
     /* No row is begun past any of these, so that the rows' cells and text stay in the cache. */
@@ -49,7 +50,7 @@ typedef struct csv_scanner {
     size_t text_size, size; /* without and with its line end */
     size_t lines;
     size_t count;
-    sleet_str cells[CSV_CELLS_MAX];
+    sleet_str cells[CSV_CELLS_ROOM];
 } csv_scanner;
 
 /* No result but CSV_PARTIAL depends on how many bytes have arrived. */
@@ -60,6 +61,9 @@ csv_result csv_scan_line(csv_scanner *scanner, const csv_text *text);
 
 /* How many bytes come before the first line end; all of them if there is none. */
 size_t csv_line_size(sleet_str bytes);
+
+/* The number of line ends. One more byte can be read. */
+size_t csv_count_lines(sleet_str bytes);
 
 /* The number of cells up to the last that is not empty. */
 size_t csv_filled(const sleet_str *cells, size_t count);
@@ -80,11 +84,6 @@ static inline bool csv_fits(const csv_layout *layout, const sleet_str *cells, si
            (count >= layout->named && csv_filled(cells, count) <= layout->width);
 }
 
-/* How many bytes and lines of the text come before some point. */
-typedef struct csv_place {
-    uint32_t offset, lines;
-} csv_place;
-
 typedef struct csv_rows {
     csv_limits limits;
     char *unquoted; /* room for `bytes_max`, CSV_ROWS_BYTES and CSV_PADDING together */
@@ -92,10 +91,11 @@ typedef struct csv_rows {
     /* The rows that were last found. Each begins `width` cells after the one before, and
      * CSV_PADDING bytes can be read after any of its cells. */
     size_t count;
-    size_t records; /* the rows, and the empty records that were passed over */
-    bool ascii;     /* no cell holds anything else */
-    csv_place starts[CSV_ROWS_MAX], end;
-    sleet_str cells[CSV_ROWS_CELLS + CSV_CELLS_MAX];
+    size_t records;     /* the rows, and the empty records that were passed over */
+    size_t size, lines; /* of all those records */
+    bool ascii;         /* no cell holds anything else */
+    const char *starts[CSV_ROWS_MAX];
+    sleet_str cells[CSV_ROWS_CELLS + CSV_CELLS_ROOM];
 } csv_rows;
 
 /* Scans at most `records_max` records that begin in the first `bytes_max` bytes. It stops before

@@ -67,12 +67,6 @@ static int take_name(sleet_str *text, const char *const *names, int count) {
 
 /* The clock */
 
-static inline int64_t take_fraction(sleet_str *text) {
-    if ((peek(*text, 0) != '.' && peek(*text, 0) != ',') || !is_digit(peek(*text, 1))) return 0;
-    *text = str_after(*text, 1);
-    return digits_take_nanos(text);
-}
-
 static bool take_half_of_day(sleet_str *text, int *hour) {
     skip_spaces(text);
     const bool morning = take_word(text, "am", 2) || str_take(text, "a.m.");
@@ -98,7 +92,7 @@ static bool take_clock(sleet_str *text, date *out) {
     const number minute = take_number(text, 2);
     if (compact ? is_digit(peek(*text, 0)) : take_char(text, separator)) {
         second = take_number(text, 2);
-        out->nanos = take_fraction(text);
+        out->nanos = digits_take_fraction(text);
     }
     if (minute.digits != 2 || second.digits != 2 || minute.value > 59 || second.value > 60 ||
         !take_half_of_day(text, &hour.value))
@@ -110,14 +104,13 @@ static bool take_clock(sleet_str *text, date *out) {
 static bool take_offset(sleet_str *text, int *out) {
     sleet_str rest = *text;
     const bool named =
-        count_letters(rest) &&
-        (take_word(&rest, "z", 1) || take_word(&rest, "utc", 2) || take_word(&rest, "gmt", 3));
+        take_word(&rest, "z", 1) || take_word(&rest, "utc", 2) || take_word(&rest, "gmt", 3);
     const bool west = take_char(&rest, '-');
     if (west || take_char(&rest, '+')) {
         const number hours = take_number(&rest, 2);
         const bool colon = take_char(&rest, ':');
         const number minutes = take_number(&rest, 2);
-        if (!hours.digits || hours.value > 18 || minutes.value > 59 ||
+        if (!hours.digits || hours.value > OFFSET_HOURS_MAX || minutes.value > 59 ||
             (minutes.digits != 2 && (colon || minutes.digits)))
             return false;
         *out = (west ? -1 : 1) * (hours.value * SECONDS_PER_HOUR + minutes.value * 60);
@@ -270,48 +263,4 @@ const char *date_parse(sleet_str text, sleet_date_order order, dialect *seen, da
     const char *fault = settle_day(&written, order, seen, &day);
     out->seconds += day * SECONDS_PER_DAY;
     return fault;
-}
-
-/* ISO 8601 */
-
-enum { ISO_DAY_SIZE = sizeof "2024-03-15T" - 1, ISO_CLOCK_SIZE = sizeof "14:05:09" - 1 };
-
-static bool learn_iso_day(const char *text, known_day *out) {
-    sleet_str rest = {text, ISO_DAY_SIZE};
-    const number year = take_number(&rest, 4);
-    if (year.digits != 4 || !take_char(&rest, '-')) return false;
-    const number month = take_number(&rest, 2);
-    if (month.digits != 2 || !take_char(&rest, '-')) return false;
-    const number day = take_number(&rest, 2);
-    if (day.digits != 2 || !calendar_has(year.value, month.value, day.value)) return false;
-    *out = (known_day){load_word(text), load_word(text + ISO_DAY_SIZE - 8),
-                       calendar_days(year.value, month.value, day.value) * SECONDS_PER_DAY};
-    return true;
-}
-
-/* The seconds since midnight of eight characters such as 14:05:09; otherwise -1. */
-static int64_t read_iso_clock(const char *text) {
-    const uint64_t colons = UINT64_C(0x0000ff0000ff0000);
-    const digit_word word = load_word(text) ^ load_word("00:00:00");
-    const uint64_t pairs = word * 10 + (word >> 8);
-    const int64_t hour = pairs & 0xff, minute = pairs >> 24 & 0xff, second = pairs >> 48 & 0xff;
-    if (digits_strays(word) || word & colons || hour > 23 || minute > 59 || second > 59) return -1;
-    return hour * SECONDS_PER_HOUR + minute * 60 + second;
-}
-
-bool date_parse_iso(sleet_str text, known_day *day, date *out) {
-    if (text.size < ISO_DAY_SIZE + ISO_CLOCK_SIZE) return false;
-    const char separator = text.data[ISO_DAY_SIZE - 1];
-    if (separator != 'T' && separator != ' ') return false;
-    if ((load_word(text.data) != day->head ||
-         load_word(text.data + ISO_DAY_SIZE - 8) != day->tail) &&
-        !learn_iso_day(text.data, day))
-        return false;
-    const int64_t clock = read_iso_clock(text.data + ISO_DAY_SIZE);
-    if (clock < 0) return false;
-
-    text = str_after(text, ISO_DAY_SIZE + ISO_CLOCK_SIZE);
-    const int64_t nanos = take_fraction(&text);
-    *out = (date){.seconds = day->seconds + clock, .nanos = nanos, .has_offset = text.size > 0};
-    return text.size == 0 || str_is(text, "Z") || date_parse_offset(text, &out->offset);
 }

@@ -6,6 +6,8 @@
 
 #include <sleet/record.h>
 
+enum { OFFSET_HOURS_MAX = 18 };
+
 typedef struct date {
     int64_t seconds; /* since 1970, on the clock that it was written by */
     int64_t nanos;
@@ -15,10 +17,6 @@ typedef struct date {
 
 /* Returns NULL, or what is wrong as the rest of a sentence that begins with the text. */
 const char *date_parse(sleet_str text, sleet_date_order order, dialect *seen, date *out);
-
-/* The quick case of date_parse, for 2024-03-15T14:05:09 with T or a space, and with any fraction
- * and offset or none. False for all else. */
-bool date_parse_iso(sleet_str text, known_day *day, date *out);
 
 /* Reads all of `text` as Z, UTC, GMT, +01, +0100, +01:00 or UTC+1. */
 bool date_parse_offset(sleet_str text, int *out);

@@ -1,8 +1,6 @@
 #include "times.h"
 
-#include "calendar.h"
-#include "date.h"
-#include "operators/formats/spelling.h"
+#include "iso.h"
 
 enum {
     DIGITS_MAX = 40,
@@ -15,7 +13,52 @@ enum {
 static const char out_of_range[] = "is outside the years 1678 to 2261";
 static const char wrong_unit[] = "is outside the years 1678 to 2261: check time_unit (--time-unit)";
 
-/* A number is kept as digits, since a double cannot hold nanoseconds since 1970. */
+/* How many decimal places a unit has above a nanosecond. */
+static int places_of(sleet_time_unit unit, int whole_digits) {
+    if (unit != SLEET_UNIT_DEFAULT) return 3 * (SLEET_UNIT_NS - (int)unit);
+    return whole_digits <= 11 ? 9 : whole_digits <= 14 ? 6 : whole_digits <= 17 ? 3 : 0;
+}
+
+/* The usual epoch times */
+
+static int64_t step_of(sleet_time_unit unit, size_t whole_digits) {
+    static const int64_t nanos[] = {[0] = 1, [3] = 1000, [6] = 1000000, [9] = 1000000000};
+    return nanos[places_of(unit, (int)whole_digits)];
+}
+
+/* An integer of 9 to 19 digits that can be no date. */
+static bool read_epoch(sleet_str text, sleet_time_unit unit, sleet_time *out) {
+    if (text.size < 9 || text.size > 19 || unit == SLEET_UNIT_DAYS) return false;
+    /* Zeros in front do not count towards its size, and 202403151405 is a date. */
+    if (text.data[0] == '0' || (text.data[0] == '2' && (text.size == 12 || text.size == 14)))
+        return false;
+    uint64_t count;
+    return digits_parse_long(text, &count) && count <= INT64_MAX &&
+           !__builtin_mul_overflow((int64_t)count, step_of(unit, text.size), out);
+}
+
+/* Seconds of ten digits and a fraction, as Python's time.time() gives them. */
+static bool read_fractional_epoch(sleet_str text, sleet_time_unit unit, sleet_time *out) {
+    enum { WHOLE = 10 };
+    if (text.size <= WHOLE || text.size > DIGITS_MAX || text.data[WHOLE] != '.' ||
+        !read_epoch(str_cut(text, WHOLE), unit, out) || step_of(unit, WHOLE) != SLEET_SECONDS(1))
+        return false;
+    text = str_after(text, WHOLE);
+    return !__builtin_add_overflow(*out, digits_take_fraction(&text), out) && text.size == 0;
+}
+
+bool times_find_prefix(sleet_str text, sleet_time_unit unit, epoch_prefix *out) {
+    sleet_time time;
+    if (text.size > EPOCH_PREFIXED_MAX || !read_epoch(text, unit, &time)) return false;
+    const int64_t step = step_of(unit, text.size);
+    const int64_t low = digits_value(digits_load(text.data + text.size - 8, 8));
+    const uint64_t mask = UINT64_MAX >> 8 * (EPOCH_PREFIXED_MAX - text.size);
+    *out = (epoch_prefix){text.size, load_word(text.data) & mask, mask,
+                          (uint64_t)(time - low * step), (uint64_t)step};
+    return true;
+}
+
+/* Any other number is kept as digits, since a double cannot hold nanoseconds since 1970. */
 
 typedef struct decimal {
     char digits[DIGITS_MAX]; /* from the first that is not 0 */
@@ -122,21 +165,13 @@ static const char *from_number(sleet_str text, const decimal *number, const time
             return "may be a spreadsheet's date: set time_unit (--time-unit) to days or s";
         if (number->point < 5) seen->shown |= DIALECT_SMALL_EPOCHS;
     }
-    return scale(number, times_unit_places(rules->unit, number->point), out) ? NULL : wrong_unit;
-}
-
-/* Seconds of ten digits and a fraction, as Python's time.time() gives them. */
-static bool read_fractional_epoch(sleet_str text, sleet_time_unit unit, sleet_time *out) {
-    enum { WHOLE = 10 };
-    if (text.size <= WHOLE || text.size > DIGITS_MAX || text.data[WHOLE] != '.' ||
-        times_unit_places(unit, WHOLE) != 9 || !times_read_epoch(str_cut(text, WHOLE), unit, out))
-        return false;
-    text = str_after(text, WHOLE + 1);
-    return !__builtin_add_overflow(*out, digits_take_nanos(&text), out) && text.size == 0;
+    return scale(number, places_of(rules->unit, number->point), out) ? NULL : wrong_unit;
 }
 
 __attribute__((noinline)) static const char *read_any_time(sleet_str text, const time_rules *rules,
                                                            dialect *seen, sleet_time *out) {
+    if (read_epoch(text, rules->unit, out) || read_fractional_epoch(text, rules->unit, out))
+        return NULL;
     text = str_trim(text);
     if (text.size == 0) return "is empty";
     decimal number;
@@ -147,10 +182,10 @@ __attribute__((noinline)) static const char *read_any_time(sleet_str text, const
     return fault;
 }
 
-const char *times_read_written(sleet_str text, const time_rules *rules, dialect *seen,
-                               sleet_time *out) {
+const char *times_parse(sleet_str text, const time_rules *rules, dialect *seen, sleet_time *out) {
     date when;
-    if (date_parse_iso(text, &seen->day, &when)) return from_date(&when, rules, seen, out);
-    if (read_fractional_epoch(text, rules->unit, out)) return NULL;
-    return read_any_time(text, rules, seen, out);
+    const char *fault = iso_parse(text, &seen->day, &when) ? from_date(&when, rules, seen, out)
+                                                           : read_any_time(text, rules, seen, out);
+    if (!fault) seen->previous = *out;
+    return fault;
 }

@@ -15,38 +15,30 @@ typedef struct time_rules {
     bool descending; /* the source is newest first */
 } time_rules;
 
-/* How many decimal places a unit from seconds to nanoseconds has above a nanosecond. */
-static inline int times_unit_places(sleet_time_unit unit, int whole_digits) {
-    if (unit != SLEET_UNIT_DEFAULT) return 3 * (SLEET_UNIT_NS - (int)unit);
-    return whole_digits <= 11 ? 9 : whole_digits <= 14 ? 6 : whole_digits <= 17 ? 3 : 0;
-}
-
-/* The quick case of times_parse: an integer of 9 to 19 digits that can be no date. */
-static inline bool times_read_epoch(sleet_str text, sleet_time_unit unit, sleet_time *out) {
-    static const int64_t nanos[] = {[0] = 1, [3] = 1000, [6] = 1000000, [9] = 1000000000};
-    if (text.size < 9 || text.size > 19 || unit == SLEET_UNIT_DAYS) return false;
-    /* Zeros in front do not count towards its size, and 202403151405 is a date. */
-    if (text.data[0] == '0' || (text.data[0] == '2' && (text.size == 12 || text.size == 14)))
-        return false;
-    uint64_t count;
-    return digits_parse_long(text, &count) && count <= INT64_MAX &&
-           !__builtin_mul_overflow((int64_t)count, nanos[times_unit_places(unit, (int)text.size)],
-                                   out);
-}
-
-/* The rest of times_parse. */
-const char *times_read_written(sleet_str text, const time_rules *rules, dialect *seen,
-                               sleet_time *out);
-
 /* Returns NULL, or what is wrong as the rest of a sentence that begins with the text. */
-static inline const char *times_parse(sleet_str text, const time_rules *rules, dialect *seen,
-                                      sleet_time *out) {
-    if (!times_read_epoch(text, rules->unit, out)) {
-        const char *fault = times_read_written(text, rules, seen, out);
-        if (fault) return fault;
-    }
-    seen->previous = *out;
-    return NULL;
+const char *times_parse(sleet_str text, const time_rules *rules, dialect *seen, sleet_time *out);
+
+/* Epoch times that are near each other differ only in their last eight digits. This is what stands
+ * before those, and what it is worth. */
+typedef struct epoch_prefix {
+    size_t size;           /* of the whole time */
+    uint64_t digits, mask; /* in its first word */
+    uint64_t nanos, step;  /* of the prefix, and of the last digit */
+} epoch_prefix;
+
+enum { EPOCH_PREFIXED_MAX = 16 };
+
+/* False unless the text is an epoch time of 9 to EPOCH_PREFIXED_MAX digits. */
+bool times_find_prefix(sleet_str text, sleet_time_unit unit, epoch_prefix *out);
+
+/* The quick case of times_parse, for a time with this prefix. The result may be past the range of a
+ * sleet_time. */
+static inline bool times_parse_after(const epoch_prefix *prefix, sleet_str text, uint64_t *out) {
+    if (text.size != prefix->size || (load_word(text.data) & prefix->mask) != prefix->digits)
+        return false;
+    const digit_word low = digits_load(text.data + text.size - 8, 8);
+    *out = prefix->nanos + (uint64_t)digits_value(low) * prefix->step;
+    return !digits_strays(low);
 }
 
 #endif

@@ -116,25 +116,27 @@ static sleet_str random_text(char text[24]) {
         if (!random_below(40)) text[i] = (char)random_next();
     }
     if (!random_below(4)) text[0] = '-';
-    return (sleet_str){text, 1 + random_below(10)};
+    return (sleet_str){text, 1 + random_below(random_below(2) ? 10 : 15)};
 }
 
-static void test_the_quick_case_agrees_with_the_general_one_in_every_dialect(void) {
+static void test_the_quick_cases_agree_with_the_general_one_in_every_dialect(void) {
     size_t points = 0, commas = 0;
     random_seed(1);
     for (int round = 0; round < 200000; round++) {
-        const unsigned shown = (unsigned)random_below(2 * DIALECT_POINT_GROUPS);
+        const unsigned shown = (unsigned)random_below(UINT64_C(2) * DIALECT_POINT_GROUPS);
         use("\0\0.,"[random_below(4)], shown);
         char room[24];
         const sleet_str text = random_text(room);
-        const short_decimals form = cell_short_decimals(&rules, &seen);
+        quick_numbers plan;
+        cell_plan_quick(&rules, &seen, &plan);
         sleet_value quick, general = sleet_string(text.data, text.size);
-        if (!cell_parse_short(text, form, &quick)) continue;
+        if (!cell_parse_short(text, &plan, &quick) && !cell_parse_long(text, &plan, &quick))
+            continue;
         CHECK(!cell_parse(&general, &rules, &seen));
         CHECK_INT(quick.type, general.type);
         CHECK_INT(quick.u64, general.u64);
         CHECK_INT(seen.shown, shown);
-        if (quick.type == SLEET_F64) ++*(form.mark == '.' ? &points : &commas);
+        if (quick.type == SLEET_F64) ++*(plan.mark == '.' ? &points : &commas);
     }
     CHECK(points > 1000 && commas > 1000);
 }
@@ -144,7 +146,7 @@ int main(int argc, char **argv) {
         TEST(test_each_cell_is_what_it_looks_like),
         TEST(test_three_digits_after_a_mark_are_never_guessed_at),
         TEST(test_a_listed_word_is_missing_even_if_it_is_a_number),
-        TEST(test_the_quick_case_agrees_with_the_general_one_in_every_dialect),
+        TEST(test_the_quick_cases_agree_with_the_general_one_in_every_dialect),
     };
     return RUN_SUITE("cell", cases, argc, argv);
 }

@@ -76,14 +76,20 @@ static void test_vectors_and_words_mark_the_same_bytes(void) {
     for (int round = 0; round < 20000; round++) {
         const char delimiter = (char)(1 + random_below(127));
         char bytes[MARKS_WIDTH];
-        uint32_t expected = 0;
+        marks expected = {0};
         for (size_t i = 0; i < MARKS_WIDTH; i++) {
             const uint8_t byte = random_below(8) ? (uint8_t)random_next() : (uint8_t)delimiter;
             bytes[i] = (char)byte;
-            if (bytes[i] == delimiter || byte < '#' || byte >= 0x80) expected |= UINT32_C(1) << i;
+            if (bytes[i] == delimiter)
+                expected.delimiters |= UINT32_C(1) << i;
+            else if (byte < '#' || byte >= 0x80)
+                expected.others |= UINT32_C(1) << i;
         }
-        CHECK_INT(marks_by_words(bytes, delimiter), expected);
-        CHECK_INT(marks_find(bytes, delimiter), expected);
+        const marks found[] = {marks_by_words(bytes, delimiter), marks_find(bytes, delimiter)};
+        for (size_t i = 0; i < 2; i++) {
+            CHECK_INT(found[i].delimiters, expected.delimiters);
+            CHECK_INT(found[i].others, expected.others);
+        }
     }
 }
 
@@ -115,14 +121,14 @@ static void test_the_scanner_agrees_with_the_model_on_any_part_of_the_input(void
 
 /* Whatever rows are found together must be those that the model finds one by one. */
 static void check_rows(const csv_rows *rows, csv_text text, const csv_layout *layout) {
-    const size_t size = text.bytes.size;
+    const sleet_str whole = text.bytes;
     size_t row = 0, lines = 0;
     for (size_t record = 0; record < rows->records; record++) {
         CHECK_INT(csv_model_scan(&scanner, &text, layout->delimiter), CSV_RECORD);
         if (csv_filled(scanner.cells, scanner.count)) {
             CHECK(csv_fits(layout, scanner.cells, scanner.count));
-            CHECK_INT(rows->starts[row].offset, size - text.bytes.size);
-            CHECK_INT(rows->starts[row].lines, lines);
+            CHECK(rows->starts[row] == text.bytes.data);
+            CHECK_INT(csv_count_lines(str_cut(whole, whole.size - text.bytes.size)), lines);
             for (size_t i = 0; i < layout->named; i++) {
                 const sleet_str cell = rows->cells[row * layout->width + i];
                 CHECK_INT(cell.size, scanner.cells[i].size);
@@ -135,8 +141,8 @@ static void check_rows(const csv_rows *rows, csv_text text, const csv_layout *la
         text.bytes = str_after(text.bytes, scanner.size);
     }
     CHECK_INT(rows->count, row);
-    CHECK_INT(rows->end.offset, size - text.bytes.size);
-    CHECK_INT(rows->end.lines, lines);
+    CHECK_INT(rows->size, whole.size - text.bytes.size);
+    CHECK_INT(rows->lines, lines);
     if (text.bytes.size && csv_model_scan(&scanner, &text, layout->delimiter) == CSV_RECORD)
         CHECK(!csv_fits(layout, scanner.cells, scanner.count));
 }

@@ -235,10 +235,10 @@ static void test_quick_cases_read_damaged_times_as_the_general_one_does(void) {
     for (sleet_time_unit unit = 0; unit <= SLEET_UNIT_DAYS; unit++) {
         use("Europe/Berlin", unit, 0);
         for (int round = 0; round < 10000; round++) {
-            char text[64] = " ";
+            char text[64];
             const char *sample = samples[random_below(sizeof samples / sizeof *samples)];
             const size_t size = strlen(sample) - (random_below(3) ? 0 : random_below(8));
-            memcpy(text + 1, sample, size);
+            snprintf(text, sizeof text, " %.*s", (int)size, sample);
             for (size_t n = random_below(3); n; n--)
                 text[1 + random_below(size)] = strays[random_below(sizeof strays - 1)];
             const dialect before = seen;
