@@ -17,7 +17,7 @@ build="
 "
 test="
     postgresql pgbouncer redis-server
-    mosquitto mosquitto-clients kcat openssl
+    mosquitto mosquitto-clients nats-server kcat openssl
     libcunit1-dev libjansson-dev locales
     git
     iproute2 util-linux

@@ -5,72 +5,27 @@
 #include <mqtt_protocol.h>
 #include <netdb.h>
 #include <netinet/tcp.h>
-#include <sleet/thread.h>
 #include <stdio.h>
-#include <stdlib.h>
+#include <sys/random.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #define CONNECT_TIMEOUT SLEET_SECONDS(10)
-#define RETRY_LEAST SLEET_MILLIS(50)
-#define RETRY_MOST SLEET_SECONDS(2)
-enum { GOODBYE_MS = 1000, GOODBYE_READS_MOST = 4096 };
-
-/* Credentials */
-
-static sleet_status cannot_read(mqtt_link *link, const char *setting, const char *path) {
-    return sleet_fail(link->ctx, SLEET_ERR_IO, "cannot read %s \"%s\": %s", setting, path,
-                      strerror(errno));
-}
-
-static sleet_status read_password_file(mqtt_link *link, const char *path) {
-    FILE *file = fopen(path, "re");
-    if (!file) return cannot_read(link, "password_file", path);
-    link->password = calloc(UINT16_MAX + 1, 1); /* the longest that MQTT carries */
-    const bool read = link->password && fgets(link->password, UINT16_MAX + 1, file);
-    fclose(file);
-    if (!read) return sleet_fail(link->ctx, SLEET_ERR_IO, "\"%s\" holds no password", path);
-    link->password[strcspn(link->password, "\r\n")] = '\0';
-    return SLEET_OK;
-}
-
-static sleet_status read_credentials(mqtt_link *link) {
-    const sleet_mqtt_broker *broker = link->broker;
-    const char *variable = broker->password_env ? broker->password_env : "SLEET_MQTT_PASSWORD";
-    const char *password = getenv(variable);
-    if (broker->password_file) {
-        SLEET_TRY(read_password_file(link, broker->password_file));
-    } else if (password) {
-        link->password = strdup(password);
-        if (!link->password) return SLEET_ERR_MEMORY;
-    } else if (broker->password_env) {
-        /* The name is not shown, in case it is the password itself. */
-        return sleet_fail(link->ctx, SLEET_ERR_INVALID,
-                          "the environment lacks the variable that password_env names");
-    }
-
-    link->username =
-        sleet_arena_text(sleet_context_arena(link->ctx),
-                         broker->username ? broker->username : getenv("SLEET_MQTT_USERNAME"));
-    if (link->password && !link->username)
-        return sleet_fail(link->ctx, SLEET_ERR_INVALID,
-                          "there is a password but no username; set username or "
-                          "SLEET_MQTT_USERNAME");
-    return SLEET_OK;
-}
-
-static sleet_status check_readable(mqtt_link *link, const char *setting, const char *path) {
-    return !path || access(path, R_OK) == 0 ? SLEET_OK : cannot_read(link, setting, path);
-}
+#define PROBATION SLEET_SECONDS(2)
+enum { GOODBYE_MS = 1000, GOODBYE_READS_MOST = 4096, SHORT_CONNECTIONS_TOLERATED = 1 };
+enum { NOT_ANSWERED = -1 };
 
 sleet_status mqtt_link_open(mqtt_link *link, sleet_context *ctx, const sleet_mqtt_broker *broker) {
     link->ctx = ctx;
     link->broker = broker;
+    link->version = broker->version;
+    link->probation = sleet_deadline_after(0, -1);
     SLEET_TRY(mqtt_address_parse(ctx, broker, &link->address));
-    SLEET_TRY(check_readable(link, "ca_file", broker->ca_file));
-    SLEET_TRY(check_readable(link, "cert_file", broker->cert_file));
-    SLEET_TRY(check_readable(link, "key_file", broker->key_file));
-    SLEET_TRY(read_credentials(link));
+    link->name = sleet_arena_printf(sleet_context_arena(ctx), "the broker %s", link->address.name);
+    if (!link->name) return SLEET_ERR_MEMORY;
+    if (!link->id_seed && getrandom(&link->id_seed, sizeof link->id_seed, 0) < 0)
+        return sleet_fail(ctx, SLEET_ERR_IO, "cannot draw a client id: %s", strerror(errno));
+    SLEET_TRY(mqtt_credentials_read(&link->credentials, ctx, broker, link->id_seed));
     link->library_open = mosquitto_lib_init() == MOSQ_ERR_SUCCESS;
     return link->library_open ? SLEET_OK
                               : sleet_fail(ctx, SLEET_ERR_IO, "libmosquitto cannot start");
@@ -78,21 +33,39 @@ sleet_status mqtt_link_open(mqtt_link *link, sleet_context *ctx, const sleet_mqt
 
 void mqtt_link_close(mqtt_link *link) {
     if (link->library_open) mosquitto_lib_cleanup();
-    if (link->password) explicit_bzero(link->password, strlen(link->password));
-    free(link->password);
+    mqtt_credentials_release(&link->credentials);
 }
 
 /* A connection in use */
 
-/* Keeps the first reason, which is the most exact. */
-static sleet_status lose(mqtt_link *link, const char *reason) {
-    if (!*link->trouble.message) sleet_error_set(&link->trouble, SLEET_AGAIN, "%s", reason);
+sleet_status mqtt_link_lose(mqtt_link *link, const char *cause) {
+    if (!*link->trouble.message) sleet_error_set(&link->trouble, SLEET_AGAIN, "%s", cause);
     return SLEET_AGAIN;
 }
 
+void mqtt_link_note_busy(mqtt_link *link, const char *cause) {
+    sleet_outage_note(&link->outage, link->ctx, link->name, cause);
+    link->probation = sleet_deadline_after(PROBATION, -1);
+}
+
+bool mqtt_link_note_working(mqtt_link *link) {
+    if (link->outage.failures && sleet_deadline_left(&link->probation)) return false;
+    sleet_outage_end(&link->outage, link->ctx, link->name);
+    if (link->up) return false;
+    link->up = true;
+    sleet_wake(link->ctx);
+    return true;
+}
+
+sleet_duration mqtt_link_patience(const mqtt_link *link) {
+    const sleet_duration for_pings = SLEET_SECONDS(link->terms.keepalive_s) / 8;
+    return link->outage.failures && for_pings > PROBATION / 4 ? PROBATION / 4 : for_pings;
+}
+
 sleet_status mqtt_link_check(mqtt_link *link, int result) {
-    if (result != MOSQ_ERR_SUCCESS) return lose(link, mosquitto_strerror(result));
-    return mosquitto_socket(link->client) < 0 ? lose(link, "it closed the connection") : SLEET_OK;
+    if (result != MOSQ_ERR_SUCCESS) return mqtt_link_lose(link, mosquitto_strerror(result));
+    return mosquitto_socket(link->client) < 0 ? mqtt_link_lose(link, "it closed the connection")
+                                              : SLEET_OK;
 }
 
 struct pollfd mqtt_link_watch(const mqtt_link *link) {
@@ -150,21 +123,34 @@ static sleet_status probe(mqtt_link *link) {
     struct addrinfo *found;
     const int unresolved = getaddrinfo(link->address.host, port,
                                        &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found);
-    if (unresolved) return lose(link, gai_strerror(unresolved));
+    if (unresolved) return mqtt_link_lose(link, gai_strerror(unresolved));
 
     sleet_status status = SLEET_AGAIN;
     int failure = 0;
     for (const struct addrinfo *at = found; at && status == SLEET_AGAIN; at = at->ai_next)
         status = probe_one(link, at, &failure);
     freeaddrinfo(found);
-    return status == SLEET_AGAIN ? lose(link, strerror(failure)) : status;
+    return status == SLEET_AGAIN ? mqtt_link_lose(link, strerror(failure)) : status;
 }
 
-static void on_connect(struct mosquitto *client, void *data, int code, int flags) {
+static void on_connect(struct mosquitto *client, void *data, int code, int flags,
+                       const mosquitto_property *properties) {
     (void)client;
     mqtt_link *link = data;
-    link->answer = code;
+    link->connack_code = code;
     link->session_present = flags & 1;
+    link->terms = mqtt_terms_asked(link->session_expiry_s, (uint16_t)link->address.keepalive_s);
+    mqtt_terms_amend(&link->terms, properties);
+}
+
+/* The code is either that of the broker's DISCONNECT, or one of libmosquitto's own errors, which
+ * are all smaller and which the call in progress returns too. */
+static void on_disconnect(struct mosquitto *client, void *data, int code) {
+    (void)client;
+    mqtt_link *link = data;
+    if (code < MQTT_RC_UNSPECIFIED) return;
+    link->disconnect_code = code;
+    mqtt_link_lose(link, mqtt_reason_text(code));
 }
 
 /* The cause of a TLS failure is told nowhere else. */
@@ -172,30 +158,14 @@ static void on_log(struct mosquitto *client, void *data, int level, const char *
     (void)client;
     mqtt_link *link = data;
     if (level != MOSQ_LOG_ERR) return;
-    lose(link, text);
+    mqtt_link_lose(link, text);
     if (strstr(text, "certificate") || strstr(text, "key file") || strstr(text, "unknown ca"))
         link->certificate_refused = true;
 }
 
-/* Without this, OpenSSL would ask on the terminal for an encrypted key's pass phrase. */
-static int no_pass_phrase(char *phrase, int size, int writing, void *client) {
-    (void)size, (void)writing, (void)client;
-    *phrase = '\0';
-    return 0;
-}
-
-static int set_tls(const mqtt_link *link) {
-    const sleet_mqtt_broker *broker = link->broker;
-    if (!broker->ca_file) mosquitto_int_option(link->client, MOSQ_OPT_TLS_USE_OS_CERTS, 1);
-
-    /* It insists on a file or a folder of authorities, even beside the system's. */
-    return mosquitto_tls_set(link->client, broker->ca_file,
-                             broker->ca_file ? NULL : "/etc/ssl/certs", broker->cert_file,
-                             broker->key_file, no_pass_phrase);
-}
-
 static sleet_status new_client(mqtt_link *link, sleet_error *err) {
-    struct mosquitto *client = mosquitto_new(link->client_id, link->session_expiry_s == 0, link);
+    struct mosquitto *client =
+        mosquitto_new(link->credentials.client_id, link->session_expiry_s == 0, link);
     link->client = client;
     if (!client)
         return sleet_error_set(err, SLEET_ERR_IO, "cannot make an MQTT client: %s",
@@ -205,23 +175,18 @@ static sleet_status new_client(mqtt_link *link, sleet_error *err) {
     mosquitto_int_option(client, MOSQ_OPT_RECEIVE_MAXIMUM, link->max_unacked);
     mosquitto_int_option(client, MOSQ_OPT_SEND_MAXIMUM, link->max_unacked);
     mosquitto_int_option(client, MOSQ_OPT_PROTOCOL_VERSION,
-                         link->broker->version == SLEET_MQTT_5 ? MQTT_PROTOCOL_V5
-                                                               : MQTT_PROTOCOL_V311);
-    mosquitto_connect_with_flags_callback_set(client, on_connect);
+                         link->version == SLEET_MQTT_5 ? MQTT_PROTOCOL_V5 : MQTT_PROTOCOL_V311);
+    mosquitto_connect_v5_callback_set(client, on_connect);
+    mosquitto_disconnect_callback_set(client, on_disconnect);
     mosquitto_log_callback_set(client, on_log);
     link->role->attach(client);
-
-    int result = mosquitto_username_pw_set(client, link->username, link->password);
-    if (result == MOSQ_ERR_SUCCESS && link->address.tls) result = set_tls(link);
-    if (result == MOSQ_ERR_SUCCESS) return SLEET_OK;
-    return sleet_error_set(err, SLEET_ERR_INVALID, "cannot use the credentials: %s",
-                           mosquitto_strerror(result));
+    return mqtt_credentials_apply(&link->credentials, link->broker, link->address.tls, client, err);
 }
 
 static sleet_status send_connect(mqtt_link *link) {
     mosquitto_property *properties = NULL;
     int result = MOSQ_ERR_SUCCESS;
-    if (link->broker->version == SLEET_MQTT_5 && link->session_expiry_s)
+    if (link->version == SLEET_MQTT_5 && link->session_expiry_s)
         result = mosquitto_property_add_int32(&properties, MQTT_PROP_SESSION_EXPIRY_INTERVAL,
                                               link->session_expiry_s);
     if (result == MOSQ_ERR_SUCCESS)
@@ -232,84 +197,96 @@ static sleet_status send_connect(mqtt_link *link) {
     return status;
 }
 
+/* Some brokers hang up on a version that they do not know. So does a proxy whose broker is away,
+ * and in 3.1.1 a sink would not hear of refused messages, so only the user may draw that
+ * conclusion. */
+static sleet_status lose_unanswered(mqtt_link *link) {
+    return mqtt_link_lose(
+        link, link->version == SLEET_MQTT_5
+                  ? "it hangs up without an answer; if it lacks MQTT 5, set version 3.1.1"
+                  : "it hangs up without an answer");
+}
+
 /* Nothing is written once the answer is in: messages may have come along with it. */
-static sleet_status await_answer(mqtt_link *link) {
-    while (link->answer < 0) {
+static sleet_status await_connack(mqtt_link *link) {
+    while (link->connack_code == NOT_ANSWERED) {
         SLEET_TRY(mqtt_link_check(link, mosquitto_loop_write(link->client, 1)));
         struct pollfd watch = mqtt_link_watch(link);
         const sleet_status waited = link->role->wait(link, &watch, CONNECT_TIMEOUT);
         if (waited != SLEET_OK)
-            return waited == SLEET_END ? waited : lose(link, "it does not answer");
+            return waited == SLEET_END ? waited : mqtt_link_lose(link, "it does not answer");
         const int result = mosquitto_loop_read(link->client, 1);
-        if (link->answer > 0) break;
+        if (link->connack_code > 0)
+            return mqtt_link_lose(link, mqtt_reason_text(link->connack_code));
+        if (link->connack_code == NOT_ANSWERED &&
+            (result == MOSQ_ERR_CONN_LOST || watch.revents & (POLLERR | POLLHUP)))
+            return lose_unanswered(link);
         SLEET_TRY(mqtt_link_check(link, result));
-        if (link->answer < 0 && watch.revents & (POLLERR | POLLHUP))
-            return lose(link, "it closed the connection");
     }
-    if (link->answer == 0) return SLEET_OK;
-    return lose(link, link->answer >= MQTT_RC_UNSPECIFIED ? mosquitto_reason_string(link->answer)
-                                                          : mosquitto_connack_string(link->answer));
+    return SLEET_OK;
 }
 
-/* Whether to try again would be to repeat a mistake in the settings. */
-static bool is_refused_for_good(const mqtt_link *link) {
-    switch (link->answer) {
-    case CONNACK_REFUSED_PROTOCOL_VERSION:
-    case CONNACK_REFUSED_IDENTIFIER_REJECTED:
-    case CONNACK_REFUSED_BAD_USERNAME_PASSWORD:
-    case CONNACK_REFUSED_NOT_AUTHORIZED:
-    case MQTT_RC_UNSUPPORTED_PROTOCOL_VERSION:
-    case MQTT_RC_CLIENTID_NOT_VALID:
-    case MQTT_RC_BAD_USERNAME_OR_PASSWORD:
-    case MQTT_RC_NOT_AUTHORIZED:
-    case MQTT_RC_BANNED: return true;
-    default: return link->certificate_refused;
-    }
+/* A login that has once been accepted is right, so a later refusal is the broker's passing state.
+ */
+static bool is_set_up_wrongly(const mqtt_link *link) {
+    return !link->ever_accepted && (link->certificate_refused ||
+                                    mqtt_connect_fault(link->connack_code) == SLEET_FAULT_SETUP);
 }
 
+/* Connections that keep ending at once, as those of two clients with one id do, are one outage: it
+ * is over only when one of them has lasted. */
+static sleet_status serve(mqtt_link *link, sleet_error *err) {
+    const sleet_deadline lasted = sleet_deadline_after(PROBATION, -1);
+    if (link->short_connections > SHORT_CONNECTIONS_TOLERATED) link->probation = lasted;
+    link->ever_accepted = true;
+    mosquitto_log_callback_set(link->client, NULL); /* or it formats a line for each packet */
+
+    const sleet_status status = link->role->serve(link, err);
+    if (status == SLEET_END) say_goodbye(link);
+    const bool was_short = status == SLEET_AGAIN && link->up && sleet_deadline_left(&lasted);
+    if (was_short)
+        link->short_connections++;
+    else if (link->up)
+        link->short_connections = 0;
+    return status;
+}
+
+/* SLEET_OK to connect again at once, and SLEET_AGAIN to do so after a pause. */
 static sleet_status connect_and_serve(mqtt_link *link, sleet_error *err) {
     SLEET_TRY(probe(link));
     SLEET_TRY(new_client(link, err));
     sleet_status status = send_connect(link);
-    if (status == SLEET_OK) status = await_answer(link);
-    if (status == SLEET_AGAIN && !link->ever_accepted && is_refused_for_good(link))
-        return sleet_error_set(err, SLEET_ERR_IO, "cannot connect to the broker %s: %s",
-                               link->address.name, link->trouble.message);
-    SLEET_TRY(status);
+    if (status == SLEET_OK) status = await_connack(link);
+    if (status == SLEET_OK) return serve(link, err);
 
-    link->ever_accepted = true;
-    mosquitto_log_callback_set(link->client, NULL); /* or it formats a line for each packet */
-    status = link->role->serve(link, err);
-    if (status == SLEET_END) say_goodbye(link);
+    if (link->version == SLEET_MQTT_5 && mqtt_refuses_version(link->connack_code)) {
+        sleet_log(link->ctx, SLEET_LOG_INFO, "%s refuses MQTT 5; using 3.1.1", link->name);
+        link->version = SLEET_MQTT_3_1_1;
+        return SLEET_OK;
+    }
+    if (status == SLEET_AGAIN && is_set_up_wrongly(link))
+        return sleet_error_set(err, SLEET_ERR_IO, "cannot connect to %s: %s", link->name,
+                               link->trouble.message);
     return status;
 }
 
 sleet_status mqtt_link_run(mqtt_link *link, sleet_error *err) {
-    sleet_error told = {""};
-    sleet_duration delay = RETRY_LEAST;
     for (;;) {
-        link->answer = -1;
+        link->connack_code = NOT_ANSWERED;
+        link->disconnect_code = 0;
         link->certificate_refused = false;
         *link->trouble.message = '\0';
-        const sleet_deadline lasted = sleet_deadline_after(RETRY_MOST, -1);
         const sleet_status status = connect_and_serve(link, err);
         mosquitto_destroy(link->client); /* drops the acknowledgements that were held back */
         link->client = NULL;
-        const bool was_up = atomic_exchange(&link->up, false);
+        if (status == SLEET_OK) continue;
+        link->up = false;
         if (status != SLEET_AGAIN) return status;
 
-        if (was_up || strcmp(told.message, link->trouble.message) != 0)
-            sleet_log(link->ctx, SLEET_LOG_WARNING, "waiting for the broker %s: %s",
-                      link->address.name, link->trouble.message);
-        sleet_trouble_set(link->ctx, "waiting for the broker %s: %s", link->address.name,
-                          link->trouble.message);
-        told = link->trouble;
+        const sleet_duration pause =
+            sleet_outage_note(&link->outage, link->ctx, link->name, link->trouble.message);
         sleet_wake(link->ctx);
-
-        /* Not after a short connection, such as two clients with one id give each other. */
-        if (was_up && !sleet_deadline_left(&lasted)) delay = RETRY_LEAST;
-        if (link->role->wait(link, &(struct pollfd){.fd = -1}, delay) == SLEET_END)
+        if (link->role->wait(link, &(struct pollfd){.fd = -1}, pause) == SLEET_END)
             return SLEET_END;
-        delay = 2 * delay < RETRY_MOST ? 2 * delay : RETRY_MOST;
     }
 }

@@ -7,9 +7,11 @@
 #define LIVE_MQTT_LINK_H
 
 #include "mqtt_address.h"
+#include "mqtt_answers.h"
+#include "mqtt_credentials.h"
 
-#include <mosquitto.h>
 #include <poll.h>
+#include <sleet/thread.h>
 #include <stdatomic.h>
 
 typedef struct mqtt_link mqtt_link;
@@ -22,8 +24,9 @@ typedef struct mqtt_role {
     /* Sets the callbacks of a new client, whose user data is the link. */
     void (*attach)(struct mosquitto *client);
 
-    /* Uses the connection. SLEET_AGAIN means that it was lost, and SLEET_END that it is to be
-     * closed politely. After an error nothing more is written. */
+    /* Uses the connection. SLEET_AGAIN means that it was lost, SLEET_OK that it was lost through no
+     * fault of the broker's and can be made again at once, and SLEET_END that it is to be closed
+     * politely. After an error nothing more is written. */
     sleet_status (*serve)(mqtt_link *link, sleet_error *err);
 } mqtt_role;
 
@@ -31,23 +34,30 @@ struct mqtt_link {
     /* Set by the owner, before mqtt_link_open. */
     const mqtt_role *role;
     void *owner;
-    const char *client_id;     /* NULL for a random one */
+    uint64_t id_seed;          /* for a client id, unless one is stated; 0 for a random one */
     uint32_t session_expiry_s; /* 0 for a clean session */
     uint16_t max_unacked;
 
     sleet_context *ctx;
     const sleet_mqtt_broker *broker;
     mqtt_address address;
-    const char *username;
-    char *password;
+    const char *name; /* "the broker host:port" */
+    mqtt_credentials credentials;
     bool library_open;
 
-    atomic_bool up; /* the role sets it once it is at work; the task may read it */
+    atomic_bool up;             /* the task may read it */
+    sleet_mqtt_version version; /* the config's, until the broker refuses that */
+    bool ever_accepted;
+    sleet_outage outage;
+    sleet_deadline probation;   /* the outage does not end before this */
+    unsigned short_connections; /* in a row */
+
+    /* The present attempt or connection. */
     struct mosquitto *client;
-    int answer; /* the CONNACK's code, or -1 */
-    bool session_present, ever_accepted;
-    bool certificate_refused;
-    sleet_error trouble; /* why the last attempt or connection ended */
+    int connack_code, disconnect_code;
+    mqtt_terms terms;
+    bool session_present, certificate_refused;
+    sleet_error trouble; /* why it ended */
 };
 
 /* On the task's thread: checks the settings and reads the credentials. Close it in any case. */
@@ -61,5 +71,18 @@ sleet_status mqtt_link_run(mqtt_link *link, sleet_error *err);
 struct pollfd mqtt_link_watch(const mqtt_link *link);
 sleet_status mqtt_link_check(mqtt_link *link, int result); /* of a libmosquitto call */
 sleet_status mqtt_link_write(mqtt_link *link);
+
+/* Gives the connection up. Of several causes the first is kept, which is the most exact. */
+sleet_status mqtt_link_lose(mqtt_link *link, const char *cause);
+
+/* The longest that `serve` may wait before its next round. */
+sleet_duration mqtt_link_patience(const mqtt_link *link);
+
+/* For each round in which the role is at work. It ends an outage, and returns true if the link has
+ * only now come up. */
+bool mqtt_link_note_working(mqtt_link *link);
+
+/* The broker keeps the connection, but puts the work off. */
+void mqtt_link_note_busy(mqtt_link *link, const char *cause);
 
 #endif

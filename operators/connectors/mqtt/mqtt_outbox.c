@@ -1,16 +1,36 @@
 #include "mqtt_outbox.h"
 
 #include <errno.h>
-#include <mqtt_protocol.h>
-#include <sleet/thread.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
+
+#define BARRED_FOR SLEET_SECONDS(10)
 
 static mqtt_letter *letter_at(mqtt_outbox *box, uint64_t number) {
     return &box->letters[number % MQTT_OUTBOX_LETTERS];
 }
 
-/* The thread */
+/* The broker's answers */
+
+static void finish(mqtt_letter *letter, const char *refusal) {
+    letter->state = LETTER_DONE;
+    letter->refusal = refusal;
+}
+
+static void note_puback(mqtt_outbox *box, mqtt_letter *letter, int code) {
+    const sleet_fault fault = mqtt_publish_fault(code);
+    box->in_flight--;
+    if (fault == SLEET_FAULT_PASSING) box->put_off = mqtt_reason_text(code);
+
+    /* A message that has overtaken another is sent again after it, so that the last is retained. */
+    if (fault == SLEET_FAULT_PASSING || (box->put_off && box->retain)) {
+        letter->state = LETTER_WAITING;
+        return;
+    }
+    finish(letter, fault == SLEET_FAULT_ROW ? mqtt_reason_text(code) : NULL);
+    box->pacing = (sleet_outage){0};
+    if (box->window < MQTT_OUTBOX_LETTERS) box->window++;
+}
 
 static void on_publish(struct mosquitto *client, void *data, int id, int code,
                        const mosquitto_property *properties) {
@@ -18,12 +38,47 @@ static void on_publish(struct mosquitto *client, void *data, int id, int code,
     mqtt_outbox *box = ((mqtt_link *)data)->owner;
     for (uint64_t number = box->finished; number < box->published; number++) {
         mqtt_letter *letter = letter_at(box, number);
-        if (letter->done || letter->id != id) continue;
-        letter->refusal = code >= MQTT_RC_UNSPECIFIED ? mosquitto_reason_string(code) : NULL;
-        letter->done = true;
+        if (letter->state != LETTER_IN_FLIGHT || letter->id != id) continue;
+        note_puback(box, letter, code);
         return;
     }
 }
+
+static uint64_t hash_topic(const mqtt_letter *letter) {
+    return sleet_values_hash(SLEET_VALUES(sleet_text(letter->topic.data)));
+}
+
+static void blame(mqtt_outbox *box, mqtt_letter *letter, int code) {
+    finish(letter, mqtt_reason_text(code));
+    if (!mqtt_refuses_topic(code)) return;
+    const uint64_t hash = hash_topic(letter);
+    box->barred[hash % MQTT_BARRED_TOPICS] =
+        (mqtt_barred_topic){hash, letter->refusal, sleet_deadline_after(BARRED_FOR, -1)};
+}
+
+/* A DISCONNECT does not say which message it is about, and its code may be about none, as when a
+ * login expires. So a message is blamed only the second time, and only if it was alone in flight.
+ * Returns what `serve` is to return. */
+static sleet_status note_lost_connection(mqtt_outbox *box) {
+    mqtt_link *link = &box->link;
+    const bool is_a_rows = mqtt_publish_fault(link->disconnect_code) == SLEET_FAULT_ROW;
+    const mqtt_letter *oldest = NULL;
+    for (uint64_t number = box->finished; number < box->published; number++) {
+        mqtt_letter *letter = letter_at(box, number);
+        if (letter->state != LETTER_IN_FLIGHT) continue;
+        if (!oldest) oldest = letter;
+        letter->state = LETTER_WAITING;
+        if (is_a_rows && letter->suspect && box->in_flight == 1)
+            blame(box, letter, link->disconnect_code);
+        letter->suspect = is_a_rows;
+    }
+    if (!oldest) return SLEET_AGAIN;
+    if (is_a_rows) return SLEET_OK;
+    return sleet_error_set(&link->trouble, SLEET_AGAIN, "%s (the next message is for %s)",
+                           link->trouble.message, oldest->topic.data);
+}
+
+/* Publishing */
 
 static void attach(struct mosquitto *client) {
     mosquitto_publish_v5_callback_set(client, on_publish);
@@ -31,56 +86,106 @@ static void attach(struct mosquitto *client) {
 
 static sleet_status wait_for(mqtt_link *link, struct pollfd *watch, sleet_duration timeout) {
     const mqtt_outbox *box = link->owner;
-    struct pollfd fds[] = {{box->stop, POLLIN, 0}, *watch, {link->up ? box->work : -1, POLLIN, 0}};
-    poll(fds, 3, (int)(timeout / SLEET_MILLIS(1)));
+    const bool takes_work = box->window > 0;
+    struct pollfd fds[] = {
+        {box->stop, POLLIN, 0}, *watch, {takes_work ? box->work : -1, POLLIN, 0}};
+    poll(fds, 3, (int)((timeout + SLEET_MILLIS(1) - 1) / SLEET_MILLIS(1)));
     if (fds[0].revents) return SLEET_END;
     if (fds[2].revents) eventfd_read(box->work, &(eventfd_t){0});
     watch->revents = fds[1].revents;
     return watch->revents ? SLEET_OK : SLEET_AGAIN;
 }
 
-static sleet_status publish_posted(mqtt_outbox *box) {
-    while (box->published < box->posted) {
+/* Why the broker is sure to refuse the message, or NULL. */
+static const char *foresee_refusal(const mqtt_outbox *box, const mqtt_letter *letter) {
+    if (!mqtt_terms_allow(&box->link.terms, letter->topic.size - 1, letter->payload.size))
+        return "the message is larger than supported by the broker";
+    const uint64_t hash = hash_topic(letter);
+    const mqtt_barred_topic *barred = &box->barred[hash % MQTT_BARRED_TOPICS];
+    return barred->refusal && barred->hash == hash && sleet_deadline_left(&barred->until)
+               ? barred->refusal
+               : NULL;
+}
+
+static sleet_status fill_window(mqtt_outbox *box) {
+    while (box->published < box->posted && box->in_flight < box->window) {
         mqtt_letter *letter = letter_at(box, box->published++);
-        if (letter->done) continue;
+        if (letter->state == LETTER_DONE) continue;
+        const char *refusal = foresee_refusal(box, letter);
+        if (refusal) {
+            finish(letter, refusal);
+            continue;
+        }
         const int result =
             mosquitto_publish(box->link.client, &letter->id, letter->topic.data,
                               (int)letter->payload.size, letter->payload.data, 1, box->retain);
-        if (result == MOSQ_ERR_OVERSIZE_PACKET || result == MOSQ_ERR_QOS_NOT_SUPPORTED) {
-            letter->refusal = mosquitto_strerror(result);
-            letter->done = true;
-        } else {
-            SLEET_TRY(mqtt_link_check(&box->link, result));
-        }
+        SLEET_TRY(mqtt_link_check(&box->link, result));
+        letter->state = LETTER_IN_FLIGHT;
+        box->in_flight++;
     }
     return SLEET_OK;
 }
 
+static void start_slowly(mqtt_outbox *box, sleet_duration pause) {
+    box->published = box->finished;
+    box->window = 1;
+    box->in_flight = 0;
+    box->put_off = NULL;
+    box->pause = sleet_deadline_after(pause, -1);
+}
+
 static void hand_back_done(mqtt_outbox *box) {
     uint64_t finished = box->finished;
-    while (finished < box->published && letter_at(box, finished)->done) finished++;
+    while (finished < box->published && letter_at(box, finished)->state == LETTER_DONE) finished++;
     if (atomic_exchange(&box->finished, finished) != finished) sleet_wake(box->link.ctx);
 }
 
-static sleet_status serve(mqtt_link *link, sleet_error *err) {
-    (void)err;
-    mqtt_outbox *box = link->owner;
-    box->published = box->finished;
-    link->up = true;
-    sleet_trouble_clear(link->ctx);
-    sleet_log(link->ctx, SLEET_LOG_INFO, "publishing to %s at %s", link->address.topic,
-              link->address.name);
-    sleet_wake(link->ctx);
+static sleet_status publish_until_lost(mqtt_outbox *box) {
+    mqtt_link *link = &box->link;
+    start_slowly(box, 0);
     for (;;) {
-        SLEET_TRY(publish_posted(box));
+        if (mqtt_link_note_working(link))
+            sleet_log(link->ctx, SLEET_LOG_INFO, "publishing to %s at %s", link->address.topic,
+                      link->address.name);
+        if (box->put_off && !box->in_flight) {
+            mqtt_link_note_busy(link, box->put_off);
+            start_slowly(box, sleet_outage_note(&box->pacing, NULL, link->name, box->put_off));
+        }
+        const sleet_duration pause = sleet_deadline_left(&box->pause);
+        if (!pause && !box->put_off) SLEET_TRY(fill_window(box));
         hand_back_done(box);
         SLEET_TRY(mqtt_link_write(link));
+
         struct pollfd watch = mqtt_link_watch(link);
-        if (wait_for(link, &watch, SLEET_SECONDS(link->address.keepalive_s) / 8) == SLEET_END)
+        const sleet_duration patience = mqtt_link_patience(link);
+        if (wait_for(link, &watch, pause && pause < patience ? pause : patience) == SLEET_END)
             return SLEET_END;
         SLEET_TRY(mqtt_link_check(link, mosquitto_loop_read(link->client, 1)));
         SLEET_TRY(mqtt_link_check(link, mosquitto_loop_misc(link->client)));
     }
+}
+
+static sleet_status check_terms(const mqtt_outbox *box, sleet_error *err) {
+    const mqtt_link *link = &box->link;
+    if (link->terms.qos_max == 0)
+        return sleet_error_set(err, SLEET_ERR_INVALID,
+                               "%s takes only QoS 0, at which messages can be lost unnoticed; the "
+                               "sink needs QoS 1",
+                               link->name);
+    if (box->retain && !link->terms.can_retain)
+        return sleet_error_set(err, SLEET_ERR_INVALID,
+                               "%s does not retain messages, and `retain` is set", link->name);
+    return SLEET_OK;
+}
+
+static sleet_status serve(mqtt_link *link, sleet_error *err) {
+    mqtt_outbox *box = link->owner;
+    SLEET_TRY(check_terms(box, err));
+    sleet_status status = publish_until_lost(box);
+    if (status == SLEET_AGAIN) status = note_lost_connection(box);
+    hand_back_done(box);
+    box->window = 0;
+    return status;
 }
 
 static void *run(void *argument) {
@@ -105,7 +210,6 @@ sleet_status mqtt_outbox_open(mqtt_outbox *box, sleet_context *ctx,
     box->retain = config->retain;
     box->link.role = &publisher;
     box->link.owner = box;
-    box->link.client_id = config->client_id;
     box->link.max_unacked = MQTT_OUTBOX_LETTERS;
     SLEET_TRY(mqtt_link_open(&box->link, ctx, &config->broker));
 
@@ -132,7 +236,8 @@ mqtt_letter *mqtt_outbox_blank(mqtt_outbox *box) {
     if (box->posted - box->collected == MQTT_OUTBOX_LETTERS) return NULL;
     mqtt_letter *letter = letter_at(box, box->posted);
     letter->topic.size = letter->payload.size = 0;
-    letter->done = false;
+    letter->state = LETTER_WAITING;
+    letter->suspect = false;
     return letter;
 }
 

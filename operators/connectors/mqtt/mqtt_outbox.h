@@ -1,5 +1,9 @@
 /* Messages on their way to a broker. The task posts and collects them in order; a thread publishes
- * them, and after a lost connection again those that were not acknowledged. */
+ * them, and publishes again those that the broker put off or did not acknowledge.
+ *
+ * As in TCP's slow start, the window of messages in flight begins at one and grows by one with each
+ * answer. It begins again on each connection, and after the broker has put a message off. That
+ * keeps the rate near a broker's quota, and singles out a message at which it hangs up. */
 #ifndef LIVE_MQTT_OUTBOX_H
 #define LIVE_MQTT_OUTBOX_H
 
@@ -8,17 +12,28 @@
 #include <pthread.h>
 #include <sleet/buffer.h>
 
-enum { MQTT_OUTBOX_LETTERS = 256 };
+enum { MQTT_OUTBOX_LETTERS = 256, MQTT_BARRED_TOPICS = 64 };
+
+typedef enum mqtt_letter_state { LETTER_WAITING, LETTER_IN_FLIGHT, LETTER_DONE } mqtt_letter_state;
 
 /* It is the thread's from when it is posted until it is done. */
 typedef struct mqtt_letter {
     sleet_buffer topic; /* with a final NUL */
     sleet_buffer payload;
     sleet_hold *hold;
+    mqtt_letter_state state;
     int id;              /* on the present connection */
-    const char *refusal; /* NULL if the broker took it */
-    bool done;
+    bool suspect;        /* it was in flight when the broker hung up over a message */
+    const char *refusal; /* once it is done: NULL if the broker took it */
 } mqtt_letter;
+
+/* A topic at which the broker hangs up. For a while its messages are refused without being sent,
+ * since each would cost the others two connections. */
+typedef struct mqtt_barred_topic {
+    uint64_t hash;
+    const char *refusal;
+    sleet_deadline until;
+} mqtt_barred_topic;
 
 typedef struct mqtt_outbox {
     mqtt_link link;
@@ -30,6 +45,14 @@ typedef struct mqtt_outbox {
     mqtt_letter letters[MQTT_OUTBOX_LETTERS];
     uint64_t collected, published;
     atomic_uint_fast64_t finished, posted;
+
+    /* The thread's. */
+    size_t window; /* 0 without a connection */
+    size_t in_flight;
+    const char *put_off; /* why the broker put a message off, until the pause for it begins */
+    sleet_outage pacing; /* counts the pauses in a row */
+    sleet_deadline pause;
+    mqtt_barred_topic barred[MQTT_BARRED_TOPICS]; /* by hash; the newer of two wins the slot */
 
     _Atomic(sleet_status) failure; /* once it is set, `error` is the task's */
     sleet_error error;

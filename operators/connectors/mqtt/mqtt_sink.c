@@ -8,6 +8,7 @@ enum { PAYLOAD_BYTES_DEFAULT = 1 << 20 };
 typedef struct mqtt_sink {
     mqtt_outbox box;
     size_t *level_fields; /* for each input, and within that for each level of the topic */
+    sleet_refusals refusals;
     double *broker_down;
 } mqtt_sink;
 
@@ -47,8 +48,10 @@ static sleet_status declare(sleet_context *ctx) {
 }
 
 static sleet_status open_sink(sleet_context *ctx) {
+    const sleet_mqtt_sink_config *config = sleet_config(ctx);
     mqtt_sink *self = sleet_state(ctx);
-    SLEET_TRY(mqtt_outbox_open(&self->box, ctx, sleet_config(ctx)));
+    self->refusals.limit = config->refusals_max;
+    SLEET_TRY(mqtt_outbox_open(&self->box, ctx, config));
     SLEET_TRY(sleet_gauge(ctx, "broker_down", SLEET_GAUGE_MAX, &self->broker_down));
     *self->broker_down = 1;
     return map_levels(ctx, &self->box.link.address, &self->level_fields);
@@ -85,6 +88,12 @@ static sleet_status write_topic(const mqtt_sink *self, const sleet_tuple *in, sl
     return valid ? SLEET_OK : SLEET_ERR_TYPE;
 }
 
+static sleet_status refuse(sleet_context *ctx, sleet_hold *hold, const char *reason) {
+    mqtt_sink *self = sleet_state(ctx);
+    SLEET_TRY(sleet_refusals_note_refused(&self->refusals, reason, sleet_context_error(ctx)));
+    return sleet_hold_fail(ctx, hold, reason);
+}
+
 static sleet_status process(sleet_context *ctx, const sleet_tuple *in) {
     const sleet_mqtt_sink_config *config = sleet_config(ctx);
     mqtt_sink *self = sleet_state(ctx);
@@ -93,8 +102,8 @@ static sleet_status process(sleet_context *ctx, const sleet_tuple *in) {
 
     const sleet_status addressed = write_topic(self, in, &letter->topic);
     if (addressed == SLEET_ERR_TYPE)
-        return sleet_hold_fail(ctx, letter->hold,
-                               "a level of the topic must be a number, or text without /, + or #");
+        return refuse(ctx, letter->hold,
+                      "a level of the topic must be a number, or text without /, + or #");
     SLEET_TRY(addressed);
     SLEET_TRY(config->msgpack
                   ? sleet_values_encode(sleet_tuple_values(in), &letter->payload)
@@ -102,7 +111,7 @@ static sleet_status process(sleet_context *ctx, const sleet_tuple *in) {
     if (letter->payload.size >
         (config->payload_bytes_max ? config->payload_bytes_max : PAYLOAD_BYTES_DEFAULT)) {
         sleet_buffer_release(&letter->payload);
-        return sleet_hold_fail(ctx, letter->hold, "the message is past payload_bytes_max");
+        return refuse(ctx, letter->hold, "the message is past payload_bytes_max");
     }
 
     mqtt_outbox_post(&self->box);
@@ -117,7 +126,8 @@ static sleet_status wake(sleet_context *ctx) {
     *self->broker_down = !self->box.link.up;
 
     for (const mqtt_letter *letter; (letter = mqtt_outbox_collect(&self->box));) {
-        SLEET_TRY(letter->refusal ? sleet_hold_fail(ctx, letter->hold, letter->refusal)
+        sleet_refusals_note_taken(&self->refusals, !letter->refusal);
+        SLEET_TRY(letter->refusal ? refuse(ctx, letter->hold, letter->refusal)
                                   : sleet_hold_ack(ctx, letter->hold));
         sleet_input_pause(ctx, false);
     }

@@ -16,21 +16,28 @@ typedef struct level_map {
     size_t count;
 } level_map;
 
+/* A counter to which the intake thread adds. Only the task may write the runtime's own. */
+typedef struct relayed_counter {
+    uint64_t *total;
+    atomic_uint_fast64_t added;
+} relayed_counter;
+
 typedef struct mqtt_spout {
     feed feed;
     level_map levels;
     sleet_value *given;
     bool has_seen_stray;
     double *broker_down;
-    uint64_t *retained_skipped;
-    atomic_uint_fast64_t newly_skipped;
+    relayed_counter retained_skipped, subscriptions, sessions_lost;
 
     /* The intake thread's. */
     mqtt_link link;
     sleet_journal *journal;
     bool skip_retained, batch_has_room, had_session;
+    uint32_t session_expiry_told_s;
     uint64_t received;
-    int granted; /* the SUBACK's code */
+    uint64_t singly_until; /* until `received` is here, a batch is one message */
+    int granted;           /* the SUBACK's code */
 } mqtt_spout;
 
 /* The intake thread */
@@ -41,7 +48,7 @@ static void on_message(struct mosquitto *client, void *data,
     mqtt_spout *self = ((mqtt_link *)data)->owner;
     self->received++;
     if (message->retain && self->skip_retained) {
-        self->newly_skipped++;
+        self->retained_skipped.added++;
         return;
     }
     self->batch_has_room =
@@ -54,6 +61,9 @@ static void on_subscribe(struct mosquitto *client, void *data, int id, int count
     (void)client, (void)id;
     mqtt_spout *self = ((mqtt_link *)data)->owner;
     self->granted = count > 0 ? granted[0] : MQTT_RC_UNSPECIFIED;
+    if (mqtt_subscribe_fault(self->granted) != SLEET_FAULT_NONE) return;
+    self->had_session = true;
+    self->subscriptions.added++;
 }
 
 static void attach(struct mosquitto *client) {
@@ -68,49 +78,81 @@ static sleet_status wait_for(mqtt_link *link, struct pollfd *watch, sleet_durati
     return sleet_journal_wait(self->journal, watch, timeout);
 }
 
+static void note_session(mqtt_spout *self) {
+    const mqtt_link *link = &self->link;
+    if (self->had_session && !link->session_present) {
+        sleet_log(link->ctx, SLEET_LOG_WARNING,
+                  "%s kept no session for this job: what was published while it was away is lost",
+                  link->name);
+        self->had_session = false;
+        self->sessions_lost.added++;
+        sleet_wake(link->ctx);
+    }
+    const uint32_t granted_s = link->terms.session_expiry_s;
+    if (granted_s < link->session_expiry_s && granted_s != self->session_expiry_told_s)
+        sleet_log(link->ctx, SLEET_LOG_WARNING,
+                  "%s keeps this job's session for %" PRIu32 " s, not the %" PRIu32
+                  " s of session_expiry: if the job is away for longer, messages are lost",
+                  link->name, granted_s, link->session_expiry_s);
+    self->session_expiry_told_s = granted_s;
+}
+
 /* It subscribes even to a session that the broker kept, which a crash may have left without one. */
 static sleet_status subscribe(mqtt_spout *self) {
     mqtt_link *link = &self->link;
-    if (self->had_session && !link->session_present)
-        sleet_log(link->ctx, SLEET_LOG_WARNING,
-                  "the broker %s kept no session for this job: what was published while it was "
-                  "away is lost",
-                  link->address.name);
     self->granted = NOT_ANSWERED;
-    const int options = link->broker->version == SLEET_MQTT_5 ? MQTT_SUB_OPT_SEND_RETAIN_NEW : 0;
+    const int options = link->version == SLEET_MQTT_5 ? MQTT_SUB_OPT_SEND_RETAIN_NEW : 0;
     return mqtt_link_check(
         link, mosquitto_subscribe_v5(link->client, NULL, link->address.filter, 1, options, NULL));
 }
 
 static sleet_status note_subscription(mqtt_spout *self, sleet_error *err) {
     mqtt_link *link = &self->link;
-    if (link->up || self->granted == NOT_ANSWERED) return SLEET_OK;
-    if (self->granted >= MQTT_RC_UNSPECIFIED)
-        return sleet_error_set(err, SLEET_ERR_IO, "the broker %s refuses a subscription to %s: %s",
-                               link->address.name, link->address.filter,
-                               mosquitto_reason_string(self->granted));
+    if (self->granted == NOT_ANSWERED) return SLEET_OK;
+    const sleet_fault fault = mqtt_subscribe_fault(self->granted);
+    if (fault != SLEET_FAULT_NONE) {
+        sleet_error cause;
+        sleet_error_set(&cause, SLEET_OK, "refuses a subscription to %s: %s", link->address.filter,
+                        mqtt_reason_text(self->granted));
+        return fault == SLEET_FAULT_SETUP
+                   ? sleet_error_set(err, SLEET_ERR_INVALID, "%s %s", link->name, cause.message)
+                   : sleet_error_set(&link->trouble, SLEET_AGAIN, "it %s", cause.message);
+    }
+
+    if (!mqtt_link_note_working(link)) return SLEET_OK;
     if (self->granted == 0)
         sleet_log(link->ctx, SLEET_LOG_WARNING,
-                  "the broker %s grants only QoS 0, at which messages can be lost",
-                  link->address.name);
+                  "%s grants only QoS 0, at which messages can be lost", link->name);
     sleet_log(link->ctx, SLEET_LOG_INFO, "subscribed to %s at %s", link->address.filter,
               link->address.name);
-    self->had_session = true;
-    link->up = true;
-    sleet_trouble_clear(link->ctx);
-    sleet_wake(link->ctx);
     return SLEET_OK;
+}
+
+/* libmosquitto hangs up on a message that it finds malformed, before the batch is acknowledged, and
+ * the broker then sends them all again. So that those ahead of it are not journalled over and over,
+ * the next connection reads and acknowledges that many one by one. */
+static sleet_status lose_to_malformed(mqtt_spout *self, uint64_t batch_size) {
+    self->singly_until = self->received + batch_size + 1;
+    return mqtt_link_lose(&self->link,
+                          "it sends a message that libmosquitto cannot read, as with a control "
+                          "character in a topic or property. If this lasts, delete it at the "
+                          "broker, or take a new client id and lose what is queued");
 }
 
 /* Reads what has come, up to one batch. `*more` is set if it stopped short of that, since TLS may
  * hold bytes that poll does not show. */
 static sleet_status read_batch(mqtt_spout *self, bool *more) {
+    const uint64_t first = self->received;
     self->batch_has_room = true;
     do {
         const uint64_t before = self->received;
-        SLEET_TRY(mqtt_link_check(&self->link, mosquitto_loop_read(self->link.client, 1)));
+        const int result = mosquitto_loop_read(self->link.client, 1);
+        if (result == MOSQ_ERR_MALFORMED_UTF8 || result == MOSQ_ERR_MALFORMED_PACKET ||
+            result == MOSQ_ERR_PROTOCOL)
+            return lose_to_malformed(self, self->received - first);
+        SLEET_TRY(mqtt_link_check(&self->link, result));
         *more = self->received != before;
-    } while (*more && self->batch_has_room);
+    } while (*more && self->batch_has_room && self->received >= self->singly_until);
     return SLEET_OK;
 }
 
@@ -122,7 +164,7 @@ static sleet_status show_life(mqtt_link *link) {
 
 static sleet_status serve(mqtt_link *link, sleet_error *err) {
     mqtt_spout *self = link->owner;
-    const sleet_duration patience = SLEET_SECONDS(link->address.keepalive_s) / 8;
+    note_session(self);
     sleet_status connection = subscribe(self);
     for (bool more = true;;) {
         /* The one write, with its acknowledgements, comes after the sync. */
@@ -133,7 +175,7 @@ static sleet_status serve(mqtt_link *link, sleet_error *err) {
 
         struct pollfd watch = mqtt_link_watch(link);
         const sleet_status waited =
-            sleet_journal_wait(self->journal, more ? NULL : &watch, patience);
+            sleet_journal_wait(self->journal, more ? NULL : &watch, mqtt_link_patience(link));
         if (waited == SLEET_END) return SLEET_END;
         if (waited == SLEET_ERR_LIMIT) {
             connection = show_life(link);
@@ -148,7 +190,6 @@ static sleet_status serve(mqtt_link *link, sleet_error *err) {
 static sleet_status take_in(sleet_journal *journal, void *state, sleet_error *err) {
     mqtt_spout *self = state;
     self->journal = journal;
-    self->had_session = self->feed.intake.resume_at > 0;
     return mqtt_link_run(&self->link, err);
 }
 
@@ -197,9 +238,9 @@ static sleet_status map_levels(sleet_context *ctx, const mqtt_address *address, 
 static const char *refuse_stray(mqtt_spout *self) {
     if (!self->has_seen_stray)
         sleet_log(self->link.ctx, SLEET_LOG_WARNING,
-                  "the broker %s sends topics that %s does not match, and they are set aside. Its "
+                  "%s sends topics that %s does not match, and they are set aside. Its "
                   "session probably has an older subscription; a new client id starts without it",
-                  self->link.address.name, self->link.address.filter);
+                  self->link.name, self->link.address.filter);
     self->has_seen_stray = true;
     return "the topic does not match the subscription";
 }
@@ -239,21 +280,16 @@ static sleet_status declare(sleet_context *ctx) {
                                      "acknowledged at a crash come again; Dedup removes them");
 }
 
-/* MQTT 3.1.1 promises only ids of up to 23 letters and digits. */
-static sleet_status choose_session(sleet_context *ctx, mqtt_link *link) {
+/* The broker is asked to keep a session only if the next run will have the same client id. */
+static void choose_session(sleet_context *ctx, mqtt_link *link) {
     const sleet_mqtt_spout_config *config = sleet_config(ctx);
-    link->client_id = config->client_id;
-    if (!link->client_id && sleet_state_id(ctx)) {
-        const uint64_t hash = sleet_values_hash(
+    if (sleet_state_id(ctx))
+        link->id_seed = sleet_values_hash(
             SLEET_VALUES(sleet_text(sleet_state_id(ctx)), sleet_text(sleet_component_name(ctx))));
-        link->client_id = sleet_arena_printf(sleet_context_arena(ctx), "sleet%016" PRIx64, hash);
-        if (!link->client_id) return SLEET_ERR_MEMORY;
-    }
     const int64_t seconds =
         sleet_duration_or(config->session_expiry, SESSION_EXPIRY_DEFAULT) / SLEET_SECONDS(1);
-    if (link->client_id)
+    if (config->client_id || sleet_state_id(ctx))
         link->session_expiry_s = seconds < UINT32_MAX ? (uint32_t)seconds : UINT32_MAX;
-    return SLEET_OK;
 }
 
 static sleet_status open_spout(sleet_context *ctx) {
@@ -264,7 +300,8 @@ static sleet_status open_spout(sleet_context *ctx) {
     self->link.role = &subscriber;
     self->link.owner = self;
     self->link.max_unacked = config->max_unacked ? config->max_unacked : MAX_UNACKED_DEFAULT;
-    SLEET_TRY(choose_session(ctx, &self->link));
+    choose_session(ctx, &self->link);
+    self->session_expiry_told_s = self->link.session_expiry_s;
     SLEET_TRY(mqtt_link_open(&self->link, ctx, &config->broker));
 
     SLEET_TRY(map_levels(ctx, &self->link.address, &self->levels));
@@ -272,7 +309,9 @@ static sleet_status open_spout(sleet_context *ctx) {
         sleet_arena_alloc(sleet_context_arena(ctx), config->fields->count, sizeof *self->given);
     if (!self->given) return SLEET_ERR_MEMORY;
     SLEET_TRY(sleet_gauge(ctx, "broker_down", SLEET_GAUGE_MAX, &self->broker_down));
-    SLEET_TRY(sleet_counter(ctx, "retained_skipped", &self->retained_skipped));
+    SLEET_TRY(sleet_counter(ctx, "retained_skipped", &self->retained_skipped.total));
+    SLEET_TRY(sleet_counter(ctx, "subscriptions", &self->subscriptions.total));
+    SLEET_TRY(sleet_counter(ctx, "sessions_lost", &self->sessions_lost.total));
 
     self->feed = (feed){
         .intake = {.intake = take_in,
@@ -287,11 +326,24 @@ static sleet_status open_spout(sleet_context *ctx) {
                      config->lateness);
 }
 
+/* The counter and the position have come back from the checkpoint by now. */
+static sleet_status start(sleet_context *ctx) {
+    mqtt_spout *self = sleet_state(ctx);
+    self->had_session = *self->subscriptions.total > 0 || self->feed.position > 0;
+    return feed_start(ctx);
+}
+
+static void relay(relayed_counter *counter) {
+    *counter->total += atomic_exchange(&counter->added, 0);
+}
+
 static sleet_status next(sleet_context *ctx) {
     mqtt_spout *self = sleet_state(ctx);
     const bool down = !self->link.up;
     *self->broker_down = down;
-    *self->retained_skipped += atomic_exchange(&self->newly_skipped, 0);
+    relay(&self->retained_skipped);
+    relay(&self->subscriptions);
+    relay(&self->sessions_lost);
 
     /* The broker may be queueing for this session. Were the spout to go idle meanwhile, other
      * inputs would move the watermark on, and that backlog would all be late. */
@@ -318,7 +370,7 @@ const sleet_operator sleet_mqtt_spout_operator = {
     .declare = declare,
     .state_size = sizeof(mqtt_spout),
     .open = open_spout,
-    .start = feed_start,
+    .start = start,
     .close = close_spout,
     .next = next,
     .drain = feed_drain,

@@ -1,10 +1,12 @@
 /* An MQTT spout and sink. Link sleet::mqtt, which needs libmosquitto and yajl.
  *
- * Both start while the broker is down, reconnect for ever, and have the gauge "broker_down". A
- * password or a certificate that is refused before the first connection fails the job. */
+ * Both follow <sleet/fault.h>. They start while the broker is down, reconnect for ever, and have
+ * the gauge "broker_down". A password or a certificate that is refused before the first connection
+ * fails the job. */
 #ifndef SLEET_MQTT_H
 #define SLEET_MQTT_H
 
+#include <sleet/fault.h>
 #include <sleet/record.h>
 
 SLEET_BEGIN_API
@@ -13,6 +15,7 @@ typedef enum sleet_mqtt_version { SLEET_MQTT_5 = 0, SLEET_MQTT_3_1_1 } sleet_mqt
 
 /* url            mqtt://host[:1883][/topic], or mqtts://host[:8883][/topic] for TLS.
  * topic          Unless the URL has it. A level written as {name} stands for that field.
+ * version        MQTT 5, or 3.1.1 if the broker answers that it lacks 5.
  * username       By default that in the environment's SLEET_MQTT_USERNAME, if any.
  * password_file  Its first line is the password.
  * password_env   Or the variable that holds it: SLEET_MQTT_PASSWORD.
@@ -46,7 +49,9 @@ typedef struct sleet_mqtt_broker {
 
 /* The spout subscribes at QoS 1. With a state folder it acknowledges a message once that is synced
  * to its journal, and the broker keeps its session between runs. It counts "read", which is
- * emitted + malformed, and "retained_skipped". Its default idle_after is 10 s. */
+ * emitted + malformed, "retained_skipped", "subscriptions", and "sessions_lost": the times that the
+ * broker had forgotten the job, and so whatever was published meanwhile. Its default idle_after is
+ * 10 s. */
 typedef struct sleet_mqtt_spout_config {
     SLEET_MQTT_BROKER;
     SLEET_RECORD_RULES;
@@ -68,12 +73,14 @@ extern const sleet_operator sleet_mqtt_spout_operator;
     SLEET_USE(sleet_mqtt_spout_operator, sleet_mqtt_spout_config, __VA_ARGS__)
 
 /* The sink publishes each tuple at QoS 1, and is done with it when the broker has acknowledged it.
- * A tuple that the broker refuses, or whose values make no topic, goes to `failed`. */
+ * It slows down to a broker's quota. A tuple whose topic or size the broker refuses, or whose
+ * values make no topic, goes to `failed`. */
 typedef struct sleet_mqtt_sink_config {
     SLEET_MQTT_BROKER;
     bool msgpack;             /* an array of the values, in place of a JSON object */
     bool retain;              /* the broker keeps each topic's last message for new subscribers */
     size_t payload_bytes_max; /* a longer message goes to `failed`: 1 MiB */
+    uint64_t refusals_max;    /* see sleet_refusals: SLEET_REFUSALS_DEFAULT */
 } sleet_mqtt_sink_config;
 
 extern const sleet_operator sleet_mqtt_sink_operator;

@@ -3,13 +3,16 @@ if(NOT TARGET sleet_mqtt)
 endif()
 
 find_program(MOSQUITTO_BROKER mosquitto PATHS /usr/sbin REQUIRED)
+find_program(NATS_SERVER nats-server PATHS /usr/sbin REQUIRED)
 add_library(live_broker STATIC broker.c)
 target_link_libraries(live_broker PUBLIC live_rig sleet::mqtt)
-target_compile_definitions(live_broker PRIVATE MOSQUITTO="${MOSQUITTO_BROKER}")
+target_compile_definitions(live_broker PRIVATE MOSQUITTO="${MOSQUITTO_BROKER}"
+                                               NATS_SERVER="${NATS_SERVER}")
 
 sleet_suite(mqtt_spout LIBRARIES live_broker)
 sleet_suite(mqtt_access LIBRARIES live_broker)
 sleet_suite(mqtt_sink LIBRARIES live_broker)
+sleet_suite(mqtt_brokers LIBRARIES live_broker)
 
 add_executable(mqtt_victim mqtt_victim.c)
 target_link_libraries(mqtt_victim PRIVATE sleet::mqtt)

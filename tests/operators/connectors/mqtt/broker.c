@@ -8,9 +8,18 @@
 
 #define PATIENCE SLEET_SECONDS(60)
 
+static test_broker choose_port(void) {
+    const int port = free_port();
+    return (test_broker){.port = port, .url = scratch_printf("mqtt://127.0.0.1:%d", port)};
+}
+
+static void await_listening(const test_broker *broker) {
+    WAIT_UNTIL(port_listens(broker->port) || !process_running(broker->server), PATIENCE);
+    if (!process_running(broker->server)) CHECK_EXIT(broker->server, -1);
+}
+
 test_broker broker_prepare(const char *settings) {
-    test_broker broker = {.port = free_port()};
-    broker.url = scratch_printf("mqtt://127.0.0.1:%d", broker.port);
+    test_broker broker = choose_port();
 
     /* Started by root, it would become a user who cannot enter the scratch folder. */
     broker.config_path = scratch_file(
@@ -26,8 +35,29 @@ test_broker broker_prepare(const char *settings) {
 
 void broker_start(test_broker *broker) {
     broker->server = START(MOSQUITTO, "-c", broker->config_path);
-    WAIT_UNTIL(port_listens(broker->port) || !process_running(broker->server), PATIENCE);
-    if (!process_running(broker->server)) CHECK_EXIT(broker->server, -1);
+    await_listening(broker);
+}
+
+test_broker broker_start_nats(void) {
+    test_broker broker = choose_port();
+    broker.config_path =
+        scratch_file("nats.conf", scratch_printf("server_name: test\nlisten: \"127.0.0.1:-1\"\n"
+                                                 "jetstream { store_dir: \"%s\" }\n"
+                                                 "mqtt { listen: \"127.0.0.1:%d\" }\n",
+                                                 scratch_path("nats"), broker.port));
+    broker.server = START(NATS_SERVER, "-c", broker.config_path);
+    await_listening(&broker);
+    return broker;
+}
+
+test_broker broker_start_scripted(const char *script) {
+    test_broker broker = choose_port();
+    char *json = memcpy(scratch_alloc(strlen(script) + 1), script, strlen(script) + 1);
+    for (char *quote; (quote = strchr(json, '\''));) *quote = '"';
+    const char *program = SOURCE_DIR "/tests/operators/connectors/mqtt/scripted_broker.py";
+    broker.server = START("/usr/bin/python3", program, scratch_printf("%d", broker.port), json);
+    await_listening(&broker);
+    return broker;
 }
 
 void broker_stop(test_broker *broker) {

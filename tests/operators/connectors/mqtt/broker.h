@@ -1,4 +1,5 @@
-/* A real mosquitto on loopback, which keeps its sessions across a clean restart. */
+/* Brokers on loopback. Unless it says otherwise, a call is for a real mosquitto, which keeps its
+ * sessions across a clean restart. */
 #ifndef TESTS_LIVE_BROKER_H
 #define TESTS_LIVE_BROKER_H
 
@@ -16,6 +17,12 @@ typedef struct test_broker {
 test_broker broker_prepare(const char *settings);
 void broker_start(test_broker *broker);
 void broker_stop(test_broker *broker);
+
+/* NATS, which speaks only MQTT 3.1.1. */
+test_broker broker_start_nats(void);
+
+/* scripted_broker.py. The script is its JSON with ' for ". */
+test_broker broker_start_scripted(const char *script);
 
 /* One message for each line, at QoS 1. The first returns at once, the second when all are in. */
 process *broker_start_publishing(const test_broker *broker, const char *topic, const char *lines);

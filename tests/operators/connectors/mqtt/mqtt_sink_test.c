@@ -75,6 +75,21 @@ static void tuples_that_cannot_be_published_fail_alone(void) {
     CHECK_CONTAINS(rig.rejects.data, "past payload_bytes_max");
 }
 
+/* Without a topic or a payload, a packet has 7 bytes, or 8 once its length needs a second one. */
+static void a_message_just_past_the_brokers_packet_size_fails_alone(void) {
+    const int overhead = (int)strlen("rows/a{\"device\":\"a\",\"value\":\"\"}");
+    for (int limit = 100; limit <= 200; limit += 100) {
+        start_broker(scratch_printf("allow_anonymous true\nmax_packet_size %d", limit));
+        open_sink((sleet_mqtt_sink_config){0});
+        const int longest = limit - overhead - (limit < 128 ? 7 : 8);
+        for (int size = longest + 5; size > longest - 3; size--)
+            rig_push(sleet_text("a"), sleet_text(scratch_printf("%*s", size, "")));
+        CHECK_OK(sleet_job_finish(rig.job, &test_error));
+        CHECK_INT(rig.reject_count, 5);
+        CHECK_INT(rig_logged("waiting for"), 0);
+    }
+}
+
 static void what_a_dead_broker_did_not_acknowledge_is_published_again(void) {
     start_broker(NULL);
     process *reader = subscribe("%p", "1");
@@ -119,6 +134,7 @@ int main(int argc, char **argv) {
         TEST(tuples_are_published_as_json_under_their_fields),
         TEST(msgpack_can_be_retained),
         TEST(tuples_that_cannot_be_published_fail_alone),
+        TEST(a_message_just_past_the_brokers_packet_size_fails_alone),
         TEST(what_a_dead_broker_did_not_acknowledge_is_published_again),
         TEST(wrong_topics_and_refused_connections_fail_the_job),
     };

@@ -238,6 +238,22 @@ static void it_starts_before_the_broker_and_subscribes_again_after_it(void) {
     CHECK_INT(rig_logged("kept no session"), 1);
     broker_publish(&broker, "plant/p1/temp", numbered_readings(1, 5));
     STEP_UNTIL(rig.row_count == 5);
+    CHECK_INT(rig_count("in", "sessions_lost"), 1);
+}
+
+/* The job has had no message, so only its count of subscriptions shows that it had a session. */
+static void a_session_that_the_broker_has_lost_is_counted_for_good(void) {
+    const sleet_mqtt_spout_config config = start_broker();
+    for (int run = 0; run < 3; run++) {
+        subscribe(&config, scratch_path("state"));
+        CHECK_OK(sleet_job_stop(rig.job, &test_error));
+        CHECK_INT(rig_count("in", "sessions_lost"), run > 0);
+        CHECK_INT(rig_logged("kept no session"), run == 1);
+        if (run > 0) continue;
+        process_signal(broker.server, SIGKILL);
+        process_wait(broker.server, PATIENCE);
+        broker_start(&broker);
+    }
 }
 
 static void a_stop_in_mid_flow_neither_loses_nor_repeats(void) {
@@ -367,6 +383,7 @@ int main(int argc, char **argv) {
         TEST(unusable_messages_are_set_aside_and_intake_goes_on),
         TEST(retained_messages_can_be_skipped),
         TEST(it_starts_before_the_broker_and_subscribes_again_after_it),
+        TEST(a_session_that_the_broker_has_lost_is_counted_for_good),
         TEST(a_stop_in_mid_flow_neither_loses_nor_repeats),
         TEST(a_full_journal_leaves_the_rest_at_the_broker),
         TEST(what_the_disk_refuses_is_not_acknowledged),
