@@ -171,9 +171,11 @@ static void name_empty_series(const call *asked, const sleet_report *report) {
     sleet_arena_release(&names);
 }
 
-static void explain_expired(const sleet_report *report) {
-    explain(sleet_report_counter(report, NULL, "expired"),
-            "expired: Kafka had deleted them unread, and --skip-expired went on", NULL);
+static void explain_brokers_losses(const sleet_report *report) {
+    explain(sleet_report_counter(report, NULL, "expired"), "expired: Kafka had deleted them unread",
+            NULL);
+    explain(sleet_report_counter(report, NULL, "sessions_lost"),
+            "of the MQTT sessions were lost, and with them what was published meanwhile", NULL);
 }
 
 static void explain_rows(const call *asked, const sleet_report *report, const account *counts) {
@@ -198,7 +200,7 @@ int account_close(const call *asked, const sleet_report *report) {
     const account counts = take_account(asked, report);
     print_counts(&counts);
     explain_readings(asked, report, &counts);
-    explain_expired(report);
+    explain_brokers_losses(report);
     explain_rows(asked, report, &counts);
     if (counts.read) name_empty_series(asked, report);
     if (!asked->rejects &&

@@ -9,7 +9,7 @@
 /* Closing may have to wait for an answer, so the patience is short. */
 enum { SCOUT_EVERY_MS = 1000, SCOUT_PATIENCE_MS = 2000, CONNECTION_POLL_MS = 20 };
 
-typedef enum kafka_absence { UNANSWERED = 1, NO_SUCH_TOPIC, FORBIDDEN } kafka_absence;
+typedef enum kafka_absence { UNANSWERED = 1, NO_SUCH_TOPIC, FORBIDDEN, ILLEGAL_NAME } kafka_absence;
 
 /* The scout */
 
@@ -40,8 +40,8 @@ static int32_t look(const kafka_client *self) {
         metadata->topic_cnt ? metadata->topics[0] : (rd_kafka_metadata_topic_t){0};
     rd_kafka_metadata_destroy(metadata);
     switch (topic.err) {
-    case RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART:
-    case RD_KAFKA_RESP_ERR_TOPIC_EXCEPTION: return -NO_SUCH_TOPIC;
+    case RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART: return -NO_SUCH_TOPIC;
+    case RD_KAFKA_RESP_ERR_TOPIC_EXCEPTION: return -ILLEGAL_NAME;
     case RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED: return -FORBIDDEN;
     default: return topic.partition_cnt > 0 ? topic.partition_cnt : -UNANSWERED;
     }
@@ -111,6 +111,9 @@ sleet_status kafka_client_open(kafka_client *self, sleet_context *ctx,
     *self->down_gauge = 1;
     rd_kafka_conf_t *conf = NULL;
     SLEET_TRY(kafka_settings_read(ctx, settings, &self->address, &conf));
+    self->name = sleet_arena_printf(sleet_context_arena(ctx), "the topic \"%s\" at %s",
+                                    self->address.topic, self->address.brokers);
+    if (!self->name) return SLEET_ERR_MEMORY;
     SLEET_TRY(make_handle(self, conf, delivered));
     self->events = rd_kafka_queue_get_main(self->handle);
     kafka_client_watch(self, self->events);
@@ -140,40 +143,34 @@ void kafka_client_close(kafka_client *self) {
     if (self->handle) rd_kafka_destroy_flags(self->handle, RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE);
 }
 
-static void note_presence(kafka_client *self, int32_t partition_count) {
-    if (partition_count > self->partition_count) self->partition_count = partition_count;
-    *self->down_gauge = 0;
-    if (!self->down) return;
-    self->down = false;
-    self->last_complaint[0] = '\0';
-    sleet_trouble_clear(self->ctx);
-    sleet_log(self->ctx, SLEET_LOG_INFO, "reached the topic \"%s\"", self->address.topic);
-}
-
-/* A broker that has just started may deny a topic that it has, so only a first answer is final. */
-static sleet_status note_absence(kafka_client *self, kafka_absence absence) {
-    if (self->down && (self->partition_count || absence == UNANSWERED)) return SLEET_OK;
-    const char *cause = absence == NO_SUCH_TOPIC ? "there is no such topic"
-                        : absence == FORBIDDEN   ? "the brokers do not allow it"
-                        : *self->last_complaint  ? self->last_complaint
-                                                 : "no broker answers";
-    sleet_error trouble;
-    sleet_error_set(&trouble, SLEET_OK, "cannot reach the topic \"%s\" at %s: %s",
-                    self->address.topic, self->address.brokers, cause);
-    if (absence != UNANSWERED && !self->partition_count)
-        return sleet_fail(self->ctx, absence == FORBIDDEN ? SLEET_ERR_IO : SLEET_ERR_NOT_FOUND,
-                          "%s", trouble.message);
-    self->down = true;
-    *self->down_gauge = 1;
-    sleet_trouble_set(self->ctx, "%s", trouble.message);
-    sleet_log(self->ctx, SLEET_LOG_WARNING, "%s; trying again", trouble.message);
-    return SLEET_OK;
+/* A topic or a permission may be made after the job has started, so both are waited for. */
+static const char *explain(const kafka_client *self, kafka_absence absence) {
+    if (absence == NO_SUCH_TOPIC) return "there is no such topic";
+    if (absence == FORBIDDEN) return "the brokers do not allow it";
+    return *self->last_complaint ? self->last_complaint : "no broker answers";
 }
 
 sleet_status kafka_client_serve(kafka_client *self) {
     rd_kafka_poll(self->handle, 0);
     if (self->failure) return sleet_fail(self->ctx, self->failure, "%s", self->error.message);
     const int32_t sighting = atomic_load(&self->sighting);
-    if (sighting > 0) note_presence(self, sighting);
-    return sighting < 0 ? note_absence(self, (kafka_absence)-sighting) : SLEET_OK;
+    if (sighting == 0) return SLEET_OK;
+    if (sighting == -ILLEGAL_NAME)
+        return sleet_fail(self->ctx, SLEET_ERR_INVALID,
+                          "cannot use %s: no topic may have that name", self->name);
+
+    if (sighting > self->partition_count) self->partition_count = sighting;
+    if (self->down && sighting > 0) self->last_complaint[0] = '\0';
+
+    /* Brokers that come back without the topic begin a new outage, so that the log says so. */
+    if (sighting < 0 && sighting != self->last_sighting) self->outage = (sleet_outage){0};
+    self->last_sighting = sighting;
+    self->down = sighting < 0;
+    *self->down_gauge = self->down;
+    const char *cause = self->down ? explain(self, (kafka_absence)-sighting) : self->refusal;
+    if (cause)
+        sleet_outage_note(&self->outage, self->ctx, self->name, cause);
+    else
+        sleet_outage_end(&self->outage, self->ctx, self->name);
+    return SLEET_OK;
 }

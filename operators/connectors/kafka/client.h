@@ -5,6 +5,7 @@
 
 #include "settings.h"
 
+#include <sleet/fault.h>
 #include <sleet/thread.h>
 #include <stdatomic.h>
 
@@ -14,13 +15,19 @@ typedef void kafka_delivery_callback(rd_kafka_t *handle, const rd_kafka_message_
 typedef struct kafka_client {
     sleet_context *ctx;
     kafka_address address;
+    const char *name; /* "the topic T at BROKERS" */
     rd_kafka_t *handle;
     rd_kafka_topic_t *topic;
     rd_kafka_queue_t *events;
 
     /* As of the last kafka_client_serve. */
     int32_t partition_count; /* 0 until the topic has been reached */
+    int32_t last_sighting;
     bool down;
+
+    /* The owner sets this while brokers that are there put its fetches or messages off. */
+    const char *refusal;
+    sleet_outage outage;
 
     sleet_status failure; /* of a callback, whose message is in `error` */
     sleet_error error;
@@ -38,7 +45,8 @@ sleet_status kafka_client_open(kafka_client *self, sleet_context *ctx,
                                const kafka_settings *settings, kafka_delivery_callback *delivered);
 void kafka_client_close(kafka_client *self);
 
-/* Runs the callbacks that are due, and takes in the scout's news. It never waits. */
+/* Runs the callbacks that are due, and takes in the scout's news, and shows what the task is
+ * waiting for. It never blocks. */
 sleet_status kafka_client_serve(kafka_client *self);
 
 /* Has the task woken whenever `queue` stops being empty. */

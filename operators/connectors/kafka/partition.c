@@ -50,6 +50,18 @@ static int64_t last_known_end(const kafka_partition *self, const kafka_intake *i
     return high;
 }
 
+/* The markers that end transactions have offsets too. librdkafka queues them, and then drops them
+ * unseen, so only its position shows that they have been passed. Were the next question to begin
+ * before them, it would get them again for ever. */
+static void pass_markers(kafka_partition *self, const kafka_intake *intake) {
+    rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new(1);
+    const rd_kafka_topic_partition_t *position =
+        rd_kafka_topic_partition_list_add(list, intake->client.address.topic, self->number);
+    rd_kafka_position(intake->client.handle, list);
+    if (position->offset >= 0 && position->offset > self->offset) self->offset = position->offset;
+    rd_kafka_topic_partition_list_destroy(list);
+}
+
 /* Offsets that are gone */
 
 static sleet_status face_loss(kafka_partition *self, kafka_intake *intake, int64_t oldest) {
@@ -64,7 +76,9 @@ static sleet_status face_loss(kafka_partition *self, kafka_intake *intake, int64
         return fail_at(self, intake, SLEET_ERR_STATE, cause);
     }
 
-    const bool skips = intake->config->skip_expired;
+    /* A new partition may lose messages before the job has heard of it, however well the job keeps
+     * up. They are counted, but they do not stop it. */
+    const bool skips = intake->config->skip_expired || (self->is_new && self->offset == 0);
     snprintf(cause, sizeof cause, "offsets %" PRId64 " to %" PRId64 " expired unread; %s",
              self->offset, oldest - 1,
              skips ? "going on without them" : "skip_expired would go on without them");
@@ -121,7 +135,9 @@ static sleet_status read_message(kafka_partition *self, kafka_intake *intake,
     return sleet_record_read(intake->reader, &payload, &self->clock);
 }
 
-/* librdkafka goes on past a batch that it cannot decode, so an unknown error ends the job. */
+/* After an error of the broker's, librdkafka fetches from the same offset again.
+ * But it goes on past a batch that it cannot decode, so an unknown error of its own ends the job.
+ */
 static sleet_status read_error(kafka_partition *self, const kafka_intake *intake,
                                const rd_kafka_message_t *message) {
     switch (message->err) {
@@ -134,7 +150,11 @@ static sleet_status read_error(kafka_partition *self, const kafka_intake *intake
     case RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART:
     case RD_KAFKA_RESP_ERR__TRANSPORT:
     case RD_KAFKA_RESP_ERR__TIMED_OUT: return SLEET_OK;
-    default: return fail_at(self, intake, SLEET_ERR_IO, rd_kafka_message_errstr(message));
+    default:
+        if (message->err < RD_KAFKA_RESP_ERR_UNKNOWN)
+            return fail_at(self, intake, SLEET_ERR_IO, rd_kafka_message_errstr(message));
+        self->refusal = rd_kafka_err2str(message->err);
+        return SLEET_OK;
     }
 }
 
@@ -147,6 +167,7 @@ static sleet_status read_answer(kafka_partition *self, kafka_intake *intake,
     if (self->lost) SLEET_TRY(face_loss(self, intake, answer->offset));
     if (!self->answered || answer->offset >= self->end) self->end = last_known_end(self, intake);
     self->answered = true;
+    self->refusal = NULL;
     if (is_end) {
         /* The word may have waited in the queue, so it vouches only for when it was asked for. */
         self->quiet_until = self->asked_at;
@@ -177,8 +198,10 @@ sleet_status kafka_partition_read(kafka_partition *self, kafka_intake *intake, s
         }
         SLEET_TRY(status);
     }
-    if ((self->answered || was_full) && !kafka_partition_is_ready(self))
+    if ((self->answered || was_full) && !kafka_partition_is_ready(self)) {
+        pass_markers(self, intake);
         ask_for_more(self, intake, now);
+    }
     return SLEET_OK;
 }
 

@@ -31,11 +31,13 @@ typedef struct kafka_partition {
     int32_t number;
     int64_t offset;       /* of the next message, or RD_KAFKA_OFFSET_BEGINNING */
     int64_t saved_offset; /* the same, in the last checkpoint that was saved or restored */
+    bool is_new;          /* the topic gained it after the job had begun */
     sleet_event_clock clock;
 
     rd_kafka_queue_t *queue; /* NULL until it is started */
     bool answered;           /* since it last asked */
     bool lost;               /* `offset` was refused; the next answer shows where the log begins */
+    const char *refusal;     /* why its last fetch failed; NULL once one has succeeded */
     int64_t end;             /* as of the last answer; -1 before any */
 
     /* On the monotonic clock. */

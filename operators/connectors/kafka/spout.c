@@ -7,7 +7,9 @@
 #include <sleet/buffer.h>
 #include <sleet/json.h>
 
-enum { LAYOUT = 1 };
+/* A checkpoint has two kinds of record, told apart by their first value: one for each partition,
+ * and one in each key group for the number of partitions that the job began with. */
+enum { PARTITION_LAYOUT = 1, FIRST_COUNT_LAYOUT = 2 };
 enum { SAVED_LAYOUT, SAVED_PARTITION, SAVED_OFFSET, SAVED_WATERMARK, SAVED_COUNT };
 #define PARTITION_IDLE_AFTER SLEET_SECONDS(10)
 #define COMMIT_PATIENCE SLEET_SECONDS(3)
@@ -16,6 +18,7 @@ typedef struct kafka_spout {
     kafka_intake intake;
     sleet_buffer partitions; /* this task's */
     int32_t known_count;     /* the topic's, as far as they have been divided */
+    int32_t first_count;     /* the topic's when the job first reached it; 0 until then */
     size_t last_turn;
     double *partitions_gauge, *lag_gauge;
 
@@ -47,6 +50,7 @@ static const kafka_preset presets[] = {
     /* librdkafka makes this fetch.max.bytes too, unless message.max.bytes needs more. */
     {"queued.max.messages.kbytes", "4096", NULL},
     {"fetch.wait.max.ms", "100", NULL}, /* a broker's other partitions wait behind a quiet one */
+    {"fetch.error.backoff.ms", "100", NULL}, /* ten times this after a refused permission */
     {"check.crcs", "true", NULL},
     {"session.timeout.ms", "3000", NULL}, /* how long a commit waits for the group's coordinator */
     {0},
@@ -114,11 +118,15 @@ static sleet_status add_partition(kafka_spout *self, int32_t number, int64_t off
 
 static sleet_status take_up_partitions(sleet_context *ctx, kafka_spout *self, sleet_time now) {
     const kafka_client *client = &self->intake.client;
-    for (; self->known_count < client->partition_count; self->known_count++)
-        if (sleet_owns_group(ctx, group_of(self->known_count)) &&
-            !has_partition(self, self->known_count))
-            SLEET_TRY(
-                add_partition(self, self->known_count, RD_KAFKA_OFFSET_BEGINNING, SLEET_TIME_MIN));
+    if (!self->first_count) self->first_count = client->partition_count;
+
+    /* What had expired before the job began was never its to read. All of a later partition is. */
+    for (; self->known_count < client->partition_count; self->known_count++) {
+        const int32_t number = self->known_count;
+        const int64_t offset = number < self->first_count ? RD_KAFKA_OFFSET_BEGINNING : 0;
+        if (sleet_owns_group(ctx, group_of(number)) && !has_partition(self, number))
+            SLEET_TRY(add_partition(self, number, offset, SLEET_TIME_MIN));
+    }
 
     *self->partitions_gauge = (double)partition_count(self);
     for (size_t i = 0; i < partition_count(self); i++) {
@@ -129,6 +137,7 @@ static sleet_status take_up_partitions(sleet_context *ctx, kafka_spout *self, sl
                               " of the topic \"%s\", which now has only %" PRId32
                               ": it was made anew; remove the state folder to start over",
                               partition->number, client->address.topic, self->known_count);
+        partition->is_new = partition->number >= self->first_count;
         if (!partition->queue) SLEET_TRY(kafka_partition_start(partition, &self->intake, now));
     }
     return SLEET_OK;
@@ -175,10 +184,17 @@ static void advance_watermark(sleet_context *ctx, kafka_spout *self, sleet_time 
     sleet_watermark_advance(ctx, any_active ? least_active : greatest);
 }
 
+static const char *find_refusal(const kafka_spout *self) {
+    for (size_t i = 0; i < partition_count(self); i++)
+        if (first_partition(self)[i].refusal) return first_partition(self)[i].refusal;
+    return NULL;
+}
+
 static sleet_status next(sleet_context *ctx) {
     kafka_spout *self = sleet_state(ctx);
     kafka_client *client = &self->intake.client;
     const sleet_time now = sleet_monotonic_time(ctx);
+    client->refusal = find_refusal(self);
     SLEET_TRY(kafka_client_serve(client));
     if (!client->partition_count) {
         sleet_silence_reset(ctx);
@@ -244,13 +260,17 @@ static sleet_status save(sleet_context *ctx) {
         kafka_partition *each = &first_partition(self)[i];
         each->saved_offset = each->offset;
         const sleet_value record[SAVED_COUNT] = {
-            [SAVED_LAYOUT] = sleet_i64(LAYOUT),
+            [SAVED_LAYOUT] = sleet_i64(PARTITION_LAYOUT),
             [SAVED_PARTITION] = sleet_i64(each->number),
             [SAVED_OFFSET] = each->offset < 0 ? sleet_null() : sleet_i64(each->offset),
             [SAVED_WATERMARK] = sleet_i64(each->clock.watermark),
         };
         SLEET_TRY(sleet_save(ctx, group_of(each->number), (sleet_values){record, SAVED_COUNT}));
     }
+    const sleet_values first_count =
+        SLEET_VALUES(sleet_i64(FIRST_COUNT_LAYOUT), sleet_i64(self->first_count));
+    for (uint32_t group = 0; group < SLEET_KEY_GROUPS && self->first_count; group++)
+        if (sleet_owns_group(ctx, group)) SLEET_TRY(sleet_save(ctx, group, first_count));
     return SLEET_OK;
 }
 
@@ -260,13 +280,20 @@ static sleet_status restore(sleet_context *ctx, uint32_t key_group, sleet_values
     int32_t layout, number;
     int64_t offset = RD_KAFKA_OFFSET_BEGINNING;
     sleet_time watermark;
+    if (record.count == 2 && sleet_get_i32(&saved[SAVED_LAYOUT], &layout) == SLEET_OK &&
+        layout == FIRST_COUNT_LAYOUT && sleet_get_i32(&saved[1], &number) == SLEET_OK &&
+        number > 0) {
+        self->first_count = number;
+        return SLEET_OK;
+    }
     if (record.count != SAVED_COUNT || sleet_get_i32(&saved[SAVED_LAYOUT], &layout) != SLEET_OK ||
-        layout != LAYOUT || sleet_get_i32(&saved[SAVED_PARTITION], &number) != SLEET_OK ||
+        layout != PARTITION_LAYOUT || sleet_get_i32(&saved[SAVED_PARTITION], &number) != SLEET_OK ||
         number < 0 || group_of(number) != key_group || has_partition(self, number) ||
         (saved[SAVED_OFFSET].type != SLEET_NULL &&
          (sleet_get_i64(&saved[SAVED_OFFSET], &offset) != SLEET_OK || offset < 0)) ||
         sleet_get_i64(&saved[SAVED_WATERMARK], &watermark) != SLEET_OK)
-        return sleet_fail(ctx, SLEET_ERR_STATE, "a saved offset is not in layout %d", LAYOUT);
+        return sleet_fail(ctx, SLEET_ERR_STATE, "a saved offset is not in layout %d",
+                          PARTITION_LAYOUT);
     return add_partition(self, number, offset, watermark);
 }
 

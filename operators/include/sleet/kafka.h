@@ -1,8 +1,8 @@
 /* A Kafka spout and sink. Link sleet::kafka, which needs librdkafka and yajl.
  *
- * Both start while the brokers are down, reconnect for ever, and have the gauge "broker_down". A
- * topic that is not there, or a password or a certificate that is refused, fails the job if the
- * task has not yet reached its topic.
+ * Both follow <sleet/fault.h>. They wait for brokers that are down, and for a topic or a permission
+ * that is not there yet, and have the gauge "broker_down". A password or a certificate that is
+ * refused fails the job if the task has not yet reached its topic.
  *
  * url            kafka://host[:9092][,host[:9092]...]/topic
  * settings_file  librdkafka's own settings, a NAME=VALUE on each line: the place for passwords.
@@ -12,6 +12,7 @@
 #ifndef SLEET_KAFKA_H
 #define SLEET_KAFKA_H
 
+#include <sleet/fault.h>
 #include <sleet/record.h>
 
 SLEET_BEGIN_API
@@ -37,7 +38,8 @@ typedef struct sleet_kafka_spout_config {
      * a task's partitions are idle. */
     sleet_duration partition_idle_after;
 
-    /* Where the brokers have deleted unread messages, count them and go on, in place of failing. */
+    /* Where the brokers have deleted unread messages, count them and go on, in place of failing.
+     * It always does so for those that a new partition lost before it was first read. */
     bool skip_expired;
 } sleet_kafka_spout_config;
 
@@ -46,8 +48,8 @@ extern const sleet_operator sleet_kafka_spout_operator;
     SLEET_USE(sleet_kafka_spout_operator, sleet_kafka_spout_config, __VA_ARGS__)
 
 /* The sink delivers at least once, and is done with a tuple when all in-sync replicas have its
- * message. One that is past message.max.bytes goes to `failed`. One that was sent and cannot be
- * delivered fails the job. */
+ * message. One that is too large, or that the brokers find invalid, goes to `failed`. An error that
+ * is not known fails the job. */
 typedef struct sleet_kafka_sink_config {
     const char *url;
     const char *settings_file;
@@ -57,7 +59,8 @@ typedef struct sleet_kafka_sink_config {
      * and any other value as JSON. */
     const char *message_key;
 
-    bool msgpack; /* an array of the values, in place of a JSON object */
+    bool msgpack;          /* an array of the values, in place of a JSON object */
+    uint64_t refusals_max; /* see sleet_refusals: SLEET_REFUSALS_DEFAULT */
 } sleet_kafka_sink_config;
 
 extern const sleet_operator sleet_kafka_sink_operator;

@@ -129,6 +129,45 @@ static void expired_offsets_are_an_error_unless_they_may_be_skipped(void) {
     CHECK_INT(rig_count("in", "read") + rig_count("in", "expired"), 18);
 }
 
+/* Fills a partition past what the mock retains, ends it with a reading, and returns how many of its
+ * 11 messages have expired. The topic's other partitions have `others` messages. */
+static int64_t let_messages_expire(const mock *kafka, int partition, int64_t others) {
+    mock_send_readings(kafka, partition, 1, 3);
+    mock_overflow(kafka, partition);
+    mock_send_readings(kafka, partition, 11, 11);
+    const int64_t expired = 11 + others - (int64_t)count_lines(mock_read(kafka, "t", "\n"));
+    CHECK(expired >= 3);
+    return expired;
+}
+
+/* The mock cannot grow a topic, so a wider one takes its place. The task that gets the new
+ * partition has had none before. */
+static void what_a_new_partition_has_lost_is_counted(void) {
+    const mock *old = mock_start(1), *grown = mock_start(2);
+    mock_send_readings(old, 0, 1, 2);
+    mock_send_readings(grown, 0, 1, 2);
+    const int64_t expired = let_messages_expire(grown, 1, 2);
+    read_and_checkpoint(old, 2);
+
+    CHECK_OK(try_run(mock_spout(grown), 2));
+    STEP_UNTIL(rig.row_count == 1);
+    CHECK_INT(rig_logged(scratch_printf("partition 1: offsets 0 to %d expired", (int)expired - 1)),
+              1);
+    CHECK_OK(sleet_job_checkpoint(rig.job, &test_error));
+
+    CHECK_OK(try_run(mock_spout(grown), 1));
+    STEP_UNTIL(rig_gauge("in", "partitions") == 2);
+    CHECK_INT(rig_count("in", "expired"), expired);
+    CHECK_INT(rig_count("in", "read") + rig_count("in", "expired"), 13);
+}
+
+static void what_expired_before_the_job_began_is_no_loss(void) {
+    const mock *kafka = mock_start(1);
+    let_messages_expire(kafka, 0, 0);
+    read_and_checkpoint(kafka, 1);
+    CHECK_INT(rig_count("in", "expired"), 0);
+}
+
 static void a_topic_that_was_made_anew_is_refused(void) {
     const mock *old = mock_start(2), *shorter = mock_start(2), *narrower = mock_start(1);
     mock_send_readings(old, 0, 1, 5);
@@ -159,6 +198,8 @@ int main(int argc, char **argv) {
         TEST(a_commit_that_fails_is_counted_and_the_job_goes_on),
         TEST(a_job_stops_while_the_brokers_are_down),
         TEST(expired_offsets_are_an_error_unless_they_may_be_skipped),
+        TEST(what_a_new_partition_has_lost_is_counted),
+        TEST(what_expired_before_the_job_began_is_no_loss),
         TEST(a_topic_that_was_made_anew_is_refused),
     };
     return RUN_SUITE("kafka_offsets", cases, argc, argv);

@@ -123,7 +123,7 @@ static void an_outage_pauses_input_at_the_limit_and_keeps_the_order(void) {
     open_sink((sleet_kafka_sink_config){
         .url = kafka->url, .settings = SLEET_FIELDS("queue.buffering.max.messages=10")});
     push_numbers(1, 100);
-    STEP_UNTIL(rig_logged("cannot reach the topic \"t\"") == 1);
+    STEP_UNTIL(rig_logged("waiting for the topic \"t\"") == 1);
     CHECK_INT(rig_gauge("out", "broker_down"), 1);
     CHECK_INT(rig_count("out", "received"), 11);
 
@@ -138,12 +138,12 @@ static void an_outage_pauses_input_at_the_limit_and_keeps_the_order(void) {
 static void a_message_that_is_not_delivered_fails_the_job(void) {
     const mock *kafka = mock_start(1);
     rd_kafka_mock_push_request_errors(kafka->cluster, PRODUCE_REQUEST, 1,
-                                      RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED);
+                                      RD_KAFKA_RESP_ERR_UNSUPPORTED_FOR_MESSAGE_FORMAT);
     open_checkpointed(kafka, "linger.ms=5", SLEET_HOURS(1));
     push_numbers(1, 1);
     CHECK_STATUS(sleet_job_checkpoint(rig.job, &test_error), SLEET_ERR_IO);
     CHECK_CONTAINS(test_error.message, "cannot deliver to the topic \"t\"");
-    CHECK_CONTAINS(test_error.message, "authorization failed");
+    CHECK_CONTAINS(test_error.message, "Message format on broker does not support");
 
     mock_set_down(kafka, ALL_BROKERS);
     open_checkpointed(kafka, "message.timeout.ms=100", SLEET_HOURS(1));
@@ -169,12 +169,60 @@ static void a_message_that_is_too_long_goes_to_failed(void) {
     check_holds_numbers(kafka, 2);
 }
 
-static void a_missing_topic_fails_the_job(void) {
+/* With these settings librdkafka gives the messages back at once, and not after 30 s. */
+static void a_topic_or_a_permission_that_is_not_there_yet_is_waited_for(void) {
     const mock *kafka = mock_start(1);
-    rd_kafka_mock_topic_set_error(kafka->cluster, "t", RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART);
-    open_sink((sleet_kafka_sink_config){.url = kafka->url});
-    CHECK_STATUS(rig_step_to_failure(), SLEET_ERR_NOT_FOUND);
-    CHECK_CONTAINS(test_error.message, "there is no such topic");
+    for (int i = 0; i < ABSENCE_COUNT; i++) {
+        rd_kafka_mock_topic_set_error(kafka->cluster, "t", absences[i].error);
+        open_sink((sleet_kafka_sink_config){
+            .url = kafka->url, .settings = SLEET_FIELDS("topic.metadata.propagation.max.ms=0")});
+        push_numbers(100 * i + 1, 100 * i + 50);
+        STEP_UNTIL(rig_logged(absences[i].cause));
+        push_numbers(100 * i + 51, 100 * i + 100);
+        rig_step_for(SLEET_MILLIS(100));
+        rd_kafka_mock_topic_set_error(kafka->cluster, "t", RD_KAFKA_RESP_ERR_NO_ERROR);
+        CHECK_OK(sleet_job_finish(rig.job, &test_error));
+        CHECK_INT(rig.reject_count, 0);
+    }
+    check_holds_numbers(kafka, 100 * ABSENCE_COUNT);
+}
+
+/* Sends the numbers from 1 to 3 as one batch, whose fate and that of later requests is given. */
+static void send_batch(const mock *kafka, uint64_t refusals_max, size_t count,
+                       const rd_kafka_resp_err_t answers[]) {
+    rd_kafka_mock_push_request_errors_array(kafka->cluster, PRODUCE_REQUEST, count, answers);
+    open_sink((sleet_kafka_sink_config){
+        .url = kafka->url,
+        .settings = SLEET_FIELDS("linger.ms=900000", "batch.num.messages=3"),
+        .refusals_max = refusals_max});
+    push_numbers(1, 3);
+}
+
+static void a_permission_to_write_is_waited_for(void) {
+    const mock *kafka = mock_start(1);
+    send_batch(kafka, 0, 1, (rd_kafka_resp_err_t[]){RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED});
+    CHECK_OK(sleet_job_finish(rig.job, &test_error));
+    CHECK_INT(rig_logged(scratch_printf("%s: Broker: Topic authorization failed", kafka->brokers)),
+              1);
+    check_holds_numbers(kafka, 3);
+}
+
+static void of_a_refused_batch_only_the_message_at_fault_fails(void) {
+    const mock *kafka = mock_start(1);
+    const rd_kafka_resp_err_t too_large = RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE;
+    send_batch(kafka, 0, 4, (rd_kafka_resp_err_t[]){too_large, 0, 0, too_large});
+    CHECK_OK(sleet_job_finish(rig.job, &test_error));
+    check_holds_numbers(kafka, 2);
+    CHECK_INT(rig.reject_count, 1);
+    CHECK_CONTAINS(rig.rejects.data, "Message size too large");
+}
+
+static void brokers_that_refuse_every_message_stop_the_job(void) {
+    const mock *kafka = mock_start(1);
+    const rd_kafka_resp_err_t invalid = RD_KAFKA_RESP_ERR_INVALID_RECORD;
+    send_batch(kafka, 2, 4, (rd_kafka_resp_err_t[]){invalid, invalid, invalid, invalid});
+    CHECK_STATUS(sleet_job_finish(rig.job, &test_error), SLEET_ERR_INVALID);
+    CHECK_CONTAINS(test_error.message, "nearly every row is refused");
 }
 
 int main(int argc, char **argv) {
@@ -187,7 +235,10 @@ int main(int argc, char **argv) {
         TEST(an_outage_pauses_input_at_the_limit_and_keeps_the_order),
         TEST(a_message_that_is_not_delivered_fails_the_job),
         TEST(a_message_that_is_too_long_goes_to_failed),
-        TEST(a_missing_topic_fails_the_job),
+        TEST(a_topic_or_a_permission_that_is_not_there_yet_is_waited_for),
+        TEST(a_permission_to_write_is_waited_for),
+        TEST(of_a_refused_batch_only_the_message_at_fault_fails),
+        TEST(brokers_that_refuse_every_message_stop_the_job),
     };
     return RUN_SUITE("kafka_sink", cases, argc, argv);
 }

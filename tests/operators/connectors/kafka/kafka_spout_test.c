@@ -201,7 +201,7 @@ static void an_outage_loses_and_repeats_nothing(void) {
     mock_set_down(kafka, ALL_BROKERS);
     const sleet_kafka_spout_config config = mock_spout(kafka);
     start(&config, 1);
-    STEP_UNTIL(rig_logged("cannot reach the topic \"t\"") == 1);
+    STEP_UNTIL(rig_logged("waiting for the topic \"t\"") == 1);
     mock_set_up(kafka, ALL_BROKERS);
     STEP_UNTIL(rig.row_count == 3 && rig_gauge("in", "broker_down") == 0);
 
@@ -245,20 +245,40 @@ static void partitions_that_are_added_later_are_picked_up(void) {
     CHECK_INT(rows_of_task[1], 3);
 }
 
-static void a_missing_or_forbidden_topic_fails_the_job(void) {
+static void a_topic_or_a_permission_that_is_not_there_yet_is_waited_for(void) {
+    const mock *kafka = mock_start(1);
+    mock_send_readings(kafka, 0, 1, 3);
+    const sleet_kafka_spout_config config = mock_spout(kafka);
+    for (size_t i = 0; i < ABSENCE_COUNT; i++) {
+        rd_kafka_mock_topic_set_error(kafka->cluster, "t", absences[i].error);
+        start_alone(&config);
+        STEP_UNTIL(rig_logged(scratch_printf("waiting for the topic \"t\" at %s: %s",
+                                             kafka->brokers, absences[i].cause)));
+        CHECK_INT(rig_gauge("in", "broker_down"), 1);
+        rd_kafka_mock_topic_set_error(kafka->cluster, "t", RD_KAFKA_RESP_ERR_NO_ERROR);
+        STEP_UNTIL(rig.row_count == 3 && rig_gauge("in", "broker_down") == 0);
+    }
+}
+
+static void brokers_that_come_back_without_the_topic_are_news(void) {
+    const mock *kafka = mock_start(1);
+    mock_set_down(kafka, ALL_BROKERS);
+    rd_kafka_mock_topic_set_error(kafka->cluster, "t", absences[0].error);
+    const sleet_kafka_spout_config config = mock_spout(kafka);
+    start_alone(&config);
+    STEP_UNTIL(rig_logged("waiting for the topic"));
+    mock_set_up(kafka, ALL_BROKERS);
+    WAIT_UNTIL((rig_step(), rig_logged(absences[0].cause)),
+               SLEET_SECONDS(25)); /* no reminder yet */
+}
+
+static void a_name_that_no_topic_may_have_fails_the_job(void) {
     const mock *kafka = mock_start(1);
     const sleet_kafka_spout_config config = mock_spout(kafka);
-    rd_kafka_mock_topic_set_error(kafka->cluster, "t", RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART);
+    rd_kafka_mock_topic_set_error(kafka->cluster, "t", RD_KAFKA_RESP_ERR_TOPIC_EXCEPTION);
     start_alone(&config);
-    CHECK_STATUS(rig_step_to_failure(), SLEET_ERR_NOT_FOUND);
-    CHECK_CONTAINS(test_error.message,
-                   scratch_printf("the topic \"t\" at %s: there is no such topic", kafka->brokers));
-
-    rd_kafka_mock_topic_set_error(kafka->cluster, "t",
-                                  RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED);
-    start_alone(&config);
-    CHECK_STATUS(rig_step_to_failure(), SLEET_ERR_IO);
-    CHECK_CONTAINS(test_error.message, "the brokers do not allow it");
+    CHECK_STATUS(rig_step_to_failure(), SLEET_ERR_INVALID);
+    CHECK_CONTAINS(test_error.message, "no topic may have that name");
 }
 
 static void a_topic_that_is_denied_for_a_while_is_waited_for(void) {
@@ -268,22 +288,27 @@ static void a_topic_that_is_denied_for_a_while_is_waited_for(void) {
     start_alone(&config);
     STEP_UNTIL(rig.row_count == 1);
     rd_kafka_mock_topic_set_error(kafka->cluster, "t", RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART);
-    STEP_UNTIL(rig_logged("there is no such topic; trying again") == 1);
+    STEP_UNTIL(rig_logged("there is no such topic") == 1);
     rd_kafka_mock_topic_set_error(kafka->cluster, "t", RD_KAFKA_RESP_ERR_NO_ERROR);
     mock_send_readings(kafka, 0, 2, 2);
     STEP_UNTIL(strstr(rig.rows.data, "\"value\":2"));
     CHECK_INT(rig.row_count, 2);
 }
 
-static void a_fetch_that_is_refused_fails_the_job(void) {
+static void a_fetch_that_is_refused_is_tried_again(void) {
     const mock *kafka = mock_start(1);
-    mock_send_readings(kafka, 0, 1, 1);
-    rd_kafka_mock_push_request_errors(kafka->cluster, FETCH_REQUEST, 1,
-                                      RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED);
+    mock_send_readings(kafka, 0, 1, 3);
     const sleet_kafka_spout_config config = mock_spout(kafka);
-    start_alone(&config);
-    CHECK_STATUS(rig_step_to_failure(), SLEET_ERR_IO);
-    CHECK_CONTAINS(test_error.message, "topic \"t\", partition 0: ");
+    const rd_kafka_resp_err_t errors[] = {RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED,
+                                          RD_KAFKA_RESP_ERR_UNKNOWN};
+    for (size_t i = 0; i < sizeof errors / sizeof *errors; i++) {
+        rig_free();
+        rd_kafka_mock_push_request_errors(kafka->cluster, FETCH_REQUEST, 1, errors[i]);
+        start_alone(&config);
+        STEP_UNTIL(rig.row_count == 3 && rig_logged("is back"));
+        CHECK_INT(rig_logged(scratch_printf("%s: %s", kafka->brokers, rd_kafka_err2str(errors[i]))),
+                  1);
+    }
 }
 
 /* Had librdkafka fetched ahead, it would hold the later batches when the brokers go. */
@@ -319,9 +344,11 @@ int main(int argc, char **argv) {
         TEST(an_outage_loses_and_repeats_nothing),
         TEST(a_partition_is_followed_to_its_new_leader),
         TEST(partitions_that_are_added_later_are_picked_up),
-        TEST(a_missing_or_forbidden_topic_fails_the_job),
+        TEST(a_topic_or_a_permission_that_is_not_there_yet_is_waited_for),
+        TEST(brokers_that_come_back_without_the_topic_are_news),
+        TEST(a_name_that_no_topic_may_have_fails_the_job),
         TEST(a_topic_that_is_denied_for_a_while_is_waited_for),
-        TEST(a_fetch_that_is_refused_fails_the_job),
+        TEST(a_fetch_that_is_refused_is_tried_again),
         TEST(a_job_that_is_held_up_fetches_no_further),
     };
     return RUN_SUITE("kafka_spout", cases, argc, argv);

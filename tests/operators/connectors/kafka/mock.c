@@ -3,6 +3,11 @@
 #include <pthread.h>
 #include <stdlib.h>
 
+const struct absence absences[ABSENCE_COUNT] = {
+    {RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART, "there is no such topic"},
+    {RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED, "the brokers do not allow it"},
+};
+
 static rd_kafka_t *new_handle(rd_kafka_type_t type, const char *const settings[]) {
     char cause[256];
     rd_kafka_conf_t *conf = rd_kafka_conf_new();

@@ -18,6 +18,13 @@ typedef struct mock {
     const char *url; /* of "t" */
 } mock;
 
+/* The ways in which a topic may not be there yet, and what the log says of each. */
+enum { ABSENCE_COUNT = 2 };
+extern const struct absence {
+    rd_kafka_resp_err_t error;
+    const char *cause;
+} absences[ABSENCE_COUNT];
+
 /* Broker 1 leads the even partitions, and broker 2 the odd ones. */
 mock *mock_start(int partitions);
 
