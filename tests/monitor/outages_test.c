@@ -59,7 +59,8 @@ static void a_broker_that_is_away(void) {
 static void a_zeromq_receiver_that_is_away(void) {
     const char *endpoint = scratch_printf("ipc://%s", scratch_path("rows"));
     process *job = INGEST("--series", "a=-", "--out", scratch_printf("zmq+%s", endpoint));
-    status_with(job, scratch_printf(": waiting for a receiver at %s\n", endpoint));
+    status_with(job,
+                scratch_printf(": waiting for a receiver at %s: none is connected\n", endpoint));
     INGEST("--series", scratch_printf("a=zmq+%s", endpoint), "--out", scratch_path("rows.csv"));
     await_recovery(job);
 }

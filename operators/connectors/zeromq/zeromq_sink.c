@@ -8,6 +8,7 @@
 
 #include <linux/sockios.h>
 #include <sleet/codec.h>
+#include <sleet/fault.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
@@ -21,6 +22,8 @@ typedef struct zeromq_sink {
     zeromq_socket socket;
     void *monitor;            /* tells of connections as they come and go */
     sleet_buffer connections; /* their descriptors, as ints */
+    const char *receiver;     /* for messages */
+    sleet_outage outage;
 
     sleet_buffer encoded;
     sleet_hold *waiting;     /* the tuple in `encoded`, which the socket had no room for */
@@ -56,6 +59,10 @@ static sleet_status open_sink(sleet_context *ctx) {
     SLEET_TRY(zeromq_socket_open(&self->socket, ctx, config->publish ? ZMQ_PUB : ZMQ_PUSH));
     zeromq_socket_set(&self->socket, config->publish ? ZMQ_XPUB_NODROP : ZMQ_IMMEDIATE, 1);
     SLEET_TRY(open_monitor(self, sleet_context_error(ctx)));
+    self->receiver = sleet_arena_printf(sleet_context_arena(ctx), "a receiver at %s",
+                                        config->bind ? config->bind : config->connect);
+    if (!self->receiver) return SLEET_ERR_MEMORY;
+    sleet_timer_set(ctx, TIDY_EVERY);
     return zeromq_socket_attach(&self->socket, ctx, config->bind, config->connect);
 }
 
@@ -146,15 +153,14 @@ static sleet_status note_connections(zeromq_sink *self) {
     return SLEET_OK;
 }
 
-/* A publisher is content without subscribers. */
+/* A publisher is content without subscribers. ZeroMQ has its own pauses between tries. */
 static void note_trouble(sleet_context *ctx) {
     const sleet_zeromq_sink_config *config = sleet_config(ctx);
-    const zeromq_sink *self = sleet_state(ctx);
+    zeromq_sink *self = sleet_state(ctx);
     if (config->publish || self->connections.size)
-        sleet_trouble_clear(ctx);
+        sleet_outage_end(&self->outage, ctx, self->receiver);
     else
-        sleet_trouble_set(ctx, "waiting for a receiver at %s",
-                          config->bind ? config->bind : config->connect);
+        sleet_outage_note(&self->outage, ctx, self->receiver, "none is connected");
 }
 
 /* Receivers come and go while nothing is sent, and word of it must not pile up. */
@@ -227,7 +233,6 @@ const sleet_operator sleet_zeromq_sink_operator = {
     .declare = declare,
     .state_size = sizeof(zeromq_sink),
     .open = open_sink,
-    .start = tidy,
     .close = close_sink,
     .process = process,
     .flush = flush,
