@@ -67,6 +67,7 @@ sleet_status sleet_tuple_copy(const sleet_tuple *tuple, sleet_tuple **out) {
     copy->schema.component = copy_text(&text, schema->component);
     copy->schema.stream = copy_text(&text, schema->stream);
     copy->schema.fields = &copy->fields;
+    copy->schema.key = copy->schema.added = NULL;
     copy->origin = *tuple->origin;
     copy->origin.schema = &copy->schema;
     copy->tuple = *tuple;

@@ -268,7 +268,8 @@ sleet_status join_declare(sleet_context *ctx) {
     SLEET_TRY(join_plan_make(ctx, &plan));
     const sleet_stream rows = {.fields = &plan.fields,
                                .time = plan.fields.names[plan.key_count],
-                               .descending = plan.descending};
+                               .descending = plan.descending,
+                               .key = &(sleet_fields){plan.fields.names, plan.key_count}};
     SLEET_TRY(sleet_declare_stream(ctx, &rows));
     SLEET_TRY(sleet_declare_key(ctx, plan.key_count ? plan.config.key : NULL));
     sleet_declare_traits(ctx, plan.config.key_clocks ? SLEET_ALIGNS_BY_KEY : SLEET_ALIGNS);

@@ -93,7 +93,11 @@ static sleet_status declare_rows(sleet_context *ctx, const window_plan *plan) {
     const char **names = sleet_arena_alloc(arena, window_row_width(plan), sizeof *names);
     if (!names) return SLEET_ERR_MEMORY;
     sleet_fields fields = {names, 0};
-    sleet_stream stream = {.fields = &fields, .descending = plan->descending};
+    const sleet_fields key = {names, plan->key_count};
+    sleet_stream stream = {.fields = &fields,
+                           .descending = plan->descending,
+                           .key = plan->by_count ? NULL : &key,
+                           .append_only = plan->by_count};
     for (size_t i = 0; i < plan->key_count; i++)
         names[fields.count++] = plan->config->key->names[i];
     if (!plan->by_count) {

@@ -26,6 +26,7 @@ static sleet_streams keep_streams(sleet_arena *arena, sleet_streams streams) {
         kept[i] = streams.items[i];
         kept[i].name = sleet_arena_text(arena, kept[i].name);
         kept[i].fields = sleet_arena_fields(arena, kept[i].fields);
+        kept[i].key = sleet_arena_fields(arena, kept[i].key);
         kept[i].time = sleet_arena_text(arena, kept[i].time);
     }
     return (sleet_streams){kept, streams.count};

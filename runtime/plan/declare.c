@@ -68,6 +68,50 @@ static sleet_status find_time(sleet_context *ctx, const sleet_stream *stream,
     return SLEET_OK;
 }
 
+static bool has_all(const sleet_fields *fields, const sleet_fields *wanted) {
+    return sleet_fields_resolve(fields, wanted, NULL, NULL) == SLEET_OK;
+}
+
+static bool has_same_time(const sleet_schema *a, const sleet_schema *b) {
+    const char *of_a = sleet_fields_name(a->fields, a->time_field),
+               *of_b = sleet_fields_name(b->fields, b->time_field);
+    return of_a && of_b ? strcmp(of_a, of_b) == 0 : of_a == of_b;
+}
+
+/* A bolt that both drops and adds fields has reshaped its rows. It may have made one of each
+ * column, which a table must not merge, so it has to declare a key itself. */
+static bool keeps_key(const sleet_schema *schema, const sleet_schema *input) {
+    return input->key && has_all(schema->fields, input->key) && has_same_time(schema, input) &&
+           (has_all(schema->fields, input->fields) || has_all(input->fields, schema->fields));
+}
+
+static void inherit_key(sleet_schema *schema, const sleet_schema *input, sleet_arena *arena) {
+    const char **names = sleet_arena_alloc(arena, schema->fields->count, sizeof *names);
+    sleet_fields added = {names, 0};
+    for (size_t i = 0; !arena->exhausted && i < schema->fields->count; i++) {
+        const char *name = schema->fields->names[i];
+        if (!sleet_fields_contains(input->fields, name) ||
+            sleet_fields_contains(input->added, name))
+            names[added.count++] = name;
+    }
+    schema->key = input->key;
+    schema->added = sleet_arena_fields(arena, &added);
+}
+
+static sleet_status find_key(sleet_context *ctx, const sleet_stream *stream, sleet_schema *schema) {
+    if (stream->key && stream->append_only)
+        return sleet_fail(ctx, SLEET_ERR_INVALID, "it has both a `key` and `append_only`");
+    if (stream->key) {
+        SLEET_TRY(sleet_fields_check(stream->key, &ctx->error));
+        schema->key = sleet_arena_fields(ctx->arena, stream->key);
+        return sleet_fields_resolve(schema->fields, stream->key, NULL, &ctx->error);
+    }
+    const sleet_schema *input = sleet_input_schema(ctx, 0);
+    if (!stream->append_only && sleet_input_count(ctx) == 1 && keeps_key(schema, input))
+        inherit_key(schema, input, ctx->arena);
+    return SLEET_OK;
+}
+
 sleet_status sleet_declare_stream(sleet_context *ctx, const sleet_stream *stream) {
     SLEET_TRY(require_declaring(ctx, __func__));
     plan_node *node = ctx->declaring;
@@ -79,9 +123,9 @@ sleet_status sleet_declare_stream(sleet_context *ctx, const sleet_stream *stream
         return sleet_fail(ctx, SLEET_ERR_INVALID, "stream \"%s\" is declared twice", name);
 
     const sleet_fields *fields = stream->fields ? stream->fields : &no_fields;
-    sleet_schema schema = {node->name, name, fields, SLEET_NO_FIELD, false};
+    sleet_schema schema = {.component = node->name, .fields = fields, .time_field = SLEET_NO_FIELD};
     if (sleet_fields_check(fields, &ctx->error) != SLEET_OK ||
-        find_time(ctx, stream, &schema) != SLEET_OK)
+        find_time(ctx, stream, &schema) != SLEET_OK || find_key(ctx, stream, &schema) != SLEET_OK)
         return sleet_fail(ctx, SLEET_ERR_INVALID, "stream \"%s\": %s", name, ctx->error.message);
     schema.stream = sleet_arena_text(ctx->arena, name);
     schema.fields = sleet_arena_fields(ctx->arena, fields);

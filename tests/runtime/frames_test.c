@@ -116,8 +116,9 @@ static void a_batch_survives_its_frame(void) {
     for (uint64_t seed = 1; seed <= 40; seed++) {
         random_seed(seed);
         const sleet_fields fields = {(const char *[]){"a", "b", "c", "d"}, seed % 5};
-        const sleet_origin origin = {.schema =
-                                         &(sleet_schema){"c", "s", &fields, SLEET_NO_FIELD, false}};
+        const sleet_origin origin = {
+            .schema = &(sleet_schema){
+                .component = "c", .stream = "s", .fields = &fields, .time_field = SLEET_NO_FIELD}};
         const size_t count = seed % 2 ? SLEET_BATCH_ROWS : 1 + random_below(SLEET_BATCH_ROWS);
         message *sent = message_new(&pool, MESSAGE_DATA, 0), *got = message_new(&pool, 0, 0);
         sent->origin = origin;

@@ -3,6 +3,7 @@
 #include "support/check.h"
 
 #include <sleet/sleet.h>
+#include <stdio.h>
 
 static sleet_status nothing(sleet_context *ctx) {
     (void)ctx;
@@ -229,6 +230,45 @@ static void the_builder_copies_what_a_loop_reuses(void) {
     sleet_builder_free(builder);
 }
 
+/* The key and the added fields of a bolt with this stream, behind a join of `sensor`. */
+static const char *key_behind_a_join(sleet_stream stream, size_t input_count) {
+    const sleet_input inputs[] = {{.from = "join"}, {.from = "sensor"}};
+    plan *p;
+    CHECK_OK(plan_new(TOPOLOGY(SENSOR,
+                               {.name = "join",
+                                .inputs = SLEET_INPUTS({.from = "sensor"}),
+                                SLEET_TIME_JOIN(.key = SLEET_FIELDS("device"))},
+                               {.name = "bolt",
+                                SLEET_BOLT(pass),
+                                .inputs = {inputs, input_count},
+                                .streams = {&stream, 1}},
+                               BOLT("last", {.from = "bolt"})),
+                      &(sleet_options){0}, &p, &test_error));
+    const sleet_schema *schema = &p->nodes[3].streams[STREAM_DEFAULT];
+    static char text[128];
+    char key[48], added[48];
+    snprintf(text, sizeof text, "%s + %s",
+             schema->key ? sleet_fields_format(schema->key, key, sizeof key) : "no key",
+             sleet_fields_format(schema->added, added, sizeof added));
+    plan_free(p);
+    return text;
+}
+#define KEY_OF(...) key_behind_a_join((sleet_stream){__VA_ARGS__}, 1)
+
+static void a_key_passes_through_bolts_that_keep_their_rows(void) {
+    const sleet_fields *wider = SLEET_FIELDS("device", "ts", "sensor", "site");
+    CHECK_TEXT(KEY_OF(.fields = wider), "\"device\" + \"site\"");
+    CHECK_TEXT(KEY_OF(.fields = SLEET_FIELDS("ts", "device")), "\"device\" + (none)");
+    CHECK_TEXT(KEY_OF(.fields = wider, .key = &(sleet_fields){0}), "(none) + (none)");
+
+    CHECK_TEXT(KEY_OF(.fields = wider, .append_only = true), "no key + (none)");
+    CHECK_TEXT(KEY_OF(.fields = wider, .time = "site"), "no key + (none)");
+    CHECK_TEXT(KEY_OF(.fields = SLEET_FIELDS("ts", "sensor")), "no key + (none)");
+    CHECK_TEXT(KEY_OF(.fields = SLEET_FIELDS("device", "sensor")), "no key + (none)");
+    CHECK_TEXT(KEY_OF(.fields = SLEET_FIELDS("device", "ts", "metric")), "no key + (none)");
+    CHECK_TEXT(key_behind_a_join((sleet_stream){.fields = wider}, 2), "no key + (none)");
+}
+
 int main(int argc, char **argv) {
     static const test_case cases[] = {
         TEST(unknown_names_are_refused_with_the_choices),
@@ -239,6 +279,7 @@ int main(int argc, char **argv) {
         TEST(a_grouping_that_splits_a_key_is_refused),
         TEST(acked_mode_refuses_state_and_names_the_cure),
         TEST(a_keyed_bolt_is_grouped_like_the_one_that_it_feeds),
+        TEST(a_key_passes_through_bolts_that_keep_their_rows),
         TEST(every_key_group_has_one_owner),
         TEST(the_fingerprint_tells_topologies_apart),
         TEST(the_builder_copies_what_a_loop_reuses),

@@ -50,6 +50,12 @@ typedef struct sleet_stream {
     /* The event-time field. A bolt's default is its first input's, if `fields` has that too. */
     const char *time;
     bool descending; /* newest first; inherited along with the time field */
+
+    /* The fields that, with the event time, identify a row; see sleet_schema. A bolt with one input
+     * keeps that input's key if it keeps the key's fields and the time, and either adds no field or
+     * drops none. `append_only` says that it has no key: each tuple is a row of its own. */
+    const sleet_fields *key;
+    bool append_only;
 } sleet_stream;
 
 typedef struct sleet_streams {

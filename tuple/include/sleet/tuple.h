@@ -17,6 +17,15 @@ typedef struct sleet_schema {
     const sleet_fields *fields;
     size_t time_field; /* the field that holds the event time, or SLEET_NO_FIELD */
     bool descending;   /* event time runs backwards: newest first */
+
+    /* Tuples that agree in these fields and in their event time are parts or versions of one row,
+     * which a table may merge. With an empty key the time alone tells rows apart. NULL means that
+     * no key is declared, and each tuple is a row of its own. */
+    const sleet_fields *key;
+
+    /* The fields that bolts have added since the key was declared. Where such a bolt makes several
+     * tuples of one, as a lookup may, they follow each other and differ in these alone. */
+    const sleet_fields *added;
 } sleet_schema;
 
 /* What the tuples that travelled together have in common. */
@@ -82,8 +91,8 @@ static inline sleet_time sleet_tuple_time(const sleet_tuple *tuple) {
 /* Same source component, task and stream, same fields and equal values. */
 bool sleet_tuple_equal(const sleet_tuple *a, const sleet_tuple *b);
 
-/* A copy that owns all it points to, outlives the job and belongs to no tuple tree.
- * SLEET_ERR_LIMIT past SLEET_TUPLE_BYTES_MAX. */
+/* A copy that owns all it points to, outlives the job and belongs to no tuple tree. Its schema
+ * has no key. SLEET_ERR_LIMIT past SLEET_TUPLE_BYTES_MAX. */
 sleet_status sleet_tuple_copy(const sleet_tuple *tuple, sleet_tuple **out);
 void sleet_tuple_free(sleet_tuple *tuple);
 
