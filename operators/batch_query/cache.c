@@ -38,9 +38,11 @@ static size_t bytes_of(const lookup_cache *cache, const cache_entry *entry) {
 sleet_status cache_renew(lookup_cache *cache, cache_entry *entry) {
     cache->bytes -= bytes_of(cache, entry);
     answer_unshare(entry->answer);
-    *entry = (cache_entry){.answer = malloc(sizeof(answer)), .used = entry->used};
-    if (!entry->answer) return SLEET_ERR_MEMORY;
-    *entry->answer = (answer){.shares = 1};
+    *entry = (cache_entry){.used = entry->used};
+    answer *open = malloc(sizeof *open);
+    if (!open) return SLEET_ERR_MEMORY;
+    *open = (answer){.shares = 1};
+    entry->answer = open;
     return SLEET_OK;
 }
 

@@ -142,7 +142,7 @@ static void an_acked_tuple_whose_query_fails_is_replayed(void) {
     CHECK_INT(job_count(job, "picky", "received"), 14 + 2);
 }
 
-enum { MANY_ROWS = 100000, ASKINGS = 400 };
+enum { MANY_ROWS = 100000, ASKINGS = 400, ROWS_READ = 3 * MANY_ROWS };
 
 static sleet_status answer_many_rows(sleet_store_call *call, const sleet_values *keys,
                                      size_t count) {
@@ -167,7 +167,7 @@ static sleet_status ask_again(sleet_context *ctx) {
 
 static sleet_status read_three_answers(sleet_context *ctx, const sleet_tuple *in) {
     CHECK_INT(in->values[1].i64, rows_seen++ % MANY_ROWS);
-    sleet_input_pause(ctx, rows_seen == 3 * MANY_ROWS);
+    sleet_input_pause(ctx, rows_seen == ROWS_READ);
     return SLEET_OK;
 }
 
@@ -187,12 +187,12 @@ static void a_cached_key_with_many_rows_waits_for_room(void) {
              .inputs = SLEET_INPUTS({.from = "rows"}),
              SLEET_BOLT(read_three_answers)})};
     sleet_job *job = job_for_test(&topology, &(sleet_options){.credit_bytes = 64 << 10});
-    for (int tries = 0; tries < 2000 && rows_seen < 3 * MANY_ROWS; tries++)
+    for (int tries = 0; tries < 2000 && rows_seen < ROWS_READ; tries++)
         job_run_for(job, SLEET_MILLIS(10));
     job_run_for(job, SLEET_MILLIS(20));
-    CHECK_INT(rows_seen, 3 * MANY_ROWS);
+    CHECK_INT(rows_seen, ROWS_READ);
     CHECK(job_count(job, "rows", "cache_hits") > 1);
-    CHECK(job_count(job, "rows", "emitted") < 3 * MANY_ROWS + 5000);
+    CHECK(job_count(job, "rows", "emitted") < ROWS_READ + 5000);
 }
 
 int main(int argc, char **argv) {
