@@ -5,6 +5,8 @@
 #include "operators/formats/reading.h"
 #include "operators/formats/time/times.h"
 
+#include <time.h>
+
 enum { FILES = 64, ROWS = 2500, RECORD_BYTES = 4096 };
 enum { DEVICE, TS, FIRST, SECOND, FIELDS, UNWANTED = FIELDS, COLUMNS };
 static const char *const names[COLUMNS] = {"device", "ts", "first", "second", "unwanted"};
@@ -96,9 +98,9 @@ static void write_cell(sleet_buffer *text, const style *s, size_t column, mood m
                            : values[(s->usual_from + random_below(s->usual_count)) % USUAL_VALUES];
     char room[320];
     if (column == TS) {
-        const char *const *time = odd ? PICK(times) : times[s->time];
-        snprintf(room, sizeof room, "%s%d%s%d%s", time[0], 10 + (int)random_below(50), time[1],
-                 10 + (int)random_below(50), time[2]);
+        const char *const *form = odd ? PICK(times) : times[s->time];
+        snprintf(room, sizeof room, "%s%d%s%d%s", form[0], 10 + (int)random_below(50), form[1],
+                 10 + (int)random_below(50), form[2]);
         cell = room;
     } else if (column == DEVICE && !odd) {
         snprintf(room, sizeof room, "%0*d", (int)random_below(m == ODD ? 300 : 40), 7);
@@ -189,9 +191,9 @@ static const char *convert_cell(model *m, size_t field, sleet_str text, sleet_va
 }
 
 static void emit_row(model *m, const sleet_value *row) {
-    const sleet_time time = sleet_time_mirror(row[TS].time, m->config->descending);
+    const sleet_time mirrored = sleet_time_mirror(row[TS].time, m->config->descending);
     reading_write_row(&m->rows, (sleet_values){row, FIELDS},
-                      sleet_event_clock_observe(&m->clock, time));
+                      sleet_event_clock_observe(&m->clock, mirrored));
 }
 
 /* Returns NULL, or why the record in the scanner is malformed. */
@@ -308,9 +310,31 @@ static void any_file_reads_as_the_model_reads_it(void) {
     CHECK(rows > FILES * ROWS / 2 && rejects > FILES);
 }
 
+/* Cases that random files seldom hit */
+
+static void a_time_that_was_never_reached_does_not_settle_the_repeated_hour(void) {
+    const char *path = scratch_file("a.csv", "device,ts,value\n"
+                                             "a,2023-10-29 01:50:00,1\n"
+                                             ",2023-10-29 03:10:00,2\n"
+                                             "a,2023-10-29 02:20:00,3\n");
+    const reading *r = READ(.path = path, READINGS, .time_zone = "Europe/Berlin");
+    CHECK_TEXT(r->rows.data, "\"a\" 1698537000 1\n\"a\" 1698538800 3\n");
+}
+
+static void a_future_time_is_refused_though_it_begins_like_the_one_before(void) {
+    const long long now = time(NULL), later = now + 2LL * 86400;
+    const char *path =
+        scratch_file("a.csv", scratch_printf("device,ts,value\na,%lld,1\na,%lld,2\n", now, later));
+    const reading *r = READ(.path = path, READINGS);
+    CHECK_TEXT(r->rows.data, scratch_printf("\"a\" %lld 1\n", now));
+    CHECK(strstr(r->rejects.data, "is in the future"));
+}
+
 int main(int argc, char **argv) {
     static const test_case cases[] = {
         TEST(any_file_reads_as_the_model_reads_it),
+        TEST(a_time_that_was_never_reached_does_not_settle_the_repeated_hour),
+        TEST(a_future_time_is_refused_though_it_begins_like_the_one_before),
     };
     return RUN_SUITE("file_model", cases, argc, argv);
 }
