@@ -20,7 +20,8 @@ static sleet_status lay_out(sleet_batch *batch, size_t width) {
 
 sleet_status sleet_batch_start(sleet_batch *batch, size_t width, size_t rows) {
     if (rows > SLEET_BATCH_ROWS_MAX) rows = SLEET_BATCH_ROWS_MAX;
-    const size_t most = width > WIDE_COLUMNS ? SLEET_BATCH_ROWS * WIDE_COLUMNS / width : rows;
+    const size_t most =
+        width > WIDE_COLUMNS ? (size_t)SLEET_BATCH_ROWS * WIDE_COLUMNS / width : rows;
     if (rows > most) rows = most;
     *batch = (sleet_batch){
         .capacity = rows ? (rows + ROW_GRAIN - 1) / ROW_GRAIN * ROW_GRAIN : ROW_GRAIN,

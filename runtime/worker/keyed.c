@@ -163,19 +163,18 @@ static sleet_status cover_all_ids(sleet_keyed *keyed) {
     return SLEET_OK;
 }
 
-/* Chunks start small, for the many tasks that have few keys. */
-static bool add_free_records(sleet_keyed *keyed) {
+/* Chunks start small, for the many tasks that have few keys. None is added when memory is out. */
+static void add_free_records(sleet_keyed *keyed) {
     const size_t size = keyed->record_size, most = CHUNK_BYTES / size;
     const size_t count = 1 + (keyed->count < most ? keyed->count : most);
     char *chunk = sleet_arena_alloc(&keyed->task->arena, 1, count * size + CACHE_LINE);
-    if (!chunk) return false;
+    if (!chunk) return;
     chunk += -(uintptr_t)chunk % CACHE_LINE;
     for (size_t i = count; i-- > 0;) {
         key_record *record = (key_record *)(chunk + i * size);
         record->next_free = keyed->free_records;
         keyed->free_records = record;
     }
-    return true;
 }
 
 static void clear_times(const sleet_keyed *keyed, key_record *record) {
@@ -191,8 +190,9 @@ static size_t key_bytes(const sleet_keyed *keyed, const key_record *record) {
 }
 
 __attribute__((noinline)) static key_record *add_record(sleet_keyed *keyed, sleet_key_id id) {
-    if (!keyed->free_records && !add_free_records(keyed)) return NULL;
+    if (!keyed->free_records) add_free_records(keyed);
     key_record *record = keyed->free_records;
+    if (!record) return NULL;
     keyed->free_records = record->next_free;
     memset(record->block, 0, keyed->config.block_size);
     clear_times(keyed, record);

@@ -89,9 +89,10 @@ static sleet_status process(task *t, message *m, size_t first, size_t count) {
     }
     t->current = (current_input){.id = node.id, .node = node.id ? &node : NULL};
     *t->counts.received += count;
-    const sleet_status status = type->process         ? call_process(t, batch, first)
-                                : type->process_batch ? call_process_batch(t, batch, first, count)
-                                                      : type->process_columns(&t->context, batch);
+    const sleet_status status = type->process ? call_process(t, batch, first)
+                                : type->process_columns
+                                    ? type->process_columns(&t->context, batch)
+                                    : call_process_batch(t, batch, first, count);
     const bool ack_is_due = t->current.node == &node; /* and has not passed to a hold */
     t->current = (current_input){0};
     if (status == SLEET_NACK)
