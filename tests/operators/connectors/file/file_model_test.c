@@ -321,12 +321,14 @@ static void a_time_that_was_never_reached_does_not_settle_the_repeated_hour(void
     CHECK_TEXT(r->rows.data, "\"a\" 1698537000 1\n\"a\" 1698538800 3\n");
 }
 
+/* A file's first row is read by itself, so it takes three. */
 static void a_future_time_is_refused_though_it_begins_like_the_one_before(void) {
     const long long now = time(NULL), later = now + 2LL * 86400;
     const char *path =
-        scratch_file("a.csv", scratch_printf("device,ts,value\na,%lld,1\na,%lld,2\n", now, later));
+        scratch_file("a.csv", scratch_printf("device,ts,value\na,%lld,1\na,%lld,2\na,%lld,3\n", now,
+                                             now, later));
     const reading *r = READ(.path = path, READINGS);
-    CHECK_TEXT(r->rows.data, scratch_printf("\"a\" %lld 1\n", now));
+    CHECK_TEXT(r->rows.data, scratch_printf("\"a\" %lld 1\n\"a\" %lld 2\n", now, now));
     CHECK(strstr(r->rejects.data, "is in the future"));
 }
 
