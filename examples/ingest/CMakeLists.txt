@@ -1,4 +1,4 @@
-add_executable(sleet-ingest main.c account.c call.c check.c flags.c places.c)
+add_executable(sleet-ingest main.c account.c arguments.c check.c connectors.c flags.c)
 target_link_libraries(sleet-ingest PRIVATE sleet::sleet m)
 
 foreach(connector IN ITEMS http json kafka mqtt postgres redis sqlite)

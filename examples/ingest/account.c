@@ -1,6 +1,6 @@
 #include "account.h"
 
-#include "places.h"
+#include "connectors.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -23,8 +23,8 @@ out_name name_of_out(size_t index) {
 }
 
 /* `rows` are those of the output that took the fewest, and each refusal is a failed row. */
-static void count_rows(const call *asked, const sleet_report *report, account *counts) {
-    for (size_t i = 0; i < asked->outs->count; i++) {
+static void count_rows(const arguments *args, const sleet_report *report, account *counts) {
+    for (size_t i = 0; i < args->outs->count; i++) {
         const out_name out = name_of_out(i);
         const uint64_t failed = sleet_report_counter(report, out.text, "failed");
         const uint64_t written = sleet_report_counter(report, out.text, "received") - failed;
@@ -33,7 +33,7 @@ static void count_rows(const call *asked, const sleet_report *report, account *c
     }
 }
 
-static account take_account(const call *asked, const sleet_report *report) {
+static account take_account(const arguments *args, const sleet_report *report) {
     account counts = {
         .read = sleet_report_counter(report, NULL, "read"),
         .used = sleet_report_counter(report, JOIN, "used"),
@@ -46,7 +46,7 @@ static account take_account(const call *asked, const sleet_report *report) {
         .restarts = sleet_report_restarts(report),
         .finished = sleet_report_outcome(report) != SLEET_STOPPED,
     };
-    count_rows(asked, report, &counts);
+    count_rows(args, report, &counts);
     if (!counts.finished)
         counts.pending = counts.read - counts.used - counts.duplicates - counts.late -
                          counts.malformed - counts.overwritten - counts.unmatched;
@@ -89,41 +89,42 @@ static bool explain(uint64_t count, const char *what, const char *first) {
 }
 
 /* Rounded up by whole seconds. */
-static sleet_duration lateness_needed(const call *asked, const sleet_report *report) {
+static sleet_duration lateness_needed(const arguments *args, const sleet_report *report) {
     const double more = ceil(sleet_report_gauge(report, JOIN, "late_by_seconds"));
     if (more >= (double)(SLEET_FOREVER / SLEET_SECONDS(1))) return SLEET_FOREVER;
-    return sleet_time_add(asked->lateness, SLEET_SECONDS((int64_t)more));
+    return sleet_time_add(args->lateness, SLEET_SECONDS((int64_t)more));
 }
 
-static void advise_on_disorder(const call *asked, const sleet_report *report,
+static void advise_on_disorder(const arguments *args, const sleet_report *report,
                                const account *counts) {
     char needed[SLEET_TIME_TEXT_MAX];
-    sleet_duration_format(lateness_needed(asked, report), needed);
+    sleet_duration_format(lateness_needed(args, report), needed);
     fprintf(stderr, "  --lateness %s would keep them\n", needed);
-    if (call_has_key(asked) && asked->clock == CLOCK_OF_STREAM)
+    if (arguments_has_key(args) && args->clock == CLOCK_OF_STREAM)
         fputs("  --clock device suits a file sorted by device, or devices whose clocks differ\n",
               stderr);
     if (counts->late > counts->used)
-        fputs(asked->descending ? "  --descending is wrong if the files are oldest first\n"
-                                : "  --descending suits files that are newest first\n",
+        fputs(args->descending ? "  --descending is wrong if the files are oldest first\n"
+                               : "  --descending suits files that are newest first\n",
               stderr);
 }
 
-static void explain_late(const call *asked, const sleet_report *report, const account *counts) {
+static void explain_late(const arguments *args, const sleet_report *report, const account *counts) {
     const uint64_t after_wait = sleet_report_counter(report, JOIN, "late_after_wait");
     const uint64_t disordered = counts->late - after_wait;
     const char *first = sleet_report_first(report, NULL, SLEET_LATE);
     if (explain(disordered, "late: further out of order than --lateness allows", first))
-        advise_on_disorder(asked, report, counts);
+        advise_on_disorder(args, report, counts);
     if (explain(after_wait, "late: their rows were written while their series was silent",
                 disordered ? NULL : first))
-        fputs(asked->max_wait
+        fputs(args->max_wait
                   ? "  a longer --idle-after and --max-wait, or forever, would keep them\n"
                   : "  a longer --idle-after, or forever, would keep them\n",
               stderr);
 }
 
-static void explain_readings(const call *asked, const sleet_report *report, const account *counts) {
+static void explain_readings(const arguments *args, const sleet_report *report,
+                             const account *counts) {
     if (explain(counts->malformed, "malformed: could not be read",
                 sleet_report_first(report, NULL, SLEET_MALFORMED)))
         fputs("  --help lists the options that say how a series is written, under Reading\n",
@@ -131,11 +132,11 @@ static void explain_readings(const call *asked, const sleet_report *report, cons
     if (explain(counts->duplicates, "duplicate: same key, time and values as an earlier reading",
                 sleet_report_first(report, NULL, SLEET_DUPLICATE)))
         fputs(
-            asked->fpp > 0 && asked->clock == CLOCK_OF_STREAM
+            args->fpp > 0 && args->clock == CLOCK_OF_STREAM
                 ? "  without --fpp no new reading is mistaken for one; --dedup off passes all on\n"
                 : "  --dedup off passes them on\n",
             stderr);
-    explain_late(asked, report, counts);
+    explain_late(args, report, counts);
     if (explain(counts->overwritten, "overwritten: a later reading has the same key and time",
                 sleet_report_first(report, NULL, SLEET_OVERWRITTEN)))
         fputs("  if they are from different devices, --key COL keeps them apart\n"
@@ -159,9 +160,9 @@ static void name_empty_columns(const series *source, const char *reader,
 }
 
 /* An empty file, a wrong topic or a mistyped name leaves a column empty, which no count shows. */
-static void name_empty_series(const call *asked, const sleet_report *report) {
+static void name_empty_series(const arguments *args, const sleet_report *report) {
     sleet_arena names = {0};
-    for (const series *each = asked->series; each < asked->series + asked->series_count; each++) {
+    for (const series *each = args->series; each < args->series + args->series_count; each++) {
         const char *reader = sleet_arena_printf(&names, READER_OF_SERIES, each->name);
         const uint64_t read = sleet_report_counter(report, reader, "read");
         if (!read) fprintf(stderr, "The series \"%s\" has no readings.\n", each->name);
@@ -178,41 +179,41 @@ static void explain_brokers_losses(const sleet_report *report) {
             "of the MQTT sessions were lost, and with them what was published meanwhile", NULL);
 }
 
-static void explain_rows(const call *asked, const sleet_report *report, const account *counts) {
-    if (!asked->unknown_devices)
+static void explain_rows(const arguments *args, const sleet_report *report, const account *counts) {
+    if (!args->unknown_devices)
         explain(counts->unknown_rows, "of the rows have no details: --devices lacks their key",
                 NULL);
     else if (explain(counts->unknown_rows, "of the rows were left out: --devices lacks their key",
                      sleet_report_first(report, DEVICES, SLEET_UNMATCHED)))
         fputs("  --unknown-devices keep would keep them\n", stderr);
-    for (size_t i = 0; i < asked->outs->count; i++) {
+    for (size_t i = 0; i < args->outs->count; i++) {
         const out_name out = name_of_out(i);
-        char what[sizeof(shown_place) + 64];
+        char what[sizeof(shown_location) + 64];
         snprintf(what, sizeof what, "of the rows failed: --out %s refused them",
-                 place_shown(asked->outs->names[i]).text);
+                 location_shown(args->outs->names[i]).text);
         explain(sleet_report_counter(report, out.text, "failed"), what,
                 sleet_report_first(report, out.text, SLEET_FAILED));
     }
 }
 
-int account_close(const call *asked, const sleet_report *report) {
+int account_close(const arguments *args, const sleet_report *report) {
     if (sleet_report_outcome(report) == SLEET_NOT_RUN) return EXIT_SUCCESS;
-    const account counts = take_account(asked, report);
+    const account counts = take_account(args, report);
     print_counts(&counts);
-    explain_readings(asked, report, &counts);
+    explain_readings(args, report, &counts);
     explain_brokers_losses(report);
-    explain_rows(asked, report, &counts);
-    if (counts.read) name_empty_series(asked, report);
-    if (!asked->rejects &&
+    explain_rows(args, report, &counts);
+    if (counts.read) name_empty_series(args, report);
+    if (!args->rejects &&
         counts.late + counts.malformed + counts.overwritten + counts.unmatched + counts.failed_rows)
         fputs("--rejects FILE.jsonl lists all that is set aside.\n", stderr);
     if (!counts.finished)
-        fputs(asked->options.state ? "Stopped. The same command goes on from here.\n"
-                                   : "Stopped before the end of the input.\n",
+        fputs(args->options.state ? "Stopped. The same command goes on from here.\n"
+                                  : "Stopped before the end of the input.\n",
               stderr);
 
-    if (asked->summary && !write_summary(&counts, asked->summary)) {
-        fprintf(stderr, "sleet-ingest: cannot write %s: %s\n", asked->summary, strerror(errno));
+    if (args->summary && !write_summary(&counts, args->summary)) {
+        fprintf(stderr, "sleet-ingest: cannot write %s: %s\n", args->summary, strerror(errno));
         return EXIT_FAILURE;
     }
     if (counts.used || counts.pending || (!counts.finished && !counts.read)) return EXIT_SUCCESS;

@@ -2,7 +2,7 @@
 #ifndef INGEST_ACCOUNT_H
 #define INGEST_ACCOUNT_H
 
-#include "call.h"
+#include "arguments.h"
 
 /* The names of the components that the account asks about. */
 #define READER_OF_SERIES "read %s"
@@ -16,6 +16,6 @@ typedef struct out_name {
 out_name name_of_out(size_t index);
 
 /* Prints the account to standard error and writes any summary. Returns the exit code. */
-int account_close(const call *asked, const sleet_report *report);
+int account_close(const arguments *args, const sleet_report *report);
 
 #endif

@@ -1,5 +1,5 @@
 /* What is refused before anything starts, in the command line's own words. */
-#include "places.h"
+#include "connectors.h"
 
 #include <errno.h>
 #include <fnmatch.h>
@@ -9,8 +9,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static bool is_dash(const char *place) {
-    return place && strcmp(place, "-") == 0;
+static bool is_dash(const char *location) {
+    return location && strcmp(location, "-") == 0;
 }
 
 /* Series */
@@ -30,14 +30,14 @@ static sleet_status check_columns(const series *source, const series *first, sle
     return SLEET_OK;
 }
 
-static sleet_status check_series(const call *asked, sleet_error *err) {
-    if (!asked->series_count) return REFUSE(err, "there is no input: give --series NAME=SOURCE");
-    for (const series *each = asked->series; each < asked->series + asked->series_count; each++) {
-        SLEET_TRY(check_columns(each, asked->series, err));
+static sleet_status check_series(const arguments *args, sleet_error *err) {
+    if (!args->series_count) return REFUSE(err, "there is no input: give --series NAME=SOURCE");
+    for (const series *each = args->series; each < args->series + args->series_count; each++) {
+        SLEET_TRY(check_columns(each, args->series, err));
         if (each->kafka_key && !each->key) return REFUSE(err, "--kafka-key needs a --key");
-        if (asked->descending && place_is_live(each))
+        if (args->descending && series_is_live(each))
             return REFUSE(err, "--descending is for whole files, and \"%s\" is live", each->name);
-        for (const series *other = asked->series; other < each; other++) {
+        for (const series *other = args->series; other < each; other++) {
             if (strcmp(each->name, other->name) == 0)
                 return REFUSE(
                     err, "two series are named \"%s\"; a quoted glob reads several files as one",
@@ -52,36 +52,36 @@ static sleet_status check_series(const call *asked, sleet_error *err) {
 
 /* Flags that would have no effect */
 
-static bool writes_to(const call *asked, place_kind kind) {
-    for (size_t i = 0; i < asked->outs->count; i++)
-        if (place_kind_of(asked->outs->names[i]) == kind) return true;
+static bool writes_to(const arguments *args, connector_kind kind) {
+    for (size_t i = 0; i < args->outs->count; i++)
+        if (connector_kind_of(args->outs->names[i]) == kind) return true;
     return false;
 }
 
-static sleet_status check_needs(const call *asked, sleet_error *err) {
-    const bool by_device = asked->clock == CLOCK_OF_DEVICE, dedups = asked->dedup != DEDUP_OFF;
-    const bool to_file = writes_to(asked, PLACE_FILE);
-    const bool to_table = writes_to(asked, PLACE_SQLITE) || writes_to(asked, PLACE_POSTGRES);
+static sleet_status check_needs(const arguments *args, sleet_error *err) {
+    const bool by_device = args->clock == CLOCK_OF_DEVICE, dedups = args->dedup != DEDUP_OFF;
+    const bool to_file = writes_to(args, CONNECTOR_FILE);
+    const bool to_table = writes_to(args, CONNECTOR_SQLITE) || writes_to(args, CONNECTOR_POSTGRES);
     const struct {
         const char *flag;
         bool given, met;
         const char *need;
     } rules[] = {
-        {"--devices", asked->devices, call_has_key(asked), "a --key to look up"},
-        {"--devices-table", asked->devices_table, asked->devices, "--devices"},
-        {"--devices-table", asked->devices_table, !asked->devices_query, "no --devices-query"},
-        {"--devices-query", asked->devices_query, asked->devices, "--devices"},
-        {"--devices-key", asked->devices_key, asked->devices, "--devices"},
-        {"--devices-columns", asked->devices_columns, asked->devices, "--devices"},
-        {"--unknown-devices", asked->unknown_devices, asked->devices, "--devices"},
-        {"--max-gap", asked->max_gap, asked->fill, "--fill previous or linear"},
-        {"--mark-filled", asked->mark_filled, asked->fill, "--fill previous or linear"},
-        {"--max-wait", asked->max_wait, by_device, "--clock device"},
-        {"--forget-after", asked->forget_after, by_device, "--clock device"},
-        {"--dedup-memory", asked->dedup_memory, dedups, "--dedup bloom or exact"},
-        {"--out-time", asked->out_time, to_file || to_table, "a file or a database as --out"},
-        {"--out-format", asked->out_format, to_file, "a text file or - as --out"},
-        {"--out-table", asked->out_table, to_table, "a database as --out"},
+        {"--devices", args->devices, arguments_has_key(args), "a --key to look up"},
+        {"--devices-table", args->devices_table, args->devices, "--devices"},
+        {"--devices-table", args->devices_table, !args->devices_query, "no --devices-query"},
+        {"--devices-query", args->devices_query, args->devices, "--devices"},
+        {"--devices-key", args->devices_key, args->devices, "--devices"},
+        {"--devices-columns", args->devices_columns, args->devices, "--devices"},
+        {"--unknown-devices", args->unknown_devices, args->devices, "--devices"},
+        {"--max-gap", args->max_gap, args->fill, "--fill previous or linear"},
+        {"--mark-filled", args->mark_filled, args->fill, "--fill previous or linear"},
+        {"--max-wait", args->max_wait, by_device, "--clock device"},
+        {"--forget-after", args->forget_after, by_device, "--clock device"},
+        {"--dedup-memory", args->dedup_memory, dedups, "--dedup bloom or exact"},
+        {"--out-time", args->out_time, to_file || to_table, "a file or a database as --out"},
+        {"--out-format", args->out_format, to_file, "a text file or - as --out"},
+        {"--out-table", args->out_table, to_table, "a database as --out"},
     };
     for (size_t i = 0; i < sizeof rules / sizeof *rules; i++)
         if (rules[i].given && !rules[i].met)
@@ -90,14 +90,14 @@ static sleet_status check_needs(const call *asked, sleet_error *err) {
 }
 
 /* Settings that miss their place would leave a connection without its TLS. */
-static sleet_status check_kafka_settings(const call *asked, sleet_error *err) {
-    const series *common = &asked->common;
+static sleet_status check_kafka_settings(const arguments *args, sleet_error *err) {
+    const series *common = &args->common;
     const bool out_has_none =
-        writes_to(asked, PLACE_KAFKA) && !common->kafka_config && !common->kafka_settings;
-    for (const series *each = asked->series; each < asked->series + asked->series_count; each++) {
+        writes_to(args, CONNECTOR_KAFKA) && !common->kafka_config && !common->kafka_settings;
+    for (const series *each = args->series; each < args->series + args->series_count; each++) {
         const bool has_own = each->kafka_config != common->kafka_config ||
                              each->kafka_settings != common->kafka_settings;
-        if (has_own && (out_has_none || place_kind_of(each->source) != PLACE_KAFKA))
+        if (has_own && (out_has_none || connector_kind_of(each->source) != CONNECTOR_KAFKA))
             return REFUSE(err,
                           "a --kafka-config or --kafka-set is given for the series \"%s\" alone, "
                           "%s; before the first --series it serves all series and --out",
@@ -113,10 +113,11 @@ typedef struct path {
     char text[PATH_MAX + NAME_MAX + 1];
 } path;
 
-/* The real path of a place's folder. False if there is no such folder. */
-static bool find_folder(const char *place, path *folder) {
+/* The real path of a location's folder. False if there is no such folder. */
+static bool find_folder(const char *location, path *folder) {
     path typed;
-    snprintf(typed.text, sizeof typed.text, "%.*s.", (int)(basename(place) - place), place);
+    snprintf(typed.text, sizeof typed.text, "%.*s.", (int)(basename(location) - location),
+             location);
     return realpath(typed.text, folder->text);
 }
 
@@ -154,7 +155,7 @@ static bool glob_covers(const char *source, const char *file) {
 /* fnmatch knows no braces, so each choice in the first innermost pair is tried in its place. */
 /* NOLINTNEXTLINE(misc-no-recursion): no deeper than the pattern has braces */
 static bool source_covers(const char *source, const char *file) {
-    if (place_is_url(source)) return false;
+    if (location_is_url(source)) return false;
     if (are_one_file(is_dash(source) ? "/dev/stdin" : source, file)) return true;
     const char *first = strchr(source, '{'), *end = first ? strchr(first, '}') : NULL;
     if (!end) return strpbrk(source, "*?[") && glob_covers(source, file);
@@ -172,79 +173,81 @@ static bool source_covers(const char *source, const char *file) {
 }
 
 typedef struct output {
-    const char *flag, *place;
+    const char *flag, *location;
     bool takes_rows;
 } output;
 
 static const char *file_of(const output *out) {
-    if (!out->place || place_is_url(out->place)) return NULL;
-    return is_dash(out->place) ? "/dev/stdout" : out->place;
+    if (!out->location || location_is_url(out->location)) return NULL;
+    return is_dash(out->location) ? "/dev/stdout" : out->location;
 }
 
 static sleet_status check_writable(const output *out, sleet_error *err) {
     struct stat about;
     path folder;
-    const bool exists = stat(out->place, &about) == 0;
+    const bool exists = stat(out->location, &about) == 0;
     if (exists && S_ISDIR(about.st_mode))
-        return REFUSE(err, "%s %s is a folder; name a file in it", out->flag, out->place);
-    if (!exists && !find_folder(out->place, &folder))
-        return REFUSE(err, "%s %s: there is no such folder", out->flag, out->place);
-    if (access(exists ? out->place : folder.text, W_OK) != 0)
-        return REFUSE(err, "%s %s: %s", out->flag, out->place, strerror(errno));
+        return REFUSE(err, "%s %s is a folder; name a file in it", out->flag, out->location);
+    if (!exists && !find_folder(out->location, &folder))
+        return REFUSE(err, "%s %s: there is no such folder", out->flag, out->location);
+    if (access(exists ? out->location : folder.text, W_OK) != 0)
+        return REFUSE(err, "%s %s: %s", out->flag, out->location, strerror(errno));
     return SLEET_OK;
 }
 
-static sleet_status check_spares_inputs(const call *asked, const output *out, sleet_error *err) {
+static sleet_status check_spares_inputs(const arguments *args, const output *out,
+                                        sleet_error *err) {
     const char *file = file_of(out);
-    for (const series *each = asked->series; each < asked->series + asked->series_count; each++)
-        if (file ? source_covers(each->source, file) : strcmp(each->source, out->place) == 0)
+    for (const series *each = args->series; each < args->series + args->series_count; each++)
+        if (file ? source_covers(each->source, file) : strcmp(each->source, out->location) == 0)
             return REFUSE(err, "%s %s is also an input, of the series \"%s\"", out->flag,
-                          place_shown(out->place).text, each->name);
-    if (file && asked->devices && are_one_file(asked->devices, file))
-        return REFUSE(err, "%s %s is also an input, of --devices", out->flag, out->place);
+                          location_shown(out->location).text, each->name);
+    if (file && args->devices && are_one_file(args->devices, file))
+        return REFUSE(err, "%s %s is also an input, of --devices", out->flag, out->location);
     return SLEET_OK;
 }
 
-/* The outputs are numbered: each --out, then --rejects and --summary, whose places may be NULL. */
-static output output_at(const call *asked, size_t index) {
-    const size_t outs = asked->outs->count;
-    if (index < outs) return (output){"--out", asked->outs->names[index], .takes_rows = true};
-    return index == outs ? (output){"--rejects", asked->rejects, .takes_rows = false}
-                         : (output){"--summary", asked->summary, .takes_rows = false};
+/* The outputs are numbered: each --out, then --rejects and --summary, which may be absent. */
+static output output_at(const arguments *args, size_t index) {
+    const size_t outs = args->outs->count;
+    if (index < outs) return (output){"--out", args->outs->names[index], .takes_rows = true};
+    return index == outs ? (output){"--rejects", args->rejects, .takes_rows = false}
+                         : (output){"--summary", args->summary, .takes_rows = false};
 }
 
 /* Different kinds of output may share a device such as /dev/null. */
 static bool collide(const output *a, const output *b) {
-    if (!a->place || !b->place) return false;
-    if (strcmp(a->place, b->place) == 0 && (is_dash(a->place) || (a->takes_rows && b->takes_rows)))
+    if (!a->location || !b->location) return false;
+    if (strcmp(a->location, b->location) == 0 &&
+        (is_dash(a->location) || (a->takes_rows && b->takes_rows)))
         return true;
     return file_of(a) && file_of(b) && are_one_file(file_of(a), file_of(b));
 }
 
-static sleet_status check_output(const call *asked, size_t index, sleet_error *err) {
-    const output out = output_at(asked, index);
-    if (!out.place) return SLEET_OK;
-    const shown_place shown = place_shown(out.place);
-    if (!out.takes_rows && place_kind_of(out.place) != PLACE_FILE)
+static sleet_status check_output(const arguments *args, size_t index, sleet_error *err) {
+    const output out = output_at(args, index);
+    if (!out.location) return SLEET_OK;
+    const shown_location shown = location_shown(out.location);
+    if (!out.takes_rows && connector_kind_of(out.location) != CONNECTOR_FILE)
         return REFUSE(err, "%s takes a text file or -, not %s", out.flag, shown.text);
-    if (file_of(&out) && !is_dash(out.place)) SLEET_TRY(check_writable(&out, err));
-    SLEET_TRY(check_spares_inputs(asked, &out, err));
+    if (file_of(&out) && !is_dash(out.location)) SLEET_TRY(check_writable(&out, err));
+    SLEET_TRY(check_spares_inputs(args, &out, err));
     for (size_t i = 0; i < index; i++) {
-        const output other = output_at(asked, i);
+        const output other = output_at(args, i);
         if (collide(&other, &out))
             return REFUSE(err, "%s and %s both write to %s", other.flag,
                           out.takes_rows ? "another --out" : out.flag,
-                          is_dash(out.place) ? "standard output" : shown.text);
+                          is_dash(out.location) ? "standard output" : shown.text);
     }
     return SLEET_OK;
 }
 
-sleet_status call_check(const call *asked, sleet_error *err) {
-    SLEET_TRY(check_series(asked, err));
-    if (!asked->outs)
+sleet_status arguments_check(const arguments *args, sleet_error *err) {
+    SLEET_TRY(check_series(args, err));
+    if (!args->outs)
         return REFUSE(err, "there is no output: give --out FILE, or --out - for standard output");
-    SLEET_TRY(check_needs(asked, err));
-    SLEET_TRY(check_kafka_settings(asked, err));
-    for (size_t i = 0; i < asked->outs->count + 2; i++) SLEET_TRY(check_output(asked, i, err));
+    SLEET_TRY(check_needs(args, err));
+    SLEET_TRY(check_kafka_settings(args, err));
+    for (size_t i = 0; i < args->outs->count + 2; i++) SLEET_TRY(check_output(args, i, err));
     return SLEET_OK;
 }

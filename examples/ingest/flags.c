@@ -1,19 +1,19 @@
 #include "flags.h"
 
-#include "places.h"
+#include "connectors.h"
 
-#define CALL(kind, member) FLAG_##kind, false, offsetof(call, member)
+#define GLOBAL(kind, member) FLAG_##kind, false, offsetof(arguments, member)
 #define EACH(kind, member) FLAG_##kind, true, offsetof(series, member)
 
 /* clang-format off */
 const flag flags[] = {
     {"Input and output",
-     "--series", "NAME=SOURCE", CALL(SERIES, series),
+     "--series", "NAME=SOURCE", GLOBAL(SERIES, series),
      "a file, a quoted glob, -, or an mqtt://, kafka:// or zmq+tcp:// URL"},
-    {0, "--out", "TARGET", CALL(REPEATED, outs),
+    {0, "--out", "TARGET", GLOBAL(REPEATED, outs),
      ".csv, .jsonl, .db, -, postgresql://, mqtt://, kafka://, zmq+tcp://"},
-    {0, "--rejects", "FILE.jsonl", CALL(TEXT, rejects), "each reading set aside, and why"},
-    {0, "--summary", "FILE.json", CALL(TEXT, summary), "the closing counts"},
+    {0, "--rejects", "FILE.jsonl", GLOBAL(TEXT, rejects), "each reading set aside, and why"},
+    {0, "--summary", "FILE.json", GLOBAL(TEXT, summary), "the closing counts"},
 
     {"Reading: for all series before the first --series, and after one for it alone",
      "--key", "COL|none", EACH(KEY, key), "the column that names the device (device)"},
@@ -57,53 +57,53 @@ const flag flags[] = {
      "go on where Kafka has deleted unread messages"},
 
     {"Event time",
-     "--lateness", "TIME", CALL(DURATION, lateness), "how far out of order readings come (5s)"},
-    {0, "--clock", "stream|device", CALL(CHOICE, clock),
+     "--lateness", "TIME", GLOBAL(DURATION, lateness), "how far out of order readings come (5s)"},
+    {0, "--clock", "stream|device", GLOBAL(CHOICE, clock),
      "whose newest reading lateness counts from (stream)"},
-    {0, "--descending", "", CALL(SWITCH, descending), "the files are newest first"},
-    {0, "--idle-after", "TIME", CALL(PERIOD, idle_after),
+    {0, "--descending", "", GLOBAL(SWITCH, descending), "the files are newest first"},
+    {0, "--idle-after", "TIME", GLOBAL(PERIOD, idle_after),
      "a pipe or live series this long silent holds no row back (10s)"},
-    {0, "--max-wait", "TIME", CALL(PERIOD, max_wait),
+    {0, "--max-wait", "TIME", GLOBAL(PERIOD, max_wait),
      "--clock device: the longest a live row waits (30s)"},
-    {0, "--forget-after", "TIME", CALL(PERIOD, forget_after),
+    {0, "--forget-after", "TIME", GLOBAL(PERIOD, forget_after),
      "--clock device: drop a silent device's state (forever)"},
 
     {"Duplicates: readings with the same key, time and values",
-     "--dedup", "bloom|exact|off", CALL(CHOICE, dedup), "bloom and exact both confirm each one (bloom)"},
-    {0, "--dedup-window", "TIME", CALL(PERIOD, dedup_window), "how long to remember (60s)"},
-    {0, "--fpp", "RATE", CALL(RATE, fpp), "saves memory; may drop this share of new readings (none)"},
-    {0, "--dedup-memory", "SIZE", CALL(BYTES, dedup_memory),
+     "--dedup", "bloom|exact|off", GLOBAL(CHOICE, dedup), "bloom and exact both confirm each one (bloom)"},
+    {0, "--dedup-window", "TIME", GLOBAL(PERIOD, dedup_window), "how long to remember (60s)"},
+    {0, "--fpp", "RATE", GLOBAL(RATE, fpp), "saves memory; may drop this share of new readings (none)"},
+    {0, "--dedup-memory", "SIZE", GLOBAL(BYTES, dedup_memory),
      "per series and worker; then it forgets early (256M)"},
 
     {"Rows",
-     "--tolerance", "TIME", CALL(DURATION, tolerance), "readings this close share a row (0s)"},
-    {0, "--join", "outer|inner|left", CALL(CHOICE, join), "which rows to keep (outer)"},
-    {0, "--fill", "none|previous|linear", CALL(CHOICE, fill), "what goes in empty cells (none)"},
-    {0, "--max-gap", "TIME", CALL(PERIOD, max_gap), "fill no longer gap (forever)"},
-    {0, "--mark-filled", "", CALL(SWITCH, mark_filled), "add a column COL.filled for each"},
-    {0, "--join-memory", "SIZE", CALL(BYTES, join_memory),
+     "--tolerance", "TIME", GLOBAL(DURATION, tolerance), "readings this close share a row (0s)"},
+    {0, "--join", "outer|inner|left", GLOBAL(CHOICE, join), "which rows to keep (outer)"},
+    {0, "--fill", "none|previous|linear", GLOBAL(CHOICE, fill), "what goes in empty cells (none)"},
+    {0, "--max-gap", "TIME", GLOBAL(PERIOD, max_gap), "fill no longer gap (forever)"},
+    {0, "--mark-filled", "", GLOBAL(SWITCH, mark_filled), "add a column COL.filled for each"},
+    {0, "--join-memory", "SIZE", GLOBAL(BYTES, join_memory),
      "per worker; a job that needs more fails (1G)"},
 
     {"Device details",
-     "--devices", "STORE", CALL(TEXT, devices), "FILE.db, postgresql://... or redis://..."},
-    {0, "--devices-table", "NAME", CALL(TEXT, devices_table),
+     "--devices", "STORE", GLOBAL(TEXT, devices), "FILE.db, postgresql://... or redis://..."},
+    {0, "--devices-table", "NAME", GLOBAL(TEXT, devices_table),
      "in Redis, the hashes NAME:KEY (devices)"},
-    {0, "--devices-query", "SELECT", CALL(TEXT, devices_query), "in place of a table"},
-    {0, "--devices-key", "COL", CALL(TEXT, devices_key), "its key column (named as --key)"},
-    {0, "--devices-columns", "COL[,COL]", CALL(LIST, devices_columns), "(all others)"},
-    {0, "--unknown-devices", "keep|reject", CALL(CHOICE, unknown_devices),
+    {0, "--devices-query", "SELECT", GLOBAL(TEXT, devices_query), "in place of a table"},
+    {0, "--devices-key", "COL", GLOBAL(TEXT, devices_key), "its key column (named as --key)"},
+    {0, "--devices-columns", "COL[,COL]", GLOBAL(LIST, devices_columns), "(all others)"},
+    {0, "--unknown-devices", "keep|reject", GLOBAL(CHOICE, unknown_devices),
      "rows whose key it lacks (keep)"},
-    {0, "--devices-cache", "TIME", CALL(PERIOD, devices_cache_for),
+    {0, "--devices-cache", "TIME", GLOBAL(PERIOD, devices_cache_for),
      "how long an answer serves (5m; for unknown keys 30s)"},
-    {0, "--devices-retry", "TIME", CALL(PERIOD, devices_retry_for),
+    {0, "--devices-retry", "TIME", GLOBAL(PERIOD, devices_retry_for),
      "how long to wait for a store that is away (60s)"},
 
     {"Writing",
-     "--out-time", "iso|s|ms|us|ns", CALL(CHOICE, out_time), "how times are written (iso)"},
-    {0, "--out-format", "auto|csv|json", CALL(CHOICE, out_format), "(by extension; else csv)"},
-    {0, "--out-delimiter", "CHAR|tab", CALL(DELIMITER, out_delimiter), "(a comma)"},
-    {0, "--raw", "", CALL(SWITCH, raw), "put no ' before text that looks like a formula"},
-    {0, "--out-table", "NAME", CALL(TEXT, out_table), "in a database (readings)"},
+     "--out-time", "iso|s|ms|us|ns", GLOBAL(CHOICE, out_time), "how times are written (iso)"},
+    {0, "--out-format", "auto|csv|json", GLOBAL(CHOICE, out_format), "(by extension; else csv)"},
+    {0, "--out-delimiter", "CHAR|tab", GLOBAL(DELIMITER, out_delimiter), "(a comma)"},
+    {0, "--raw", "", GLOBAL(SWITCH, raw), "put no ' before text that looks like a formula"},
+    {0, "--out-table", "NAME", GLOBAL(TEXT, out_table), "in a database (readings)"},
     {0},
 };
 /* clang-format on */
@@ -117,7 +117,7 @@ static void print_flag(const flag *shown, FILE *out) {
     fprintf(out, "%*s%s\n", HELP_COLUMN - width, "", shown->help);
 }
 
-void call_print_help(FILE *out) {
+void arguments_print_help(FILE *out) {
     fputs("usage: sleet-ingest --series NAME=SOURCE ... --out TARGET [options]\n"
           "\n"
           "Drops repeated readings, aligns the series into one row for each device and time, adds\n"
@@ -136,7 +136,7 @@ void call_print_help(FILE *out) {
           out);
 }
 
-void call_print_version(FILE *out) {
+void arguments_print_version(FILE *out) {
     fprintf(out, "sleet-ingest %s\n", sleet_version());
-    place_print_connectors(out);
+    connectors_print(out);
 }

@@ -2,7 +2,7 @@
 #ifndef INGEST_FLAGS_H
 #define INGEST_FLAGS_H
 
-#include "call.h"
+#include "arguments.h"
 
 typedef enum flag_kind {
     FLAG_SWITCH,    /* bool */
@@ -24,7 +24,7 @@ typedef struct flag {
     const char *heading; /* in --help, above this flag */
     const char *name, *argument;
     flag_kind kind;
-    bool of_series; /* whether `offset` is into a series or into the call */
+    bool of_series; /* whether `offset` is into a series or into the arguments */
     size_t offset;
     const char *help;
 } flag;

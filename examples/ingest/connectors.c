@@ -1,4 +1,4 @@
-#include "places.h"
+#include "connectors.h"
 
 #include <sleet/json.h>
 #include <sleet/kafka.h>
@@ -17,23 +17,24 @@ typedef struct connector {
     const sleet_store_type *store;
 } connector;
 
-static const connector built_in[PLACE_UNKNOWN + 1] = {
-    [PLACE_FILE] = {.spout = &sleet_file_spout_operator, .sink = &sleet_file_sink_operator},
-    [PLACE_ZEROMQ] = {.spout = &sleet_zeromq_spout_operator, .sink = &sleet_zeromq_sink_operator},
+static const connector built_in[CONNECTOR_UNKNOWN + 1] = {
+    [CONNECTOR_FILE] = {.spout = &sleet_file_spout_operator, .sink = &sleet_file_sink_operator},
+    [CONNECTOR_ZEROMQ] = {.spout = &sleet_zeromq_spout_operator,
+                          .sink = &sleet_zeromq_sink_operator},
 #ifdef WITH_MQTT
-    [PLACE_MQTT] = {.spout = &sleet_mqtt_spout_operator, .sink = &sleet_mqtt_sink_operator},
+    [CONNECTOR_MQTT] = {.spout = &sleet_mqtt_spout_operator, .sink = &sleet_mqtt_sink_operator},
 #endif
 #ifdef WITH_KAFKA
-    [PLACE_KAFKA] = {.spout = &sleet_kafka_spout_operator, .sink = &sleet_kafka_sink_operator},
+    [CONNECTOR_KAFKA] = {.spout = &sleet_kafka_spout_operator, .sink = &sleet_kafka_sink_operator},
 #endif
 #ifdef WITH_SQLITE
-    [PLACE_SQLITE] = {.sink = &sleet_sqlite_sink_operator, .store = &sleet_sqlite_store},
+    [CONNECTOR_SQLITE] = {.sink = &sleet_sqlite_sink_operator, .store = &sleet_sqlite_store},
 #endif
 #ifdef WITH_POSTGRES
-    [PLACE_POSTGRES] = {.sink = &sleet_postgres_sink_operator, .store = &sleet_postgres_store},
+    [CONNECTOR_POSTGRES] = {.sink = &sleet_postgres_sink_operator, .store = &sleet_postgres_store},
 #endif
 #ifdef WITH_REDIS
-    [PLACE_REDIS] = {.store = &sleet_redis_store},
+    [CONNECTOR_REDIS] = {.store = &sleet_redis_store},
 #endif
 };
 
@@ -45,23 +46,23 @@ static const sleet_format *const json_format = NULL;
 
 static const struct {
     const char *name, *library;
-} about[PLACE_UNKNOWN] = {
-    [PLACE_FILE] = {"CSV", NULL},
-    [PLACE_SQLITE] = {"SQLite", "libsqlite3"},
-    [PLACE_POSTGRES] = {"PostgreSQL", "libpq"},
-    [PLACE_REDIS] = {"Redis", "hiredis"},
-    [PLACE_MQTT] = {"MQTT", "libmosquitto"},
-    [PLACE_KAFKA] = {"Kafka", "librdkafka"},
-    [PLACE_ZEROMQ] = {"ZeroMQ", NULL},
+} about[CONNECTOR_UNKNOWN] = {
+    [CONNECTOR_FILE] = {"CSV", NULL},
+    [CONNECTOR_SQLITE] = {"SQLite", "libsqlite3"},
+    [CONNECTOR_POSTGRES] = {"PostgreSQL", "libpq"},
+    [CONNECTOR_REDIS] = {"Redis", "hiredis"},
+    [CONNECTOR_MQTT] = {"MQTT", "libmosquitto"},
+    [CONNECTOR_KAFKA] = {"Kafka", "librdkafka"},
+    [CONNECTOR_ZEROMQ] = {"ZeroMQ", NULL},
 };
 
-static bool is_built_in(place_kind kind) {
+static bool is_built_in(connector_kind kind) {
     return built_in[kind].sink || built_in[kind].store;
 }
 
-void place_print_connectors(FILE *out) {
+void connectors_print(FILE *out) {
     fputs(json_format ? "connectors: JSON" : "connectors:", out);
-    for (place_kind kind = 0; kind < PLACE_UNKNOWN; kind++)
+    for (connector_kind kind = 0; kind < CONNECTOR_UNKNOWN; kind++)
         if (is_built_in(kind)) fprintf(out, " %s", about[kind].name);
     fputc('\n', out);
 }
@@ -71,12 +72,12 @@ static sleet_status refuse_unbuilt(const char *name, const char *library, sleet_
                   library);
 }
 
-static sleet_status require(place_kind kind, sleet_error *err) {
+static sleet_status require(connector_kind kind, sleet_error *err) {
     return is_built_in(kind) ? SLEET_OK
                              : refuse_unbuilt(about[kind].name, about[kind].library, err);
 }
 
-/* Telling places apart */
+/* Telling locations apart */
 
 static bool starts_with(const char *text, const char *prefix) {
     return strncmp(text, prefix, strlen(prefix)) == 0;
@@ -89,43 +90,44 @@ static bool has_extension(const char *path, const sleet_fields *extensions) {
     return false;
 }
 
-bool place_is_url(const char *place) {
-    return strstr(place, "://");
+bool location_is_url(const char *location) {
+    return strstr(location, "://");
 }
 
-place_kind place_kind_of(const char *place) {
+connector_kind connector_kind_of(const char *location) {
     static const struct {
         const char *prefix;
-        place_kind kind;
+        connector_kind kind;
     } schemes[] = {
-        {"postgresql://", PLACE_POSTGRES},
-        {"postgres://", PLACE_POSTGRES},
-        {"redis://", PLACE_REDIS},
-        {"mqtt://", PLACE_MQTT},
-        {"mqtts://", PLACE_MQTT},
-        {"kafka://", PLACE_KAFKA},
-        {ZEROMQ_PREFIX "tcp://", PLACE_ZEROMQ},
-        {ZEROMQ_PREFIX "ipc://", PLACE_ZEROMQ},
+        {"postgresql://", CONNECTOR_POSTGRES},
+        {"postgres://", CONNECTOR_POSTGRES},
+        {"redis://", CONNECTOR_REDIS},
+        {"mqtt://", CONNECTOR_MQTT},
+        {"mqtts://", CONNECTOR_MQTT},
+        {"kafka://", CONNECTOR_KAFKA},
+        {ZEROMQ_PREFIX "tcp://", CONNECTOR_ZEROMQ},
+        {ZEROMQ_PREFIX "ipc://", CONNECTOR_ZEROMQ},
     };
     for (size_t i = 0; i < sizeof schemes / sizeof *schemes; i++)
-        if (starts_with(place, schemes[i].prefix)) return schemes[i].kind;
-    if (place_is_url(place)) return PLACE_UNKNOWN;
-    return has_extension(place, SLEET_FIELDS("db", "sqlite", "sqlite3")) ? PLACE_SQLITE
-                                                                         : PLACE_FILE;
+        if (starts_with(location, schemes[i].prefix)) return schemes[i].kind;
+    if (location_is_url(location)) return CONNECTOR_UNKNOWN;
+    return has_extension(location, SLEET_FIELDS("db", "sqlite", "sqlite3")) ? CONNECTOR_SQLITE
+                                                                            : CONNECTOR_FILE;
 }
 
 /* Standard input and pipes do not count: they mostly carry a file. */
-bool place_is_live(const series *source) {
-    return source->follow || place_is_url(source->source);
+bool series_is_live(const series *source) {
+    return source->follow || location_is_url(source->source);
 }
 
-shown_place place_shown(const char *place) {
-    shown_place shown;
-    const char *scheme_end = strstr(place, "://");
+shown_location location_shown(const char *location) {
+    shown_location shown;
+    const char *scheme_end = strstr(location, "://");
     if (scheme_end)
-        snprintf(shown.text, sizeof shown.text, "%.*s://...", (int)(scheme_end - place), place);
+        snprintf(shown.text, sizeof shown.text, "%.*s://...", (int)(scheme_end - location),
+                 location);
     else
-        snprintf(shown.text, sizeof shown.text, "%s", place);
+        snprintf(shown.text, sizeof shown.text, "%s", location);
     return shown;
 }
 
@@ -141,7 +143,7 @@ static sleet_status add(sleet_builder *builder, sleet_component component,
 /* NULL stands for the spout's own default. */
 static sleet_status choose_format(const series *source, const sleet_format **out,
                                   sleet_error *err) {
-    const bool is_file = !place_is_url(source->source);
+    const bool is_file = !location_is_url(source->source);
     const bool named_json = has_extension(source->source, SLEET_FIELDS("jsonl", "ndjson", "json"));
     const choice format = !source->format && is_file && named_json ? FORMAT_JSON : source->format;
     if (format == (is_file ? FORMAT_MSGPACK : FORMAT_CSV))
@@ -162,16 +164,17 @@ static sleet_mqtt_broker broker_at(const char *url, const series *flags) {
     return broker;
 }
 
-sleet_status place_add_source(sleet_builder *builder, sleet_component component, const call *asked,
-                              const series *source, const sleet_record_rules *rules,
-                              sleet_error *err) {
-    const place_kind kind = place_kind_of(source->source);
-    if (kind != PLACE_FILE && kind != PLACE_MQTT && kind != PLACE_KAFKA && kind != PLACE_ZEROMQ)
+sleet_status connector_add_source(sleet_builder *builder, sleet_component component,
+                                  const arguments *args, const series *source,
+                                  const sleet_record_rules *rules, sleet_error *err) {
+    const connector_kind kind = connector_kind_of(source->source);
+    if (kind != CONNECTOR_FILE && kind != CONNECTOR_MQTT && kind != CONNECTOR_KAFKA &&
+        kind != CONNECTOR_ZEROMQ)
         return REFUSE(
             err,
             "series \"%s\": %s is not a CSV or JSON Lines file, -, or an mqtt://, kafka:// or "
             "zmq+tcp:// URL",
-            source->name, place_shown(source->source).text);
+            source->name, location_shown(source->source).text);
     const sleet_format *format = NULL;
     SLEET_TRY(require(kind, err));
     SLEET_TRY(choose_format(source, &format, err));
@@ -180,51 +183,51 @@ sleet_status place_add_source(sleet_builder *builder, sleet_component component,
         .url = source->source,
         .settings_file = source->kafka_config,
         .settings = source->kafka_settings,
-        .message_key = source->kafka_key ? asked->series[0].key : NULL,
+        .message_key = source->kafka_key ? args->series[0].key : NULL,
         .rules = *rules,
         .format = format,
-        .lateness = asked->lateness,
+        .lateness = args->lateness,
         .arrival_time = source->arrival_time,
         .payload_bytes_max = source->record_bytes_max,
-        .partition_idle_after = asked->idle_after,
+        .partition_idle_after = args->idle_after,
         .skip_expired = source->skip_expired,
     };
-    if (kind == PLACE_KAFKA) return add(builder, component, built_in[kind].spout, &kafka);
+    if (kind == CONNECTOR_KAFKA) return add(builder, component, built_in[kind].spout, &kafka);
 
     /* With a clock for each device, a file's own watermark says nothing, and would only make Dedup
      * forget times that the next device has yet to reach. */
-    const bool has_watermark = asked->clock == CLOCK_OF_STREAM || place_is_live(source);
+    const bool has_watermark = args->clock == CLOCK_OF_STREAM || series_is_live(source);
     const sleet_file_spout_config file = {
         .path = source->source,
         .format = format,
         .rules = *rules,
-        .lateness = has_watermark ? asked->lateness : SLEET_FOREVER,
-        .descending = asked->descending,
+        .lateness = has_watermark ? args->lateness : SLEET_FOREVER,
+        .descending = args->descending,
         .follow = source->follow,
         .delimiter = source->delimiter,
         .encoding = source->encoding,
         .record_bytes_max = source->record_bytes_max,
     };
-    component.idle_after = asked->idle_after;
-    if (kind == PLACE_FILE) return add(builder, component, built_in[kind].spout, &file);
+    component.idle_after = args->idle_after;
+    if (kind == CONNECTOR_FILE) return add(builder, component, built_in[kind].spout, &file);
 
     const sleet_mqtt_spout_config mqtt = {
         .broker = broker_at(source->source, source),
         .rules = *rules,
         .format = format,
-        .lateness = asked->lateness,
+        .lateness = args->lateness,
         .arrival_time = source->arrival_time,
         .skip_retained = source->skip_retained,
         .journal_bytes_max = source->journal_limit,
         .payload_bytes_max = source->record_bytes_max,
     };
-    if (kind == PLACE_MQTT) return add(builder, component, built_in[kind].spout, &mqtt);
+    if (kind == CONNECTOR_MQTT) return add(builder, component, built_in[kind].spout, &mqtt);
 
     const sleet_zeromq_spout_config zeromq = {
         .bind = source->source + strlen(ZEROMQ_PREFIX),
         .rules = *rules,
         .format = format,
-        .lateness = asked->lateness,
+        .lateness = args->lateness,
         .arrival_time = source->arrival_time,
         .journal_bytes_max = source->journal_limit,
         .payload_bytes_max = source->record_bytes_max,
@@ -234,93 +237,93 @@ sleet_status place_add_source(sleet_builder *builder, sleet_component component,
 
 /* The devices' store */
 
-sleet_status place_add_devices(sleet_builder *builder, sleet_component component, const call *asked,
-                               sleet_error *err) {
-    const place_kind kind =
-        place_is_url(asked->devices) ? place_kind_of(asked->devices) : PLACE_SQLITE;
-    if (kind != PLACE_SQLITE && kind != PLACE_POSTGRES && kind != PLACE_REDIS)
+sleet_status connector_add_devices(sleet_builder *builder, sleet_component component,
+                                   const arguments *args, sleet_error *err) {
+    const connector_kind kind =
+        location_is_url(args->devices) ? connector_kind_of(args->devices) : CONNECTOR_SQLITE;
+    if (kind != CONNECTOR_SQLITE && kind != CONNECTOR_POSTGRES && kind != CONNECTOR_REDIS)
         return REFUSE(err, "--devices %s is not a SQLite file, or a postgresql:// or redis:// URL",
-                      place_shown(asked->devices).text);
-    if (kind == PLACE_REDIS && (asked->devices_query || asked->devices_key))
+                      location_shown(args->devices).text);
+    if (kind == CONNECTOR_REDIS && (args->devices_query || args->devices_key))
         return REFUSE(err, "--devices-query and --devices-key are not for Redis");
     SLEET_TRY(require(kind, err));
 
-    const char *table = asked->devices_table ? asked->devices_table : "devices";
+    const char *table = args->devices_table ? args->devices_table : "devices";
     char prefix[256];
     snprintf(prefix, sizeof prefix, "%s:", table);
-    const sleet_redis_store_config redis = {.url = asked->devices, .prefix = prefix};
+    const sleet_redis_store_config redis = {.url = args->devices, .prefix = prefix};
     const sleet_database_store_config database = {
-        .url = asked->devices,
-        .table = asked->devices_query ? NULL : table,
-        .query = asked->devices_query,
-        .key = asked->devices_key ? SLEET_FIELDS(asked->devices_key) : NULL,
+        .url = args->devices,
+        .table = args->devices_query ? NULL : table,
+        .query = args->devices_query,
+        .key = args->devices_key ? SLEET_FIELDS(args->devices_key) : NULL,
     };
     const sleet_store store = {built_in[kind].store,
-                               kind == PLACE_REDIS ? (const void *)&redis : &database};
+                               kind == CONNECTOR_REDIS ? (const void *)&redis : &database};
     const sleet_batch_query_config query = {
         .store = &store,
-        .key = SLEET_FIELDS(asked->series[0].key),
-        .columns = asked->devices_columns,
-        .on_missing = (sleet_on_missing)asked->unknown_devices,
-        .found_lifetime = asked->devices_cache_for,
-        .missing_lifetime = asked->devices_cache_for,
-        .retry_for = asked->devices_retry_for,
+        .key = SLEET_FIELDS(args->series[0].key),
+        .columns = args->devices_columns,
+        .on_missing = (sleet_on_missing)args->unknown_devices,
+        .found_lifetime = args->devices_cache_for,
+        .missing_lifetime = args->devices_cache_for,
+        .retry_for = args->devices_retry_for,
     };
     return add(builder, component, &sleet_batch_query_operator, &query);
 }
 
 /* Sinks */
 
-sleet_status place_add_out(sleet_builder *builder, sleet_component component, const call *asked,
-                           const char *target, sleet_error *err) {
-    const place_kind kind = place_kind_of(target);
-    if (kind == PLACE_REDIS || kind == PLACE_UNKNOWN)
+sleet_status connector_add_out(sleet_builder *builder, sleet_component component,
+                               const arguments *args, const char *target, sleet_error *err) {
+    const connector_kind kind = connector_kind_of(target);
+    if (kind == CONNECTOR_REDIS || kind == CONNECTOR_UNKNOWN)
         return REFUSE(err,
                       "--out %s is not a file, -, or a postgresql://, mqtt://, kafka:// or "
                       "zmq+tcp:// URL",
-                      place_shown(target).text);
+                      location_shown(target).text);
     const sleet_fields *other_formats = SLEET_FIELDS("gz", "zip", "zst", "xls", "xlsx", "parquet");
-    if (kind == PLACE_FILE && !asked->out_format && has_extension(target, other_formats))
+    if (kind == CONNECTOR_FILE && !args->out_format && has_extension(target, other_formats))
         return REFUSE(err, "--out %s: that format is not written; use .csv, .tsv, .jsonl or .db",
                       target);
     SLEET_TRY(require(kind, err));
 
     const sleet_operator *sink = built_in[kind].sink;
-    if (kind == PLACE_FILE)
+    if (kind == CONNECTOR_FILE)
         return add(builder, component, sink,
                    &(sleet_file_sink_config){.path = target,
-                                             .format = (sleet_write_format)asked->out_format,
-                                             .time_unit = (sleet_time_unit)asked->out_time,
-                                             .delimiter = asked->out_delimiter,
-                                             .raw = asked->raw});
-    if (kind == PLACE_ZEROMQ)
+                                             .format = (sleet_write_format)args->out_format,
+                                             .time_unit = (sleet_time_unit)args->out_time,
+                                             .delimiter = args->out_delimiter,
+                                             .raw = args->raw});
+    if (kind == CONNECTOR_ZEROMQ)
         return add(builder, component, sink,
                    &(sleet_zeromq_sink_config){.connect = target + strlen(ZEROMQ_PREFIX)});
-    if (kind == PLACE_KAFKA)
+    if (kind == CONNECTOR_KAFKA)
         return add(builder, component, sink,
                    &(sleet_kafka_sink_config){.url = target,
-                                              .settings_file = asked->common.kafka_config,
-                                              .settings = asked->common.kafka_settings,
-                                              .message_key = asked->series[0].key});
-    if (kind == PLACE_MQTT) {
-        sleet_mqtt_sink_config mqtt = {.broker = broker_at(target, &asked->common)};
+                                              .settings_file = args->common.kafka_config,
+                                              .settings = args->common.kafka_settings,
+                                              .message_key = args->series[0].key});
+    if (kind == CONNECTOR_MQTT) {
+        sleet_mqtt_sink_config mqtt = {.broker = broker_at(target, &args->common)};
         mqtt.client_id = NULL; /* a broker drops the first of two clients with one id */
         return add(builder, component, sink, &mqtt);
     }
     return add(
         builder, component, sink,
         &(sleet_database_sink_config){.url = target,
-                                      .table = asked->out_table ? asked->out_table : "readings",
-                                      .time_unit = (sleet_time_unit)asked->out_time});
+                                      .table = args->out_table ? args->out_table : "readings",
+                                      .time_unit = (sleet_time_unit)args->out_time});
 }
 
-sleet_status place_add_rejects(sleet_builder *builder, sleet_component component,
-                               const call *asked) {
-    const bool named_csv = has_extension(asked->rejects, SLEET_FIELDS("csv", "tsv"));
+sleet_status connector_add_rejects(sleet_builder *builder, sleet_component component,
+                                   const arguments *args) {
+    const bool named_csv = has_extension(args->rejects, SLEET_FIELDS("csv", "tsv"));
     const sleet_file_sink_config file = {
-        .path = asked->rejects,
+        .path = args->rejects,
         .format = named_csv ? SLEET_WRITE_CSV : SLEET_WRITE_JSON_LINES,
-        .raw = asked->raw,
+        .raw = args->raw,
     };
     return add(builder, component, &sleet_file_sink_operator, &file);
 }

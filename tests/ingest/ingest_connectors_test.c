@@ -106,5 +106,5 @@ int main(int argc, char **argv) {
         TEST(two_series_cannot_share_a_client_id),
         TEST(zeromq_carries_rows_to_another_job),
     };
-    return RUN_SUITE("ingest_places", cases, argc, argv);
+    return RUN_SUITE("ingest_connectors", cases, argc, argv);
 }

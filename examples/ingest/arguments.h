@@ -1,6 +1,6 @@
-/* A call of sleet-ingest: what its command line asks for. Text is borrowed from argv. */
-#ifndef INGEST_CALL_H
-#define INGEST_CALL_H
+/* What sleet-ingest's command line asks for. Text is borrowed from argv. */
+#ifndef INGEST_ARGUMENTS_H
+#define INGEST_ARGUMENTS_H
 
 #include <sleet/mqtt.h>
 #include <sleet/sleet.h>
@@ -42,7 +42,7 @@ typedef struct series {
     bool kafka_key, skip_expired;
 } series;
 
-typedef struct call {
+typedef struct arguments {
     enum { WANTS_JOB, WANTS_HELP, WANTS_VERSION } wants;
     sleet_options options;
 
@@ -79,19 +79,19 @@ typedef struct call {
     bool raw;
 
     sleet_arena arena; /* holds the lists */
-} call;
+} arguments;
 
 /* Reads and checks the command line. Release `arena` whatever the result. */
-sleet_status call_read(call *asked, int argc, char *const argv[], sleet_error *err);
+sleet_status arguments_read(arguments *args, int argc, char *const argv[], sleet_error *err);
 
 /* Refuses flags that do not go together, and outputs that would overwrite an input. */
-sleet_status call_check(const call *asked, sleet_error *err);
+sleet_status arguments_check(const arguments *args, sleet_error *err);
 
-void call_print_help(FILE *out);
-void call_print_version(FILE *out);
+void arguments_print_help(FILE *out);
+void arguments_print_version(FILE *out);
 
-static inline bool call_has_key(const call *asked) {
-    return asked->series[0].key;
+static inline bool arguments_has_key(const arguments *args) {
+    return args->series[0].key;
 }
 
 #endif

@@ -1,6 +1,6 @@
 /* Reads the command line. */
+#include "connectors.h"
 #include "flags.h"
-#include "places.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -94,40 +94,39 @@ static sleet_status read_delimiter(const char *text, char *out, sleet_error *err
 
 /* Flags */
 
-static sleet_status begin_series(call *asked, const char *text, sleet_error *err) {
+static sleet_status begin_series(arguments *args, const char *text, sleet_error *err) {
     const size_t name_size = strcspn(text, "=");
     if (!name_size || !text[name_size] || !text[name_size + 1] || memmem(text, name_size, "://", 3))
         return REFUSE(err, "\"%s\" is not NAME=SOURCE, such as temperature=temperature.csv",
-                      place_shown(text).text);
-    if (asked->series_count == SERIES_MAX) return REFUSE(err, "at most %d are taken", SERIES_MAX);
+                      location_shown(text).text);
+    if (args->series_count == SERIES_MAX) return REFUSE(err, "at most %d are taken", SERIES_MAX);
 
-    series *added = &asked->series[asked->series_count++];
-    *added = asked->common;
-    added->name = sleet_arena_printf(&asked->arena, "%.*s", (int)name_size, text);
+    series *added = &args->series[args->series_count++];
+    *added = args->common;
+    added->name = sleet_arena_printf(&args->arena, "%.*s", (int)name_size, text);
     added->source = text + name_size + 1;
-    asked->trailing_flag = NULL;
+    args->trailing_flag = NULL;
     return added->name ? SLEET_OK : sleet_error_set(err, SLEET_ERR_MEMORY, "out of memory");
 }
 
-static sleet_status apply(call *asked, const flag *given, const char *text, sleet_error *err) {
-    series *current =
-        asked->series_count ? &asked->series[asked->series_count - 1] : &asked->common;
-    if (given->of_series && asked->series_count > 1) asked->trailing_flag = given->name;
-    void *member = (given->of_series ? (char *)current : (char *)asked) + given->offset;
+static sleet_status apply(arguments *args, const flag *given, const char *text, sleet_error *err) {
+    series *current = args->series_count ? &args->series[args->series_count - 1] : &args->common;
+    if (given->of_series && args->series_count > 1) args->trailing_flag = given->name;
+    void *member = (given->of_series ? (char *)current : (char *)args) + given->offset;
     switch (given->kind) {
     case FLAG_SWITCH: *(bool *)member = true; break;
     case FLAG_TEXT: *(const char **)member = text; break;
     case FLAG_KEY: *(const char **)member = strcmp(text, "none") == 0 ? NULL : text; break;
-    case FLAG_LIST: return read_list(text, &asked->arena, member, err);
+    case FLAG_LIST: return read_list(text, &args->arena, member, err);
     case FLAG_REPEATED:
-    case FLAG_SETTING: return extend_list(text, &asked->arena, member, err);
+    case FLAG_SETTING: return extend_list(text, &args->arena, member, err);
     case FLAG_CHOICE: return read_choice(text, given->argument, member, err);
     case FLAG_DURATION: return read_duration(text, member, err);
     case FLAG_PERIOD: return read_period(text, member, err);
     case FLAG_BYTES: return read_bytes(text, member, err);
     case FLAG_RATE: return read_rate(text, member, err);
     case FLAG_DELIMITER: return read_delimiter(text, member, err);
-    case FLAG_SERIES: return begin_series(asked, text, err);
+    case FLAG_SERIES: return begin_series(args, text, err);
     }
     return SLEET_OK;
 }
@@ -144,7 +143,7 @@ static sleet_status refuse_unknown(const char *argument, sleet_error *err) {
         return REFUSE(err,
                       "\"%s\" follows no option; an input is given as --series NAME=SOURCE, and a "
                       "glob needs quotes",
-                      place_shown(argument).text);
+                      location_shown(argument).text);
     return REFUSE(err, "there is no option %.*s", (int)strcspn(argument, "="), argument);
 }
 
@@ -181,7 +180,7 @@ static sleet_status check_repeat(const flag *given, const char *value, char *con
 }
 
 /* Reads --flag VALUE or --flag=VALUE, and moves *index past it. */
-static sleet_status read_flag(call *asked, const flag *given, char *const argv[], int *index,
+static sleet_status read_flag(arguments *args, const flag *given, char *const argv[], int *index,
                               sleet_error *err) {
     const int position = *index;
     const char *value = strchr(argv[(*index)++], '=');
@@ -195,7 +194,7 @@ static sleet_status read_flag(call *asked, const flag *given, char *const argv[]
     if (!value || !*value) return REFUSE(err, "%s needs a value: %s", given->name, given->argument);
 
     SLEET_TRY(check_repeat(given, value, argv, position, err));
-    if (apply(asked, given, value, err) == SLEET_OK) return SLEET_OK;
+    if (apply(args, given, value, err) == SLEET_OK) return SLEET_OK;
     return REFUSE(err, "%s: %s", given->name, err->message);
 }
 
@@ -211,16 +210,16 @@ static sleet_status split_time(series *source, sleet_arena *arena, sleet_error *
 }
 
 /* Files need none, and without one their rows do not depend on timing. */
-static void default_max_wait(call *asked) {
-    if (asked->max_wait || asked->clock != CLOCK_OF_DEVICE) return;
-    for (size_t i = 0; i < asked->series_count; i++)
-        if (place_is_live(&asked->series[i])) asked->max_wait = SLEET_SECONDS(30);
+static void default_max_wait(arguments *args) {
+    if (args->max_wait || args->clock != CLOCK_OF_DEVICE) return;
+    for (size_t i = 0; i < args->series_count; i++)
+        if (series_is_live(&args->series[i])) args->max_wait = SLEET_SECONDS(30);
 }
 
-sleet_status call_read(call *asked, int argc, char *const argv[], sleet_error *err) {
+sleet_status arguments_read(arguments *args, int argc, char *const argv[], sleet_error *err) {
     static const char *const default_value[] = {"value"};
     static const sleet_fields default_values = {default_value, 1};
-    *asked = (call){
+    *args = (arguments){
         .common = {.key = "device", .time = "ts", .values = &default_values},
         .lateness = SLEET_SECONDS(5),
     };
@@ -228,21 +227,21 @@ sleet_status call_read(call *asked, int argc, char *const argv[], sleet_error *e
     for (int index = 1; index < argc;) {
         const char *argument = argv[index];
         if (strcmp(argument, "--help") == 0 || strcmp(argument, "-h") == 0)
-            asked->wants = WANTS_HELP;
-        if (strcmp(argument, "--version") == 0) asked->wants = WANTS_VERSION;
-        if (asked->wants != WANTS_JOB) return SLEET_OK;
+            args->wants = WANTS_HELP;
+        if (strcmp(argument, "--version") == 0) args->wants = WANTS_VERSION;
+        if (args->wants != WANTS_JOB) return SLEET_OK;
 
         const flag *own = find_flag(argument);
         const sleet_status status =
-            own ? read_flag(asked, own, argv, &index, err)
-                : sleet_options_parse(&asked->options, argc, argv, &index, err);
+            own ? read_flag(args, own, argv, &index, err)
+                : sleet_options_parse(&args->options, argc, argv, &index, err);
         if (status == SLEET_ERR_NOT_FOUND) return refuse_unknown(argument, err);
         SLEET_TRY(status);
     }
-    for (size_t i = 0; i < asked->series_count; i++)
-        SLEET_TRY(split_time(&asked->series[i], &asked->arena, err));
-    SLEET_TRY(call_check(asked, err));
-    default_max_wait(asked);
-    asked->options.no_progress |= sleet_fields_contains(asked->outs, "-") && isatty(STDOUT_FILENO);
+    for (size_t i = 0; i < args->series_count; i++)
+        SLEET_TRY(split_time(&args->series[i], &args->arena, err));
+    SLEET_TRY(arguments_check(args, err));
+    default_max_wait(args);
+    args->options.no_progress |= sleet_fields_contains(args->outs, "-") && isatty(STDOUT_FILENO);
     return SLEET_OK;
 }

@@ -207,5 +207,5 @@ int main(int argc, char **argv) {
         TEST(outputs_that_cannot_be_written),
         TEST(urls_are_shown_without_their_passwords),
     };
-    return RUN_SUITE("ingest_call", cases, argc, argv);
+    return RUN_SUITE("ingest_arguments", cases, argc, argv);
 }
