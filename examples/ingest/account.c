@@ -1,10 +1,10 @@
 #include "account.h"
 
 #include "connectors.h"
+#include "flags.h"
 
 #include <errno.h>
 #include <inttypes.h>
-#include <math.h>
 #include <stdlib.h>
 
 /* Each figure is counted where it happens; none is worked out from the others but `pending`. */
@@ -84,15 +84,15 @@ static void print_counts(const account *counts) {
 /* Begins a paragraph, unless the count is 0. */
 static bool explain(uint64_t count, const char *what, const char *first) {
     if (count) fprintf(stderr, "%" PRIu64 " %s\n", count, what);
-    if (count && first) fprintf(stderr, "  first: %s\n", first);
+    if (count && first) flags_print_message("  first: ", first, stderr);
     return count > 0;
 }
 
 /* Rounded up by whole seconds. */
 static sleet_duration lateness_needed(const arguments *args, const sleet_report *report) {
-    const double more = ceil(sleet_report_gauge(report, JOIN, "late_by_seconds"));
-    if (more >= (double)(SLEET_FOREVER / SLEET_SECONDS(1))) return SLEET_FOREVER;
-    return sleet_time_add(args->lateness, SLEET_SECONDS((int64_t)more));
+    const sleet_duration more = sleet_time_join_late_by(report, JOIN), second = SLEET_SECONDS(1);
+    const sleet_duration round_up = (second - more % second) % second;
+    return sleet_time_add(args->lateness, sleet_time_add(more, round_up));
 }
 
 static void advise_on_disorder(const arguments *args, const sleet_report *report,
@@ -151,9 +151,7 @@ static void explain_readings(const arguments *args, const sleet_report *report,
 static void name_empty_columns(const series *source, const char *reader,
                                const sleet_report *report) {
     for (size_t i = 0; i < source->values->count; i++) {
-        char gauge[48];
-        snprintf(gauge, sizeof gauge, "field_%zu_has_values", i + (source->key ? 2 : 1));
-        if (sleet_report_gauge(report, reader, gauge) > 0) continue;
+        if (sleet_record_field_has_values(report, reader, i + (source->key ? 2 : 1))) continue;
         fprintf(stderr, "The series \"%s\" has no \"%s\" in any reading: check --value.\n",
                 source->name, source->values->names[i]);
     }

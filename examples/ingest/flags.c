@@ -108,6 +108,45 @@ const flag flags[] = {
 };
 /* clang-format on */
 
+/* The library's messages name a member of a config in backquotes. These flags set those. */
+static const struct {
+    const char *member, *flag;
+} settings[] = {
+    {"`date_column`", "--time date,time"},
+    {"`date_order`", "--date-order"},
+    {"`decimal`", "--decimal"},
+    {"`delimiter`", "--delimiter"},
+    {"`encoding`", "--encoding"},
+    {"`format`", "--format"},
+    {"`max_future`", "--max-future"},
+    {"`record_bytes_max`", "--max-record-bytes"},
+    {"`time_unit`", "--time-unit"},
+    {"`time_zone`", "--time-zone"},
+    {"store's `key`", "--devices-key"},
+};
+
+/* The flag for the setting whose name ends the first `size` bytes of `text`, or NULL. */
+static const char *flag_of_setting_at(const char *text, size_t size) {
+    for (size_t i = 0; i < sizeof settings / sizeof *settings; i++) {
+        const size_t length = strlen(settings[i].member);
+        if (length <= size && memcmp(text + size - length, settings[i].member, length) == 0)
+            return settings[i].flag;
+    }
+    return NULL;
+}
+
+void flags_print_message(const char *prefix, const char *message, FILE *out) {
+    fputs(prefix, out);
+    for (const char *quote = message; (quote = strchr(quote, '`'));) {
+        const size_t size = (size_t)(++quote - message);
+        const char *name = flag_of_setting_at(message, size);
+        if (!name) continue;
+        fprintf(out, "%.*s (%s)", (int)size, message, name);
+        message = quote;
+    }
+    fprintf(out, "%s\n", message);
+}
+
 enum { HELP_COLUMN = 32 };
 
 static void print_flag(const flag *shown, FILE *out) {

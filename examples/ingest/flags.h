@@ -32,4 +32,7 @@ typedef struct flag {
 /* Ends with a flag that has no name. */
 extern const flag flags[];
 
+/* Prints a message of the library's as a line, with the flag after each setting that it names. */
+void flags_print_message(const char *prefix, const char *message, FILE *out);
+
 #endif

@@ -8,6 +8,7 @@
  * connector for each file or URL, and account.c says where every reading went. */
 #include "account.h"
 #include "connectors.h"
+#include "flags.h"
 
 #include <stdlib.h>
 
@@ -146,7 +147,8 @@ static sleet_status run(arguments *args, char *const argv[], sleet_report **repo
 }
 
 static int complain(const arguments *args, sleet_status status, const sleet_error *err) {
-    fprintf(stderr, "sleet-ingest: %s\n", *err->message ? err->message : sleet_status_text(status));
+    flags_print_message("sleet-ingest: ", *err->message ? err->message : sleet_status_text(status),
+                        stderr);
     if (status != SLEET_ERR_INVALID && status != SLEET_ERR_NOT_FOUND) return EXIT_FAILURE;
     if (args->trailing_flag)
         fprintf(stderr,

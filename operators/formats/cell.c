@@ -125,7 +125,7 @@ static const char *read_local_number(sleet_str text, char setting, dialect *seen
     const separator_role role =
         number.separators ? role_of_last(&number, setting, seen) : THOUSANDS;
     if (role == NO_NUMBER) return NULL;
-    if (role == EITHER) return "is ambiguous: set decimal (--decimal) to point or comma";
+    if (role == EITHER) return "is ambiguous: set `decimal` to point or comma";
 
     char plain[LOCAL_NUMBER_MAX] = "-";
     size_t size = number.negative;

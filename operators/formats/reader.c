@@ -130,8 +130,8 @@ static const char *convert_time(sleet_record_reader *reader, sleet_value *value)
                                     &reader->source->dialect, &time);
     if (fault) return fault;
     if (time > reader->horizon)
-        return "is in the future: check time_zone (--time-zone) and time_unit (--time-unit), or "
-               "raise max_future (--max-future)";
+        return "is in the future: check `time_zone` and `time_unit`, or "
+               "raise `max_future`";
     *value = sleet_timestamp(time);
     return NULL;
 }
@@ -158,7 +158,7 @@ const char *reader_convert_cell(sleet_record_reader *reader, size_t index) {
     if (value->type != SLEET_STRING) return NULL;
     if (value->size == 0 && field->required) return "has no value";
     if (sleet_utf8_prefix((sleet_str){value->data, value->size}) == value->size) return NULL;
-    return "is not UTF-8: for a file, set encoding (--encoding), such as to windows-1252";
+    return "is not UTF-8: for a file, set `encoding`, such as to windows-1252";
 }
 
 static const char *blame(sleet_record_reader *reader, size_t index, const char *fault) {

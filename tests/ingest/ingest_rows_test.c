@@ -150,6 +150,30 @@ static void a_job_that_uses_no_reading_fails(void) {
     CHECK_TEXT(contents("out.csv"), "device,ts,a\n");
 }
 
+static void a_setting_in_a_message_gets_its_flag(void) {
+    static const struct {
+        const char *file, *said;
+    } cases[] = {
+        {HEADER "p1,03/04/2024 10:00,1\n", "set `date_order` (--date-order) to dmy"},
+        {HEADER "p1,10:00:01,1\n", "set `date_column` (--time date,time)"},
+        {HEADER "p1,1,\"1,234\"\n", "set `decimal` (--decimal) to point"},
+        {HEADER "p\xff,1,1\n", "set `encoding` (--encoding), such as"},
+        {HEADER "p1,2200-01-01,1\n",
+         "check `time_zone` (--time-zone) and `time_unit` (--time-unit), "
+         "or raise `max_future` (--max-future): p1,2200"},
+        {HEADER "p1,1,0123456789012345678901234567890123456789\n",
+         "raise `record_bytes_max` (--max-record-bytes)"},
+        {"device ts value\n", "set `delimiter` (--delimiter)\n"},
+        {"{\"ts\":1}\n", "set `format` (--format)\n"},
+        {HEADER "`p`,`,1\n", ": `p`,`,1\n"},
+    };
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        scratch_file("a.csv", cases[i].file);
+        CHECK_CONTAINS(process_err(ingest("--series a=a.csv --max-record-bytes 32 --out out.csv")),
+                       cases[i].said);
+    }
+}
+
 static void a_series_without_readings_is_named(void) {
     write_two_series();
     CHECK(!strstr(process_err(ingest_ok(TWO "--workers 1")), "no readings"));
@@ -287,6 +311,7 @@ int main(int argc, char **argv) {
         TEST(a_file_that_a_glob_matches_twice_is_read_once),
         TEST(files_that_are_newest_first),
         TEST(a_job_that_uses_no_reading_fails),
+        TEST(a_setting_in_a_message_gets_its_flag),
         TEST(a_series_without_readings_is_named),
         TEST(a_column_without_values_is_named),
         TEST(a_date_and_a_time_in_two_columns),

@@ -102,7 +102,7 @@ static sleet_status check_header_names(cursor *c, const char *path, const sleet_
     for (size_t i = 0; i < names->count; i++)
         if (sleet_utf8_prefix(str_of(names->names[i])) != strlen(names->names[i]))
             return sleet_fail(c->ctx, SLEET_ERR_INVALID,
-                              "%s: the header is not UTF-8: set encoding (--encoding)", path);
+                              "%s: the header is not UTF-8: set `encoding`", path);
     sleet_error err;
     if (sleet_fields_check(names, &err) == SLEET_OK) return SLEET_OK;
     return sleet_fail(c->ctx, SLEET_ERR_INVALID, "%s: in the header, %s; name the fields to read",

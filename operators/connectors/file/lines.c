@@ -37,8 +37,8 @@ static sleet_status refuse_line(cursor *c, csv_result fault) {
     if (fault == CSV_TOO_LONG) {
         reader->text =
             str_cut(str_cut(reader->text, c->scanner.limits.bytes_max), READER_EXCERPT_BYTES);
-        detail = READER_FAULT(reader, "longer than %zu bytes: raise %s",
-                              c->scanner.limits.bytes_max, "record_bytes_max (--max-record-bytes)");
+        detail = READER_FAULT(reader, "longer than %zu bytes: raise `record_bytes_max`",
+                              c->scanner.limits.bytes_max);
     }
     c->file->skipping = true;
     return reader_reject(reader, detail);
@@ -180,8 +180,7 @@ static sleet_status take_opening_line(cursor *c, size_t reach, size_t *budget) {
 static sleet_status pass_byte_order_mark(cursor *c) {
     sleet_str bytes = c->buffer.text.bytes;
     if (str_take(&bytes, "\xff\xfe") || str_take(&bytes, "\xfe\xff"))
-        return sleet_fail(c->ctx, SLEET_ERR_INVALID,
-                          "%s is not UTF-8: set encoding (--encoding) to UTF-16",
+        return sleet_fail(c->ctx, SLEET_ERR_INVALID, "%s is not UTF-8: set `encoding` to UTF-16",
                           c->file->source.name);
     if (str_take(&bytes, "\ufeff")) read_buffer_consume(&c->buffer, strlen("\ufeff"));
     return SLEET_OK;

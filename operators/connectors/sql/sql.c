@@ -136,8 +136,7 @@ sleet_status sql_source_resolve(sql_source *source, const sleet_store_call *call
     for (size_t i = 0; i < key->count; i++)
         if (find_in_source(source, call, key->names[i], &source->key[i]) != SLEET_OK)
             return sleet_error_set(call->err, SLEET_ERR_NOT_FOUND,
-                                   "%s. Set the store's key (--devices-key) to one of them",
-                                   call->err->message);
+                                   "%s. Set the store's `key` to one of them", call->err->message);
 
     for (size_t i = 0, index; i < sleet_fields_count(call->columns); i++) {
         SLEET_TRY(find_in_source(source, call, call->columns->names[i], &index));

@@ -54,14 +54,14 @@ static void explain_miss(header_search *search, const csv_scanner *scanner, slee
                          const char *absent) {
     const char *advice = "";
     if (!is_readable(line))
-        advice = ". This is not UTF-8 text: unpack it, or set encoding (--encoding)";
+        advice = ". This is not UTF-8 text: unpack it, or set `encoding`";
     else if (line.data[0] == '{' || line.data[0] == '[')
-        advice = ". If this is JSON Lines, set format (--format)";
+        advice = ". If this is JSON Lines, set `format`";
     else if (scanner->count == 1)
-        advice = ". If that is several, set delimiter (--delimiter)";
+        advice = ". If that is several, set `delimiter`";
     else if (find_column(scanner, "date") != SLEET_NO_FIELD &&
              find_column(scanner, "time") != SLEET_NO_FIELD && !is_wanted(search, "date"))
-        advice = ". For a date and a time in two columns, set date_column (--time date,time)";
+        advice = ". For a date and a time in two columns, set `date_column`";
     char list[640] = "";
     list_names(scanner, list, sizeof list);
     sleet_error_set(&search->miss, SLEET_ERR_NOT_FOUND, "no column \"%s\"; the columns are %s%s",

@@ -227,13 +227,12 @@ static const char *settle_day(const written_day *written, sleet_date_order setti
     seen->shown &= ~(unsigned)DIALECT_ORDER_OPEN;
     seen->shown |= (DMY | MDY | YMD) & ~fitting;
     if (fitting & (fitting - 1)) seen->shown |= DIALECT_ORDER_OPEN;
-    return ambiguous ? "is ambiguous: set date_order (--date-order) to dmy, mdy or ymd" : NULL;
+    return ambiguous ? "is ambiguous: set `date_order` to dmy, mdy or ymd" : NULL;
 }
 
 static const char *explain_lack_of_day(sleet_str text) {
     if (peek(text, 1) != ':' && peek(text, 2) != ':') return not_a_time;
-    return "is not a time with a date: if another column has that, set date_column (--time "
-           "DATE,TIME)";
+    return "is not a time with a date: if another column has that, set `date_column`";
 }
 
 const char *date_parse(sleet_str text, sleet_date_order order, dialect *seen, date *out) {
@@ -257,7 +256,7 @@ const char *date_parse(sleet_str text, sleet_date_order order, dialect *seen, da
     if (text.size && !is_zone_name(text)) return not_a_time;
     if (text.size && !out->has_offset)
         return "names its zone without an offset: write the offset, or leave the name out and set "
-               "time_zone (--time-zone)";
+               "`time_zone`";
 
     int64_t day = 0;
     const char *fault = settle_day(&written, order, seen, &day);

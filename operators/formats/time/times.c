@@ -11,7 +11,7 @@ enum {
 };
 
 static const char out_of_range[] = "is outside the years 1678 to 2261";
-static const char wrong_unit[] = "is outside the years 1678 to 2261: check time_unit (--time-unit)";
+static const char wrong_unit[] = "is outside the years 1678 to 2261: check `time_unit`";
 
 /* How many decimal places a unit has above a nanosecond. */
 static int places_of(sleet_time_unit unit, int whole_digits) {
@@ -162,7 +162,7 @@ static const char *from_number(sleet_str text, const decimal *number, const time
         if (looks_like_date(number) && !date_parse(text, rules->order, seen, &when))
             return from_date(&when, rules, seen, out);
         if (looks_like_serial(number))
-            return "may be a spreadsheet's date: set time_unit (--time-unit) to days or s";
+            return "may be a spreadsheet's date: set `time_unit` to days or s";
         if (number->point < 5) seen->shown |= DIALECT_SMALL_EPOCHS;
     }
     return scale(number, places_of(rules->unit, number->point), out) ? NULL : wrong_unit;

@@ -4,6 +4,7 @@
 #define SLEET_RECORD_H
 
 #include <sleet/operator.h>
+#include <sleet/report.h>
 
 SLEET_BEGIN_API
 
@@ -71,6 +72,14 @@ typedef struct sleet_format sleet_format;
 sleet_status sleet_record_reader_new(sleet_context *ctx, const sleet_record_rules *rules,
                                      const sleet_format *format, sleet_record_reader **out);
 void sleet_record_reader_free(sleet_record_reader *reader);
+
+/* Whether a spout's field, neither text nor the time, was ever other than null in a job. */
+static inline bool sleet_record_field_has_values(const sleet_report *report, const char *component,
+                                                 size_t field) {
+    char gauge[48];
+    snprintf(gauge, sizeof gauge, "field_%zu_has_values", field);
+    return sleet_report_gauge(report, component, gauge) > 0;
+}
 
 /* A message from a live source. It holds one record or an array of them, and a record is:
  *   - a map, whose members are found by name. One that is absent is null, but a map that lacks the

@@ -14,6 +14,7 @@
 #define SLEET_TIME_JOIN_H
 
 #include <sleet/operator.h>
+#include <sleet/report.h>
 
 SLEET_BEGIN_API
 
@@ -83,6 +84,13 @@ typedef struct sleet_time_join_config {
 extern const sleet_operator sleet_time_join_operator;
 #define SLEET_TIME_JOIN(...) \
     SLEET_USE(sleet_time_join_operator, sleet_time_join_config, __VA_ARGS__)
+
+/* How much more lateness would have kept the readings that a job's TimeJoin found out of order. */
+static inline sleet_duration sleet_time_join_late_by(const sleet_report *report,
+                                                     const char *component) {
+    const double ns = sleet_report_gauge(report, component, "late_by_seconds") * 1e9 + 0.5;
+    return ns < (double)SLEET_FOREVER ? (sleet_duration)ns : SLEET_FOREVER;
+}
 
 SLEET_END_API
 #endif

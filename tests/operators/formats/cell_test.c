@@ -73,9 +73,9 @@ static void test_each_cell_is_what_it_looks_like(void) {
 
 static void test_three_digits_after_a_mark_are_never_guessed_at(void) {
     use(0, 0);
-    CHECK_CONTAINS(parse("1,234"), "--decimal");
+    CHECK_CONTAINS(parse("1,234"), "`decimal`");
     CHECK_TEXT(parse("1.234"), "1.234f");
-    CHECK_CONTAINS(parse("1,234"), "--decimal");
+    CHECK_CONTAINS(parse("1,234"), "`decimal`");
     CHECK_TEXT(parse("2.5"), "2.5f");
     CHECK_TEXT(parse("1,234"), "1234");
 
@@ -83,10 +83,10 @@ static void test_three_digits_after_a_mark_are_never_guessed_at(void) {
     CHECK_TEXT(parse("21,375"), "21.375f");
     CHECK_TEXT(parse("57.390"), "57.39f");
     CHECK_TEXT(parse("2,5"), "2.5f");
-    CHECK_CONTAINS(parse("1.234"), "--decimal");
+    CHECK_CONTAINS(parse("1.234"), "`decimal`");
     CHECK_TEXT(parse("1.234.567"), "1234567");
     CHECK_TEXT(parse("1 013,25"), "1013.25f");
-    CHECK_CONTAINS(parse("1.001"), "--decimal");
+    CHECK_CONTAINS(parse("1.001"), "`decimal`");
     CHECK_TEXT(parse("1.013,25"), "1013.25f");
     CHECK_TEXT(parse("1.001"), "1001");
 

@@ -98,7 +98,7 @@ static void test_what_is_no_time_is_refused(void) {
     static const char *const cases[][2] = {
         {"", "empty"},
         {"soon", "not a time"},
-        {"14:05:00", "--time DATE,TIME"},
+        {"14:05:00", "`date_column`"},
         {"2024-03-15T14-05", "not a time"},
         {"2024-03-15-05:00", "not a time"},
         {"17105115x0", "not a time"},
@@ -108,10 +108,10 @@ static void test_what_is_no_time_is_refused(void) {
         {"2024-03-15T14:05:00+1:3", "not a time"},
         {"2023-02-29", "no such date"},
         {"13/13/2024", "no such date"},
-        {"2024-03-15 14:05 CET", "--time-zone"},
+        {"2024-03-15 14:05 CET", "`time_zone`"},
         {"9999-12-31", "outside the years"},
-        {"99999999999", "--time-unit"},
-        {"1e400", "--time-unit"},
+        {"99999999999", "`time_unit`"},
+        {"1e400", "`time_unit`"},
     };
     use(NULL, 0, 0);
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
@@ -120,13 +120,13 @@ static void test_what_is_no_time_is_refused(void) {
 
 static void test_an_ambiguous_date_is_settled_by_the_option_or_by_an_earlier_date(void) {
     use(NULL, 0, 0);
-    CHECK_CONTAINS(parse("03/04/2024"), "--date-order");
+    CHECK_CONTAINS(parse("03/04/2024"), "`date_order`");
     CHECK_TEXT(parse("03/03/2024"), "2024-03-03T00:00:00Z");
     CHECK_TEXT(parse("13/03/2024"), "2024-03-13T00:00:00Z");
     CHECK_TEXT(parse("03/04/2024"), "2024-04-03T00:00:00Z");
     CHECK_CONTAINS(parse("03/13/2024"), "another order");
     use(NULL, 0, 0);
-    CHECK_CONTAINS(parse("24-03-15"), "--date-order");
+    CHECK_CONTAINS(parse("24-03-15"), "`date_order`");
     use(NULL, 0, SLEET_DATE_MDY);
     CHECK_TEXT(parse("03/04/2024"), "2024-03-04T00:00:00Z");
     CHECK_TEXT(parse("2024-04-03"), "2024-04-03T00:00:00Z");
@@ -136,7 +136,7 @@ static void test_an_ambiguous_date_is_settled_by_the_option_or_by_an_earlier_dat
 
 static void test_a_spreadsheets_serial_number_needs_its_unit(void) {
     use(NULL, 0, 0);
-    CHECK_CONTAINS(parse("45366.586805556"), "--time-unit");
+    CHECK_CONTAINS(parse("45366.586805556"), "`time_unit`");
     CHECK_TEXT(parse("0.5"), "1970-01-01T00:00:00.500Z");
     CHECK_TEXT(parse("45366.5"), "1970-01-01T12:36:06.500Z");
     use("Europe/Berlin", SLEET_UNIT_DAYS, 0);

@@ -100,7 +100,7 @@ static void test_a_huge_line_and_an_unclosed_quote_swallow_nothing(void) {
     CHECK_INT(r->row_count, ROWS);
     CHECK_INT(r->reject_count, 3);
     CHECK_CONTAINS(r->rejects.data, "2: a quote is not closed");
-    CHECK_CONTAINS(r->rejects.data, "200003: longer than 1048576 bytes: raise record_bytes_max");
+    CHECK_CONTAINS(r->rejects.data, "200003: longer than 1048576 bytes: raise `record_bytes_max`");
     CHECK_CONTAINS(r->rejects.data, "200004: ts \"soon\"");
     CHECK(r->rejects.size < 1000);
 }
@@ -109,7 +109,7 @@ static void test_a_later_line_settles_an_ambiguous_one(void) {
     const char *path = append_text("a.csv", "device\tts\tvalue\na\t01/01/1970 0:00\t1,250\n");
     append_text("a.csv", "a\t02/01/1970 0:00\t2,5\n");
     CHECK_CONTAINS(READ(.path = path, READINGS)->rejects.data,
-                   "3: ts \"02/01/1970 0:00\" is ambiguous: set date_order (--date-order)");
+                   "3: ts \"02/01/1970 0:00\" is ambiguous: set `date_order`");
     CHECK_TEXT(READ(.path = path, READINGS, .date_order = SLEET_DATE_MDY)->rows.data,
                "\"a\" 0 1.25\n\"a\" 2678400 2.5\n");
     for (int i = 0; i < 2000; i++) append_text("a.csv", "a\t03/01/1970 0:00\t1\n");
@@ -123,14 +123,14 @@ static void test_another_encoding_is_read_only_with_the_option(void) {
     const char *latin = scratch_file("a.csv", "device,ts,value\nK\xfc"
                                               "che,1,2\n\x81,2,2\nb,3,2\n");
     CHECK_CONTAINS(READ(.path = latin, READINGS)->rejects.data,
-                   "2: device \"K...\" is not UTF-8: for a file, set encoding (--encoding)");
+                   "2: device \"K...\" is not UTF-8: for a file, set `encoding`");
     const reading *r = READ(.path = latin, READINGS, .encoding = "windows-1252");
     CHECK_TEXT(r->rows.data, "\"K\u00fcche\" 1 2\n\"b\" 3 2\n");
     CHECK_INT(r->reject_count, 1);
 
     static const char utf16[] = "\xff\xfev\0\n\0\x00\xd8\n\0\xfc\0\n\0";
     const char *wide = write_bytes("b.csv", "w", utf16, sizeof utf16 - 1);
-    CHECK_CONTAINS(REFUSAL(.path = wide), "set encoding (--encoding) to UTF-16");
+    CHECK_CONTAINS(REFUSAL(.path = wide), "set `encoding` to UTF-16");
     r = READ(.path = wide, .encoding = "UTF-16");
     CHECK_TEXT(r->rows.data, "\"\u00fc\"\n");
     CHECK_INT(r->reject_count, 1);
@@ -140,7 +140,7 @@ static void test_a_time_in_the_future_is_malformed_and_moves_no_watermark(void) 
     const char *path = scratch_file("a.csv", "device,ts,value\na,2200-01-01,1\na,5,1\n");
     const reading *r = READ(.path = path, READINGS);
     CHECK_TEXT(r->rows.data, "\"a\" 5 1\n");
-    CHECK_CONTAINS(r->rejects.data, "--max-future");
+    CHECK_CONTAINS(r->rejects.data, "`max_future`");
     CHECK_INT(READ(.path = path, READINGS, .max_future = SLEET_FOREVER)->row_count, 2);
 }
 
@@ -160,8 +160,8 @@ static void test_a_wrong_config_is_refused_when_the_job_is_planned(void) {
     CHECK_REFUSED("c.csv: No such file", .path = scratch_path("c.csv"));
     CHECK_REFUSED("no file matches", .path = scratch_path("c*.csv"));
     CHECK_REFUSED("is a folder", .path = scratch_path("."));
-    CHECK_REFUSED("--format", .path = scratch_file("j", "{\"ts\":1}\n"), READINGS);
-    CHECK_REFUSED("--delimiter", .path = scratch_file("s", "device ts value\n"), READINGS);
+    CHECK_REFUSED("`format`", .path = scratch_file("j", "{\"ts\":1}\n"), READINGS);
+    CHECK_REFUSED("`delimiter`", .path = scratch_file("s", "device ts value\n"), READINGS);
     CHECK_REFUSED("in the header", .path = scratch_file("d", "a,a\n"));
     CHECK_REFUSED("is empty", .path = scratch_file("e", ""));
     CHECK_REFUSED("no column \"day\"", .path = path, READINGS, .date_column = "day");

@@ -179,15 +179,15 @@ static const char *convert_cell(model *m, size_t field, sleet_str text, sleet_va
         *out = sleet_timestamp(0);
         const char *fault = times_parse(text, &m->times, &m->seen, &out->time);
         if (fault || out->time < SLEET_SECONDS(4000000000)) return fault;
-        return "is in the future: check time_zone (--time-zone) and time_unit (--time-unit), or "
-               "raise max_future (--max-future)";
+        return "is in the future: check `time_zone` and `time_unit`, or "
+               "raise `max_future`";
     }
     if (field == DEVICE && text.size == 0) return "has no value";
     const char *fault = field == DEVICE ? NULL : cell_parse(out, &m->config->rules, &m->seen);
     const sleet_value missing = sleet_i64(-999);
     if (m->config->missing && sleet_value_equal(out, &missing)) *out = sleet_null();
     if (fault || out->type != SLEET_STRING || sleet_utf8_prefix(text) == text.size) return fault;
-    return "is not UTF-8: for a file, set encoding (--encoding), such as to windows-1252";
+    return "is not UTF-8: for a file, set `encoding`, such as to windows-1252";
 }
 
 static void emit_row(model *m, const sleet_value *row) {
