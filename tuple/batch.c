@@ -69,6 +69,7 @@ void sleet_batch_row(const sleet_batch *batch, size_t row, sleet_value *out) {
 
 /* `to` may be `from`, if the rows ascend. */
 static void gather_cells(sleet_column to, sleet_column from, const uint16_t *rows, size_t count) {
+#pragma GCC unroll 4
     for (size_t i = 0; i < count; i++) {
         const size_t row = rows[i];
         to.words[i] = from.words[row];
@@ -144,15 +145,22 @@ sleet_status sleet_batch_append_rows(sleet_batch *to, const sleet_batch *from, c
     return SLEET_OK;
 }
 
+static inline uint64_t hash_cell(const sleet_batch *batch, sleet_column cells, size_t row,
+                                 uint64_t hash_so_far) {
+    const sleet_value value = sleet_batch_get(batch, cells, row);
+    return sleet_value_hash(&value, hash_so_far);
+}
+
 __attribute__((flatten)) void sleet_batch_hash(const sleet_batch *batch, sleet_key_columns columns,
                                                uint64_t *restrict hashes) {
     const size_t count = batch->count;
-    memset(hashes, 0, count * sizeof *hashes);
+    if (!columns.count) memset(hashes, 0, count * sizeof *hashes);
     for (size_t i = 0; i < columns.count; i++) {
         const sleet_column cells = sleet_batch_column(batch, columns.items[i]);
-        for (size_t row = 0; row < count; row++) {
-            const sleet_value value = sleet_batch_get(batch, cells, row);
-            hashes[row] = sleet_value_hash(&value, hashes[row]);
-        }
+        /* For the first column, the known seed folds into constants. */
+        for (size_t row = 0; !i && row < count; row++)
+            hashes[row] = hash_cell(batch, cells, row, 0);
+        for (size_t row = 0; i && row < count; row++)
+            hashes[row] = hash_cell(batch, cells, row, hashes[row]);
     }
 }

@@ -14,8 +14,8 @@ enum {
     CHUNK_BYTES_MAX = GRAIN << OFFSET_BITS,
     CHUNKS_MAX = (1 << (32 - OFFSET_BITS)) - 1,
 
+    CACHE_LINE = 64,
     SLOTS_MIN = 8,
-    CACHED_SLOTS_MAX = 1 << 16, /* so few are likely to be in the processor's cache */
 };
 
 /* One more than a node's chunk number and its offset there, so that 0 is no node. */
@@ -103,8 +103,8 @@ static bool add_chunk(sleet_table *table, size_t least) {
     size_t size = table->node_bytes / 2 + CHUNK_BYTES_MIN;
     if (size > CHUNK_BYTES_MAX) size = CHUNK_BYTES_MAX;
     size = size < least ? least : size - size % least;
-    char *bytes = malloc(size);
-    if (!bytes) return false;
+    void *bytes; /* aligned, so that nodes of a cache line's size each take just one */
+    if (posix_memalign(&bytes, CACHE_LINE, size)) return false;
     table->chunks[table->chunk_count++] = (chunk){.bytes = bytes, .size = (uint32_t)size};
     table->node_bytes += size;
     return true;
@@ -241,7 +241,7 @@ void *sleet_table_find(const sleet_table *table, sleet_values key, uint64_t hash
 }
 
 static void *add(sleet_table *table, sleet_values key, uint64_t hash) {
-    const bool crowded = table->count >= (table->mask + 1) / 8 * 5;
+    const bool crowded = table->count >= (table->mask + 1) / 2;
     if (crowded && !grow_slots(table)) return NULL;
     node *made = new_node(table, key, hash);
     if (!made) return NULL;
@@ -255,20 +255,20 @@ void *sleet_table_insert(sleet_table *table, sleet_values key, uint64_t hash) {
     return entry ? entry : add(table, key, hash);
 }
 
-/* In a large table the wait is for the slot. In a small one the slot is at hand, and the wait is
- * for the node. */
-void sleet_table_prefetch(const sleet_table *table, uint64_t hash) {
+/* Most keys lie in their own slot or the next, and choosing between those takes no branch. */
+void *sleet_table_guess(const sleet_table *table, uint64_t hash) {
     const size_t home = (size_t)hash & table->mask;
-    if (table->mask >= CACHED_SLOTS_MAX) {
-        __builtin_prefetch(&table->slots[home]);
-        return;
-    }
     const slot likely =
         table->slots[(home + (table->slots[home].hash != (uint32_t)hash)) & table->mask];
-    if (!likely.node) return;
-    const node *candidate = node_at(table, likely.node);
+    if (likely.hash != (uint32_t)hash || !likely.node) return NULL;
+    node *candidate = node_at(table, likely.node);
     __builtin_prefetch(candidate);
     __builtin_prefetch((const sleet_value *)key_room(table, candidate) + 1);
+    return candidate + 1;
+}
+
+void sleet_table_prefetch(const sleet_table *table, uint64_t hash) {
+    __builtin_prefetch(&table->slots[(size_t)hash & table->mask]);
 }
 
 void sleet_table_remove(sleet_table *table, void *entry) {

@@ -314,6 +314,7 @@ static sleet_status process_columns(sleet_context *ctx, sleet_batch *in) {
     const size_t may_pass = line_length(self) ? 0 : in->count;
     size_t passed = 0, kept_count = 0, missing = 0;
     for (size_t bytes = 0; passed < may_pass; passed++) {
+        sleet_keyed_prefetch(self->cache.entries, entries, passed, may_pass);
         cache_entry *entry = entries[passed];
         if (entry->expires <= now) break;
         size_t row_count = entry->copied_rows;

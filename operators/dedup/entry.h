@@ -8,7 +8,7 @@
 #ifndef DEDUP_ENTRY_H
 #define DEDUP_ENTRY_H
 
-#include <sleet/value.h>
+#include <sleet/batch.h>
 
 enum { ENTRY_BYTES_MAX = 16 };
 
@@ -16,15 +16,11 @@ typedef struct dedup_entry {
     uint64_t low, high;
 } dedup_entry;
 
-/* The room that entry_put_value needs besides a string or a binary, and that entry_finish needs. */
-enum { ENTRY_VALUE_ROOM = 9, ENTRY_FINISH_ROOM = 8 + ENTRY_BYTES_MAX };
-
-/* Writes a value, and returns the end. No value's bytes begin another's. */
-char *entry_put_value(char *out, sleet_value value);
-
-/* Makes the entry of the values from `start` to `end`, and of a time that is `offset` into its
- * generation. That is 0 if the time is not in the key. */
-dedup_entry entry_finish(char *start, char *end, uint64_t offset, sleet_duration window);
+/* Writes each row's entry. It is made of these columns, and of a time that is `offsets[row]` into
+ * its generation, which is 0 if the time is not in the key. */
+sleet_status entries_make(const sleet_batch *batch, sleet_key_columns columns,
+                          const uint64_t *offsets, sleet_duration window, sleet_buffer *scratch,
+                          dedup_entry *entries);
 
 /* The size without the zeros at the end. */
 static inline unsigned entry_size(dedup_entry entry) {
@@ -35,9 +31,14 @@ static inline unsigned entry_size(dedup_entry entry) {
 /* Reads an entry that was stored in `width` bytes. */
 dedup_entry entry_load(const char *bytes, size_t width);
 
-uint64_t entry_hash(dedup_entry entry);
+/* For the filters, which are made anew from the entries, so it may change. */
+static inline uint64_t entry_hash(dedup_entry entry) {
+    const uint64_t bits =
+        (entry.low ^ entry.high * UINT64_C(0xd6e8feb86659fd93)) * UINT64_C(0xbf58476d1ce4e5b9);
+    return (bits ^ bits >> 32) * UINT64_C(0x94d049bb133111eb) ^ bits >> 29;
+}
 
-/* Reads a value of a key as layout 1 saved it: as entry_put_value writes one, but with no decimals.
+/* Reads a value of a key as layout 1 saved it: as an entry has it, but with no decimals.
  * A string or a binary borrows from the bytes. False if they are cut short or make no value. */
 bool entry_take_value(sleet_str *bytes, sleet_value *out);
 

@@ -32,6 +32,8 @@ static line *line_at(const set_store *store, line_number number) {
 
 static bool add_slab(set_store *store) {
     line *slab = aligned_alloc(sizeof(line), SLAB_LINES * sizeof(line));
+    if (slab)
+        *slab = (line){.chunk = {.width = 0}}; /* line 0 stands for none: a chunk without room */
     if (slab && sleet_buffer_append(&store->slabs, &slab, sizeof slab) == SLEET_OK) return true;
     free(slab);
     return false;
@@ -83,7 +85,8 @@ static bool chunk_holds(const set_chunk *chunk, dedup_entry entry) {
     return false;
 }
 
-static bool bucket_holds(const set_store *store, const set_bucket *bucket, dedup_entry entry) {
+__attribute__((noinline)) static bool bucket_holds(const set_store *store, const set_bucket *bucket,
+                                                   dedup_entry entry) {
     for (line_number number = bucket->chunk; number;) {
         const set_chunk *chunk = &line_at(store, number)->chunk;
         number = chunk->older;
@@ -107,10 +110,12 @@ static void widen(set_chunk *chunk, size_t width) {
     chunk->width = (uint8_t)width;
 }
 
-static sleet_status bucket_append(set_store *store, set_bucket *bucket, dedup_entry entry) {
-    const size_t size = entry_size(entry) > WIDTH_MIN ? entry_size(entry) : WIDTH_MIN;
-    set_chunk *chunk = bucket->chunk ? &line_at(store, bucket->chunk)->chunk : NULL;
-    if (!chunk ||
+/* Gives the bucket a newest chunk that has room for an entry of this size. */
+__attribute__((noinline)) static sleet_status make_room(set_store *store, set_bucket *bucket,
+                                                        size_t size) {
+    set_chunk *chunk = &line_at(store, bucket->chunk)->chunk;
+    if (size < WIDTH_MIN) size = WIDTH_MIN;
+    if (!bucket->chunk ||
         (chunk->count + 1U) * (size > chunk->width ? size : chunk->width) > sizeof chunk->entries) {
         const line_number number = take_line(store);
         if (!number) return SLEET_ERR_MEMORY;
@@ -119,6 +124,16 @@ static sleet_status bucket_append(set_store *store, set_bucket *bucket, dedup_en
         bucket->chunk = number;
     }
     if (size > chunk->width) widen(chunk, size);
+    return SLEET_OK;
+}
+
+static inline sleet_status bucket_append(set_store *store, set_bucket *bucket, dedup_entry entry) {
+    set_chunk *chunk = &line_at(store, bucket->chunk)->chunk;
+    if (entry_size(entry) > chunk->width ||
+        (chunk->count + 1U) * chunk->width > sizeof chunk->entries) {
+        SLEET_TRY(make_room(store, bucket, entry_size(entry)));
+        chunk = &line_at(store, bucket->chunk)->chunk;
+    }
     const size_t width = chunk->width;
     if (width > ENTRY_BYTES_MAX) __builtin_unreachable(); /* which leaves only the short copies */
     sleet_copy_short(chunk->entries + chunk->count++ * width, (const char *)&entry, width);
@@ -155,8 +170,8 @@ static uint64_t capacity_of(const entry_set *set) {
     return ((uint64_t)set->mask + 1) * SET_BUCKET_ENTRIES;
 }
 
-static sleet_status insert(set_store *store, entry_set *set, dedup_entry entry, uint64_t hash,
-                           bool *seen) {
+static inline sleet_status insert(set_store *store, entry_set *set, dedup_entry entry,
+                                  uint64_t hash, bool *seen) {
     set_bucket *bucket = bucket_for(set, hash);
     if (!bucket->chunk && !bucket->filter && !(bucket->filter = take_line(store)))
         return SLEET_ERR_MEMORY;

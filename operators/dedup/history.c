@@ -56,7 +56,7 @@ void history_close(dedup_history *history) {
 /* A series' generations */
 
 /* The place of the first older generation whose number is at least this. */
-static size_t older_place(const dedup_series *series, int64_t number) {
+__attribute__((noinline)) static size_t older_place(const dedup_series *series, int64_t number) {
     size_t place = series->older_count;
     if (place && series->older[place - 1].number == number) return place - 1;
     for (size_t low = 0; low < place;) {
@@ -69,7 +69,7 @@ static size_t older_place(const dedup_series *series, int64_t number) {
     return place;
 }
 
-static generation *find_generation(dedup_series *series, int64_t number) {
+static inline generation *find_generation(dedup_series *series, int64_t number) {
     if (number >= series->newest.number)
         return number == series->newest.number && series->newest.set.count ? &series->newest : NULL;
     const size_t place = older_place(series, number);
@@ -132,8 +132,8 @@ __attribute__((noinline)) static generation *add_generation(dedup_history *histo
     return arm(history, series, number) == SLEET_OK ? added : NULL;
 }
 
-static sleet_status add(dedup_history *history, dedup_series *series, int64_t number,
-                        dedup_entry entry, uint64_t hash, bool *seen) {
+static inline sleet_status add(dedup_history *history, dedup_series *series, int64_t number,
+                               dedup_entry entry, uint64_t hash, bool *seen) {
     generation *own = find_generation(series, number);
     if (!own && !(own = add_generation(history, series, number))) return SLEET_ERR_MEMORY;
     return entry_set_add(&history->store, &own->set, entry, hash, seen);
@@ -167,8 +167,11 @@ sleet_status history_expire(dedup_history *history, sleet_time watermark) {
     if (oldest_kept <= history->oldest_kept) return SLEET_OK;
     history->oldest_kept = oldest_kept;
     for (dedup_series *series;
-         (series = sleet_keyed_take_due(history->keyed, OLDEST_TIMER, oldest_kept - 1));)
+         (series = sleet_keyed_take_due(history->keyed, OLDEST_TIMER, oldest_kept - 1));) {
+        const dedup_series *soon = sleet_keyed_upcoming(history->keyed, OLDEST_TIMER);
+        if (soon) __builtin_prefetch(soon->older);
         SLEET_TRY(drop_through(history, series, oldest_kept - 1));
+    }
     return SLEET_OK;
 }
 
@@ -186,13 +189,6 @@ sleet_status history_trim(dedup_history *history) {
 
 /* Judging */
 
-typedef struct sighting {
-    dedup_entry entry;
-    uint64_t hash;
-    int64_t generation;
-    uint64_t offset; /* of its time, into that generation */
-} sighting;
-
 static dedup_series *series_of_group(const dedup_history *history, uint32_t group) {
     return sleet_keyed_block(history->keyed, SLEET_VALUES(sleet_i64(group)));
 }
@@ -207,63 +203,28 @@ static sleet_status find_series(dedup_history *history, sleet_batch *in, void **
     return SLEET_OK;
 }
 
-/* Trying the series' newest generation first spares most tuples a division. */
-static void place_time(const dedup_settings *settings, const dedup_series *series, sleet_time time,
-                       sighting *out) {
+/* Writes the time's generation, and returns how far into that it is. A multiplication nearly always
+ * finds it, at a fraction of what a division costs. */
+static inline uint64_t place_time(const dedup_settings *settings, double per_window,
+                                  sleet_time time, int64_t *number) {
     const uint64_t window = (uint64_t)settings->window;
-    out->generation = series->newest.number;
-    out->offset = (uint64_t)time - (uint64_t)out->generation * window;
-    if (out->offset < window && (time < 0) == (out->generation < 0)) return;
-    out->generation = dedup_generation(settings, time);
-    out->offset = (uint64_t)time - (uint64_t)out->generation * window;
-}
-
-static void finish_sighting(const dedup_history *history, char *end, sighting *out) {
-    const dedup_settings *settings = history->settings;
-    out->entry = entry_finish(history->bytes.data, end, settings->time_in_key ? out->offset : 0,
-                              settings->window);
-    out->hash = entry_hash(out->entry);
-}
-
-static sleet_status reserve_bytes(dedup_history *history, size_t text_bytes) {
-    return sleet_buffer_reserve(&history->bytes, history->entry_columns.count * ENTRY_VALUE_ROOM +
-                                                     text_bytes + ENTRY_FINISH_ROOM);
-}
-
-static sleet_status sight_row(dedup_history *history, const sleet_batch *in, size_t row,
-                              sighting *out) {
-    size_t size = 0, text_bytes = 0;
-    for (size_t i = 0; i < history->entry_columns.count; i++) {
-        const sleet_value value =
-            sleet_batch_get(in, sleet_batch_column(in, history->entry_columns.items[i]), row);
-        if (value.size) SLEET_TRY(reserve_bytes(history, text_bytes += value.size));
-        size = (size_t)(entry_put_value(history->bytes.data + size, value) - history->bytes.data);
-    }
-    finish_sighting(history, history->bytes.data + size, out);
-    return SLEET_OK;
+    *number = time > 0 && time < INT64_MAX / 2 ? (int64_t)((double)time * per_window) : 0;
+    if ((uint64_t)time - (uint64_t)*number * window >= window)
+        *number = dedup_generation(settings, time);
+    return (uint64_t)time - (uint64_t)*number * window;
 }
 
 static bool generation_holds(const dedup_history *history, dedup_series *series, int64_t number,
-                             const sighting *key) {
+                             dedup_entry entry) {
     const generation *found = find_generation(series, number);
-    return found && entry_set_contains(&history->store, &found->set, key->entry, key->hash);
+    return found && entry_set_contains(&history->store, &found->set, entry, entry_hash(entry));
 }
 
-static sleet_status judge(dedup_history *history, dedup_series *series, const sighting *key,
-                          sleet_duration late_by, uint8_t *verdict) {
-    const int64_t own = key->generation;
-    const unsigned passed =
-        dedup_windows_passed(history->settings, own, key->offset, late_by, history->oldest_kept);
-    if (passed > 1) {
-        *verdict = DEDUP_UNCHECKED;
-        return SLEET_OK;
-    }
-    bool seen = !history->settings->time_in_key &&
-                ((!passed && own > INT64_MIN && generation_holds(history, series, own - 1, key)) ||
-                 (own < INT64_MAX && generation_holds(history, series, own + 1, key)));
-    if (!seen) SLEET_TRY(add(history, series, own, key->entry, key->hash, &seen));
-    *verdict = seen ? DEDUP_REPEAT : DEDUP_NEW;
-    return SLEET_OK;
+static bool adjacent_holds(const dedup_history *history, dedup_series *series, int64_t own,
+                           bool before_is_live, dedup_entry entry) {
+    return (before_is_live && own > INT64_MIN &&
+            generation_holds(history, series, own - 1, entry)) ||
+           (own < INT64_MAX && generation_holds(history, series, own + 1, entry));
 }
 
 /* Two generations are live for most of the time, so only a series with more can have one to drop.
@@ -274,32 +235,67 @@ static void expire_on_own_clock(dedup_history *history, dedup_series *series) {
     drop_older(history, series, dedup_oldest_generation(history->settings, watermark));
 }
 
-/* The series' blocks, and then their filters and newest entries, are loaded in passes of their own,
- * so that the cache misses of many rows overlap. */
+/* Where each row of a batch belongs. */
+typedef struct sightings {
+    void *series[SLEET_BATCH_ROWS_MAX];
+    int64_t generations[SLEET_BATCH_ROWS_MAX];
+    uint64_t offsets[SLEET_BATCH_ROWS_MAX]; /* of their times, into those generations */
+    dedup_entry entries[SLEET_BATCH_ROWS_MAX];
+    uint64_t hashes[SLEET_BATCH_ROWS_MAX];
+} sightings;
+
+static sleet_status sight(dedup_history *history, sleet_batch *in, const sleet_time *times,
+                          sightings *restrict out) {
+    static const uint64_t no_offsets[SLEET_BATCH_ROWS_MAX];
+    const dedup_settings *settings = history->settings;
+    const double per_window = 1 / (double)settings->window;
+    SLEET_TRY(find_series(history, in, out->series));
+    for (size_t row = 0; row < in->count; row++)
+        out->offsets[row] = place_time(settings, per_window, times[row], &out->generations[row]);
+    return entries_make(in, history->entry_columns,
+                        settings->time_in_key ? out->offsets : no_offsets, settings->window,
+                        &history->bytes, out->entries);
+}
+
+static inline void prefetch_set(const dedup_history *history, const sightings *rows, size_t row) {
+    const dedup_series *series = rows->series[row];
+    entry_set_prefetch(&history->store, &series->newest.set, rows->hashes[row]);
+    if (rows->generations[row] < series->newest.number) __builtin_prefetch(series->older);
+}
+
 sleet_status history_judge(dedup_history *history, sleet_batch *in, const sleet_time *times,
                            uint8_t *verdicts) {
+    const dedup_settings settings = *history->settings; /* a copy, which no store can alias */
     const size_t count = in->count;
-    void *all_series[SLEET_BATCH_ROWS_MAX];
-    sighting keys[SLEET_BATCH_ROWS_MAX];
-    SLEET_TRY(find_series(history, in, all_series));
-    SLEET_TRY(reserve_bytes(history, 0));
+    sightings rows;
+    SLEET_TRY(sight(history, in, times, &rows));
+    for (size_t row = 0; row < count; row++) rows.hashes[row] = entry_hash(rows.entries[row]);
+
+    const size_t ahead = SLEET_KEYED_AHEAD / 2;
+    for (size_t row = 0; row < count && row < ahead; row++) prefetch_set(history, &rows, row);
     for (size_t row = 0; row < count; row++) {
-        const dedup_series *series = all_series[row];
-        place_time(history->settings, series, times[row], &keys[row]);
-        SLEET_TRY(sight_row(history, in, row, &keys[row]));
-        entry_set_prefetch(&history->store, &series->newest.set, keys[row].hash);
-    }
-    for (size_t row = 0; row < count; row++) {
-        dedup_series *series = all_series[row];
+        sleet_keyed_prefetch(history->keyed, rows.series, row, count);
+        if (row + ahead < count) prefetch_set(history, &rows, row + ahead);
+        dedup_series *series = rows.series[row];
         sleet_duration late_by = in->late_by[row];
-        if (history->settings->key_clocks) {
+        if (settings.key_clocks) {
             late_by = sleet_keyed_observe(history->keyed, series, in->origin->input, times[row]);
             expire_on_own_clock(history, series);
         }
-        if (verdicts[row] == DEDUP_NEW)
-            SLEET_TRY(judge(history, series, &keys[row], late_by, &verdicts[row]));
-        if (!series->newest.set.count)
-            SLEET_TRY(sleet_keyed_wake_by(history->keyed, series, OLDEST_TIMER, MAY_BE_EMPTY));
+        const unsigned passed = dedup_windows_passed(
+            &settings, rows.generations[row], rows.offsets[row], late_by, history->oldest_kept);
+        if (passed > 1 || verdicts[row] != DEDUP_NEW) {
+            if (passed > 1) verdicts[row] = DEDUP_UNCHECKED;
+            if (!series->newest.set.count)
+                SLEET_TRY(sleet_keyed_wake_by(history->keyed, series, OLDEST_TIMER, MAY_BE_EMPTY));
+            continue;
+        }
+        bool seen = !settings.time_in_key && adjacent_holds(history, series, rows.generations[row],
+                                                            !passed, rows.entries[row]);
+        if (!seen)
+            SLEET_TRY(add(history, series, rows.generations[row], rows.entries[row],
+                          rows.hashes[row], &seen));
+        verdicts[row] = seen ? DEDUP_REPEAT : DEDUP_NEW;
     }
     return remove_empty_series(history);
 }
@@ -312,25 +308,10 @@ sleet_status history_add(dedup_history *history, dedup_series *series, int64_t n
     return add(history, series, number, entry, entry_hash(entry), &seen);
 }
 
-sleet_status history_add_key(dedup_history *history, uint32_t group, const sleet_value *tuple,
-                             sleet_time time) {
-    const sleet_key_columns named = history->series_columns, rest = history->entry_columns;
-    history->bytes.size = 0;
-    SLEET_TRY(sleet_buffer_reserve(&history->bytes, named.count * sizeof(sleet_value)));
-    sleet_value *name = (sleet_value *)history->bytes.data;
-    for (size_t i = 0; i < named.count; i++) name[i] = tuple[named.items[i]];
-    dedup_series *series =
-        history->by_group ? series_of_group(history, group)
-                          : sleet_keyed_block(history->keyed, (sleet_values){name, named.count});
-    if (!series) return SLEET_ERR_MEMORY;
-
-    size_t text_bytes = 0;
-    for (size_t i = 0; i < rest.count; i++) text_bytes += tuple[rest.items[i]].size;
-    SLEET_TRY(reserve_bytes(history, text_bytes));
-    char *end = history->bytes.data;
-    for (size_t i = 0; i < rest.count; i++) end = entry_put_value(end, tuple[rest.items[i]]);
-    sighting key;
-    place_time(history->settings, series, time, &key);
-    finish_sighting(history, end, &key);
-    return history_add(history, series, key.generation, key.entry);
+sleet_status history_add_keys(dedup_history *history, sleet_batch *keys, const sleet_time *times) {
+    sightings rows;
+    SLEET_TRY(sight(history, keys, times, &rows));
+    for (size_t row = 0; row < keys->count; row++)
+        SLEET_TRY(history_add(history, rows.series[row], rows.generations[row], rows.entries[row]));
+    return SLEET_OK;
 }

@@ -31,7 +31,7 @@ typedef struct dedup_history {
     bool by_group;
     sleet_key_columns series_columns; /* the partition's, if `by_group` */
     sleet_key_columns entry_columns;  /* the rest of the key, without the time */
-    sleet_buffer bytes;               /* of the entry that is being made */
+    sleet_buffer bytes;               /* room for a long key, or for a record */
     int64_t oldest_kept;              /* the generations before it have expired for all series */
     uint64_t *forgotten;              /* counts the keys that the limit cost */
 } dedup_history;
@@ -56,8 +56,7 @@ sleet_status history_trim(dedup_history *history);
 sleet_status history_add(dedup_history *history, dedup_series *series, int64_t number,
                          dedup_entry entry);
 
-/* The same for a whole key, given as the values of a tuple, whose time is not read. */
-sleet_status history_add_key(dedup_history *history, uint32_t group, const sleet_value *tuple,
-                             sleet_time time);
+/* The same for whole keys, given as rows that have at least the key's cells. */
+sleet_status history_add_keys(dedup_history *history, sleet_batch *keys, const sleet_time *times);
 
 #endif

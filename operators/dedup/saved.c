@@ -134,28 +134,39 @@ static sleet_status restore_series(const dedup_restorer *restorer, uint32_t grou
 }
 
 /* An exact set of layout 1. A time in its keys counts from the start of the set's slice. */
-static sleet_status take_whole_keys(const dedup_restorer *restorer, sleet_value *tuple) {
+static sleet_status take_whole_keys(const dedup_restorer *restorer, sleet_batch *batch) {
     const dedup_settings *settings = restorer->history->settings;
-    const sleet_fields *fields = sleet_input_schema(restorer->ctx, 0)->fields;
-    const uint64_t length = (uint64_t)restorer->filters->slice_length;
-    const sleet_time start = (sleet_time)((uint64_t)restorer->slice * length);
+    const sleet_schema *schema = sleet_input_schema(restorer->ctx, 0);
+    const uint64_t start = (uint64_t)restorer->slice * (uint64_t)restorer->filters->slice_length;
     sleet_str bytes = {restorer->whole_keys.data, restorer->whole_keys.size};
-    for (int64_t key = 0; key < restorer->keys; key++) {
-        for (size_t i = 0; i < settings->key->count; i++)
-            if (!entry_take_value(&bytes,
-                                  &tuple[sleet_fields_index(fields, settings->key->names[i])]))
-                return SLEET_ERR_STATE;
-        const uint64_t into = settings->time_in_key ? tuple[settings->time_field].u64 : 0;
-        SLEET_TRY(history_add_key(restorer->history, restorer->group, tuple,
-                                  (sleet_time)((uint64_t)start + into)));
+    for (int64_t left = restorer->keys; left;) {
+        sleet_time times[SLEET_BATCH_ROWS_MAX];
+        SLEET_TRY(sleet_batch_start(batch, schema->fields->count, SLEET_BATCH_ROWS));
+        batch->origin = &(const sleet_origin){.schema = schema};
+        for (; left && !sleet_batch_is_full(batch); left--, batch->count++) {
+            times[batch->count] = (sleet_time)start;
+            for (size_t i = 0; i < settings->key->count; i++) {
+                const size_t column = sleet_fields_index(schema->fields, settings->key->names[i]);
+                sleet_value value;
+                if (!entry_take_value(&bytes, &value)) return SLEET_ERR_STATE;
+                if (column == settings->time_field) {
+                    times[batch->count] = (sleet_time)(start + value.u64);
+                    value =
+                        sleet_timestamp(sleet_time_mirror(times[batch->count], schema->descending));
+                }
+                SLEET_TRY(
+                    sleet_batch_set(batch, sleet_batch_column(batch, column), batch->count, value));
+            }
+        }
+        SLEET_TRY(history_add_keys(restorer->history, batch, times));
     }
     return bytes.size ? SLEET_ERR_STATE : SLEET_OK;
 }
 
 static sleet_status restore_whole_keys(dedup_restorer *restorer) {
-    sleet_value *tuple = calloc(sleet_input_schema(restorer->ctx, 0)->fields->count, sizeof *tuple);
-    const sleet_status status = tuple ? take_whole_keys(restorer, tuple) : SLEET_ERR_MEMORY;
-    free(tuple);
+    sleet_batch batch = {0};
+    const sleet_status status = take_whole_keys(restorer, &batch);
+    sleet_batch_release(&batch);
     restorer->whole_keys.size = 0;
     return status;
 }

@@ -108,7 +108,7 @@ static sleet_status restore_reading(join_task *join, join_key *key, const saved_
     if (saved->index >= join->plan.input_count ||
         saved->rest.count != join->plan.inputs[saved->index].column_count)
         return SLEET_ERR_STATE;
-    join->newest = join_later(join->newest, sleet_time_add(saved->time, 1));
+    join->newest = join_later(join->newest, saved->time);
     return join_admit(join, key, saved->index, saved->time, saved->rest.items);
 }
 

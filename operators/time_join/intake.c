@@ -7,6 +7,9 @@
 /* To place a reading further back than this would move too much, so it joins the unsorted tail. */
 enum { MOVED_ENTRIES_MAX = 4096 };
 
+/* So many entries are moved one by one, before a search is worth it. */
+enum { NEAR_THE_BACK = 16 };
+
 /* Setting readings aside */
 
 static const char *detail_for(const join_task *join, sleet_reason reason) {
@@ -152,87 +155,113 @@ sleet_status join_sort_runs(join_task *join, join_key *key) {
 
 /* Readings */
 
-sleet_status join_admit(join_task *join, join_key *key, size_t input, sleet_time time,
-                        const sleet_value *values) {
-    const size_t width = join->plan.inputs[input].column_count;
+static sleet_status make_room(join_task *join, join_key *key, size_t input) {
     join_run *run = &key->runs[input];
-    if (run->end == run->capacity) {
-        if (run->unsorted) SLEET_TRY(sort_run(join, key, input)); /* which may free some */
-        SLEET_TRY(join_run_make_room(join->keyed, run, width));
-    }
-    uint32_t place = run->unsorted ? run->end : join_run_place_for(run, width, time);
+    if (run->unsorted) SLEET_TRY(sort_run(join, key, input)); /* which may free some */
+    return join_run_make_room(join->keyed, run, join->plan.inputs[input].column_count);
+}
+
+/* Opens a gap for a reading that does not belong near the back, and returns its place. */
+static uint32_t open_far_gap(join_task *join, join_run *run, size_t width, sleet_time time) {
+    const uint32_t place = run->unsorted ? run->end : join_run_place_for(run, width, time);
     if (run->unsorted || run->end - place > MOVED_ENTRIES_MAX) {
-        place = run->end;
         run->unsorted++;
         join->has_unsorted = true;
+        return run->end;
     }
-    join_entry *reading = join_run_at(run, width, place);
-    if (place < run->end)
-        memmove(join_run_at(run, width, place + 1), reading,
-                (run->end - place) * join_entry_size(width));
-    run->end++;
+    memmove(join_run_at(run, width, place + 1), join_run_at(run, width, place),
+            (run->end - place) * join_entry_size(width));
+    return place;
+}
+
+JOIN_FOR_EACH_WIDTH sleet_status admit(join_task *join, join_key *key, size_t input, size_t width,
+                                       sleet_time time, const sleet_value *values) {
+    join_run *const own = &key->runs[input];
+    if (own->end == own->capacity) SLEET_TRY(make_room(join, key, input));
+    const join_run run = *own;
+    uint32_t place = run.end;
+    if (run.unsorted || (run.end - run.first > NEAR_THE_BACK &&
+                         join_run_at(&run, width, run.end - NEAR_THE_BACK)->time > time))
+        place = open_far_gap(join, own, width, time);
+    else
+        for (; place > run.first && join_run_at(&run, width, place - 1)->time > time; place--)
+            memcpy(join_run_at(&run, width, place), join_run_at(&run, width, place - 1),
+                   join_entry_size(width));
+    own->end++;
     key->earliest = join_earlier(key->earliest, time);
+
+    join_entry *reading = join_run_at(&run, width, place);
     reading->time = time;
     sleet_status status = SLEET_OK; /* every cell is written, so that the run can be released */
     for (size_t i = 0; i < width; i++)
         if (join_cell_store(join->keyed, &reading->cells[i], values[i]) != SLEET_OK)
             status = SLEET_ERR_MEMORY;
-    if (status != SLEET_OK || run->unsorted || !follows_a_tie(run, width, place)) return status;
+    if (status != SLEET_OK || !follows_a_tie(&run, width, place) || own->unsorted) return status;
     return settle_ties(join, key, input, place);
 }
 
-static sleet_status admit_row(join_task *join, join_key *key, const sleet_batch *in, size_t row,
-                              sleet_time time) {
-    const join_input *input = &join->plan.inputs[in->origin->input];
-    for (size_t i = 0; i < input->column_count; i++)
-        join->values[i] = sleet_batch_get(in, sleet_batch_column(in, input->value_fields[i]), row);
-    return join_admit(join, key, in->origin->input, time, join->values);
+sleet_status join_admit(join_task *join, join_key *key, size_t input, sleet_time time,
+                        const sleet_value *values) {
+    return admit(join, key, input, join->plan.inputs[input].column_count, time, values);
 }
 
-/* A reading is late only against what its own input has sent for its key, so the rows do not depend
- * on how the inputs interleave, unless a wait is cut short. */
-static sleet_status take_on_key_clock(join_task *join, join_key *key, const sleet_batch *in,
-                                      size_t row, sleet_time time) {
-    join_clock *clock = join_clock_of(join, key);
-    const sleet_duration late_by = sleet_keyed_observe(join->keyed, key, in->origin->input, time);
-    if (late_by || time < clock->closed) return set_late(join, in, row, late_by);
-    SLEET_TRY(admit_row(join, key, in, row, time));
-    if (join->tick) clock->reached[0] = join_later(clock->reached[0], sleet_time_add(time, 1));
-    return join_arm(join, key);
+/* A key may be made for a late reading alone. Other rows of the batch may have it too, so it is
+ * its timer that removes it. */
+static sleet_status refuse_late(join_task *join, join_key *key, const sleet_batch *in, size_t row,
+                                sleet_duration late_by) {
+    SLEET_TRY(set_late(join, in, row, late_by));
+    if (join->clock_offset || key->earliest != SLEET_TIME_MAX) return SLEET_OK;
+    return sleet_keyed_wake_by(join->keyed, key, JOIN_ROW_TIMER, SLEET_TIME_MIN);
 }
 
-static sleet_status take_on_stream_clock(join_task *join, join_key *key, const sleet_batch *in,
-                                         size_t row, sleet_time time) {
-    if (in->late_by[row] > 0 || time < join->closed) {
-        SLEET_TRY(set_late(join, in, row, in->late_by[row]));
-        /* The key may be new. It has other rows of this batch to come, so it is removed later. */
-        if (key->earliest != SLEET_TIME_MAX) return SLEET_OK;
-        return sleet_keyed_wake_by(join->keyed, key, JOIN_ROW_TIMER, SLEET_TIME_MIN);
-    }
-    if (time >= join->newest) join->newest = sleet_time_add(time, 1);
-    SLEET_TRY(admit_row(join, key, in, row, time));
-    return sleet_keyed_wake_by(join->keyed, key, JOIN_ROW_TIMER,
-                               sleet_time_add(time, join->plan.config.tolerance));
+JOIN_FOR_EACH_WIDTH void prefetch_back(const join_key *key, size_t input, size_t width) {
+    const join_run *run = &key->runs[input];
+    const uintptr_t end = (uintptr_t)run->entries + run->end * join_entry_size(width);
+    __builtin_prefetch((const void *)(end - 3 * join_entry_size(width)));
+    __builtin_prefetch((const void *)(end + join_entry_size(width) - 1));
 }
 
-/* The keys' blocks and then the ends of their runs are loaded first, so that the cache misses of
- * many readings overlap. */
-sleet_status join_take_batch(join_task *join, sleet_batch *in) {
-    const size_t count = in->count, input = in->origin->input;
-    const size_t width = join->plan.inputs[input].column_count;
-    void *keys[SLEET_BATCH_ROWS_MAX];
-    SLEET_TRY(sleet_keyed_blocks(join->keyed, in, keys));
-    for (size_t row = 0; row < count; row++) {
-        const join_run *run = &((const join_key *)keys[row])->runs[input];
-        const uintptr_t end = (uintptr_t)run->entries + run->end * join_entry_size(width);
-        __builtin_prefetch((const void *)(end - 2 * join_entry_size(width)));
-        __builtin_prefetch((const void *)(end + join_entry_size(width)));
-    }
-    const uint64_t *times = sleet_batch_column(in, join->plan.inputs[input].time_field).words;
-    for (size_t row = 0; row < count; row++) {
-        const sleet_time time = sleet_time_mirror((sleet_time)times[row], join->plan.descending);
-        SLEET_TRY(join->clock_offset ? take_on_key_clock(join, keys[row], in, row, time)
-                                     : take_on_stream_clock(join, keys[row], in, row, time));
+/* On a key's clock a reading is late only against what its own input has sent for the key, so the
+ * rows do not depend on how the inputs interleave, unless a wait is cut short. */
+JOIN_FOR_EACH_WIDTH sleet_status take_rows(join_task *join, const sleet_batch *in, void **keys,
+                                           size_t width, sleet_value *values) {
+    const sleet_batch batch = *in; /* a copy, which no store can alias */
+    const size_t input = batch.origin->input, *const fields = join->plan.inputs[input].value_fields;
+    const uint64_t *times = sleet_batch_column(&batch, join->plan.inputs[input].time_field).words;
+    const sleet_column first_value = sleet_batch_column(&batch, fields[0]);
+    const sleet_time mirror = sleet_time_mirror(0, join->plan.descending);
+
+    const size_t ahead = SLEET_KEYED_AHEAD / 2;
+    for (size_t row = 0; row < batch.count && row < ahead; row++)
+        prefetch_back(keys[row], input, width);
+    for (size_t row = 0; row < batch.count; row++) {
+        sleet_keyed_prefetch(join->keyed, keys, row, batch.count);
+        if (row + ahead < batch.count) prefetch_back(keys[row + ahead], input, width);
+        join_key *key = keys[row];
+        join_clock *clock = join->clock_offset ? join_clock_of(join, key) : NULL;
+        const sleet_time time = (sleet_time)times[row] ^ mirror, earliest = key->earliest;
+        const sleet_duration late_by =
+            clock ? sleet_keyed_observe(join->keyed, key, input, time) : batch.late_by[row];
+        if (late_by > 0 || time < (clock ? clock->closed : join->closed)) {
+            SLEET_TRY(refuse_late(join, key, in, row, late_by));
+            continue;
+        }
+        values[0] = sleet_batch_get(&batch, first_value, row);
+        for (size_t i = 1; i < width; i++)
+            values[i] = sleet_batch_get(&batch, sleet_batch_column(&batch, fields[i]), row);
+        SLEET_TRY(admit(join, key, input, width, time, values));
+        join->newest = join_later(join->newest, time);
+        if (clock && join->tick)
+            clock->reached[0] = join_later(clock->reached[0], sleet_time_add(time, 1));
+        if (clock || time < earliest) SLEET_TRY(join_arm(join, key));
     }
     return SLEET_OK;
+}
+
+sleet_status join_take_batch(join_task *join, sleet_batch *in) {
+    const size_t width = join->plan.inputs[in->origin->input].column_count;
+    void *keys[SLEET_BATCH_ROWS_MAX];
+    SLEET_TRY(sleet_keyed_blocks(join->keyed, in, keys));
+    if (width == 1) return take_rows(join, in, keys, 1, &(sleet_value){0});
+    return take_rows(join, in, keys, width, join->values);
 }

@@ -13,6 +13,10 @@
 #include "plan.h"
 #include "run.h"
 
+/* Most inputs have one value. A function so marked is compiled once for a width of 1 and once for
+ * any, from the same source. */
+#define JOIN_FOR_EACH_WIDTH __attribute__((always_inline)) static inline
+
 /* A key's timers in event time. The second is at the time of its first row that waits for fill. */
 enum { JOIN_ROW_TIMER, JOIN_WAITING_TIMER };
 
@@ -56,14 +60,15 @@ typedef struct join_task {
     sleet_duration tick;              /* of max_wait; 0 without */
 
     sleet_time closed; /* on the stream's clock: earlier readings are late */
-    sleet_time newest; /* one past the greatest time that was taken in */
+    sleet_time newest; /* the greatest time that was taken in */
     bool flushing;     /* rows leave without waiting */
     bool has_unsorted; /* some run may have an unsorted tail */
 
     sleet_batch out;
-    join_entry *row;     /* the row that is closing; its cells are null in between */
-    sleet_value *values; /* room for a record of a checkpoint, or a reject */
-    bool *covered;       /* room for each column */
+    join_entry *row;        /* the row that is closing; its cells own nothing in between */
+    join_entry *no_reading; /* all nulls, at the greatest time */
+    sleet_value *values;    /* room for a record of a checkpoint, or a reject */
+    bool *covered;          /* room for each column */
 
     uint64_t *used, *late_after_wait;
     double *late_by_seconds, *state_bytes;
@@ -134,7 +139,7 @@ sleet_status join_earliest_to_come(join_task *join, sleet_time *out);
 /* Closes the key's next row. It leaves, waits for linear fill, or is set aside as unmatched. */
 sleet_status join_close_row(join_task *join, join_key *key);
 
-/* Fills the row and writes it to `out`. Its cells are left null. */
+/* Fills the row and writes it to `out`. Its cells own nothing afterwards. */
 sleet_status join_write_row(join_task *join, join_key *key, join_entry *row);
 
 /* fill.c */

@@ -1,6 +1,6 @@
 #include "run.h"
 
-enum { CAPACITY_MIN = 4, NEAR_THE_BACK = 8 };
+enum { CAPACITY_MIN = 4 };
 
 /* The entries slide to the front, and the run gets a new size unless that left it between a quarter
  * and three quarters full. So it follows a backlog up and down, at a constant cost for each entry.
@@ -25,8 +25,6 @@ sleet_status join_run_make_room(sleet_keyed *keyed, join_run *run, size_t width)
 
 uint32_t join_run_place_for(const join_run *run, size_t width, sleet_time time) {
     uint32_t low = run->first, high = run->end;
-    for (; low < high && run->end - high < NEAR_THE_BACK; high--)
-        if (join_run_at(run, width, high - 1)->time <= time) return high;
     while (low < high) {
         const uint32_t middle = low + (high - low) / 2;
         if (join_run_at(run, width, middle)->time <= time)

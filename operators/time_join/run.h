@@ -46,7 +46,8 @@ static inline bool join_run_is_empty(const join_run *run) {
 /* Makes room for an entry at the end. The entries may move, and `first` change. */
 sleet_status join_run_make_room(sleet_keyed *keyed, join_run *run, size_t width);
 
-/* The place after the last entry whose time is at most `time`. The run must be sorted. */
+/* The place after the last entry whose time is at most `time`, by binary search. The run must be
+ * sorted. */
 uint32_t join_run_place_for(const join_run *run, size_t width, sleet_time time);
 
 /* Removes an entry whose cells own nothing. */

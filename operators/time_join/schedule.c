@@ -8,7 +8,7 @@ typedef struct join_step {
     sleet_time due; /* the time that the watermark has passed, or must pass */
 } join_step;
 
-static bool has_readings(const join_task *join, const join_key *key) {
+static inline bool has_readings(const join_task *join, const join_key *key) {
     bool any = key->earliest != SLEET_TIME_MAX; /* but a reading may have that very time */
     for (size_t i = 0; !any && i < join->plan.input_count; i++)
         any = !join_run_is_empty(&key->runs[i]);
@@ -20,14 +20,15 @@ bool join_has_rows(const join_task *join, const join_key *key) {
 }
 
 /* Whether a row at `time` need wait no longer for the watermark to pass `due`. */
-static bool is_ready(const join_task *join, const join_key *key, sleet_time time, sleet_time due) {
+static inline bool is_ready(const join_task *join, const join_key *key, sleet_time time,
+                            sleet_time due) {
     if (!join->clock_offset) return due < join->closed || join->flushing;
     const join_clock *clock = join_clock_of(join, key);
     return due < clock->closed || join->flushing || (join->tick && time < clock->overdue);
 }
 
 /* A row gives up on linear fill only after every row that could end its gap has closed. */
-static join_step next_step(const join_task *join, join_key *key) {
+static inline join_step next_step(const join_task *join, join_key *key) {
     const bool has_waiting = join_has_waiting_rows(join, key);
     const sleet_time fill_due = has_waiting ? join_fill_due(join, key) : SLEET_TIME_MAX;
     if (fill_due == SLEET_TIME_MIN) return (join_step){JOIN_RELEASE_ROW, fill_due};
@@ -41,7 +42,7 @@ static join_step next_step(const join_task *join, join_key *key) {
 }
 
 /* Times on different keys' clocks do not compare, so only a key that is ready has its timer set. */
-static sleet_status arm_on_key_clock(join_task *join, join_key *key, join_step step) {
+static inline sleet_status arm_on_key_clock(join_task *join, join_key *key, join_step step) {
     join_clock *clock = join_clock_of(join, key);
     if (join->tick && !clock->next_tick && join_has_rows(join, key)) {
         clock->next_tick = sleet_time_add(sleet_keyed_now(join->keyed), join->tick);
@@ -51,7 +52,7 @@ static sleet_status arm_on_key_clock(join_task *join, join_key *key, join_step s
     return sleet_keyed_wake_by(join->keyed, key, JOIN_ROW_TIMER, SLEET_TIME_MIN);
 }
 
-static sleet_status arm_on_stream_clock(join_task *join, join_key *key, join_step step) {
+static inline sleet_status arm_on_stream_clock(join_task *join, join_key *key, join_step step) {
     if (join_has_waiting_rows(join, key))
         SLEET_TRY(sleet_keyed_wake_by(join->keyed, key, JOIN_WAITING_TIMER,
                                       join_first_waiting(join, key)->time));
@@ -69,7 +70,7 @@ static sleet_status arm_on_stream_clock(join_task *join, join_key *key, join_ste
     return sleet_keyed_wake_by(join->keyed, key, JOIN_ROW_TIMER, step.due);
 }
 
-static sleet_status arm_for(join_task *join, join_key *key, join_step step) {
+static inline sleet_status arm_for(join_task *join, join_key *key, join_step step) {
     return join->clock_offset ? arm_on_key_clock(join, key, step)
                               : arm_on_stream_clock(join, key, step);
 }

@@ -76,10 +76,12 @@ static sleet_status join_open(sleet_context *ctx) {
     const size_t columns = join->plan.column_count;
     sleet_arena *arena = sleet_context_arena(ctx);
     join->row = sleet_arena_alloc(arena, 1, join_entry_size(columns));
+    join->no_reading = sleet_arena_alloc(arena, 1, join_entry_size(columns));
     join->values = sleet_arena_alloc(arena, JOIN_RECORD_EXTRA + join->plan.key_count + columns,
                                      sizeof *join->values);
     join->covered = sleet_arena_alloc(arena, columns, sizeof *join->covered);
     if (arena->exhausted) return SLEET_ERR_MEMORY;
+    join->no_reading->time = SLEET_TIME_MAX;
     SLEET_TRY(open_keys(join));
     SLEET_TRY(sleet_counter(ctx, "used", &join->used));
     SLEET_TRY(sleet_counter(ctx, "late_after_wait", &join->late_after_wait));
@@ -162,7 +164,8 @@ static sleet_status join_flush_rows(sleet_context *ctx) {
     join_task *join = sleet_state(ctx);
     if (!join->flushing) {
         join->flushing = true;
-        join->closed = join_later(join->closed, join->newest);
+        if (sleet_keyed_count(join->keyed))
+            join->closed = join_later(join->closed, sleet_time_add(join->newest, 1));
         SLEET_TRY(join_arm_all(join));
     }
     SLEET_TRY(run(join));

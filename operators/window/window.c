@@ -288,7 +288,10 @@ static sleet_status window_process_columns(sleet_context *ctx, sleet_batch *in) 
 
     void *blocks[SLEET_BATCH_ROWS_MAX];
     SLEET_TRY(sleet_keyed_blocks(store->keyed, in, blocks));
-    for (size_t row = 0; row < in->count; row++) window_series_prefetch(store, blocks[row]);
+    for (size_t row = 0; row < in->count; row++) {
+        sleet_keyed_prefetch(store->keyed, blocks, row, in->count);
+        window_series_prefetch(store, blocks[row]);
+    }
     SLEET_TRY((plan->by_count ? take_by_count : take_by_time)(ctx, self, in, blocks));
     SLEET_TRY(publish(ctx, self));
     if (!sleet_keyed_is_over_limit(store->keyed)) return SLEET_OK;

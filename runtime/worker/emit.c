@@ -169,11 +169,14 @@ static sleet_status settle_times(task *t, const sleet_schema *schema, sleet_batc
     const sleet_column times = sleet_batch_column(batch, schema->time_field);
     const sleet_time watermark = t->out.watermark,
                      mirror = sleet_time_mirror(0, schema->descending);
-    sleet_duration *const late_by = batch->late_by;
-    for (size_t row = 0, count = batch->count; row < count; row++) {
-        if (times.types[row] != SLEET_TIME) return refuse_time(t, schema, times.types[row]);
+    const size_t count = batch->count;
+    if (count && (times.types[0] != SLEET_TIME || memcmp(times.types, times.types + 1, count - 1)))
+        for (size_t row = 0; row < count; row++)
+            if (times.types[row] != SLEET_TIME) return refuse_time(t, schema, times.types[row]);
+    for (size_t row = 0; row < count; row++) {
         const sleet_time time = (sleet_time)times.words[row] ^ mirror;
-        if (time < watermark) late_by[row] = lateness_at(watermark, time, late_by[row]);
+        if (time < watermark)
+            batch->late_by[row] = lateness_at(watermark, time, batch->late_by[row]);
     }
     return SLEET_OK;
 }

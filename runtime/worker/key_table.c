@@ -1,6 +1,7 @@
 #include "runtime/worker/key_table.h"
 
 enum { UNUSED_BYTES_MAX = 1 << 20 };
+#define AHEAD ((size_t)16)
 
 sleet_status key_table_init(key_table *table) {
     /* Id 0 is never given out, so a zeroed entry is a new one. */
@@ -44,26 +45,73 @@ static bool has_ids(const key_table *table, const sleet_batch *batch, sleet_key_
     return true;
 }
 
-/* Each step is a loop of its own, so that the cache misses of many rows overlap. */
+static inline uint64_t difference_at(const char *a, const char *b, size_t offset) {
+    uint64_t left, right;
+    memcpy(&left, a + offset, sizeof left);
+    memcpy(&right, b + offset, sizeof right);
+    return left ^ right;
+}
+
+/* Most names are compared as two or three words, which may overlap. */
+static inline bool same_bytes(const char *a, const char *b, size_t size) {
+    if (size < 8 || size > 24) return memcmp(a, b, size) == 0;
+    return !(difference_at(a, b, 0) | difference_at(a, b, size / 2 - 4) |
+             difference_at(a, b, size - 8));
+}
+
+/* False also for a key that is equal only by value, such as 7.0 for 7. */
+static inline bool is_plainly(sleet_values key, const sleet_value *values, size_t count) {
+    if (key.count != count) return false;
+    for (size_t i = 0; i < count; i++) {
+        const sleet_value *a = &key.items[i], *b = &values[i];
+        if (a->type != b->type || a->size != b->size ||
+            !(sleet_value_has_data(b) ? same_bytes(a->data, b->data, b->size) : a->u64 == b->u64))
+            return false;
+    }
+    return true;
+}
+
+/* A row's slot is loaded, then its entry, and then its key is compared. Each of those runs some
+ * rows behind the one before, so that no step waits for memory. It is compiled once for a key of
+ * one value, and once for any. */
+__attribute__((always_inline)) static inline sleet_status
+look_up(key_table *table, const sleet_batch *batch, sleet_key_columns key, const uint64_t *hashes,
+        sleet_value *room) {
+    const sleet_batch rows = *batch; /* a copy, which no store can alias */
+    const sleet_table *const entries = table->entries;
+    const key_entry *guesses[SLEET_BATCH_ROWS_MAX];
+    for (size_t row = 0; row < rows.count && row < 2 * AHEAD; row++)
+        sleet_table_prefetch(entries, hashes[row]);
+    for (size_t row = 0; row < rows.count && row < AHEAD; row++)
+        guesses[row] = sleet_table_guess(entries, hashes[row]);
+    for (size_t row = 0; row < rows.count; row++) {
+        if (row + 2 * AHEAD < rows.count) sleet_table_prefetch(entries, hashes[row + 2 * AHEAD]);
+        if (row + AHEAD < rows.count)
+            guesses[row + AHEAD] = sleet_table_guess(entries, hashes[row + AHEAD]);
+        for (size_t i = 0; i < key.count; i++)
+            room[i] = sleet_batch_get(&rows, sleet_batch_column(&rows, key.items[i]), row);
+        const key_entry *entry = guesses[row];
+        if (!entry || !is_plainly(sleet_table_key(entries, entry), room, key.count))
+            entry = key_table_insert(table, (sleet_values){room, key.count}, hashes[row]);
+        if (!entry) return SLEET_ERR_MEMORY;
+        rows.keys.ids[row] = entry->id;
+    }
+    return SLEET_OK;
+}
+
 sleet_status key_table_identify(key_table *table, sleet_batch *batch, sleet_key_columns key,
                                 sleet_value *room) {
     if (has_ids(table, batch, key)) return SLEET_OK;
-    const size_t count = batch->count;
     uint64_t hashes[SLEET_BATCH_ROWS_MAX];
     sleet_batch_hash(batch, key, hashes);
-    for (size_t row = 0; row < count; row++) sleet_table_prefetch(table->entries, hashes[row]);
-
     batch->keys.rows = 0;
-    for (size_t row = 0; row < count; row++) {
-        for (size_t i = 0; i < key.count; i++)
-            room[i] = sleet_batch_get(batch, sleet_batch_column(batch, key.items[i]), row);
-        const key_entry *entry =
-            key_table_insert(table, (sleet_values){room, key.count}, hashes[row]);
-        if (!entry) return SLEET_ERR_MEMORY;
-        batch->keys.ids[row] = entry->id;
-    }
+    if (key.count == 1)
+        SLEET_TRY(
+            look_up(table, batch, (sleet_key_columns){&(size_t){*key.items}, 1}, hashes, room));
+    else
+        SLEET_TRY(look_up(table, batch, key, hashes, room));
     batch->keys.columns = key;
-    batch->keys.rows = count;
+    batch->keys.rows = batch->count;
     batch->keys.epoch = table->epoch;
     return SLEET_OK;
 }

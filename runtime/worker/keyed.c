@@ -36,7 +36,7 @@ struct sleet_keyed {
     size_t id_capacity, count, bytes;
     bool any_changed;
 
-    size_t record_size, watermarks_offset, seen_offset;
+    size_t record_size, prefetched_bytes, watermarks_offset, seen_offset;
     key_record *free_records;
     timers timers[TIMER_COUNT]; /* one that keys do not have is all zeros */
 };
@@ -74,11 +74,11 @@ static sleet_status lay_out_records(sleet_keyed *keyed) {
         sizeof(key_record) + round_up(config->block_size, sizeof(sleet_time));
     keyed->seen_offset = keyed->watermarks_offset + clocks * sizeof(sleet_time);
     size_t size = keyed->seen_offset + (has_timer(config, EXPIRY_TIMER) ? sizeof(sleet_time) : 0);
-    const size_t loaded = size < PREFETCH_BYTES_MAX ? size : PREFETCH_BYTES_MAX;
+    keyed->prefetched_bytes = size < PREFETCH_BYTES_MAX ? size : PREFETCH_BYTES_MAX;
     for (size_t timer = 0; timer < TIMER_COUNT; timer++) {
         if (!has_timer(config, timer)) continue;
         const size_t offset = timer ? size : offsetof(key_record, first_timer);
-        SLEET_TRY(timers_init(&keyed->timers[timer], offset, loaded));
+        SLEET_TRY(timers_init(&keyed->timers[timer], offset, keyed->prefetched_bytes));
         if (timer) size += sizeof(sleet_time);
     }
     keyed->record_size = round_up(size, size > CACHE_LINE / 2 ? CACHE_LINE : CACHE_LINE / 2);
@@ -240,6 +240,17 @@ static sleet_status note_seen(sleet_keyed *keyed, void *const *blocks, size_t co
     return SLEET_OK;
 }
 
+static inline void prefetch_record(const sleet_keyed *keyed, const void *block) {
+    const char *record = (const char *)record_of(block);
+    __builtin_prefetch(record);
+    __builtin_prefetch(record + keyed->prefetched_bytes / 2);
+    __builtin_prefetch(record + keyed->prefetched_bytes - 1);
+}
+
+void sleet_keyed_prefetch(const sleet_keyed *keyed, void *const *blocks, size_t row, size_t count) {
+    if (row + SLEET_KEYED_AHEAD < count) prefetch_record(keyed, blocks[row + SLEET_KEYED_AHEAD]);
+}
+
 sleet_status sleet_keyed_blocks(sleet_keyed *keyed, sleet_batch *in, void **blocks) {
     if (!in->origin || in->encoded)
         return refuse(keyed, __func__, "the input of process_columns, before it is emitted");
@@ -249,16 +260,15 @@ sleet_status sleet_keyed_blocks(sleet_keyed *keyed, sleet_batch *in, void **bloc
     key_record *const *const records = keyed->records;
     bool *const changed = keyed->changed;
     const size_t count = in->count;
-    const size_t last_byte =
-        (keyed->seen_offset < PREFETCH_BYTES_MAX ? keyed->seen_offset : PREFETCH_BYTES_MAX) - 1;
     for (size_t row = 0; row < count; row++) {
-        key_record *record = records[ids[row]];
-        if (!record && !(record = add_record(keyed, ids[row]))) return SLEET_ERR_MEMORY;
-        for (size_t at = 0; at <= last_byte; at += CACHE_LINE)
-            __builtin_prefetch((const char *)record + at);
-        changed[ids[row]] = true;
+        const sleet_key_id id = ids[row];
+        key_record *record = records[id];
+        if (!record && !(record = add_record(keyed, id))) return SLEET_ERR_MEMORY;
+        changed[id] = true;
         blocks[row] = record->block;
     }
+    for (size_t row = 0; row < count && row < SLEET_KEYED_AHEAD; row++)
+        prefetch_record(keyed, blocks[row]);
     return note_seen(keyed, blocks, count);
 }
 
@@ -406,7 +416,6 @@ const void *sleet_keyed_upcoming(const sleet_keyed *keyed, size_t timer) {
     if (!soon || *soon == SLEET_TIME_MAX) return NULL;
     const key_record *record = record_with(&keyed->timers[timer], soon);
     __builtin_prefetch(record->key);
-    __builtin_prefetch((const char *)record->key + CACHE_LINE / 2); /* a short key's text */
     return record->block;
 }
 

@@ -1,93 +1,131 @@
 #include "runtime/worker/timers.h"
 
-enum { CACHE_LINE = 64, LIST_BYTES = 96 /* with its key, and its time in the heap */ };
+#include <stdlib.h>
 
-/* Nodes are numbered from 1, and 0 is none. */
+enum { CACHE_LINE = 64, LIST_SLOTS_MIN = 16 };
+
+/* Nodes are numbered from 1. Those of one time form a ring, in the order in which they were set. */
 typedef struct timer_node {
     sleet_time *timer;
     uint32_t next;
 } timer_node;
 
+/* A slot of the table of times, which is probed linearly. It is empty if `last` is 0. */
 typedef struct timer_list {
     sleet_time time;
-    uint32_t first, last;
+    uint32_t last;
 } timer_list;
 
 sleet_status timers_init(timers *all, size_t block_offset, size_t block_bytes) {
     all->block_offset = block_offset;
     all->block_bytes = block_bytes;
-    SLEET_TRY(sleet_time_heap_new(false, &all->times));
-    return sleet_table_new(sizeof(timer_list), &all->lists);
+    all->lists = calloc(LIST_SLOTS_MIN, sizeof *all->lists);
+    all->list_mask = LIST_SLOTS_MIN - 1;
+    return all->lists ? sleet_time_heap_new(false, &all->times) : SLEET_ERR_MEMORY;
 }
 
 void timers_release(timers *all) {
     sleet_time_heap_free(all->times);
-    sleet_table_free(all->lists);
+    free(all->lists);
     sleet_buffer_release(&all->nodes);
 }
 
 size_t timers_bytes(const timers *all) {
-    return all->count * sizeof(timer_node) + sleet_table_count(all->lists) * LIST_BYTES;
+    return all->count * sizeof(timer_node) + all->list_count * 4 * sizeof(timer_list);
 }
 
-/* The time index */
+/* The table of times */
+
+static size_t home_of(const timers *all, sleet_time time) {
+    return (size_t)((uint64_t)time * UINT64_C(0x9e3779b97f4a7c15) >> 36) & all->list_mask;
+}
+
+/* The time's slot, or the empty one where it belongs. */
+static timer_list *list_for(const timers *all, sleet_time time) {
+    size_t at = home_of(all, time);
+    while (all->lists[at].last && all->lists[at].time != time) at = (at + 1) & all->list_mask;
+    return &all->lists[at];
+}
+
+static sleet_status grow_lists(timers *all) {
+    const size_t slots = all->list_mask + 1;
+    timer_list *old = all->lists, *grown = calloc(2 * slots, sizeof *grown);
+    if (!grown) return SLEET_ERR_MEMORY;
+    all->lists = grown;
+    all->list_mask = 2 * slots - 1;
+    all->earliest = NULL;
+    for (size_t i = 0; i < slots; i++)
+        if (old[i].last) *list_for(all, old[i].time) = old[i];
+    free(old);
+    return SLEET_OK;
+}
+
+/* Later slots move back into the gap, so that no tombstone is needed. */
+static void remove_earliest_list(timers *all) {
+    const size_t mask = all->list_mask;
+    size_t gap = (size_t)(all->earliest - all->lists);
+    for (size_t at = (gap + 1) & mask; all->lists[at].last; at = (at + 1) & mask) {
+        if (((at - home_of(all, all->lists[at].time)) & mask) < ((at - gap) & mask)) continue;
+        all->lists[gap] = all->lists[at];
+        gap = at;
+    }
+    all->lists[gap].last = 0;
+    all->list_count--;
+    all->earliest = NULL;
+    sleet_time_heap_pop(all->times, &(sleet_time){0});
+}
+
+/* The list of the earliest time, or NULL. */
+static timer_list *earliest_list(timers *all) {
+    sleet_time time;
+    if (!all->earliest && sleet_time_heap_peek(all->times, &time))
+        all->earliest = list_for(all, time);
+    return all->earliest;
+}
+
+/* The lists */
 
 static timer_node *node_at(const timers *all, uint32_t number) {
     return (timer_node *)all->nodes.data + number - 1;
 }
 
-/* NULL when memory is out. */
-__attribute__((flatten)) static timer_list *list_for(const timers *all, sleet_time time) {
-    const sleet_value key = sleet_timestamp(time);
-    return sleet_table_insert(all->lists, (sleet_values){&key, 1}, sleet_value_hash(&key, 0));
-}
-
-sleet_status timers_set(timers *all, sleet_time *timer, sleet_time time) {
+static sleet_status add_to_list(timers *all, timer_entry entry) {
     if (!all->free_node) {
         SLEET_TRY(sleet_buffer_append(&all->nodes, &(timer_node){0}, sizeof(timer_node)));
         all->free_node = (uint32_t)(all->nodes.size / sizeof(timer_node));
     }
-    timer_list *list = list_for(all, time);
-    if (!list) return SLEET_ERR_MEMORY;
-    if (!list->first) {
-        SLEET_TRY(sleet_time_heap_push(all->times, time));
-        list->time = time;
-        if (all->open && time < all->open->time) all->open = list;
-    }
+    if (3 * all->list_count > all->list_mask) SLEET_TRY(grow_lists(all));
+    timer_list *list = list_for(all, entry.time);
+    if (!list->last) SLEET_TRY(sleet_time_heap_push(all->times, entry.time));
+
     const uint32_t number = all->free_node;
-    all->free_node = node_at(all, number)->next;
-    *node_at(all, number) = (timer_node){timer, 0};
-    *(list->first ? &node_at(all, list->last)->next : &list->first) = number;
-    list->last = number;
+    timer_node *node = node_at(all, number);
+    all->free_node = node->next;
+    *node = (timer_node){entry.timer, number};
+    if (list->last) {
+        timer_node *last = node_at(all, list->last);
+        node->next = last->next;
+        last->next = number;
+    } else {
+        all->list_count++;
+        if (all->earliest && entry.time < all->earliest->time) all->earliest = list;
+    }
+    *list = (timer_list){entry.time, number};
     all->count++;
-    *timer = time;
     return SLEET_OK;
 }
 
-/* The earliest time in the index, or SLEET_TIME_MAX. */
-static sleet_time first_listed(timers *all) {
-    sleet_time time;
-    if (!all->open && sleet_time_heap_peek(all->times, &time)) all->open = list_for(all, time);
-    return all->open ? all->open->time : SLEET_TIME_MAX;
-}
-
-/* Follows first_listed. */
-static timer_entry pop_listed(timers *all) {
-    timer_list *list = all->open;
-    const uint32_t number = list->first;
-    timer_node *node = node_at(all, number);
-    timer_entry entry = {list->time, node->timer};
-    list->first = node->next;
-    node->next = all->free_node;
+static timer_entry pop_from_list(timers *all, timer_list *earliest) {
+    timer_node *last = node_at(all, earliest->last);
+    const uint32_t number = last->next;
+    timer_node *first = node_at(all, number);
+    const timer_entry entry = {earliest->time, first->timer};
+    last->next = first->next;
+    __builtin_prefetch(node_at(all, first->next));
+    first->next = all->free_node;
     all->free_node = number;
     all->count--;
-    if (list->first) {
-        __builtin_prefetch(node_at(all, list->first));
-    } else {
-        sleet_time_heap_pop(all->times, &entry.time);
-        sleet_table_remove(all->lists, list);
-        all->open = NULL;
-    }
+    if (first == last) remove_earliest_list(all);
     return entry;
 }
 
@@ -97,20 +135,33 @@ static timer_entry *queued_at(timers *all, size_t place) {
     return &all->queue[place % TIMERS_QUEUED_MAX];
 }
 
-static bool queue_is_empty(const timers *all) {
-    return all->queue_front == all->queue_end;
+static size_t queue_length(const timers *all) {
+    return all->queue_end - all->queue_front;
 }
 
 static void fill_queue(timers *all, sleet_time through) {
-    while (all->queue_end - all->queue_front < TIMERS_QUEUED_MAX) {
-        const sleet_time time = first_listed(all);
-        if (!all->open || time > through ||
-            (!queue_is_empty(all) && time < queued_at(all, all->queue_end - 1)->time))
-            return;
-        const timer_entry entry = *queued_at(all, all->queue_end++) = pop_listed(all);
+    for (timer_list *list; queue_length(all) < TIMERS_QUEUED_MAX && (list = earliest_list(all)) &&
+                           list->time <= through;) {
+        const timer_entry entry = *queued_at(all, all->queue_end++) = pop_from_list(all, list);
         const char *block = (const char *)entry.timer - all->block_offset;
-        for (size_t at = 0; at < all->block_bytes; at += CACHE_LINE) __builtin_prefetch(block + at);
+        __builtin_prefetch(block);
+        __builtin_prefetch(block + all->block_bytes / 2);
+        __builtin_prefetch(block + all->block_bytes - 1);
     }
+}
+
+/* No queued entry may be later than a listed one, so an entry that is earlier than the queue's last
+ * takes its place in the queue. */
+static sleet_status add_to_queue(timers *all, timer_entry entry) {
+    if (queue_length(all) == TIMERS_QUEUED_MAX) {
+        SLEET_TRY(add_to_list(all, *queued_at(all, all->queue_end - 1)));
+        all->queue_end--;
+    }
+    size_t place = all->queue_end++;
+    for (; place > all->queue_front && queued_at(all, place - 1)->time > entry.time; place--)
+        *queued_at(all, place) = *queued_at(all, place - 1);
+    *queued_at(all, place) = entry;
+    return SLEET_OK;
 }
 
 const sleet_time *timers_upcoming(const timers *all) {
@@ -118,39 +169,32 @@ const sleet_time *timers_upcoming(const timers *all) {
     return place < all->queue_end ? all->queue[place % TIMERS_QUEUED_MAX].timer : NULL;
 }
 
-/* Both together. A timer may have been set to a time before those in the queue. */
+/* Both together */
 
-static bool queue_is_first(timers *all) {
-    const sleet_time listed = first_listed(all);
-    return !queue_is_empty(all) && queued_at(all, all->queue_front)->time <= listed;
-}
-
-static timer_entry peek(timers *all) {
-    if (queue_is_first(all)) return *queued_at(all, all->queue_front);
-    if (!all->open) return (timer_entry){SLEET_TIME_MAX, NULL};
-    return (timer_entry){all->open->time, node_at(all, all->open->first)->timer};
-}
-
-static void pop(timers *all) {
-    if (queue_is_first(all))
-        all->queue_front++;
-    else
-        pop_listed(all);
+sleet_status timers_set(timers *all, sleet_time *timer, sleet_time time) {
+    const timer_entry entry = {time, timer};
+    const bool is_early = queue_length(all) && time < queued_at(all, all->queue_end - 1)->time;
+    SLEET_TRY(is_early ? add_to_queue(all, entry) : add_to_list(all, entry));
+    *timer = time;
+    return SLEET_OK;
 }
 
 sleet_time timers_first(timers *all) {
-    for (;; pop(all)) {
-        const timer_entry first = peek(all);
-        if (!first.timer || *first.timer == first.time) return first.time;
+    for (;; all->queue_front++) {
+        if (!queue_length(all) && earliest_list(all))
+            *queued_at(all, all->queue_end++) = pop_from_list(all, all->earliest);
+        if (!queue_length(all)) return SLEET_TIME_MAX;
+        const timer_entry first = *queued_at(all, all->queue_front);
+        if (*first.timer == first.time) return first.time;
     }
 }
 
 sleet_time *timers_take(timers *all, sleet_time through) {
     for (;;) {
         fill_queue(all, through);
-        const timer_entry first = peek(all);
-        if (!first.timer || first.time > through) return NULL;
-        pop(all);
+        const timer_entry first = *queued_at(all, all->queue_front);
+        if (!queue_length(all) || first.time > through) return NULL;
+        all->queue_front++;
         if (*first.timer != first.time) continue;
         *first.timer = SLEET_TIME_MAX;
         return first.timer;

@@ -10,7 +10,6 @@
 #define RUNTIME_TIMERS_H
 
 #include <sleet/buffer.h>
-#include <sleet/table.h>
 #include <sleet/time_heap.h>
 
 enum { TIMERS_QUEUED_MAX = 32 };
@@ -22,8 +21,9 @@ typedef struct timer_entry {
 
 typedef struct timers {
     sleet_time_heap *times;
-    sleet_table *lists;      /* by time */
-    struct timer_list *open; /* the list of the earliest time, or NULL if that is not known */
+    struct timer_list *lists;    /* a hash table by time */
+    struct timer_list *earliest; /* in that table; NULL if it is not known */
+    size_t list_count, list_mask;
     sleet_buffer nodes;
     uint32_t free_node;
     size_t count; /* of entries in the lists */

@@ -24,7 +24,7 @@ typedef struct file_spout {
     input_file **waiting; /* a heap of those with more to read; the first has its turn */
     size_t waiting_count;
     uint64_t turn_bytes;
-    double *read_bytes; /* a gauge; NULL for a live input */
+    double *read_bytes, *size_bytes; /* gauges; NULL for a live input */
 } file_spout;
 
 /* Planning */
@@ -147,7 +147,10 @@ static sleet_status read_next(sleet_context *ctx) {
     const uint64_t until = turn_end(spout, file);
     const uint64_t read_before = file->fingerprint.size;
     const sleet_status status = cursor_read(c, until);
-    if (spout->read_bytes) *spout->read_bytes += (double)(file->fingerprint.size - read_before);
+    if (spout->read_bytes) {
+        *spout->read_bytes += (double)(file->fingerprint.size - read_before);
+        sleet_progress_set(ctx, *spout->read_bytes / (*spout->size_bytes + 1));
+    }
     if (status == SLEET_END && c->kind == INPUT_FOLLOWED) return cursor_rewind(c);
     if (status != SLEET_OK && status != SLEET_END) return status;
 
@@ -212,13 +215,12 @@ static sleet_status open_spout(sleet_context *ctx) {
 
 /* Two gauges tell how far the job has come. */
 static sleet_status measure_files(sleet_context *ctx, file_spout *spout) {
-    double *size_bytes;
-    SLEET_TRY(sleet_gauge(ctx, "input_size_bytes", SLEET_GAUGE_SUM, &size_bytes));
+    SLEET_TRY(sleet_gauge(ctx, "input_size_bytes", SLEET_GAUGE_SUM, &spout->size_bytes));
     SLEET_TRY(sleet_gauge(ctx, "input_read_bytes", SLEET_GAUGE_SUM, &spout->read_bytes));
-    *size_bytes = *spout->read_bytes = 0;
+    *spout->size_bytes = *spout->read_bytes = 0;
     for (size_t i = 0; i < spout->file_count; i++) {
         struct stat info;
-        if (stat(spout->files[i].path, &info) == 0) *size_bytes += (double)info.st_size;
+        if (stat(spout->files[i].path, &info) == 0) *spout->size_bytes += (double)info.st_size;
         *spout->read_bytes += (double)spout->files[i].fingerprint.size;
     }
     return SLEET_OK;

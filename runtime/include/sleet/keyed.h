@@ -52,8 +52,15 @@ sleet_status sleet_keyed_open(sleet_context *ctx, const sleet_keyed_config *conf
 
 /* Blocks. One stays at its address until its key is removed. */
 
-/* Writes the block of each row of an input, made if its key is new, and starts loading them. */
+/* Writes the block of each row of an input, made if its key is new. */
 sleet_status sleet_keyed_blocks(sleet_keyed *keyed, sleet_batch *in, void **blocks);
+
+/* With many keys, most of the time goes in waiting for memory. A loop over the rows hides that if
+ * it starts loading the block that is this many rows ahead, and what that points to half as many
+ * ahead. This call does the first for the loop's `row`; sleet_keyed_blocks has done it for the rows
+ * at the start. */
+enum { SLEET_KEYED_AHEAD = 24 };
+void sleet_keyed_prefetch(const sleet_keyed *keyed, void *const *blocks, size_t row, size_t count);
 
 /* The same for one key; NULL when memory is out. */
 void *sleet_keyed_block(sleet_keyed *keyed, sleet_values key);

@@ -21,8 +21,12 @@ void *sleet_table_find(const sleet_table *table, sleet_values key, uint64_t hash
 /* The key's entry, zeroed if it is new and aligned for any type; NULL when memory is out. */
 void *sleet_table_insert(sleet_table *table, sleet_values key, uint64_t hash);
 
-/* Starts loading what a look-up of `hash` will read. */
+/* Starts loading what a look-up of `hash` will read first. */
 void sleet_table_prefetch(const sleet_table *table, uint64_t hash);
+
+/* The entry that a key with this hash most likely has, or NULL; either may be wrong. It starts
+ * loading the entry, so a caller with many keys can guess for all, and then compare their keys. */
+void *sleet_table_guess(const sleet_table *table, uint64_t hash);
 
 void sleet_table_remove(sleet_table *table, void *entry);
 
