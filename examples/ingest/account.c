@@ -92,7 +92,8 @@ static bool explain(uint64_t count, const char *what, const char *first) {
 static sleet_duration lateness_needed(const arguments *args, const sleet_report *report) {
     const sleet_duration more = sleet_time_join_late_by(report, JOIN), second = SLEET_SECONDS(1);
     const sleet_duration round_up = (second - more % second) % second;
-    return sleet_time_add(args->lateness, sleet_time_add(more, round_up));
+    return sleet_time_add(sleet_duration_or(args->lateness, SLEET_SECONDS(5)),
+                          sleet_time_add(more, round_up));
 }
 
 static void advise_on_disorder(const arguments *args, const sleet_report *report,

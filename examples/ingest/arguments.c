@@ -54,12 +54,14 @@ static sleet_status extend_list(const char *text, sleet_arena *arena, const slee
 
 static sleet_status read_duration(const char *text, sleet_duration *out, sleet_error *err) {
     *out = SLEET_FOREVER;
-    return strcmp(text, "forever") == 0 ? SLEET_OK : sleet_duration_parse(text, out, err);
+    if (strcmp(text, "forever") != 0) SLEET_TRY(sleet_duration_parse(text, out, err));
+    if (!*out) *out = SLEET_NO_TIME; /* a zero that was stated */
+    return SLEET_OK;
 }
 
 static sleet_status read_period(const char *text, sleet_duration *out, sleet_error *err) {
     SLEET_TRY(read_duration(text, out, err));
-    return *out ? SLEET_OK : REFUSE(err, "it must be longer than 0");
+    return *out > 0 ? SLEET_OK : REFUSE(err, "it must be longer than 0");
 }
 
 static sleet_status read_bytes(const char *text, size_t *out, sleet_error *err) {
@@ -221,7 +223,6 @@ sleet_status arguments_read(arguments *args, int argc, char *const argv[], sleet
     static const sleet_fields default_values = {default_value, 1};
     *args = (arguments){
         .common = {.key = "device", .time = "ts", .values = &default_values},
-        .lateness = SLEET_SECONDS(5),
     };
 
     for (int index = 1; index < argc;) {

@@ -65,7 +65,8 @@ static sleet_status add_dedup(const job *self, const char *name, const char *fro
                     .window = args->dedup_window, .false_positive_rate = args->fpp,
                     .state_bytes_max = args->dedup_memory, .key_clocks = key_clocks,
                     .clock_key = key_clocks ? self->key : NULL,
-                    .lateness = key_clocks ? args->lateness : 0,
+                    .lateness =
+                        key_clocks ? (args->lateness ? args->lateness : SLEET_SECONDS(5)) : 0,
                     .forget_after = args->forget_after),
     };
     return sleet_builder_add(self->builder, &dedup);
@@ -95,7 +96,9 @@ static sleet_status add_join(const job *self, const sleet_input *outputs) {
         SLEET_TIME_JOIN(.key = self->key, .series = {names, args->series_count},
                         .kind = (sleet_join_kind)args->join, .tolerance = args->tolerance,
                         .fills = {&fill, fill.method ? 1 : 0}, .mark_filled = args->mark_filled,
-                        .key_clocks = key_clocks, .lateness = key_clocks ? args->lateness : 0,
+                        .key_clocks = key_clocks,
+                        .lateness =
+                            key_clocks ? (args->lateness ? args->lateness : SLEET_SECONDS(5)) : 0,
                         .max_wait = args->max_wait, .forget_after = args->forget_after,
                         .state_bytes_max = args->join_memory),
     };

@@ -35,8 +35,8 @@ static sleet_status add_inlet(sleet_harness *harness, const sleet_harness_input 
         .fields = input->fields,
         .time = input->time,
         .idle_after = input->idle_after,
-        SLEET_INLET(.lateness = sleet_duration_or(input->lateness, SLEET_FOREVER),
-                    .descending = input->descending),
+        SLEET_INLET(.lateness = input->lateness || input->live ? input->lateness : SLEET_FOREVER,
+                    .live = input->live, .descending = input->descending),
     };
     return sleet_builder_add(harness->builder, &inlet);
 }

@@ -24,13 +24,16 @@ static sleet_status inlet_declare(sleet_context *ctx) {
     SLEET_TRY(sleet_declare_setting(ctx, "layout", "%d", LAYOUT));
     return sleet_declare_stream(ctx, &(sleet_stream){.fields = component->fields,
                                                      .time = component->time,
-                                                     .descending = config_of(ctx).descending});
+                                                     .descending = config_of(ctx).descending,
+                                                     .live = config_of(ctx).live,
+                                                     .any_order = !config_of(ctx).lateness});
 }
 
 static sleet_status inlet_open(sleet_context *ctx) {
+    const sleet_inlet_config config = config_of(ctx);
     sleet_inlet *inlet = sleet_state(ctx);
-    inlet->clock =
-        (sleet_event_clock){sleet_duration_or(config_of(ctx).lateness, 0), SLEET_TIME_MIN};
+    inlet->clock = (sleet_event_clock){
+        sleet_duration_or(config.lateness, config.live ? SLEET_LIVE_WAIT : 0), SLEET_TIME_MIN};
     return SLEET_OK;
 }
 
@@ -79,7 +82,8 @@ sleet_status sleet_inlet_push(sleet_inlet *inlet, sleet_values values, sleet_err
 
     const sleet_schema *schema = &t->node->streams[STREAM_DEFAULT];
     if (schema->time_field == SLEET_NO_FIELD) return SLEET_OK;
-    const sleet_time time = values.items[schema->time_field].time;
+    sleet_time time = values.items[schema->time_field].time;
+    if (schema->live) time = time_min(time, sleet_wall_time(&t->context));
     sleet_event_clock_observe(&inlet->clock, sleet_time_mirror(time, schema->descending));
     sleet_watermark_advance(&t->context, inlet->clock.watermark);
     return SLEET_OK;

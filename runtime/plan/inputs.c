@@ -18,3 +18,25 @@ sleet_status sleet_inputs_check_alike(sleet_context *ctx) {
     }
     return SLEET_OK;
 }
+
+static bool any_input(const sleet_context *ctx, bool live, bool any_order) {
+    for (size_t i = 0; i < sleet_input_count(ctx); i++) {
+        const sleet_schema *input = sleet_input_schema(ctx, i);
+        if (input->time_field != SLEET_NO_FIELD && input->live >= live &&
+            input->any_order >= any_order)
+            return true;
+    }
+    return false;
+}
+
+bool sleet_keeps_late(const sleet_context *ctx, sleet_late_rule rule) {
+    return rule == SLEET_LATE_DEFAULT ? any_input(ctx, false, true) : rule == SLEET_LATE_KEEP;
+}
+
+bool sleet_inputs_live(const sleet_context *ctx) {
+    return any_input(ctx, true, false);
+}
+
+bool sleet_inputs_need_key_clocks(const sleet_context *ctx) {
+    return any_input(ctx, true, true);
+}

@@ -35,6 +35,7 @@ struct sleet_keyed {
     bool *changed;        /* by id */
     size_t id_capacity, count, bytes;
     bool any_changed;
+    sleet_time watermark_max; /* for the batch that is being processed */
 
     size_t record_size, prefetched_bytes, watermarks_offset, seen_offset;
     key_record *free_records;
@@ -133,6 +134,7 @@ sleet_status sleet_keyed_open(sleet_context *ctx, const sleet_keyed_config *conf
     keyed->config.lateness = sleet_duration_or(config->lateness, 0);
     if (!config->bytes_max) keyed->config.bytes_max = SIZE_MAX;
     keyed->task = t;
+    keyed->watermark_max = SLEET_TIME_MAX;
     keyed->keys = &t->worker->keys;
     SLEET_TRY(locate_key(ctx, keyed));
     return lay_out_records(keyed);
@@ -256,6 +258,10 @@ sleet_status sleet_keyed_blocks(sleet_keyed *keyed, sleet_batch *in, void **bloc
         return refuse(keyed, __func__, "the input of process_columns, before it is emitted");
     SLEET_TRY(key_table_identify(keyed->keys, in, keyed->columns[in->origin->input], keyed->room));
     SLEET_TRY(cover_all_ids(keyed));
+    const sleet_schema *schema = in->origin->schema;
+    keyed->watermark_max = schema->live && !schema->descending
+                               ? sleet_time_sub(in->origin->created, keyed->config.lateness)
+                               : SLEET_TIME_MAX;
     const sleet_key_id *const ids = in->keys.ids;
     key_record *const *const records = keyed->records;
     bool *const changed = keyed->changed;
@@ -465,7 +471,7 @@ sleet_duration sleet_keyed_observe(const sleet_keyed *keyed, void *block, size_t
     sleet_time *watermark = time_at(record_of(block), keyed->watermarks_offset) + input;
     sleet_event_clock clock = {keyed->config.lateness, *watermark};
     const sleet_duration late_by = sleet_event_clock_observe(&clock, time);
-    *watermark = clock.watermark;
+    *watermark = time_max(*watermark, time_min(clock.watermark, keyed->watermark_max));
     return late_by;
 }
 

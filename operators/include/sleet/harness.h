@@ -23,6 +23,10 @@ typedef struct sleet_harness_input {
 
     /* It is idle once sleet_harness_advance has passed this much time in silence: never. */
     sleet_duration idle_after;
+
+    /* Like a broker's, its tuples come as they happen. Without a lateness, the watermark then
+     * follows the times that are pushed, and each key goes by its own clock. */
+    bool live;
 } sleet_harness_input;
 
 typedef struct sleet_harness_inputs {

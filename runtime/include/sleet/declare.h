@@ -58,6 +58,24 @@ void sleet_declare_idle_after(sleet_context *ctx, sleet_duration idle_after);
  * "at least once: rows since the last checkpoint are sent again after a restart". */
 sleet_status sleet_declare_caveat(sleet_context *ctx, const char *caveat);
 
+/* What a bolt does with a tuple that is behind its watermark. */
+typedef enum sleet_late_rule {
+    SLEET_LATE_DEFAULT = 0, /* keep it, unless the sources of all inputs state a lateness */
+    SLEET_LATE_KEEP,
+    SLEET_LATE_REJECT, /* set it aside as `late` */
+} sleet_late_rule;
+
+/* What follows from a bolt's inputs; these work in any callback. Whether the rule keeps late
+ * tuples, whether any input is live, and whether keys go by their own clocks though the config does
+ * not say so: they do if an input is live and states no lateness. */
+bool sleet_keeps_late(const sleet_context *ctx, sleet_late_rule rule);
+bool sleet_inputs_live(const sleet_context *ctx);
+bool sleet_inputs_need_key_clocks(const sleet_context *ctx);
+
+/* Where a live source states no lateness, its watermarks, and each key's, trail by this much. It is
+ * also how long a row then waits for its partners. */
+#define SLEET_LIVE_WAIT SLEET_SECONDS(5)
+
 /* For a bolt that treats all its inputs as one stream. Fails, naming them, if two differ in their
  * fields, their event time or its direction. It works in any callback. */
 sleet_status sleet_inputs_check_alike(sleet_context *ctx);

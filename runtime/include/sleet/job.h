@@ -47,8 +47,11 @@ void sleet_job_free(sleet_job *job);
 /* An inlet is a spout that the caller feeds. Its component names the fields and the time field:
  *     {.name = "in", .fields = SLEET_FIELDS("device", "ts"), .time = "ts", SLEET_INLET(0)} */
 typedef struct sleet_inlet_config {
-    sleet_duration lateness; /* 0; with SLEET_FOREVER only sleet_inlet_watermark moves it */
-    bool descending;         /* times come newest first */
+    /* By default the watermark follows the greatest time, and what is behind it is still delivered.
+     * With SLEET_FOREVER only sleet_inlet_watermark moves it. */
+    sleet_duration lateness;
+    bool descending; /* times come newest first */
+    bool live;       /* tuples are pushed as they happen; see sleet_schema */
 } sleet_inlet_config;
 
 extern const sleet_operator sleet_inlet_operator;

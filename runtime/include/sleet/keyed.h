@@ -131,7 +131,8 @@ const void *sleet_keyed_upcoming(const sleet_keyed *keyed, size_t timer);
 
 /* Key clocks. Times are mirrored on a descending stream, as all watermarks are. */
 
-/* Moves the key's clock for a tuple of this input, and returns how late that is by it. */
+/* Moves the key's clock for a tuple of this input, and returns how late that is by it. On a live
+ * input the clock never passes the time of arrival, so one time far ahead makes no other late. */
 sleet_duration sleet_keyed_observe(const sleet_keyed *keyed, void *block, size_t input,
                                    sleet_time time);
 

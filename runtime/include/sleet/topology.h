@@ -56,6 +56,8 @@ typedef struct sleet_stream {
      * drops none. `append_only` says that it has no key: each tuple is a row of its own. */
     const sleet_fields *key;
     bool append_only;
+
+    bool live, any_order; /* see sleet_schema; a bolt's stream also has each if any input does */
 } sleet_stream;
 
 typedef struct sleet_streams {

@@ -26,6 +26,14 @@ typedef struct sleet_schema {
     /* The fields that bolts have added since the key was declared. Where such a bolt makes several
      * tuples of one, as a lookup may, they follow each other and differ in these alone. */
     const sleet_fields *added;
+
+    /* Its tuples come as they happen, so that no clock can be right and ahead of their arrival. */
+    bool live;
+
+    /* No lateness was stated at its source. Watermarks are then no promise, and by default a tuple
+     * that is behind them is still delivered. If it is also live, each key goes by its own clock.
+     */
+    bool any_order;
 } sleet_schema;
 
 /* What the tuples that travelled together have in common. */
