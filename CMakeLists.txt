@@ -12,13 +12,17 @@ option(SLEET_FUZZ "Build the libFuzzer targets; needs Clang and SLEET_BUILD_TEST
 option(SLEET_LTO "Optimise across files in release builds, where the compiler can" ON)
 option(SLEET_WERROR "Treat warnings as errors" OFF)
 
+# Descriptors may grow with each minor version, so that is part of the soname.
+set(SLEET_SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+
 include(GNUInstallDirs)
 include(cmake/Compiler.cmake)
 include(cmake/Dependencies.cmake)
 
 add_library(sleet)
 add_library(sleet::sleet ALIAS sleet)
-target_link_libraries(sleet PRIVATE PkgConfig::ZMQ PkgConfig::MSGPACK Threads::Threads m stdc++)
+target_link_libraries(sleet PRIVATE PkgConfig::ZMQ PkgConfig::MSGPACK Threads::Threads m stdc++
+                                    ${CMAKE_DL_LIBS})
 set_target_properties(sleet PROPERTIES LINKER_LANGUAGE C)
 
 add_subdirectory(tuple)

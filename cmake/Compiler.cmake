@@ -24,8 +24,8 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 cmake_path(SET CMAKE_LIBRARY_OUTPUT_DIRECTORY NORMALIZE ${PROJECT_BINARY_DIR}/bin/${SLEET_BIN_TO_LIB})
 cmake_path(SET SLEET_BUILD_INCLUDE NORMALIZE ${PROJECT_BINARY_DIR}/bin/${SLEET_BIN_TO_INCLUDE})
 
-# Users always link shared libraries, which hide the internal names. Our own programs and tests link
-# static ones, and Libraries.cmake makes the shared ones from the same objects.
+# Programs link shared libraries, which hide the internal names. The test suites need those names, so
+# they link static ones. Libraries.cmake makes the shared ones from the same objects.
 if(PROJECT_IS_TOP_LEVEL)
   set(BUILD_SHARED_LIBS OFF)
 else()

@@ -14,9 +14,6 @@ endforeach()
 list(TRANSFORM SLEET_CONNECTORS PREPEND sleet_ OUTPUT_VARIABLE SLEET_LIBRARIES)
 list(PREPEND SLEET_LIBRARIES sleet)
 
-# No call names sleet_http, so a linker would drop it as unused.
-set(SLEET_HTTP_LINK_FLAGS "-Wl,--push-state,--no-as-needed -lsleet_http -Wl,--pop-state")
-
 # Makes LIBRARY_shared from the objects of the static LIBRARY.
 function(sleet_add_shared_twin library)
   get_target_property(borrowed_objects ${library} SOURCES)
@@ -50,16 +47,14 @@ foreach(library IN LISTS SLEET_LIBRARIES)
   endif()
   list(APPEND SLEET_SHARED_TARGETS ${shared})
 
-  # Descriptors may grow with each minor version, so that is part of the soname.
   set_target_properties(${shared} PROPERTIES
-    VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
+    VERSION ${PROJECT_VERSION} SOVERSION ${SLEET_SOVERSION}
     INSTALL_RPATH $ORIGIN BUILD_RPATH_USE_ORIGIN ON)
   if(NOT SLEET_SANITIZE AND NOT SLEET_FUZZ)
     target_link_options(${shared} PRIVATE LINKER:--no-undefined)
   endif()
-  if(library STREQUAL sleet_http)
-    target_link_options(${shared} INTERFACE LINKER:--no-as-needed)
-  endif()
+  # A library calls its own public functions directly, and not through the procedure linkage table.
+  target_link_options(${shared} PRIVATE LINKER:-Bsymbolic-functions)
 endforeach()
 list(GET SLEET_SHARED_TARGETS 0 SLEET_SHARED_CORE)
 

@@ -2,7 +2,7 @@ target_include_directories(sleet PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE
                                  PRIVATE ${PROJECT_SOURCE_DIR})
 target_compile_definitions(sleet PRIVATE SLEET_VERSION="${PROJECT_VERSION}")
 target_sources(sleet PRIVATE
-  fault.c log.c pool.c record.c thread.c waker.c
+  connector.c fault.c log.c pool.c record.c thread.c waker.c
   plan/builder.c plan/context.c plan/declare.c plan/graph.c plan/inputs.c plan/partition.c
   plan/place.c plan/plan.c plan/signature.c
   transport/batch_frame.c transport/cluster_key.c transport/control_link.c transport/endpoint.c
@@ -23,4 +23,6 @@ target_sources(sleet PRIVATE
   embedded/inlet.c embedded/job.c
   cli/flags.c cli/main.c
 )
+set_source_files_properties(connector.c TARGET_DIRECTORY sleet PROPERTIES
+                            COMPILE_DEFINITIONS SLEET_SOVERSION="${SLEET_SOVERSION}")
 add_subdirectory(monitor/http)

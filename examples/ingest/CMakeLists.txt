@@ -1,10 +1,8 @@
 add_executable(sleet-ingest main.c account.c arguments.c check.c connectors.c flags.c)
-target_link_libraries(sleet-ingest PRIVATE sleet::sleet m)
+target_link_libraries(sleet-ingest PRIVATE ${SLEET_SHARED_CORE} m)
+set_target_properties(sleet-ingest PROPERTIES INSTALL_RPATH $ORIGIN/${SLEET_BIN_TO_LIB})
 
-foreach(connector IN ITEMS http json kafka mqtt postgres redis sqlite)
-  if(TARGET sleet::${connector})
-    string(TOUPPER ${connector} upper)
-    target_link_libraries(sleet-ingest PRIVATE sleet::${connector})
-    target_compile_definitions(sleet-ingest PRIVATE WITH_${upper})
-  endif()
-endforeach()
+# It links no connector, and loads each when a job needs it. So it knows the configs of them all,
+# even of those that this build leaves out.
+target_include_directories(sleet-ingest PRIVATE ${PROJECT_SOURCE_DIR}/operators/include)
+add_dependencies(sleet-ingest ${SLEET_SHARED_TARGETS})

@@ -1,6 +1,6 @@
 #include "connectors.h"
 
-#include <sleet/json.h>
+#include <sleet/connector.h>
 #include <sleet/kafka.h>
 #include <sleet/postgres.h>
 #include <sleet/redis.h>
@@ -10,71 +10,43 @@
 
 #define ZEROMQ_PREFIX "zmq+"
 
-/* What is built in */
+/* Loading */
 
-typedef struct connector {
-    const sleet_operator *spout, *sink;
-    const sleet_store_type *store;
-} connector;
+static const sleet_connector json = {"json", "libyajl-dev"};
 
-static const connector built_in[CONNECTOR_UNKNOWN + 1] = {
-    [CONNECTOR_FILE] = {.spout = &sleet_file_spout_operator, .sink = &sleet_file_sink_operator},
-    [CONNECTOR_ZEROMQ] = {.spout = &sleet_zeromq_spout_operator,
-                          .sink = &sleet_zeromq_sink_operator},
-#ifdef WITH_MQTT
-    [CONNECTOR_MQTT] = {.spout = &sleet_mqtt_spout_operator, .sink = &sleet_mqtt_sink_operator},
-#endif
-#ifdef WITH_KAFKA
-    [CONNECTOR_KAFKA] = {.spout = &sleet_kafka_spout_operator, .sink = &sleet_kafka_sink_operator},
-#endif
-#ifdef WITH_SQLITE
-    [CONNECTOR_SQLITE] = {.sink = &sleet_sqlite_sink_operator, .store = &sleet_sqlite_store},
-#endif
-#ifdef WITH_POSTGRES
-    [CONNECTOR_POSTGRES] = {.sink = &sleet_postgres_sink_operator, .store = &sleet_postgres_store},
-#endif
-#ifdef WITH_REDIS
-    [CONNECTOR_REDIS] = {.store = &sleet_redis_store},
-#endif
-};
-
-#ifdef WITH_JSON
-static const sleet_format *const json_format = &sleet_json_format;
-#else
-static const sleet_format *const json_format = NULL;
-#endif
-
+/* Those with no library of their own are in the core. */
 static const struct {
-    const char *name, *library;
-} about[CONNECTOR_UNKNOWN] = {
-    [CONNECTOR_FILE] = {"CSV", NULL},
-    [CONNECTOR_SQLITE] = {"SQLite", "libsqlite3"},
-    [CONNECTOR_POSTGRES] = {"PostgreSQL", "libpq"},
-    [CONNECTOR_REDIS] = {"Redis", "hiredis"},
-    [CONNECTOR_MQTT] = {"MQTT", "libmosquitto"},
-    [CONNECTOR_KAFKA] = {"Kafka", "librdkafka"},
-    [CONNECTOR_ZEROMQ] = {"ZeroMQ", NULL},
+    const char *title;
+    sleet_connector library;
+} kinds[CONNECTOR_UNKNOWN] = {
+    [CONNECTOR_FILE] = {.title = "CSV"},
+    [CONNECTOR_SQLITE] = {"SQLite", {"sqlite", "libsqlite3-dev"}},
+    [CONNECTOR_POSTGRES] = {"PostgreSQL", {"postgres", "libpq-dev"}},
+    [CONNECTOR_REDIS] = {"Redis", {"redis", "libhiredis-dev"}},
+    [CONNECTOR_MQTT] = {"MQTT", {"mqtt", "libmosquitto-dev"}},
+    [CONNECTOR_KAFKA] = {"Kafka", {"kafka", "librdkafka-dev"}},
+    [CONNECTOR_ZEROMQ] = {.title = "ZeroMQ"},
 };
 
-static bool is_built_in(connector_kind kind) {
-    return built_in[kind].sink || built_in[kind].store;
+/* Every connector names its parts alike: sleet_mqtt_spout_operator, sleet_redis_store. */
+static sleet_status load(const sleet_connector *connector, const char *part, const void **out,
+                         sleet_error *err) {
+    char symbol[64];
+    snprintf(symbol, sizeof symbol, "sleet_%s_%s", connector->name, part);
+    return sleet_connector_find(connector, symbol, out, err);
 }
 
 void connectors_print(FILE *out) {
-    fputs(json_format ? "connectors: JSON" : "connectors:", out);
-    for (connector_kind kind = 0; kind < CONNECTOR_UNKNOWN; kind++)
-        if (is_built_in(kind)) fprintf(out, " %s", about[kind].name);
+    const void *found;
+    fputs(load(&json, "format", &found, NULL) == SLEET_OK ? "connectors: JSON" : "connectors:",
+          out);
+    for (connector_kind kind = 0; kind < CONNECTOR_UNKNOWN; kind++) {
+        const sleet_connector *library = &kinds[kind].library;
+        const char *part = kind == CONNECTOR_REDIS ? "store" : "sink_operator";
+        if (!library->name || load(library, part, &found, NULL) == SLEET_OK)
+            fprintf(out, " %s", kinds[kind].title);
+    }
     fputc('\n', out);
-}
-
-static sleet_status refuse_unbuilt(const char *name, const char *library, sleet_error *err) {
-    return REFUSE(err, "this program was built without %s; install %s and build it again", name,
-                  library);
-}
-
-static sleet_status require(connector_kind kind, sleet_error *err) {
-    return is_built_in(kind) ? SLEET_OK
-                             : refuse_unbuilt(about[kind].name, about[kind].library, err);
 }
 
 /* Telling locations apart */
@@ -150,10 +122,9 @@ static sleet_status choose_format(const series *source, const sleet_format **out
         return REFUSE(err, "series \"%s\": %s", source->name,
                       is_file ? "a file's --format is csv or json"
                               : "a message's --format is json or msgpack");
-    if (format == FORMAT_JSON && !json_format) return refuse_unbuilt("JSON", "yajl", err);
-    *out = format == FORMAT_JSON      ? json_format
-           : format == FORMAT_MSGPACK ? &sleet_msgpack_format
-                                      : NULL;
+    const void *chosen = format == FORMAT_MSGPACK ? &sleet_msgpack_format : NULL;
+    if (format == FORMAT_JSON) SLEET_TRY(load(&json, "format", &chosen, err));
+    *out = chosen;
     return SLEET_OK;
 }
 
@@ -176,7 +147,10 @@ sleet_status connector_add_source(sleet_builder *builder, sleet_component compon
             "zmq+tcp:// URL",
             source->name, location_shown(source->source).text);
     const sleet_format *format = NULL;
-    SLEET_TRY(require(kind, err));
+    const void *spout =
+        kind == CONNECTOR_FILE ? &sleet_file_spout_operator : &sleet_zeromq_spout_operator;
+    if (kinds[kind].library.name)
+        SLEET_TRY(load(&kinds[kind].library, "spout_operator", &spout, err));
     SLEET_TRY(choose_format(source, &format, err));
 
     const sleet_kafka_spout_config kafka = {
@@ -192,7 +166,7 @@ sleet_status connector_add_source(sleet_builder *builder, sleet_component compon
         .partition_idle_after = args->idle_after,
         .skip_expired = source->skip_expired,
     };
-    if (kind == CONNECTOR_KAFKA) return add(builder, component, built_in[kind].spout, &kafka);
+    if (kind == CONNECTOR_KAFKA) return add(builder, component, spout, &kafka);
 
     /* With a clock for each device, a file's own watermark says nothing, and would only make Dedup
      * forget times that the next device has yet to reach. */
@@ -210,7 +184,7 @@ sleet_status connector_add_source(sleet_builder *builder, sleet_component compon
         .record_bytes_max = source->record_bytes_max,
     };
     component.idle_after = args->idle_after;
-    if (kind == CONNECTOR_FILE) return add(builder, component, built_in[kind].spout, &file);
+    if (kind == CONNECTOR_FILE) return add(builder, component, spout, &file);
 
     const sleet_mqtt_spout_config mqtt = {
         .broker = broker_at(source->source, source),
@@ -222,7 +196,7 @@ sleet_status connector_add_source(sleet_builder *builder, sleet_component compon
         .journal_bytes_max = source->journal_limit,
         .payload_bytes_max = source->record_bytes_max,
     };
-    if (kind == CONNECTOR_MQTT) return add(builder, component, built_in[kind].spout, &mqtt);
+    if (kind == CONNECTOR_MQTT) return add(builder, component, spout, &mqtt);
 
     const sleet_zeromq_spout_config zeromq = {
         .bind = source->source + strlen(ZEROMQ_PREFIX),
@@ -233,7 +207,7 @@ sleet_status connector_add_source(sleet_builder *builder, sleet_component compon
         .journal_bytes_max = source->journal_limit,
         .payload_bytes_max = source->record_bytes_max,
     };
-    return add(builder, component, built_in[kind].spout, &zeromq);
+    return add(builder, component, spout, &zeromq);
 }
 
 /* The devices' store */
@@ -247,7 +221,8 @@ sleet_status connector_add_devices(sleet_builder *builder, sleet_component compo
                       location_shown(args->devices).text);
     if (kind == CONNECTOR_REDIS && (args->devices_query || args->devices_key))
         return REFUSE(err, "--devices-query and --devices-key are not for Redis");
-    SLEET_TRY(require(kind, err));
+    const void *store_type;
+    SLEET_TRY(load(&kinds[kind].library, "store", &store_type, err));
 
     const char *table = args->devices_table ? args->devices_table : "devices";
     char prefix[256];
@@ -259,7 +234,7 @@ sleet_status connector_add_devices(sleet_builder *builder, sleet_component compo
         .query = args->devices_query,
         .key = args->devices_key ? SLEET_FIELDS(args->devices_key) : NULL,
     };
-    const sleet_store store = {built_in[kind].store,
+    const sleet_store store = {store_type,
                                kind == CONNECTOR_REDIS ? (const void *)&redis : &database};
     const sleet_batch_query_config query = {
         .store = &store,
@@ -287,9 +262,11 @@ sleet_status connector_add_out(sleet_builder *builder, sleet_component component
     if (kind == CONNECTOR_FILE && !args->out_format && has_extension(target, other_formats))
         return REFUSE(err, "--out %s: that format is not written; use .csv, .tsv, .jsonl or .db",
                       target);
-    SLEET_TRY(require(kind, err));
+    const void *sink =
+        kind == CONNECTOR_FILE ? &sleet_file_sink_operator : &sleet_zeromq_sink_operator;
+    if (kinds[kind].library.name)
+        SLEET_TRY(load(&kinds[kind].library, "sink_operator", &sink, err));
 
-    const sleet_operator *sink = built_in[kind].sink;
     if (kind == CONNECTOR_FILE)
         return add(builder, component, sink,
                    &(sleet_file_sink_config){.path = target,

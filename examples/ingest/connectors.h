@@ -1,5 +1,5 @@
 /* A location is a path or a URL on the command line. These calls pick the connector that reaches
- * it. Each connector with a library of its own is there only if the program was built with it. */
+ * it. Each connector with a library of its own is loaded when a location needs it. */
 #ifndef INGEST_CONNECTORS_H
 #define INGEST_CONNECTORS_H
 
@@ -39,7 +39,7 @@ sleet_status connector_add_out(sleet_builder *builder, sleet_component component
 sleet_status connector_add_rejects(sleet_builder *builder, sleet_component component,
                                    const arguments *args);
 
-/* The connectors that are built in, for --version. */
+/* The connectors that can be loaded, for --version. */
 void connectors_print(FILE *out);
 
 #endif

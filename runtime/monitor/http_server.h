@@ -1,5 +1,5 @@
-/* What the core knows of sleet::http. It refers to that library weakly, so a program gains the
- * server by being linked with it, and the core needs no HTTP library. */
+/* What the core knows of sleet::http. It loads that library when a job asks for the monitor, so the
+ * core needs no HTTP library. */
 #ifndef RUNTIME_HTTP_SERVER_H
 #define RUNTIME_HTTP_SERVER_H
 
@@ -20,7 +20,8 @@ struct http_server {
 SLEET_BEGIN_API
 
 /* Listens at "PORT" or "ADDRESS:PORT". */
-sleet_status sleet_http_server(const char *where, http_server **out, sleet_error *err);
+typedef sleet_status http_server_opener(const char *where, http_server **out, sleet_error *err);
+http_server_opener sleet_http_server;
 
 SLEET_END_API
 #endif

@@ -4,18 +4,20 @@
 #include "runtime/coordinator/coordinator.h"
 #include "runtime/log.h"
 #include "runtime/waker.h"
-
-#pragma weak sleet_http_server
+#include <sleet/connector.h>
 
 /* Each is just under a multiple of the heartbeat period, so it needs no wake-up of its own. */
 static const sleet_duration view_period = SLEET_MILLIS(240), history_period = SLEET_MILLIS(990);
 
 static sleet_status open_server(monitor *m, sleet_error *err) {
-    if (!sleet_http_server)
-        return sleet_error_set(err, SLEET_ERR_INVALID,
-                               "--monitor needs a program that is linked with sleet::http, which "
-                               "is built where libmicrohttpd is installed");
-    SLEET_TRY(sleet_http_server(m->options->monitor, &m->server, err));
+    static const sleet_connector http = {.name = "http", .package = "libmicrohttpd-dev"};
+    /* ISO C has no cast from an object's address to a function's. */
+    union {
+        const void *address;
+        http_server_opener *open;
+    } found;
+    SLEET_TRY(sleet_connector_find(&http, "sleet_http_server", &found.address, err));
+    SLEET_TRY(found.open(m->options->monitor, &m->server, err));
     log_runtime(m->options, SLEET_LOG_INFO, "monitor at %s", m->server->url);
     return SLEET_OK;
 }

@@ -31,8 +31,9 @@ xargs cc user/*.c -o configured <flags
 expect_starter env LD_LIBRARY_PATH="$lib" ./configured
 
 if [ -e "$lib/libsleet_http.so" ]; then
-    for program in found/mine configured; do
-        readelf -d $program | grep -q libsleet_http || fail "$program has lost sleet_http"
+    for program in found/mine ./configured; do
+        LD_LIBRARY_PATH="$lib" $program --monitor 0 2>&1 | grep -q 'monitor at http' ||
+            fail "$program has no monitor"
     done
 fi
 
@@ -41,3 +42,5 @@ mv "$prefix" "$work/a b,c"
 ln -s "$work/a b,c/bin/sleet" sleet
 ./sleet new mine.c
 expect_starter ./sleet run mine.c --workers 2
+"$work/a b,c/bin/sleet-ingest" --version >moved
+"$1/bin/sleet-ingest" --version | diff - moved || fail "sleet-ingest has lost connectors"

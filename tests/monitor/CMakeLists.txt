@@ -1,11 +1,11 @@
 add_executable(faulty_job faulty_job.c)
-target_link_libraries(faulty_job PRIVATE sleet $<TARGET_NAME_IF_EXISTS:sleet_http>)
+target_link_libraries(faulty_job PRIVATE ${SLEET_SHARED_CORE})
 set_target_properties(faulty_job PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
 sleet_suite(status NEEDS faulty_job sleet-ingest sleet_command)
 target_compile_definitions(status_test PRIVATE FAULTY_JOB="$<TARGET_FILE:faulty_job>")
 if(TARGET sleet_http)
-  sleet_suite(http NEEDS faulty_job word-count)
+  sleet_suite(http NEEDS faulty_job sleet_http_shared)
   target_compile_definitions(http_test PRIVATE FAULTY_JOB="$<TARGET_FILE:faulty_job>")
 endif()
 if(TARGET sleet_mqtt AND TARGET sleet_postgres AND TARGET sleet_redis)

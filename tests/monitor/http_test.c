@@ -108,7 +108,6 @@ static void an_address_that_cannot_be_had_is_refused(void) {
     process *second = START_FAULTY("silent", "--monitor", taken);
     CHECK_INT(process_wait(second, PATIENCE), 1);
     CHECK_CONTAINS(process_err(second), "cannot listen at");
-    CHECK_CONTAINS(process_err(RUN(BIN_DIR "/word-count", "--monitor", "0")), "sleet::http");
 }
 
 static void the_page_shows_markup_as_text(void) {

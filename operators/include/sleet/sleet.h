@@ -8,6 +8,7 @@
 #include <sleet/bloom.h>
 #include <sleet/cluster.h>
 #include <sleet/codec.h>
+#include <sleet/connector.h>
 #include <sleet/dedup.h>
 #include <sleet/fault.h>
 #include <sleet/file_sink.h>

@@ -7,7 +7,6 @@ add_library(sleet_starter OBJECT starter.c)
 target_link_libraries(sleet_starter PRIVATE ${SLEET_SHARED_CORE})
 
 list(TRANSFORM SLEET_LIBRARIES PREPEND -l OUTPUT_VARIABLE link_flags)
-list(TRANSFORM link_flags REPLACE "^-lsleet_http$" ${SLEET_HTTP_LINK_FLAGS})
 if(SLEET_SANITIZE)
   list(APPEND link_flags -fsanitize=address,undefined)
 endif()

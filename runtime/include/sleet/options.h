@@ -42,8 +42,8 @@ typedef struct sleet_options {
     sleet_action action;
     bool no_progress; /* show none, though standard error is a terminal */
 
-    /* Serves metrics and a page over HTTP at "PORT", on loopback, or at "ADDRESS:PORT". The program
-     * must be linked with sleet::http. */
+    /* Serves metrics and a page over HTTP at "PORT", on loopback, or at "ADDRESS:PORT". The server
+     * is sleet::http, which is loaded then. */
     const char *monitor;
 
     /* Across hosts, with a state folder that all mount. With `listen` alone, "HOST:PORT", this

@@ -16,10 +16,3 @@ add_library(sleet_http address.c metrics.c server.c state.c)
 add_library(sleet::http ALIAS sleet_http)
 target_include_directories(sleet_http PRIVATE ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(sleet_http PUBLIC sleet PRIVATE PkgConfig::MICROHTTPD)
-
-# The core's reference is weak, and for that alone a linker would leave this library out.
-if(BUILD_SHARED_LIBS)
-  target_link_options(sleet_http INTERFACE LINKER:--no-as-needed)
-else()
-  target_link_options(sleet_http INTERFACE LINKER:--undefined=sleet_http_server)
-endif()
