@@ -22,12 +22,14 @@ out_name name_of_out(size_t index) {
     return name;
 }
 
-/* `rows` are those of the output that took the fewest, and each refusal is a failed row. */
+/* `rows` are those of the output that took the fewest, and each refusal is a failed row. A row with
+ * only a cell refused is both. */
 static void count_rows(const arguments *args, const sleet_report *report, account *counts) {
     for (size_t i = 0; i < args->outs->count; i++) {
         const out_name out = name_of_out(i);
         const uint64_t failed = sleet_report_counter(report, out.text, "failed");
-        const uint64_t written = sleet_report_counter(report, out.text, "received") - failed;
+        const uint64_t written = sleet_report_counter(report, out.text, "received") - failed +
+                                 sleet_report_counter(report, out.text, "failed_cells");
         if (i == 0 || written < counts->rows) counts->rows = written;
         counts->failed_rows += failed;
     }
@@ -43,6 +45,7 @@ static account take_account(const arguments *args, const sleet_report *report) {
         .overwritten = sleet_report_counter(report, NULL, "overwritten"),
         .unmatched = sleet_report_counter(report, JOIN, "unmatched"),
         .unknown_rows = sleet_report_counter(report, DEVICES, "missing"),
+        .failed_rows = sleet_report_counter(report, DEVICES, "failed"),
         .restarts = sleet_report_restarts(report),
         .finished = sleet_report_outcome(report) != SLEET_STOPPED,
     };
@@ -185,13 +188,18 @@ static void explain_rows(const arguments *args, const sleet_report *report, cons
     else if (explain(counts->unknown_rows, "of the rows were left out: --devices lacks their key",
                      sleet_report_first(report, DEVICES, SLEET_UNMATCHED)))
         fputs("  --unknown-devices keep would keep them\n", stderr);
+    explain(sleet_report_counter(report, DEVICES, "failed"),
+            "of the rows failed: --devices could not answer their key",
+            sleet_report_first(report, DEVICES, SLEET_FAILED));
     for (size_t i = 0; i < args->outs->count; i++) {
         const out_name out = name_of_out(i);
-        char what[sizeof(shown_location) + 64];
-        snprintf(what, sizeof what, "of the rows failed: --out %s refused them",
-                 location_shown(args->outs->names[i]).text);
+        char what[sizeof(shown_location) + 96];
+        const uint64_t cells = sleet_report_counter(report, out.text, "failed_cells");
+        snprintf(what, sizeof what, "of the rows failed: --out %s refused them%s",
+                 location_shown(args->outs->names[i]).text, cells ? ", or one of their cells" : "");
         explain(sleet_report_counter(report, out.text, "failed"), what,
                 sleet_report_first(report, out.text, SLEET_FAILED));
+        if (cells) fputs("  such a cell is null, and the rest of its row is written\n", stderr);
     }
 }
 

@@ -80,6 +80,14 @@ static sleet_status read_bytes(const char *text, size_t *out, sleet_error *err) 
     return SLEET_OK;
 }
 
+static sleet_status read_count(const char *text, uint64_t *out, sleet_error *err) {
+    sleet_value count;
+    if (sleet_number_parse((sleet_str){text, strlen(text)}, &count) == SLEET_OK &&
+        sleet_get_u64(&count, out) == SLEET_OK && *out)
+        return SLEET_OK;
+    return REFUSE(err, "\"%s\" is not a whole number above zero", text);
+}
+
 static sleet_status read_rate(const char *text, double *out, sleet_error *err) {
     char *end;
     *out = strtod(text, &end);
@@ -126,6 +134,7 @@ static sleet_status apply(arguments *args, const flag *given, const char *text, 
     case FLAG_DURATION: return read_duration(text, member, err);
     case FLAG_PERIOD: return read_period(text, member, err);
     case FLAG_BYTES: return read_bytes(text, member, err);
+    case FLAG_COUNT: return read_count(text, member, err);
     case FLAG_RATE: return read_rate(text, member, err);
     case FLAG_DELIMITER: return read_delimiter(text, member, err);
     case FLAG_SERIES: return begin_series(args, text, err);

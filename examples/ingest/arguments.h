@@ -74,7 +74,9 @@ typedef struct arguments {
 
     const sleet_fields *outs; /* the target of each --out */
     const char *out_table, *rejects, *summary;
-    choice out_format, out_time;
+    choice out_format, out_time, on_conflict;
+    const sleet_fields *types; /* each COL=TYPE */
+    uint64_t refusals_max;
     char out_delimiter;
     bool raw;
 

@@ -82,6 +82,8 @@ static sleet_status check_needs(const arguments *args, sleet_error *err) {
         {"--out-time", args->out_time, to_file || to_table, "a file or a database as --out"},
         {"--out-format", args->out_format, to_file, "a text file or - as --out"},
         {"--out-table", args->out_table, to_table, "a database as --out"},
+        {"--on-conflict", args->on_conflict, to_table, "a database as --out"},
+        {"--type", args->types, to_table, "a database as --out"},
     };
     for (size_t i = 0; i < sizeof rules / sizeof *rules; i++)
         if (rules[i].given && !rules[i].met)

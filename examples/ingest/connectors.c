@@ -244,11 +244,30 @@ sleet_status connector_add_devices(sleet_builder *builder, sleet_component compo
         .found_lifetime = args->devices_cache_for,
         .missing_lifetime = args->devices_cache_for,
         .retry_for = args->devices_retry_for,
+        .refusals_max = args->refusals_max,
     };
     return add(builder, component, &sleet_batch_query_operator, &query);
 }
 
 /* Sinks */
+
+static sleet_status read_types(const sleet_fields *given, sleet_arena *arena,
+                               sleet_typed_columns *out, sleet_error *err) {
+    const sleet_fields *words = SLEET_FIELDS("number", "text", "bool");
+    sleet_typed_column *columns =
+        sleet_arena_alloc(arena, sleet_fields_count(given), sizeof *columns);
+    *out = (sleet_typed_columns){columns, sleet_fields_count(given)};
+    for (size_t i = 0; columns && i < out->count; i++) {
+        const char *text = given->names[i], *equals = strrchr(text, '=');
+        const size_t word = equals ? sleet_fields_index(words, equals + 1) : SLEET_NO_FIELD;
+        if (word == SLEET_NO_FIELD)
+            return REFUSE(err, "--type %s is not COL=number, COL=text or COL=bool", text);
+        columns[i] =
+            (sleet_typed_column){sleet_arena_printf(arena, "%.*s", (int)(equals - text), text),
+                                 (sleet_column_type)(SLEET_COLUMN_NUMBER + word)};
+    }
+    return arena->exhausted ? SLEET_ERR_MEMORY : SLEET_OK;
+}
 
 sleet_status connector_add_out(sleet_builder *builder, sleet_component component,
                                const arguments *args, const char *target, sleet_error *err) {
@@ -282,17 +301,24 @@ sleet_status connector_add_out(sleet_builder *builder, sleet_component component
                    &(sleet_kafka_sink_config){.url = target,
                                               .settings_file = args->common.kafka_config,
                                               .settings = args->common.kafka_settings,
+                                              .refusals_max = args->refusals_max,
                                               .message_key = args->series[0].key});
     if (kind == CONNECTOR_MQTT) {
-        sleet_mqtt_sink_config mqtt = {.broker = broker_at(target, &args->common)};
+        sleet_mqtt_sink_config mqtt = {.broker = broker_at(target, &args->common),
+                                       .refusals_max = args->refusals_max};
         mqtt.client_id = NULL; /* a broker drops the first of two clients with one id */
         return add(builder, component, sink, &mqtt);
     }
-    return add(
-        builder, component, sink,
-        &(sleet_database_sink_config){.url = target,
-                                      .table = args->out_table ? args->out_table : "readings",
-                                      .time_unit = (sleet_time_unit)args->out_time});
+    sleet_database_sink_config table = {.url = target,
+                                        .table = args->out_table ? args->out_table : "readings",
+                                        .time_unit = (sleet_time_unit)args->out_time,
+                                        .on_conflict = (sleet_on_conflict)args->on_conflict,
+                                        .refusals_max = args->refusals_max};
+    sleet_arena arena = {0};
+    sleet_status status = read_types(args->types, &arena, &table.types, err);
+    if (status == SLEET_OK) status = add(builder, component, sink, &table);
+    sleet_arena_release(&arena);
+    return status;
 }
 
 sleet_status connector_add_rejects(sleet_builder *builder, sleet_component component,

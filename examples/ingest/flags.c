@@ -96,7 +96,7 @@ const flag flags[] = {
     {0, "--devices-cache", "TIME", GLOBAL(PERIOD, devices_cache_for),
      "how long an answer serves (5m; for unknown keys 30s)"},
     {0, "--devices-retry", "TIME", GLOBAL(PERIOD, devices_retry_for),
-     "how long to wait for a store that is away (60s)"},
+     "how long to wait for a store that is away (forever)"},
 
     {"Writing",
      "--out-time", "iso|s|ms|us|ns", GLOBAL(CHOICE, out_time), "how times are written (iso)"},
@@ -104,6 +104,12 @@ const flag flags[] = {
     {0, "--out-delimiter", "CHAR|tab", GLOBAL(DELIMITER, out_delimiter), "(a comma)"},
     {0, "--raw", "", GLOBAL(SWITCH, raw), "put no ' before text that looks like a formula"},
     {0, "--out-table", "NAME", GLOBAL(TEXT, out_table), "in a database (readings)"},
+    {0, "--on-conflict", "merge|reject", GLOBAL(CHOICE, on_conflict),
+     "rows whose key and time the table has (merge)"},
+    {0, "--type", "COL=number|text|bool", GLOBAL(SETTING, types),
+     "of a table's column (that of most of its first values)"},
+    {0, "--max-refusals", "COUNT", GLOBAL(COUNT, refusals_max),
+     "stop when a server refuses this many rows and few go in (1000)"},
     {0},
 };
 /* clang-format on */
@@ -166,7 +172,7 @@ void arguments_print_help(FILE *out) {
           "\n"
           "Defaults are in brackets. A TIME is such as 500ms, 1h30m or forever; a SIZE such as "
           "64M.\n"
-          "--series, --out and --kafka-set may be repeated.\n",
+          "--series, --out, --type and --kafka-set may be repeated.\n",
           out);
     for (const flag *each = flags; each->name; each++) print_flag(each, out);
     fprintf(out, "\nRunning:\n%s", sleet_options_help());

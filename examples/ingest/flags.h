@@ -15,6 +15,7 @@ typedef enum flag_kind {
     FLAG_DURATION,  /* sleet_duration, or "forever" */
     FLAG_PERIOD,    /* the same, but above zero */
     FLAG_BYTES,     /* size_t */
+    FLAG_COUNT,     /* uint64_t, above zero */
     FLAG_RATE,      /* double */
     FLAG_DELIMITER, /* char */
     FLAG_SERIES,    /* begins a series */

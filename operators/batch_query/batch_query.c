@@ -31,6 +31,7 @@ typedef struct waiter {
     answer *answer;
     size_t bytes;
     uint32_t rows_sent, bytes_sent; /* of the answer */
+    bool too_large;                 /* with its next row, so that it gets no more */
 } waiter;
 
 typedef struct batch_query {
@@ -44,6 +45,7 @@ typedef struct batch_query {
     size_t front, line_bytes;
     sleet_batch leaving; /* tuples from the line, once for each of their rows */
     sleet_time next_tick;
+    sleet_refusals refusals;
 
     uint64_t *hits, *misses, *missing, *queries, *retries;
     double *latency, *cached, *down;
@@ -83,11 +85,16 @@ static bool is_unmatched(const batch_query *self, size_t row_count) {
     return !row_count && self->config.on_missing == SLEET_MISSING_SET_ASIDE;
 }
 
-static sleet_status set_aside(sleet_context *ctx, const sleet_tuple *in) {
-    return sleet_set_aside(ctx, &(sleet_reject){.reason = SLEET_UNMATCHED,
-                                                .detail = "the store has no row for its key",
+static sleet_status set_aside(sleet_context *ctx, const sleet_tuple *in, sleet_reason reason,
+                              const char *detail) {
+    return sleet_set_aside(ctx, &(sleet_reject){.reason = reason,
+                                                .detail = detail,
                                                 .schema = in->origin->schema,
                                                 .values = in->values});
+}
+
+static sleet_status set_aside_unmatched(sleet_context *ctx, const sleet_tuple *in) {
+    return set_aside(ctx, in, SLEET_UNMATCHED, "the store has no row for its key");
 }
 
 /* The line */
@@ -95,12 +102,19 @@ static sleet_status set_aside(sleet_context *ctx, const sleet_tuple *in) {
 static sleet_status finish_first(sleet_context *ctx, batch_query *self) {
     const waiter *first = line_at(self, 0);
     const answer *given = first->answer;
-    if (given->failed) {
+    if (given->refused || first->too_large) {
+        /* It is acked, since a replay would be refused again. */
+        const char *reason = given->refused ? given->packed : ROW_TOO_LARGE;
+        SLEET_TRY(sleet_refusals_note_refused(&self->refusals, reason, sleet_context_error(ctx)));
+        SLEET_TRY(set_aside(ctx, sleet_hold_tuple(first->hold), SLEET_FAILED, reason));
+        SLEET_TRY(sleet_hold_ack(ctx, first->hold));
+    } else if (given->failed) {
         SLEET_TRY(sleet_hold_fail(ctx, first->hold, given->packed));
     } else {
+        sleet_refusals_note_taken(&self->refusals, 1);
         *self->missing += !given->row_count;
         if (is_unmatched(self, given->row_count))
-            SLEET_TRY(set_aside(ctx, sleet_hold_tuple(first->hold)));
+            SLEET_TRY(set_aside_unmatched(ctx, sleet_hold_tuple(first->hold)));
         SLEET_TRY(sleet_hold_ack(ctx, first->hold));
     }
     answer_unshare(first->answer);
@@ -125,6 +139,11 @@ static sleet_status emit_leaving(sleet_context *ctx, batch_query *self) {
         if (!given->failed && !is_unmatched(self, given->row_count)) {
             const char *const row = rows[out->count] = given->packed + next->bytes_sent, *end = row;
             for (size_t i = 0; i < self->cache.width; i++) unpack_cell(&end);
+            next->too_large = next->bytes + (size_t)(end - row) > SLEET_TUPLE_BYTES_MAX;
+            if (next->too_large) {
+                done++;
+                continue;
+            }
             bytes += (size_t)(end - row);
             SLEET_TRY(sleet_batch_append(out, tuple->values, tuple->late_by));
             next->bytes_sent = (uint32_t)(end - given->packed);
@@ -322,15 +341,18 @@ static sleet_status process_columns(sleet_context *ctx, sleet_batch *in) {
         if (!entry->has_copy) {
             row_count = entry->answer->row_count;
             rows[kept_count] = entry->answer->packed;
-            if (row_count > 1 || (bytes += entry->answer->size) > APPENDED_BYTES_MAX) break;
+            if (entry->answer->refused || row_count > 1 ||
+                (bytes += entry->answer->size) > APPENDED_BYTES_MAX)
+                break;
         }
         entry->used = true;
         missing += !row_count;
         if (is_unmatched(self, row_count))
-            SLEET_TRY(set_aside(ctx, sleet_input_tuple(ctx, in, passed)));
+            SLEET_TRY(set_aside_unmatched(ctx, sleet_input_tuple(ctx, in, passed)));
         else
             kept[kept_count++] = (uint16_t)passed;
     }
+    sleet_refusals_note_taken(&self->refusals, passed);
     *self->hits += passed;
     *self->missing += missing;
     for (size_t row = passed; row < in->count; row++)
@@ -378,6 +400,7 @@ static sleet_status open_task(sleet_context *ctx) {
     SLEET_TRY(query_planned_lookup(ctx, &lookup));
     self->config = with_defaults(*(const sleet_batch_query_config *)sleet_config(ctx));
     self->sent_end = &self->sent;
+    self->refusals.limit = self->config.refusals_max;
     SLEET_TRY(open_metrics(ctx, self));
     SLEET_TRY(cache_open(&self->cache, ctx, lookup.key, lookup.columns->count,
                          self->config.cache_bytes_max));

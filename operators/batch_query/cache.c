@@ -65,6 +65,7 @@ static uint32_t pack_rows(const sleet_answer *given, size_t width, char *out) {
 sleet_status cache_fill(lookup_cache *cache, cache_entry *entry, const sleet_answer *given) {
     answer *filled = entry->answer;
     filled->failed = given->failure != NULL;
+    filled->refused = given->refused;
     filled->row_count = (uint32_t)given->row_count;
     filled->size = filled->failed ? 0 : pack_rows(given, cache->width, NULL);
     filled->packed = filled->failed ? strdup(given->failure) : malloc(filled->size + 1);
@@ -72,7 +73,8 @@ sleet_status cache_fill(lookup_cache *cache, cache_entry *entry, const sleet_ans
     if (!filled->failed) pack_rows(given, cache->width, filled->packed);
     cache->bytes += bytes_of(cache, entry);
 
-    entry->has_copy = filled->size <= cache->copy_size_max && filled->row_count <= 1;
+    entry->has_copy =
+        !filled->failed && filled->size <= cache->copy_size_max && filled->row_count <= 1;
     entry->copied_rows = (uint8_t)filled->row_count;
     if (entry->has_copy) memcpy(entry->copy, filled->packed, filled->size);
     return SLEET_OK;
@@ -85,7 +87,8 @@ static void evict(lookup_cache *cache, cache_entry *entry) {
 
 void cache_keep(lookup_cache *cache, cache_entry *entry, sleet_time now, sleet_duration lifetime) {
     entry->expires = sleet_time_add(now, lifetime);
-    if (!lifetime || entry->answer->failed || bytes_of(cache, entry) > cache->limit / 2)
+    if (!lifetime || (entry->answer->failed && !entry->answer->refused) ||
+        bytes_of(cache, entry) > cache->limit / 2)
         evict(cache, entry);
 }
 

@@ -14,7 +14,7 @@ typedef struct answer {
      * NULL while the store has yet to answer. */
     char *packed;
     uint32_t size, row_count, shares;
-    bool failed;
+    bool failed, refused; /* the second is a failure that is the key's own */
 } answer;
 
 typedef struct cache_entry {
@@ -42,7 +42,7 @@ sleet_status cache_renew(lookup_cache *cache, cache_entry *entry);
 sleet_status cache_fill(lookup_cache *cache, cache_entry *entry, const sleet_answer *given);
 
 /* Has a filled entry serve for `lifetime`. It is removed instead if that is 0, if the answer is a
- * failure, or if it takes more than half of the limit. */
+ * failure that may pass, or if it takes more than half of the limit. */
 void cache_keep(lookup_cache *cache, cache_entry *entry, sleet_time now, sleet_duration lifetime);
 
 void cache_trim(lookup_cache *cache);

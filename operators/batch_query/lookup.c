@@ -12,7 +12,8 @@ struct sleet_lookup {
 static sleet_status open_lookup(sleet_lookup *lookup, sleet_error *err) {
     sleet_lookup_config *config = &lookup->config;
     SLEET_TRY(pool_check(config, err));
-    if (!config->columns) SLEET_TRY(pool_describe(config, &lookup->arena, &config->columns, err));
+    if (!config->columns)
+        SLEET_TRY(pool_describe(config, NULL, &lookup->arena, &config->columns, err));
     return pool_new(config, NULL, &lookup->pool, err);
 }
 
@@ -57,5 +58,8 @@ sleet_status sleet_lookup_run(sleet_lookup *lookup, const sleet_values *keys, si
     pool_wait(lookup->pool);
 
     const lookup_partition *failed = round_failure(round);
-    return failed ? sleet_error_set(err, failed->status, "%s", failed->failure) : SLEET_OK;
+    if (failed) return sleet_error_set(err, failed->status, "%s", failed->failure);
+    for (size_t i = 0; i < count; i++)
+        if (answers[i].refused) return sleet_error_set(err, SLEET_NACK, "%s", answers[i].failure);
+    return SLEET_OK;
 }

@@ -10,6 +10,7 @@ struct lookup_pool {
     sleet_lookup_config config; /* with the defaults filled in */
     sleet_pool *threads;
     atomic_size_t queries;
+    atomic_bool is_expected; /* see sleet_store_call */
 };
 
 static sleet_time now(void) {
@@ -68,12 +69,13 @@ static void hang_up(sleet_pool_call *thread) {
 }
 
 static sleet_status begin_try(sleet_pool_call *thread) {
-    const sleet_lookup_config *config = &((lookup_pool *)thread->owner)->config;
-    const sleet_store_type *type = config->store->type;
+    const lookup_pool *pool = thread->owner;
+    const sleet_store_type *type = pool->config.store->type;
     sleet_store_call *call = thread->state;
     const bool connected = call->connection != NULL;
-    if (!connected) *call = call_for(config, &thread->err);
+    if (!connected) *call = call_for(&pool->config, &thread->err);
     call->deadline = thread->deadline;
+    call->is_expected = pool->is_expected;
     if (connected) return SLEET_OK;
 
     call->connection = calloc(1, type->connection_size + 1);
@@ -82,12 +84,20 @@ static sleet_status begin_try(sleet_pool_call *thread) {
 }
 
 static sleet_status end_try(sleet_pool_call *thread, sleet_status status) {
-    if (status == SLEET_OK) return status;
+    lookup_pool *pool = thread->owner;
+    if (status == SLEET_OK) {
+        pool->is_expected = true;
+        return status;
+    }
     hang_up(thread);
     if (thread->err.message[0]) return status;
-    const char *name = ((lookup_pool *)thread->owner)->config.store->type->name;
+    const char *name = pool->config.store->type->name;
     return sleet_error_set(&thread->err, status, "%s: %s", name ? name : "the store",
                            sleet_status_text(status));
+}
+
+static bool has_state(const sleet_context *task) {
+    return task && sleet_job_mode(task) == SLEET_CHECKPOINTED;
 }
 
 static sleet_pool_config threads_for(lookup_pool *pool) {
@@ -103,6 +113,7 @@ static sleet_pool_config threads_for(lookup_pool *pool) {
 
 typedef struct description {
     sleet_request request;
+    const sleet_context *planned; /* it has no trouble to show yet, but can log */
     sleet_arena *arena;
     const sleet_fields **columns;
     sleet_status status;
@@ -116,18 +127,22 @@ static sleet_status describe(sleet_pool_call *thread) {
     if (job->status == SLEET_OK)
         job->status = type->describe(thread->state, job->arena, job->columns);
     end_try(thread, job->status);
+    if (job->planned && sleet_fault_of(job->status) == SLEET_FAULT_PASSING &&
+        strcmp(job->failure.message, thread->err.message) != 0)
+        sleet_log(job->planned, SLEET_LOG_WARNING, "waiting for the store: %s",
+                  thread->err.message);
     job->failure = thread->err;
     return job->status;
 }
 
-sleet_status pool_describe(const sleet_lookup_config *config, sleet_arena *arena,
-                           const sleet_fields **columns, sleet_error *err) {
-    lookup_pool pool = {.config = with_defaults(*config)};
+sleet_status pool_describe(const sleet_lookup_config *config, const sleet_context *planned,
+                           sleet_arena *arena, const sleet_fields **columns, sleet_error *err) {
+    lookup_pool pool = {.config = with_defaults(*config), .is_expected = has_state(planned)};
     sleet_pool_config threads = threads_for(&pool);
     threads.run = describe;
-    threads.retry_for = pool.config.timeout;
+    if (!planned) threads.retry_for = pool.config.timeout;
     SLEET_TRY(sleet_pool_new(&threads, &pool.threads, err));
-    description job = {.arena = arena, .columns = columns};
+    description job = {.planned = planned, .arena = arena, .columns = columns};
     sleet_pool_submit(pool.threads, &job.request);
     sleet_pool_wait(pool.threads);
     sleet_pool_free(pool.threads);
@@ -137,7 +152,7 @@ sleet_status pool_describe(const sleet_lookup_config *config, sleet_arena *arena
     if (sleet_fault_of(job.status) != SLEET_FAULT_PASSING)
         return sleet_error_set(err, job.status, "%s", job.failure.message);
     char timeout[SLEET_TIME_TEXT_MAX];
-    sleet_duration_format(pool.config.timeout, timeout);
+    sleet_duration_format(sleet_duration_or(threads.retry_for, 0), timeout);
     return sleet_error_set(err, job.status,
                            "the store did not list its columns within %s (with `columns` given, a "
                            "job starts without it): %s",
@@ -176,6 +191,7 @@ sleet_status pool_new(const sleet_lookup_config *config, sleet_context *task, lo
     lookup_pool *pool = calloc(1, sizeof *pool);
     if (!pool) return SLEET_ERR_MEMORY;
     pool->config = with_defaults(*config);
+    pool->is_expected = has_state(task);
     sleet_pool_config threads = threads_for(pool);
     threads.task = task;
     threads.threads = pool->config.connections;

@@ -15,9 +15,10 @@ typedef struct pool_activity {
 /* Refuses bad settings, without reaching the store. */
 sleet_status pool_check(const sleet_lookup_config *config, sleet_error *err);
 
-/* Asks the store for its columns on a connection of its own, and waits for them. */
-sleet_status pool_describe(const sleet_lookup_config *config, sleet_arena *arena,
-                           const sleet_fields **columns, sleet_error *err);
+/* Asks the store for its columns on a connection of its own, and waits for them: for `timeout`, or
+ * if it is for a task that is being planned, for `retry_for`. */
+sleet_status pool_describe(const sleet_lookup_config *config, const sleet_context *planned,
+                           sleet_arena *arena, const sleet_fields **columns, sleet_error *err);
 
 /* The config must have passed pool_check, and have columns. A `task`, if there is one, is woken for
  * each answered round, and logs outages. */

@@ -21,13 +21,14 @@ void query_keep_config(void *config, sleet_arena *arena) {
 }
 
 static sleet_lookup_config lookup_config(const sleet_batch_query_config *config) {
+    const bool waits = !config->retry_for && config->on_failure == SLEET_FAILURE_ENDS_JOB;
     return (sleet_lookup_config){.store = config->store,
                                  .key = config->key,
                                  .columns = config->columns,
                                  .partition_size = config->partition_size,
                                  .connections = config->connections,
                                  .timeout = config->timeout,
-                                 .retry_for = config->retry_for};
+                                 .retry_for = waits ? SLEET_FOREVER : config->retry_for};
 }
 
 static const char *settings_fault(const sleet_batch_query_config *config) {
@@ -79,7 +80,7 @@ sleet_status query_declare(sleet_context *ctx) {
     SLEET_TRY(pool_check(&lookup, err));
     SLEET_TRY(check_inputs(ctx, lookup.key));
     if (!lookup.columns)
-        SLEET_TRY(pool_describe(&lookup, sleet_context_arena(ctx), &lookup.columns, err));
+        SLEET_TRY(pool_describe(&lookup, ctx, sleet_context_arena(ctx), &lookup.columns, err));
 
     /* Any task can answer any key. With no key declared, tuples stay in their worker. */
     sleet_declare_traits(ctx, SLEET_SCALES);

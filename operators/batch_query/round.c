@@ -41,6 +41,7 @@ void partition_clear(lookup_partition *partition) {
     sleet_buffer_release(&partition->found);
     sleet_arena_release(&partition->arena);
     partition->found_bytes = partition->room_cells = 0;
+    partition->refusals = NULL;
 }
 
 static sleet_value *take_room(lookup_partition *partition, size_t bytes) {
@@ -55,14 +56,31 @@ static sleet_value *take_room(lookup_partition *partition, size_t bytes) {
     return partition->room + partition->room_cells;
 }
 
-sleet_status sleet_store_answer(sleet_store_call *call, size_t key_index, const sleet_value *row) {
-    lookup_partition *partition = ((lookup_call *)call)->partition;
-    if (key_index >= partition->count)
-        return sleet_error_set(call->err, SLEET_ERR_INVALID, "the store answered key %zu of %zu",
-                               key_index, partition->count);
+static sleet_status check_index(const sleet_store_call *call, size_t key_index) {
+    const size_t count = ((const lookup_call *)call)->partition->count;
+    if (key_index < count) return SLEET_OK;
+    return sleet_error_set(call->err, SLEET_ERR_INVALID, "the store answered key %zu of %zu",
+                           key_index, count);
+}
 
+sleet_status sleet_store_refuse(sleet_store_call *call, size_t key_index, const char *reason) {
+    SLEET_TRY(check_index(call, key_index));
+    lookup_partition *partition = ((lookup_call *)call)->partition;
+    sleet_arena *arena = &partition->arena;
+    if (!partition->refusals)
+        partition->refusals = sleet_arena_alloc(arena, partition->count, sizeof(const char *));
+    if (!partition->refusals) return SLEET_ERR_MEMORY;
+    const size_t length = sleet_utf8_prefix((sleet_str){reason, strlen(reason)});
+    partition->refusals[key_index] = sleet_arena_printf(arena, "%.*s", (int)length, reason);
+    return arena->exhausted ? SLEET_ERR_MEMORY : SLEET_OK;
+}
+
+sleet_status sleet_store_answer(sleet_store_call *call, size_t key_index, const sleet_value *row) {
+    SLEET_TRY(check_index(call, key_index));
+    lookup_partition *partition = ((lookup_call *)call)->partition;
     const sleet_values values = {row, call->columns->count};
     const size_t bytes = sleet_values_footprint(values);
+    if (bytes > SLEET_TUPLE_BYTES_MAX) return sleet_store_refuse(call, key_index, ROW_TOO_LARGE);
     partition->found_bytes += bytes + sizeof(found_row);
     if (partition->found_bytes > QUERY_BYTES_MAX)
         return sleet_error_set(call->err, SLEET_ERR_LIMIT,
@@ -87,8 +105,10 @@ sleet_status partition_succeed(lookup_partition *partition, size_t width) {
     size_t start = 0;
     for (size_t key = 0; key < partition->count; key++) {
         const size_t row_count = ends[key];
+        const char *refusal = partition->refusals ? partition->refusals[key] : NULL;
         partition->round->answers[partition->first + key] =
-            (sleet_answer){.rows = cells + start * width, .row_count = row_count};
+            refusal ? (sleet_answer){.failure = refusal, .refused = true}
+                    : (sleet_answer){.rows = cells + start * width, .row_count = row_count};
         ends[key] = start;
         start += row_count;
     }

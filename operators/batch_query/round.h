@@ -7,6 +7,8 @@
 #include <sleet/pool.h>
 #include <stdatomic.h>
 
+#define ROW_TOO_LARGE "with the store's row for its key, it would pass a tuple's limit of 16 MiB"
+
 typedef struct lookup_round lookup_round;
 
 typedef struct lookup_partition {
@@ -19,6 +21,7 @@ typedef struct lookup_partition {
     sleet_arena arena; /* the rows in the keys' order, and their text */
     sleet_value *room; /* the rest of the arena's last block */
     size_t room_cells;
+    const char **refusals; /* for each key, why it was refused; NULL until one is */
 
     sleet_status status;
     const char *failure;

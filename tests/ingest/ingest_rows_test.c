@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <sleet/buffer.h>
 #include <sqlite3.h>
+#include <stdio.h>
 
 #define HEADER "device,ts,value\n"
 #define TWO "--series a=a.csv --series b=b.csv --out-time s "
@@ -253,6 +254,34 @@ static void rows_go_to_a_database(void) {
     CHECK_INT(summary("failed_rows"), 2);
 }
 
+static void a_table_merges_its_rows_and_keeps_its_types(void) {
+    scratch_file("a.csv", HEADER "p1,10,20.5\np1,20,ERR\np1,30,100.25\n");
+#define INTO_TABLE "--series a=a.csv --out rows.db --summary summary.json"
+    for (int run = 0; run < 2; run++) {
+        CHECK_CONTAINS(process_err(ingest(INTO_TABLE)), "the rest of its row is written");
+        CHECK_TEXT(sql("rows.db", "select count(*) || ' ' || avg(a) from readings"), "3 60.375");
+        CHECK_INT(summary("rows"), 3);
+        CHECK_INT(summary("failed_rows"), 1);
+    }
+    CHECK_EXIT(ingest(INTO_TABLE " --on-conflict reject --max-refusals 1"), 0);
+    CHECK_INT(summary("rows"), 0);
+
+    CHECK_EXIT(ingest(INTO_TABLE " --out-table words --type a=text"), 0);
+    CHECK_TEXT(sql("rows.db", "select group_concat(quote(a)) from words"), "'20.5','ERR','100.25'");
+    CHECK_CONTAINS(process_err(ingest(INTO_TABLE " --type a=word")), "COL=number");
+}
+
+static void a_devices_file_that_is_absent_at_a_restart_is_waited_for(void) {
+    sql("away.db", "create table devices(device, site); insert into devices values('p1', 'north')");
+    scratch_file("a.csv", HEADER "p1,10,1\n");
+    process *job = ingest_start(LOOKUP " --state state --out out.csv", NULL);
+    WAIT_UNTIL(strstr(process_err(job), "waiting for the store: d.db: No such"), SLEET_SECONDS(30));
+    CHECK_INT(rename(scratch_path("away.db"), scratch_path("d.db")), 0);
+    WAIT_UNTIL(!process_running(job), SLEET_SECONDS(30));
+    CHECK_EXIT(job, 0);
+    CHECK_TEXT(contents("out.csv"), "device,ts,a,site\np1,10,1,north\n");
+}
+
 static void rows_stream_from_standard_input_to_standard_output(void) {
     process *job = ingest_start("--series a=- --out - --out-format json --out-time s --workers 2",
                                 &(process_config){.input_pipe = true});
@@ -317,6 +346,8 @@ int main(int argc, char **argv) {
         TEST(a_date_and_a_time_in_two_columns),
         TEST(devices_add_their_columns),
         TEST(rows_go_to_a_database),
+        TEST(a_table_merges_its_rows_and_keeps_its_types),
+        TEST(a_devices_file_that_is_absent_at_a_restart_is_waited_for),
         TEST(rows_stream_from_standard_input_to_standard_output),
         TEST(a_followed_file_is_flushed_when_it_falls_silent),
         TEST(a_pipe_that_was_given_up_on_names_idle_after),

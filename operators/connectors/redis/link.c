@@ -28,7 +28,7 @@ static sleet_status judge_reply(const redis_link *link) {
     const char *error = link->reply->str;
     for (size_t i = 0; i < sizeof passing_errors / sizeof *passing_errors; i++)
         if (begins_with(error, passing_errors[i])) return fail(link, SLEET_ERR_IO, error);
-    return fail(link, begins_with(error, "WRONGTYPE") ? SLEET_ERR_TYPE : SLEET_ERR_INVALID, error);
+    return fail(link, begins_with(error, "WRONGTYPE") ? SLEET_NACK : SLEET_ERR_INVALID, error);
 }
 
 sleet_status redis_link_queue(redis_link *link, const char *format, ...) {
@@ -65,6 +65,15 @@ static sleet_status log_in(redis_link *link) {
                                        : status;
 }
 
+/* This shows a missing password before the first key. A user who may only read is not allowed to
+ * ping, and that refusal is as good an answer. */
+static sleet_status ping(redis_link *link) {
+    SLEET_TRY(redis_link_queue(link, "PING"));
+    const sleet_status status = redis_link_read(link);
+    return status == SLEET_ERR_INVALID && begins_with(link->reply->str, "NOPERM") ? SLEET_OK
+                                                                                  : status;
+}
+
 sleet_status redis_link_open(redis_link *link, const sleet_store_call *call, const char *url) {
     link->call = call;
     SLEET_TRY(redis_url_parse(url, &link->url, call->err));
@@ -74,8 +83,8 @@ sleet_status redis_link_open(redis_link *link, const sleet_store_call *call, con
     SLEET_TRY(await(link, SLEET_WRITABLE));
 
     if (link->url.password) SLEET_TRY(log_in(link));
-    SLEET_TRY(link->url.database ? redis_link_queue(link, "SELECT %s", link->url.database)
-                                 : redis_link_queue(link, "PING"));
+    if (!link->url.database || strcmp(link->url.database, "0") == 0) return ping(link);
+    SLEET_TRY(redis_link_queue(link, "SELECT %s", link->url.database));
     return redis_link_read(link);
 }
 

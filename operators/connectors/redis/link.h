@@ -22,7 +22,7 @@ void redis_link_close(redis_link *link);
 sleet_status redis_link_queue(redis_link *link, const char *format, ...);
 
 /* Sends what is queued, and reads the next reply. An error reply is an error, and one for a key of
- * another type is SLEET_ERR_TYPE. */
+ * another type is SLEET_NACK. */
 sleet_status redis_link_read(redis_link *link);
 
 #endif

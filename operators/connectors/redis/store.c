@@ -57,7 +57,7 @@ static sleet_status note_fields(redis_store *self, const redisReply *keys) {
                                    (size_t)keys->element[i]->len));
     for (size_t i = 0; i < keys->elements; i++) {
         const sleet_status status = redis_link_read(&self->link);
-        if (status != SLEET_OK && status != SLEET_ERR_TYPE) return status;
+        if (status != SLEET_OK && status != SLEET_NACK) return status;
         for (size_t f = 0; f < self->link.reply->elements; f++) {
             const sleet_values name = SLEET_VALUES(text_of(self->link.reply->element[f]));
             if (!sleet_table_insert(self->fields, name, sleet_values_hash(name)))
@@ -158,6 +158,17 @@ static sleet_status answer(sleet_store_call *call, size_t key_index, const redis
     return sleet_store_answer(call, key_index, row);
 }
 
+static sleet_status refuse(sleet_store_call *call, size_t key_index, sleet_values key) {
+    redis_store *self = call->connection;
+    const sleet_redis_store_config *config = call->config;
+    SLEET_TRY(name_key(self, config->prefix, key));
+    sleet_error reason;
+    sleet_error_set(&reason, SLEET_NACK,
+                    "the Redis key \"%.*s\" is not a %s; see `prefix` and `strings`",
+                    (int)self->name.size, self->name.data, config->strings ? "string" : "hash");
+    return sleet_store_refuse(call, key_index, reason.message);
+}
+
 static sleet_status query(sleet_store_call *call, const sleet_values *keys, size_t count) {
     redis_store *self = call->connection;
     const sleet_redis_store_config *config = call->config;
@@ -168,14 +179,9 @@ static sleet_status query(sleet_store_call *call, const sleet_values *keys, size
     }
     for (size_t i = 0; i < count; i++) {
         const sleet_status status = redis_link_read(&self->link);
-        if (status == SLEET_ERR_TYPE) {
-            SLEET_TRY(name_key(self, config->prefix, keys[i]));
-            return sleet_error_set(
-                call->err, status, "the Redis key \"%.*s\" is not a %s; see `prefix` and `strings`",
-                (int)self->name.size, self->name.data, config->strings ? "string" : "hash");
-        }
-        SLEET_TRY(status);
-        SLEET_TRY(answer(call, i, self->link.reply));
+        if (status != SLEET_OK && status != SLEET_NACK) return status;
+        SLEET_TRY(status == SLEET_OK ? answer(call, i, self->link.reply)
+                                     : refuse(call, i, keys[i]));
     }
     return SLEET_OK;
 }

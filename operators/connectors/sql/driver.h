@@ -2,25 +2,22 @@
 #ifndef DATABASE_DRIVER_H
 #define DATABASE_DRIVER_H
 
-#include "sql.h"
+#include "rows.h"
+#include "table.h"
 
-typedef struct sink_target {
-    const char *address; /* a path or a URL */
-    const char *table;
-    const sleet_fields *fields;
-    sleet_deadline deadline; /* for the call that is under way */
-    sleet_error err;
-} sink_target;
+/* Why a row was refused. */
+typedef enum refusal_cause {
+    REFUSED_ROW,      /* a constraint or a trigger turned it down */
+    REFUSED_VALUE,    /* some value is not of its column's type */
+    REFUSED_CONFLICT, /* the table has a row with its key */
+} refusal_cause;
 
-/* One after another, each with a value for every field. */
-typedef struct sink_rows {
-    const sleet_value *cells;
-    size_t count;
-} sink_rows;
-
-/* SLEET_ERR_IO and SLEET_ERR_TIMEOUT mean that the database is away. */
-typedef struct sink_driver {
+/* A status means what <sleet/fault.h> says, and the message is in the target. */
+struct sink_driver {
     bool schemas; /* see sql_add_table */
+
+    /* Times are stored as multiples of this. */
+    sleet_duration time_step;
 
     /* How long at least tried rows may hold their locks, in the hope of a commit. */
     sleet_duration linger;
@@ -38,16 +35,27 @@ typedef struct sink_driver {
     sleet_status (*execute)(void *connection, const char *sql, const char *const *parameters,
                             size_t count, int64_t *number);
 
-    /* Makes the table if there is none, and readies it for these rows. */
-    sleet_status (*fit)(void *connection, sink_rows rows);
+    /* Notes each column of the table, if there is one, and each unique key that rows can be merged
+     * on, with table_note_column and table_note_key. */
+    sleet_status (*describe)(void *connection, sink_table *table);
 
-    /* Returns SLEET_NACK, with the reason, if it refuses one of them. */
-    sleet_status (*insert)(void *connection, sink_rows rows);
+    /* `kinds` has the values that each field's column is for, which may be none yet. */
+    sleet_status (*create)(void *connection, const value_kinds *kinds);
+    sleet_status (*add_column)(void *connection, const char *name, value_kinds kinds);
+
+    /* Gives a column of the sink's own its first type, or a wider type of number, so that it holds
+     * `kinds` if it can. It brings `column` up to date. */
+    sleet_status (*retype)(void *connection, table_column *column, value_kinds kinds);
+
+    /* Inserts the rows, or merges them in order if the table says so. If one of them is refused or
+     * dropped it returns SLEET_NACK, with the reason, and the caller rolls the others back. */
+    sleet_status (*insert)(void *connection, const sink_table *table, sink_rows rows,
+                           refusal_cause *cause);
 
     /* For a database that is a file, and else NULL. Once that has been renamed or deleted,
      * `leave_moved` makes it whole where it is now, and frees its old name for a new database. */
     bool (*has_moved)(void *connection);
     sleet_status (*leave_moved)(void *connection);
-} sink_driver;
+};
 
 #endif

@@ -20,6 +20,7 @@ enum {
     POSTGRES_TEXT = 25,
     POSTGRES_FLOAT4 = 700,
     POSTGRES_FLOAT8 = 701,
+    POSTGRES_INET = 869,
     POSTGRES_BPCHAR = 1042,
     POSTGRES_VARCHAR = 1043,
     POSTGRES_TIMESTAMP = 1114,
@@ -40,7 +41,7 @@ typedef struct postgres_link {
 /* Its message quotes no part of the URL, since any part may be a password. */
 sleet_status postgres_link_check_url(const char *url, sleet_error *err);
 
-/* postgres_link_close follows even a failure. */
+/* Of several hosts it takes the first that answers. postgres_link_close follows even a failure. */
 sleet_status postgres_link_open(postgres_link *link, const char *url);
 void postgres_link_close(postgres_link *link);
 
@@ -54,18 +55,26 @@ typedef enum postgres_access { POSTGRES_READ_ONLY, POSTGRES_READ_WRITE } postgre
  * the timeouts, for that transaction alone. */
 void postgres_link_add_settings(postgres_link *link, postgres_access access);
 
-/* Runs one query in a read-only transaction of its own. After a failure, only close the link. */
+/* Runs one query in a read-only transaction of its own. The link can be used again
+ * unless the error was a passing one. */
 sleet_status postgres_link_read(postgres_link *link, const char *sql, const char *const *parameters,
                                 size_t count);
 
-/* Runs COPY ... FROM STDIN. SLEET_NACK if the server refuses a row. */
+/* Runs COPY ... FROM STDIN. */
 sleet_status postgres_link_copy(postgres_link *link, const char *sql, sleet_str rows);
+
+/* Takes the failure of a statement that was given rows or keys. It becomes SLEET_NACK, with the
+ * server's words alone, if its SQLSTATE is known to be the fault of one of those. */
+sleet_status postgres_link_blame_rows(const postgres_link *link, sleet_status status);
 
 /* Whether the last statement failed with this SQLSTATE, or with one that begins so. */
 bool postgres_link_failed_with(const postgres_link *link, const char *state);
 
 /* Adds a bytea's text with its backslash escaped, as both COPY and array literals want it. */
 void postgres_link_add_bytea(sql_text *text, sleet_str bytes);
+
+/* Adds an element of an array literal. Text must have no NUL. */
+void postgres_link_add_element(sql_text *array, sleet_str bytes, bool is_bytea);
 
 /* Adds text in which each character of `special` becomes a backslash and its match in `escapes`.
  * A NUL becomes \000, which the server refuses with the right words. */

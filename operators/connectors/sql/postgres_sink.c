@@ -1,97 +1,16 @@
-/* Rows go in by COPY. A table that the sink makes has the narrowest types that hold its values so
- * far, and a column is widened when a value comes that it cannot hold. The column's comment says
- * that the sink chose its type; other columns are never altered. */
-#include "postgres_link.h"
+/* Rows go in by COPY, or where they may have to be merged, by INSERT ... ON CONFLICT from an array
+ * for each column. */
+#include "postgres_table.h"
 #include "sink.h"
 
 #include <sleet/postgres.h>
 #include <stdlib.h>
 
-#define CHOSEN "Sleet chose this type, and widens it if need be"
-#define UNDECIDED "Sleet chooses a type at the first value"
-
 enum { NAME_BYTES_MAX = 63 };
-#define EXACT_IN_DOUBLE (INT64_C(1) << 53)
 
-/* A set of these describes the values of a column. */
-enum {
-    BOOLS = 1 << 0,
-    SMALL_INTEGERS = 1 << 1, /* a double holds them exactly */
-    LARGE_INTEGERS = 1 << 2,
-    HUGE_INTEGERS = 1 << 3, /* past bigint */
-    REALS = 1 << 4,
-    TIMES = 1 << 5,
-    BINARIES = 1 << 6,
-    STRINGS = 1 << 7,
-};
-
-typedef struct column_type {
-    const char *name;
-    Oid oid;
-    unsigned holds;
-} column_type;
-
-/* Narrowest first. */
-static const column_type column_types[] = {
-    {"boolean", POSTGRES_BOOL, BOOLS},
-    {"bigint", POSTGRES_INT8, SMALL_INTEGERS | LARGE_INTEGERS},
-    {"double precision", POSTGRES_FLOAT8, SMALL_INTEGERS | REALS},
-    {"numeric", POSTGRES_NUMERIC, SMALL_INTEGERS | LARGE_INTEGERS | HUGE_INTEGERS | REALS},
-    {"timestamptz", POSTGRES_TIMESTAMPTZ, TIMES},
-    {"bytea", POSTGRES_BYTEA, BINARIES},
-    {"text", POSTGRES_TEXT, ~0U},
-};
-
-typedef struct column {
-    const char *name;
-    unsigned holds;
-} column;
-
-typedef struct postgres_sink {
-    postgres_link link;
-    const sink_target *target;
-    sleet_arena arena; /* for the next two, anew at each `fit` */
-    column *columns;   /* one for each field */
-    const char *copy;
-    sql_text data;
-} postgres_sink;
-
-static unsigned kind_of(const sleet_value *value) {
-    switch (value->type) {
-    case SLEET_NULL: return 0;
-    case SLEET_BOOL: return BOOLS;
-    case SLEET_F64: return REALS;
-    case SLEET_TIME: return TIMES;
-    case SLEET_STRING: return STRINGS;
-    case SLEET_BINARY: return BINARIES;
-    default:
-        if (value->type == SLEET_U64 && value->u64 > INT64_MAX) return HUGE_INTEGERS;
-        return value->i64 < -EXACT_IN_DOUBLE || value->i64 > EXACT_IN_DOUBLE ? LARGE_INTEGERS
-                                                                             : SMALL_INTEGERS;
-    }
-}
-
-static unsigned kinds_in(const postgres_sink *self, sink_rows rows, size_t field) {
-    unsigned kinds = 0;
-    for (size_t i = 0; i < rows.count; i++)
-        kinds |= kind_of(&rows.cells[i * self->target->fields->count + field]);
-    return kinds;
-}
-
-static const char *type_for(unsigned kinds) {
-    const column_type *type = column_types;
-    while (kinds & ~type->holds) type++;
-    return kinds ? type->name : "text";
-}
-
-/* A column that is not the sink's to alter counts as holding everything: the server judges. */
-static unsigned held_by(Oid oid, const char *comment) {
-    if (strcmp(comment, UNDECIDED) == 0) return 0;
-    for (size_t i = 0; i < sizeof column_types / sizeof *column_types; i++)
-        if (column_types[i].oid == oid && strcmp(comment, CHOSEN) == 0)
-            return column_types[i].holds;
-    return ~0U;
-}
+/* COPY is much the faster, but fails at a key that the table has. So it is tried on a large batch,
+ * as of a backfill, unless it failed on one of the last few. */
+enum { LARGE_BATCH_ROWS = 1000, MERGES_AFTER_CONFLICT = 16 };
 
 static sleet_status execute(void *connection, const char *sql, const char *const *parameters,
                             size_t count, int64_t *number) {
@@ -100,10 +19,6 @@ static sleet_status execute(void *connection, const char *sql, const char *const
     if (number && PQntuples(link->result))
         *number = strtoll(PQgetvalue(link->result, 0, 0), NULL, 10);
     return SLEET_OK;
-}
-
-static sleet_status run_written(postgres_sink *self, int64_t *number) {
-    return execute(self, sql_finish(&self->link.sql), NULL, 0, number);
 }
 
 static sleet_status connect(void *connection, sink_target *target) {
@@ -121,125 +36,33 @@ static sleet_status begin(void *connection) {
     postgres_link_add_settings(&self->link, POSTGRES_READ_WRITE);
     sql_add(&self->link.sql, "; SELECT set_config('synchronous_commit', 'on', true)"
                              " WHERE current_setting('synchronous_commit') = 'off'");
-    return run_written(self, NULL);
+    return execute(self, sql_finish(&self->link.sql), NULL, 0, NULL);
 }
 
 static void disconnect(void *connection) {
     postgres_sink *self = connection;
     postgres_link_close(&self->link);
-    sleet_arena_release(&self->arena);
     sql_release(&self->data);
 }
 
-static void add_table(postgres_sink *self, const char *before) {
-    sql_add_table(&self->link.sql, before, self->target->table, true, NULL);
-}
+/* Refusals */
 
-static void add_comment(postgres_sink *self, const char *column_name, unsigned kinds) {
-    add_table(self, "; COMMENT ON COLUMN ");
-    sql_add_name(&self->link.sql, ".", column_name);
-    sql_add(&self->link.sql, " IS '%s'", kinds ? CHOSEN : UNDECIDED);
-}
-
-static sleet_status create_table(postgres_sink *self, sink_rows rows) {
-    const sleet_fields *fields = self->target->fields;
-    add_table(self, "CREATE TABLE ");
-    for (size_t i = 0; i < fields->count; i++) {
-        sql_add_name(&self->link.sql, i ? ", " : " (", fields->names[i]);
-        sql_add(&self->link.sql, " %s", type_for(kinds_in(self, rows, i)));
+/* Sorts out how a statement that was to write `count` rows has ended. */
+static sleet_status judge(postgres_sink *self, sleet_status status, size_t count,
+                          refusal_cause *cause) {
+    postgres_link *link = &self->link;
+    *cause = REFUSED_ROW;
+    if (status == SLEET_OK) {
+        if (self->has_children || strtoull(PQcmdTuples(link->result), NULL, 10) == count)
+            return SLEET_OK;
+        return sleet_error_set(link->err, SLEET_NACK, "a trigger or a rule dropped the row");
     }
-    sql_add(&self->link.sql, ")");
-    for (size_t i = 0; i < fields->count; i++)
-        add_comment(self, fields->names[i], kinds_in(self, rows, i));
-    return run_written(self, NULL);
+    if (postgres_link_failed_with(link, "22")) *cause = REFUSED_VALUE;
+    if (postgres_link_failed_with(link, "23505")) *cause = REFUSED_CONFLICT;
+    return postgres_link_blame_rows(link, status);
 }
 
-static sleet_status ask_for_columns(postgres_sink *self) {
-    add_table(self, "");
-    const char *table = sql_finish(&self->link.sql);
-    if (!table) return SLEET_ERR_MEMORY;
-    return postgres_link_run(&self->link,
-                             "SELECT attname, atttypid, col_description(attrelid, attnum)"
-                             " FROM pg_attribute WHERE attrelid = to_regclass($1)"
-                             " AND attnum > 0 AND NOT attisdropped ORDER BY attnum",
-                             &table, 1);
-}
-
-static sleet_status match_columns(postgres_sink *self) {
-    const PGresult *result = self->link.result;
-    const sleet_fields *fields = self->target->fields;
-    const size_t count = (size_t)PQntuples(result);
-    const char **names = sleet_arena_alloc(&self->arena, count, sizeof *names);
-    self->columns = sleet_arena_alloc(&self->arena, fields->count, sizeof *self->columns);
-    if (self->arena.exhausted) return SLEET_ERR_MEMORY;
-    for (size_t i = 0; i < count; i++) names[i] = PQgetvalue(result, (int)i, 0);
-
-    sleet_error *err = self->link.err;
-    for (size_t i = 0, at; i < fields->count; i++) {
-        if (sql_find_column(&(sleet_fields){names, count}, fields->names[i], &at, err) != SLEET_OK)
-            return sleet_error_set(err, SLEET_ERR_INVALID, "the table %s has %s",
-                                   self->target->table, err->message);
-        const Oid type = (Oid)strtoul(PQgetvalue(result, (int)at, 1), NULL, 10);
-        self->columns[i] = (column){sleet_arena_text(&self->arena, names[at]),
-                                    held_by(type, PQgetvalue(result, (int)at, 2))};
-    }
-    return self->arena.exhausted ? SLEET_ERR_MEMORY : SLEET_OK;
-}
-
-/* Whether a bigint column may become a double depends on what is in it. */
-static sleet_status kinds_present(postgres_sink *self, const column *of, unsigned *kinds) {
-    *kinds = of->holds;
-    if (of->holds != (SMALL_INTEGERS | LARGE_INTEGERS)) return SLEET_OK;
-    int64_t large = 0;
-    add_table(self, "SELECT 1 FROM ");
-    sql_add_name(&self->link.sql, " WHERE abs(", of->name);
-    sql_add(&self->link.sql, "::numeric) > %lld LIMIT 1", (long long)EXACT_IN_DOUBLE);
-    SLEET_TRY(run_written(self, &large));
-    if (!large) *kinds = SMALL_INTEGERS;
-    return SLEET_OK;
-}
-
-/* A view on the column forbids this. It then stays as it is, and refuses what does not fit. */
-static sleet_status widen(postgres_sink *self, const column *narrow, unsigned kinds) {
-    unsigned present;
-    SLEET_TRY(kinds_present(self, narrow, &present));
-    const char *type = type_for(kinds | present);
-    sql_text *sql = &self->link.sql;
-    add_table(self, "SAVEPOINT widening; ALTER TABLE ");
-    sql_add_name(sql, " ALTER ", narrow->name);
-    sql_add(sql, " TYPE %s", type);
-    sql_add_name(sql, " USING ", narrow->name);
-    sql_add(sql, "::text::%s", type); /* a double cast straight to numeric is rounded */
-    add_comment(self, narrow->name, kinds);
-
-    const sleet_status status = run_written(self, NULL);
-    if (status != SLEET_OK && status != SLEET_ERR_INVALID) return status;
-    sql_add(sql, "%sRELEASE widening", status == SLEET_OK ? "" : "ROLLBACK TO widening; ");
-    return run_written(self, NULL);
-}
-
-static sleet_status fit(void *connection, sink_rows rows) {
-    postgres_sink *self = connection;
-    const size_t width = self->target->fields->count;
-    sleet_arena_release(&self->arena);
-    SLEET_TRY(ask_for_columns(self));
-    if (!PQntuples(self->link.result)) {
-        SLEET_TRY(create_table(self, rows));
-        SLEET_TRY(ask_for_columns(self));
-    }
-    SLEET_TRY(match_columns(self));
-    for (size_t i = 0; i < width; i++) {
-        const unsigned kinds = kinds_in(self, rows, i);
-        if (kinds & ~self->columns[i].holds) SLEET_TRY(widen(self, &self->columns[i], kinds));
-    }
-
-    add_table(self, "COPY ");
-    for (size_t i = 0; i < width; i++)
-        sql_add_name(&self->link.sql, i ? ", " : " (", self->columns[i].name);
-    sql_add(&self->link.sql, ") FROM STDIN");
-    self->copy = sleet_arena_text(&self->arena, sql_finish(&self->link.sql));
-    return self->copy ? SLEET_OK : SLEET_ERR_MEMORY;
-}
+/* COPY */
 
 static void add_cell(sql_text *data, const sleet_value *value) {
     char room[SLEET_NUMBER_TEXT_MAX];
@@ -254,30 +77,127 @@ static void add_cell(sql_text *data, const sleet_value *value) {
         sql_add_bytes(data, spelling.data, spelling.size);
 }
 
-static sleet_status insert(void *connection, sink_rows rows) {
-    postgres_sink *self = connection;
-    const size_t width = self->target->fields->count;
+static sleet_status copy(postgres_sink *self, const sink_table *table, sink_rows rows,
+                         refusal_cause *cause) {
     for (size_t row = 0; row < rows.count; row++) {
-        for (size_t i = 0; i < width; i++) {
-            add_cell(&self->data, &rows.cells[row * width + i]);
-            sql_add_bytes(&self->data, i + 1 < width ? "\t" : "\n", 1);
+        for (size_t i = 0; i < rows.width; i++) {
+            add_cell(&self->data, &rows_at(rows, row)[i]);
+            sql_add_bytes(&self->data, i + 1 < rows.width ? "\t" : "\n", 1);
         }
     }
     const size_t size = self->data.bytes.size;
     const char *data = sql_finish(&self->data);
-    return data ? postgres_link_copy(&self->link, self->copy, (sleet_str){data, size})
-                : SLEET_ERR_MEMORY;
+    if (!data) return SLEET_ERR_MEMORY;
+    table_add_into(table, &self->link.sql, "COPY ", "");
+    sql_add(&self->link.sql, " FROM STDIN");
+    const sleet_status status =
+        postgres_link_copy(&self->link, sql_finish(&self->link.sql), (sleet_str){data, size});
+    return judge(self, status, rows.count, cause);
+}
+
+/* Merging */
+
+static bool has_nul(const sleet_value *value) {
+    return value->type == SLEET_STRING && value->size && memchr(value->data, '\0', value->size);
+}
+
+/* Adds one field of the rows that have this version, as an array with a NUL after it. Returns how
+ * many rows those are. */
+static size_t add_array(sql_text *data, sink_rows rows, size_t field, uint32_t version) {
+    size_t count = 0;
+    for (size_t i = 0; i < rows.count; i++) {
+        if (rows.notes[i].version != version) continue;
+        const sleet_value *value = &rows_at(rows, i)[field];
+        char room[SLEET_NUMBER_TEXT_MAX];
+        sql_add_bytes(data, count++ ? "," : "{", 1);
+        if (value->type == SLEET_NULL)
+            sql_add_bytes(data, "NULL", 4);
+        else
+            postgres_link_add_element(data, sleet_store_spell(value, room),
+                                      value->type == SLEET_BINARY);
+    }
+    sql_add_bytes(data, "}", 2);
+    return count;
+}
+
+/* `arrays` is room for a pointer to each field's. */
+static sleet_status merge_version(postgres_sink *self, const sink_table *table, sink_rows rows,
+                                  uint32_t version, const char **arrays, refusal_cause *cause) {
+    size_t count = 0;
+    for (size_t i = 0; i < rows.width; i++) count = add_array(&self->data, rows, i, version);
+    const char *data = sql_finish(&self->data);
+    if (!data) return SLEET_ERR_MEMORY;
+    if (!count) return SLEET_OK;
+
+    sql_text *sql = &self->link.sql;
+    table_add_into(table, sql, "INSERT INTO ", TABLE_ALIAS);
+    for (size_t i = 0; i < rows.width; i++, data += strlen(data) + 1) {
+        arrays[i] = data;
+        sql_add(sql, "%sunnest($%zu::text[])::%s", i ? ", " : " SELECT ", i + 1,
+                table->columns[i].type);
+    }
+    table_add_merge(table, sql);
+    return judge(self, postgres_link_run(&self->link, sql_finish(sql), arrays, rows.width), count,
+                 cause);
+}
+
+/* One statement may change a row only once, so each version of the keys gets its own. */
+static sleet_status merge(postgres_sink *self, const sink_table *table, sink_rows rows,
+                          refusal_cause *cause) {
+    *cause = REFUSED_VALUE;
+    for (size_t i = 0; i < rows.count * rows.width; i++)
+        if (has_nul(&rows.cells[i]))
+            return sleet_error_set(self->link.err, SLEET_NACK, "text cannot hold a NUL");
+
+    uint32_t first = UINT32_MAX, last = 0;
+    for (size_t i = 0; i < rows.count; i++) {
+        if (rows.notes[i].version < first) first = rows.notes[i].version;
+        if (rows.notes[i].version > last) last = rows.notes[i].version;
+    }
+    const char **arrays = calloc(rows.width, sizeof *arrays);
+    sleet_status status = arrays ? SLEET_OK : SLEET_ERR_MEMORY;
+    for (uint32_t version = first; version <= last && status == SLEET_OK; version++)
+        status = merge_version(self, table, rows, version, arrays, cause);
+    free((void *)arrays);
+    return status;
+}
+
+static bool has_versions(sink_rows rows) {
+    for (size_t i = 0; i < rows.count; i++)
+        if (rows.notes[i].version) return true;
+    return false;
+}
+
+/* A COPY that meets a stored key counts as a refusal, after which the caller tries the same rows
+ * again in two halves. Those are merged. */
+static sleet_status insert(void *connection, const sink_table *table, sink_rows rows,
+                           refusal_cause *cause) {
+    postgres_sink *self = connection;
+    if (!table->merges) return copy(self, table, rows, cause);
+    if (rows.count < LARGE_BATCH_ROWS || !self->may_copy || has_versions(rows))
+        return merge(self, table, rows, cause);
+    if (self->merges_ahead) {
+        self->merges_ahead--;
+        return merge(self, table, rows, cause);
+    }
+    const sleet_status status = copy(self, table, rows, cause);
+    if (status == SLEET_NACK) self->merges_ahead = MERGES_AFTER_CONFLICT;
+    return status;
 }
 
 static const sink_driver driver = {
     .schemas = true,
+    .time_step = SLEET_MICROS(1),
     .linger = SLEET_SECONDS(2), /* rows that are rolled back are left to be vacuumed */
     .connection_size = sizeof(postgres_sink),
     .connect = connect,
     .disconnect = disconnect,
     .begin = begin,
     .execute = execute,
-    .fit = fit,
+    .describe = postgres_table_describe,
+    .create = postgres_table_create,
+    .add_column = postgres_table_add_column,
+    .retype = postgres_table_retype,
     .insert = insert,
 };
 

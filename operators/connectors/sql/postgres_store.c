@@ -1,10 +1,13 @@
 /* Each field of the key travels as one array, and the arrays are joined to the table with their
  * ordinals. One element that its column's type cannot take would fail the whole query, so such a
- * value goes as NULL and finds nothing. */
+ * value goes as NULL and finds nothing. A key that the server refuses all the same, as one that its
+ * encoding lacks, is found by asking for half of the keys at a time. */
 #include "postgres_link.h"
 
+#include <arpa/inet.h>
 #include <ctype.h>
 #include <sleet/postgres.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
 
@@ -36,6 +39,16 @@ static bool is_number(const sleet_value *value, sleet_str spelling) {
     return value->type == SLEET_I64 || sql_spells_number(spelling, &number);
 }
 
+/* Beyond the numbers that Sleet has, a numeric holds integers of any length. */
+static bool is_numeric(const sleet_value *value, sleet_str spelling) {
+    enum { DIGITS_MAX = 1000 };
+    if (is_number(value, spelling)) return true;
+    const size_t first = spelling.size && *spelling.data == '-';
+    size_t end = first;
+    while (end < spelling.size && isdigit((unsigned char)spelling.data[end])) end++;
+    return end == spelling.size && end > first && end <= DIGITS_MAX && spelling.data[first] != '0';
+}
+
 static bool is_text(const sleet_value *value, sleet_str spelling) {
     return value->type != SLEET_NULL && sleet_utf8_prefix(spelling) == spelling.size &&
            !memchr(spelling.data, '\0', spelling.size);
@@ -48,6 +61,21 @@ static bool is_uuid(const sleet_value *value, sleet_str spelling) {
         if (shape[i] == '-' ? spelling.data[i] != '-' : !isxdigit((unsigned char)spelling.data[i]))
             return false;
     return true;
+}
+
+/* An address, with or without the length of its prefix. */
+static bool is_inet(const sleet_value *value, sleet_str spelling) {
+    char text[INET6_ADDRSTRLEN + sizeof "/128"];
+    if (!is_text(value, spelling) || spelling.size >= sizeof text) return false;
+    snprintf(text, sizeof text, "%.*s", (int)spelling.size, spelling.data);
+    char *prefix = text;
+    const char *address = strsep(&prefix, "/");
+    const bool is_v6 = strchr(address, ':') != NULL;
+    struct in6_addr parsed;
+    sleet_value bits = sleet_i64(0);
+    return inet_pton(is_v6 ? AF_INET6 : AF_INET, address, &parsed) == 1 &&
+           (!prefix || sql_spells_number((sleet_str){prefix, strlen(prefix)}, &bits)) &&
+           bits.type == SLEET_I64 && bits.u64 <= (is_v6 ? 128U : 32U);
 }
 
 static bool is_bytes(const sleet_value *value, sleet_str spelling) {
@@ -63,10 +91,11 @@ static bool is_time(const sleet_value *value, sleet_str spelling) {
 static const key_type key_types[] = {
     {POSTGRES_INT2, "int8", is_integer},        {POSTGRES_INT4, "int8", is_integer},
     {POSTGRES_INT8, "int8", is_integer},        {POSTGRES_FLOAT8, "float8", is_number},
-    {POSTGRES_NUMERIC, "numeric", is_number},   {POSTGRES_TEXT, "text", is_text},
+    {POSTGRES_NUMERIC, "numeric", is_numeric},  {POSTGRES_TEXT, "text", is_text},
     {POSTGRES_VARCHAR, "text", is_text},        {POSTGRES_BPCHAR, "bpchar", is_text},
     {POSTGRES_UUID, "uuid", is_uuid},           {POSTGRES_BYTEA, "bytea", is_bytes},
     {POSTGRES_TIMESTAMP, "timestamp", is_time}, {POSTGRES_TIMESTAMPTZ, "timestamptz", is_time},
+    {POSTGRES_INET, "inet", is_inet},
 };
 
 /* A column of any other type is compared by its text. */
@@ -122,7 +151,7 @@ static sleet_status write_join(postgres_store *self, const sleet_store_call *cal
     return self->join ? SLEET_OK : SLEET_ERR_MEMORY;
 }
 
-static sleet_status connect(const sleet_store_call *call) {
+static sleet_status connect_store(const sleet_store_call *call) {
     postgres_store *self = call->connection;
     const sleet_database_store_config *config = call->config;
     self->link = (postgres_link){.deadline = &call->deadline, .err = call->err};
@@ -148,16 +177,10 @@ static sleet_status describe(const sleet_store_call *call, sleet_arena *arena,
 static void add_element(sql_text *array, const key_type *type, const sleet_value *value) {
     char room[SLEET_NUMBER_TEXT_MAX];
     const sleet_str spelling = sleet_store_spell(value, room);
-    if (!type->takes(value, spelling)) {
-        sql_add_bytes(array, "NULL", 4);
-        return;
-    }
-    sql_add_bytes(array, "\"", 1);
-    if (type->column == POSTGRES_BYTEA)
-        postgres_link_add_bytea(array, spelling);
+    if (type->takes(value, spelling))
+        postgres_link_add_element(array, spelling, type->column == POSTGRES_BYTEA);
     else
-        postgres_link_add_escaped(array, spelling, "\"\\", "\"\\");
-    sql_add_bytes(array, "\"", 1);
+        sql_add_bytes(array, "NULL", 4);
 }
 
 /* Reads 2024-01-31 12:00:00.25, with or without +00. Infinity and years out of range fail. */
@@ -212,25 +235,52 @@ static sleet_value value_at(const PGresult *result, int row, int column) {
     return sleet_string(text, length);
 }
 
-static sleet_status query(sleet_store_call *call, const sleet_values *keys, size_t count) {
+/* Asks for `count` of the keys, from `first` on. SLEET_NACK if the server refuses one of them. */
+static sleet_status query_span(sleet_store_call *call, const sleet_values *keys, size_t first,
+                               size_t count) {
     postgres_store *self = call->connection;
     const char *parameters[SQL_KEY_FIELDS_MAX];
     for (size_t field = 0; field < call->key->count; field++) {
         sql_text *array = &self->arrays[field];
         for (size_t i = 0; i < count; i++) {
             sql_add_bytes(array, i ? "," : "{", 1);
-            add_element(array, self->types[field], &keys[i].items[field]);
+            add_element(array, self->types[field], &keys[first + i].items[field]);
         }
         sql_add_bytes(array, "}", 1);
         if (!(parameters[field] = sql_finish(array))) return SLEET_ERR_MEMORY;
     }
-    SLEET_TRY(postgres_link_read(&self->link, self->join, parameters, call->key->count));
+    const sleet_status status =
+        postgres_link_read(&self->link, self->join, parameters, call->key->count);
+    if (sleet_fault_of(status) == SLEET_FAULT_SETUP)
+        return postgres_link_blame_rows(&self->link, status);
+    SLEET_TRY(status);
 
     const PGresult *result = self->link.result;
     for (int row = 0; row < PQntuples(result); row++) {
         for (size_t i = 0; i < call->columns->count; i++)
             self->row[i] = value_at(result, row, (int)i + 1);
-        SLEET_TRY(sleet_store_answer(call, (size_t)value_at(result, row, 0).i64 - 1, self->row));
+        SLEET_TRY(
+            sleet_store_answer(call, first + (size_t)value_at(result, row, 0).i64 - 1, self->row));
+    }
+    return SLEET_OK;
+}
+
+static sleet_status query(sleet_store_call *call, const sleet_values *keys, size_t count) {
+    for (size_t done = 0, span = count; done < count;) {
+        if (span > count - done) span = count - done;
+        const sleet_status status = query_span(call, keys, done, span);
+        if (status == SLEET_OK) {
+            done += span;
+            span *= 2;
+        } else if (status != SLEET_NACK) {
+            return status;
+        } else if (span > 1) {
+            span /= 2;
+        } else {
+            sleet_error_set(call->err, status, "PostgreSQL refused its key: %s",
+                            call->err->message);
+            SLEET_TRY(sleet_store_refuse(call, done++, call->err->message));
+        }
     }
     return SLEET_OK;
 }
@@ -241,7 +291,7 @@ const sleet_store_type sleet_postgres_store = {
     .keep_config = sql_store_keep_config,
     .check = check,
     .connection_size = sizeof(postgres_store),
-    .connect = connect,
+    .connect = connect_store,
     .disconnect = disconnect,
     .describe = describe,
     .query = query,

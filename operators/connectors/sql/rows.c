@@ -2,46 +2,71 @@
 
 #include <sleet/codec.h>
 
-enum { WANTED = 'w', REFUSED = 'r' };
+/* Spools keep these. */
+enum {
+    WANTED = 'w',
+    WANTED_DISTINCT = 'W',
+    PARTIAL = 'p',
+    PARTIAL_DISTINCT = 'P',
+    REFUSED = 'r',
+};
 
-sleet_status rows_append(sleet_buffer *batch, sleet_values row) {
-    SLEET_TRY(sleet_buffer_append(batch, &(const char){WANTED}, 1));
+static bool is_distinct(char mark) {
+    return mark == WANTED_DISTINCT || mark == PARTIAL_DISTINCT;
+}
+
+sleet_status rows_append(sleet_buffer *batch, sleet_values row, bool distinct) {
+    SLEET_TRY(sleet_buffer_append(batch, &(const char){distinct ? WANTED_DISTINCT : WANTED}, 1));
     const sleet_status status = sleet_values_encode(row, batch);
     if (status != SLEET_OK) batch->size--;
     return status;
 }
 
-sleet_status rows_unpack(sleet_buffer *batch, size_t width, unpacked_rows *out) {
+/* Reads the row whose mark is at the front of `rest`. */
+static sleet_status read_row(sleet_str *rest, size_t width, sleet_value *out) {
+    *rest = (sleet_str){rest->data + 1, rest->size - 1};
+    size_t count;
+    SLEET_TRY(sleet_values_decode(rest, out, width, &count));
+    return count == width ? SLEET_OK : SLEET_ERR_MALFORMED;
+}
+
+sleet_status rows_unpack(sleet_buffer *batch, size_t width, rows_room *room, sink_rows *out) {
     const size_t row_bytes = width * sizeof(sleet_value);
-    out->cells.size = out->marks.size = out->count = 0;
-    out->width = width;
-    SLEET_TRY(sleet_buffer_reserve(&out->cells, row_bytes));
+    size_t count = 0;
+    room->cells.size = room->notes.size = 0;
     for (sleet_str rest = {batch->data, batch->size}; rest.size;) {
         char *mark = batch->data + (batch->size - rest.size);
-        rest = (sleet_str){rest.data + 1, rest.size - 1};
-        size_t count;
-        SLEET_TRY(sleet_values_decode(&rest, (sleet_value *)out->cells.data + out->count * width,
-                                      width, &count));
-        if (count != width) return SLEET_ERR_MALFORMED;
+        SLEET_TRY(sleet_buffer_reserve(&room->cells, row_bytes));
+        SLEET_TRY(read_row(&rest, width, (sleet_value *)room->cells.data + count * width));
         if (*mark == REFUSED) continue;
 
-        out->count++;
-        out->cells.size += row_bytes;
-        SLEET_TRY(sleet_buffer_append(&out->marks, &mark, sizeof mark));
-        SLEET_TRY(sleet_buffer_reserve(&out->cells, row_bytes));
+        const row_notes notes = {.mark = mark,
+                                 .is_distinct = is_distinct(*mark),
+                                 .was_partial = *mark == PARTIAL || *mark == PARTIAL_DISTINCT};
+        SLEET_TRY(sleet_buffer_append(&room->notes, &notes, sizeof notes));
+        room->cells.size += row_bytes;
+        count++;
     }
+    *out =
+        (sink_rows){(sleet_value *)room->cells.data, (row_notes *)room->notes.data, width, count};
     return SLEET_OK;
 }
 
-sink_rows rows_slice(const unpacked_rows *rows, size_t first, size_t count) {
-    return (sink_rows){(const sleet_value *)rows->cells.data + first * rows->width, count};
+sleet_status rows_reread(const sleet_buffer *batch, const row_notes *row, size_t width,
+                         sleet_value *out) {
+    sleet_str rest = {row->mark, batch->size - (size_t)(row->mark - batch->data)};
+    return read_row(&rest, width, out);
 }
 
-void rows_refuse(const unpacked_rows *rows, size_t index) {
-    *((char **)rows->marks.data)[index] = REFUSED;
+void rows_mark_refused(const row_notes *row) {
+    *row->mark = REFUSED;
 }
 
-void rows_release(unpacked_rows *rows) {
-    sleet_buffer_release(&rows->cells);
-    sleet_buffer_release(&rows->marks);
+void rows_mark_partial(const row_notes *row) {
+    *row->mark = is_distinct(*row->mark) ? PARTIAL_DISTINCT : PARTIAL;
+}
+
+void rows_release(rows_room *room) {
+    sleet_buffer_release(&room->cells);
+    sleet_buffer_release(&room->notes);
 }

@@ -95,7 +95,7 @@ static sleet_status follow_move(sink_session *self) {
             (const char *[]){self->job_id, self->sink_name}, 2, &self->moved_position));
     SLEET_TRY(self->driver->leave_moved(self->connection));
     hang_up(self);
-    sleet_log(self->task, SLEET_LOG_WARNING,
+    sleet_log(self->target.task, SLEET_LOG_WARNING,
               "%s was moved or deleted; further rows go to the file that now has this name, or to "
               "a new one",
               self->target.address);
@@ -107,7 +107,7 @@ static sleet_status follow_move(sink_session *self) {
 /* The row passed its try, and its checkpoint is complete, so it can no longer be set aside. The
  * table must have changed since. */
 static sleet_status keep_in_database(sink_session *self, sleet_values row, const char *reason) {
-    sleet_log(self->task, SLEET_LOG_WARNING,
+    sleet_log(self->target.task, SLEET_LOG_WARNING,
               "a row was refused after its checkpoint, and is kept in the table " REFUSED ": %s",
               reason);
     SLEET_TRY(run(self, about(self, "CREATE TABLE IF NOT EXISTS ", REFUSED,
@@ -123,54 +123,24 @@ static sleet_status keep_in_database(sink_session *self, sleet_values row, const
     return status;
 }
 
-static sleet_status refuse(sink_session *self, sink_step step, size_t index, sleet_error *reason) {
-    const sleet_values row = {rows_slice(&self->rows, index, 1).cells, self->rows.width};
-    reason->message[sleet_utf8_prefix((sleet_str){reason->message, strlen(reason->message)})] =
-        '\0';
-    if (step == SINK_COMMIT) return keep_in_database(self, row, reason->message);
-    rows_refuse(&self->rows, index);
+static sleet_status handle_refusal(void *owner, const load_refusal *refusal) {
+    sink_session *self = owner;
+    if (self->step == SINK_COMMIT) return keep_in_database(self, refusal->row, refusal->reason);
+    (refusal->is_cell ? rows_mark_partial : rows_mark_refused)(refusal->notes);
     self->marked = true;
-    return self->refused(self, row, reason->message);
+    return self->refused(self, refusal);
 }
 
-/* Inserts all of the rows or, with SLEET_NACK and the reason, none. */
-static sleet_status insert_all(sink_session *self, sink_rows rows, sleet_error *reason) {
+static sleet_status insert_batch(sink_session *self, sleet_buffer *batch) {
+    sink_loader *loader = &self->loader;
+    loader->table.target = &self->target;
+    loader->table.driver = self->driver;
+    loader->table.connection = self->connection;
+    loader->refused = handle_refusal;
+    loader->owner = self;
+    loader->timeout = self->timeout;
     renew_deadline(self);
-    SLEET_TRY(run(self, "SAVEPOINT span"));
-    const sleet_status status = self->driver->insert(self->connection, rows);
-    if (status != SLEET_OK && status != SLEET_NACK) return status;
-    if (status == SLEET_NACK) {
-        *reason = self->target.err;
-        SLEET_TRY(run(self, "ROLLBACK TO span"));
-    }
-    SLEET_TRY(run(self, "RELEASE span"));
-    return status;
-}
-
-/* The run of rows that is tried halves at a refusal and doubles after a success, so a rare bad row
- * costs a few statements, and a batch of bad rows one each. */
-static sleet_status insert_batch(sink_session *self, sink_step step, sleet_buffer *batch) {
-    renew_deadline(self);
-    SLEET_TRY(rows_unpack(batch, self->target.fields->count, &self->rows));
-    const size_t count = self->rows.count;
-    SLEET_TRY(self->driver->fit(self->connection, rows_slice(&self->rows, 0, count)));
-
-    sleet_error reason;
-    for (size_t done = 0, span = count; done < count;) {
-        if (span > count - done) span = count - done;
-        const sleet_status status = insert_all(self, rows_slice(&self->rows, done, span), &reason);
-        if (status == SLEET_OK) {
-            done += span;
-            span *= 2;
-        } else if (status != SLEET_NACK) {
-            return status;
-        } else if (span > 1) {
-            span /= 2;
-        } else {
-            SLEET_TRY(refuse(self, step, done++, &reason));
-        }
-    }
-    return SLEET_OK;
+    return loader_load(loader, batch);
 }
 
 /* Spools */
@@ -209,7 +179,7 @@ static sleet_status insert_spool(sink_session *self, const sink_job *job) {
         uint64_t start = self->inserted;
         SLEET_TRY(spool_read(&job->spool, &self->inserted, &self->batch, err));
         self->marked = false;
-        const sleet_status status = insert_batch(self, job->step, &self->batch);
+        const sleet_status status = insert_batch(self, &self->batch);
         /* The marks must outlast this try, even if it failed. */
         if (self->marked) SLEET_TRY(spool_write(&job->spool, &start, &self->batch, err));
         SLEET_TRY(status);
@@ -232,13 +202,14 @@ static sleet_status run_spool(sink_session *self, const sink_job *job) {
 }
 
 static sleet_status run_job(sink_session *self, const sink_job *job) {
+    self->step = job->step;
     renew_deadline(self);
     if (has_moved(self)) SLEET_TRY(follow_move(self));
     if (!self->connection) SLEET_TRY(connect(self));
     if (job->step == SINK_TRY || job->step == SINK_COMMIT) return run_spool(self, job);
 
     SLEET_TRY(begin(self));
-    SLEET_TRY(insert_batch(self, job->step, job->batch));
+    SLEET_TRY(insert_batch(self, job->batch));
     return finish(self, job->step == SINK_WRITE ? "COMMIT" : "ROLLBACK");
 }
 
@@ -256,11 +227,11 @@ void session_roll_back(sink_session *session) {
 
 void session_release(sink_session *session) {
     if (has_moved(session) && follow_move(session) != SLEET_OK)
-        sleet_log(session->task, SLEET_LOG_WARNING,
+        sleet_log(session->target.task, SLEET_LOG_WARNING,
                   "the database was moved, and the job ends before it could follow: %s",
                   session->target.err.message);
     hang_up(session);
     sleet_buffer_release(&session->batch);
-    rows_release(&session->rows);
+    loader_release(&session->loader);
     sql_release(&session->sql);
 }

@@ -7,7 +7,7 @@
 #ifndef DATABASE_SESSION_H
 #define DATABASE_SESSION_H
 
-#include "rows.h"
+#include "loader.h"
 #include "spool.h"
 
 typedef enum sink_step {
@@ -25,25 +25,25 @@ typedef struct sink_job {
 
 typedef struct sink_session sink_session;
 
-/* Told of each row that is refused, once, however often its job is tried. */
-typedef sleet_status session_refusal(sink_session *session, sleet_values row, const char *reason);
+/* Told of each row or cell that is refused, once, however often its job is tried. */
+typedef sleet_status session_refusal(sink_session *session, const load_refusal *refusal);
 
 /* The owner fills in the first group of members. */
 struct sink_session {
-    const sleet_context *task; /* for the log */
     const sink_driver *driver;
     sink_target target;
     const char *job_id, *sink_name; /* the first is NULL without checkpoints */
     sleet_duration timeout;         /* for each batch */
     session_refusal *refused;
+    sink_loader loader; /* of which the owner gives only the limit on refusals */
 
     void *connection;
     bool in_transaction;
+    sink_step step;         /* of the job that is under way */
     uint64_t inserted;      /* how much of the spool the transaction has */
     int64_t moved_position; /* the commits of a file that was moved, until the next file has them */
     sleet_buffer batch;
-    bool marked; /* a row of the batch was refused */
-    unpacked_rows rows;
+    bool marked; /* a row of the batch was marked */
     sql_text sql;
 };
 

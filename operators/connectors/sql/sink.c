@@ -55,13 +55,14 @@ static sleet_status spool_batch(sleet_context *ctx, database_sink *self) {
 
 static sleet_status set_aside(sleet_context *ctx, database_sink *self, sleet_str refusals) {
     while (refusals.size) {
-        sleet_value reason;
+        enum { REASON, IS_CELL, HEAD_SIZE };
+        sleet_value head[HEAD_SIZE];
         size_t count;
-        SLEET_TRY(sleet_values_decode(&refusals, &reason, 1, &count));
+        SLEET_TRY(sleet_values_decode(&refusals, head, HEAD_SIZE, &count));
         SLEET_TRY(sleet_values_decode(&refusals, self->row, self->schema->fields->count, &count));
+        *self->failed_cells += head[IS_CELL].u64;
         sleet_error detail;
-        sleet_error_set(&detail, SLEET_NACK, "the database refused it: %.*s", (int)reason.size,
-                        reason.data);
+        sleet_error_set(&detail, SLEET_NACK, "%.*s", (int)head[REASON].size, head[REASON].data);
         SLEET_TRY(sleet_set_aside(ctx, &(sleet_reject){.reason = SLEET_FAILED,
                                                        .detail = detail.message,
                                                        .schema = self->schema,
@@ -147,10 +148,25 @@ static sleet_values with_times_as_numbers(database_sink *self, sleet_values row)
     return (sleet_values){self->row, row.count};
 }
 
+/* Whether a bolt has made this tuple and the one before it out of one, as a lookup does for a key
+ * with several rows. They then differ in the added fields alone. */
+static bool is_distinct(database_sink *self, const sleet_tuple *in) {
+    if (!self->target.has_added) return false;
+    row_hashes hashes = {0};
+    for (size_t i = 0; i < self->schema->fields->count; i++) {
+        uint64_t *hash = self->target.rules[i].is_added ? &hashes.added : &hashes.others;
+        *hash = sleet_value_hash(&in->values[i], *hash);
+    }
+    const row_hashes last = self->last_rows[in->origin->source_task];
+    self->last_rows[in->origin->source_task] = hashes;
+    return hashes.others == last.others && hashes.added != last.added;
+}
+
 static sleet_status add_row(sleet_context *ctx, database_sink *self, const sleet_tuple *in) {
     const sleet_values row = sleet_tuple_values(in);
     SLEET_TRY(rows_append(&self->filling.rows,
-                          self->config.time_unit ? with_times_as_numbers(self, row) : row));
+                          self->config.time_unit ? with_times_as_numbers(self, row) : row,
+                          is_distinct(self, in)));
     self->filling.count++;
     if (self->mode != SLEET_ACKED || !in->id) return SLEET_OK;
     sleet_hold *hold;

@@ -10,11 +10,18 @@ typedef struct sink_batch {
     size_t count;
 } sink_batch;
 
+/* A row's hash in two parts: of the fields that were added to its stream, and of the others. */
+typedef struct row_hashes {
+    uint64_t added, others;
+} row_hashes;
+
 typedef struct database_sink {
     sleet_database_sink_config config; /* with the defaults filled in */
     sleet_mode mode;
     const sleet_schema *schema;
-    sleet_value *row; /* scratch */
+    sink_target target;
+    sleet_value *row;      /* scratch */
+    row_hashes *last_rows; /* from each of the input's tasks, if the target has added fields */
 
     sink_writer *writer;
     bool busy;
@@ -33,7 +40,7 @@ typedef struct database_sink {
     uint64_t sealed_at; /* the checkpoint */
     enum { SPOOL_COMMITTED, SPOOL_SEALED, SPOOL_DUE } progress;
 
-    uint64_t *retries;
+    uint64_t *retries, *failed_cells;
     double *down;
 } database_sink;
 

@@ -15,6 +15,12 @@ void sink_keep_config(void *config, sleet_arena *arena) {
     sleet_database_sink_config *kept = config;
     kept->url = sleet_arena_text(arena, kept->url);
     kept->table = sleet_arena_text(arena, kept->table);
+    kept->key = sleet_arena_fields(arena, kept->key);
+    sleet_typed_column *types =
+        sleet_arena_copy(arena, kept->types.items, kept->types.count * sizeof *types);
+    for (size_t i = 0; types && i < kept->types.count; i++)
+        types[i].name = sleet_arena_text(arena, types[i].name);
+    kept->types.items = types;
 }
 
 static sleet_database_sink_config with_defaults(const sleet_context *ctx) {
@@ -37,6 +43,9 @@ static const char *settings_fault(const sleet_context *ctx) {
     if (config->timeout < 0) return "`timeout` must be positive";
     if (config->delay < SLEET_NO_TIME || config->retry_for < SLEET_NO_TIME)
         return "`delay` and `retry_for` must be positive, or SLEET_NO_TIME";
+    if ((unsigned)config->on_conflict > SLEET_CONFLICT_REJECT)
+        return "`on_conflict` must be SLEET_CONFLICT_MERGE or SLEET_CONFLICT_REJECT";
+    if (config->key && config->append_only) return "it has both a `key` and `append_only`";
 
     const sleet_fields *fields = sleet_input_schema(ctx, 0)->fields;
     for (size_t i = 1; i < sleet_input_count(ctx); i++)
@@ -53,6 +62,12 @@ sleet_status sink_declare(sleet_context *ctx) {
     sleet_declare_traits(ctx, SLEET_ONE_TASK | SLEET_REPLAY_SAFE);
 
     const sleet_database_sink_config config = with_defaults(ctx);
+    sink_target target;
+    SLEET_TRY(target_plan(ctx, &config, &target));
+    if (config.key && !target.has_key)
+        return sleet_fail(ctx, SLEET_ERR_INVALID,
+                          "`key` is empty, and its input has no event time");
+
     char text[4096];
     sleet_duration_format(sleet_time_unit_length(config.time_unit), text);
     SLEET_TRY(sleet_declare_setting(ctx, "time_unit", "%s", text));
@@ -67,12 +82,16 @@ sleet_status sink_open(sleet_context *ctx, const sink_driver *driver) {
     self->config = with_defaults(ctx);
     self->mode = sleet_job_mode(ctx);
     self->schema = sleet_input_schema(ctx, 0);
-    self->row =
-        sleet_arena_alloc(sleet_context_arena(ctx), self->schema->fields->count, sizeof *self->row);
-    if (!self->row) return SLEET_ERR_MEMORY;
+    SLEET_TRY(target_plan(ctx, &self->config, &self->target));
+    sleet_arena *arena = sleet_context_arena(ctx);
+    self->row = sleet_arena_alloc(arena, self->schema->fields->count, sizeof *self->row);
+    self->last_rows = sleet_arena_alloc(arena, sleet_task_count_of(ctx, self->schema->component),
+                                        sizeof *self->last_rows);
+    if (arena->exhausted) return SLEET_ERR_MEMORY;
+    SLEET_TRY(sleet_counter(ctx, "failed_cells", &self->failed_cells));
     SLEET_TRY(sleet_counter(ctx, "retries", &self->retries));
     SLEET_TRY(sleet_gauge(ctx, "store_down", SLEET_GAUGE_MAX, &self->down));
-    return writer_new(ctx, driver, &self->config, &self->writer);
+    return writer_new(ctx, driver, &self->target, &self->config, &self->writer);
 }
 
 sleet_status sink_restore(sleet_context *ctx, uint32_t key_group, sleet_values record) {

@@ -44,8 +44,8 @@ sleet_status sqlite_link_check(sqlite_link *link, int code) {
     return sleet_error_set(link->err, status, "%s: %s", link->path, cause);
 }
 
-sleet_status sqlite_link_open(sqlite_link *link, int flags) {
-    const int code = sqlite3_open_v2(link->path, &link->db, flags | SQLITE_OPEN_NOMUTEX, NULL);
+sleet_status sqlite_link_open(sqlite_link *link, const char *name, int flags) {
+    const int code = sqlite3_open_v2(name, &link->db, flags | SQLITE_OPEN_NOMUTEX, NULL);
     SLEET_TRY(sqlite_link_check(link, code));
     sqlite3_busy_handler(link->db, wait_for_lock, link);
     sqlite3_progress_handler(link->db, STEPS_BETWEEN_CHECKS, has_expired, link);

@@ -15,8 +15,9 @@ typedef struct sqlite_link {
     sql_text sql;
 } sqlite_link;
 
-/* sqlite_link_close follows even a failure. Statements are finalized before it. */
-sleet_status sqlite_link_open(sqlite_link *link, int flags);
+/* `name` is the path, or a URI for it. sqlite_link_close follows even a failure. Statements are
+ * finalized before it. */
+sleet_status sqlite_link_open(sqlite_link *link, const char *name, int flags);
 void sqlite_link_close(sqlite_link *link);
 
 /* Whether the path no longer names the file that is open. */

@@ -1,27 +1,15 @@
 #include "sink.h"
-#include "sqlite_link.h"
+#include "sqlite_table.h"
 
-#include <limits.h>
 #include <sleet/sqlite.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* In WAL mode a database has two more files, which stay behind when it is renamed. */
-enum { SIDE_FILE_INDEX, SIDE_FILE_LOG, SIDE_FILE_COUNT };
+/* A STRICT table's refusal of a value, which headers before 3.37 do not name. */
+enum { CONSTRAINT_DATATYPE = SQLITE_CONSTRAINT | 12 << 8 };
+
 static const char *const side_suffixes[] = {[SIDE_FILE_INDEX] = "-shm", [SIDE_FILE_LOG] = "-wal"};
-
-typedef struct side_file {
-    char path[PATH_MAX];
-    ino_t inode; /* 0 if there is no such file */
-} side_file;
-
-typedef struct sqlite_sink {
-    sqlite_link link;
-    const sink_target *target;
-    sqlite3_stmt *statement, *insert;
-    side_file side_files[SIDE_FILE_COUNT]; /* those that this connection has open */
-} sqlite_sink;
 
 static sleet_status execute(void *connection, const char *sql, const char *const *parameters,
                             size_t count, int64_t *number) {
@@ -101,12 +89,15 @@ static sleet_status connect(void *connection, sink_target *target) {
     self->target = target;
     self->link =
         (sqlite_link){.path = target->address, .deadline = &target->deadline, .err = &target->err};
-    SLEET_TRY(sqlite_link_open(&self->link, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE));
+    SLEET_TRY(sleet_table_new(sizeof(value_kinds), &self->column_kinds));
+    SLEET_TRY(
+        sqlite_link_open(&self->link, target->address, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE));
     SLEET_TRY(check_for_orphaned_log(self));
 
     int64_t pages = 0;
     SLEET_TRY(execute(self, "PRAGMA page_count", NULL, 0, &pages));
     if (!pages) SLEET_TRY(run(self, "PRAGMA journal_mode = WAL"));
+    SLEET_TRY(run(self, "PRAGMA foreign_keys = ON"));
     SLEET_TRY(run(self, "PRAGMA synchronous = EXTRA"));
     SLEET_TRY(run(self, "PRAGMA wal_autocheckpoint = 1"));
     SLEET_TRY(run(self, "PRAGMA page_count")); /* a read, which opens a new file's log */
@@ -119,66 +110,93 @@ static void disconnect(void *connection) {
     sqlite3_finalize(self->statement);
     sqlite3_finalize(self->insert);
     sqlite_link_close(&self->link);
+    sleet_table_free(self->column_kinds);
 }
 
 /* Rows */
 
-static void add_table_and_columns(sql_text *sql, const char *verb, const sink_target *target) {
-    sql_add_name(sql, verb, target->table);
-    for (size_t i = 0; i < target->fields->count; i++)
-        sql_add_name(sql, i ? ", " : " (", target->fields->names[i]);
-    sql_add(sql, ")");
-}
-
-/* A column with no declared type keeps every value as it is. Any type would convert some: INTEGER
- * turns "007" into 7, and TEXT rounds decimals. */
-static sleet_status fit(void *connection, sink_rows rows) {
-    (void)rows;
-    sqlite_sink *self = connection;
+/* Keeps the statement for as long as the table is described alike. */
+static sleet_status prepare_insert(sqlite_sink *self, const sink_table *table, size_t width) {
     sql_text *sql = &self->link.sql;
-    add_table_and_columns(sql, "CREATE TABLE IF NOT EXISTS ", self->target);
-    SLEET_TRY(run(self, sql_finish(sql)));
-
-    add_table_and_columns(sql, "INSERT INTO ", self->target);
-    for (size_t i = 0; i < self->target->fields->count; i++) sql_add(sql, i ? ", ?" : " VALUES (?");
+    table_add_into(table, sql, "INSERT INTO ", TABLE_ALIAS);
+    for (size_t i = 0; i < width; i++) sql_add(sql, i ? ", ?" : " VALUES (?");
     sql_add(sql, ")");
-    return sqlite_link_prepare(&self->link, sql_finish(sql), &self->insert);
+    if (table->merges) table_add_merge(table, sql);
+    const char *text = sql_finish(sql);
+    if (text && self->insert && strcmp(sqlite3_sql(self->insert), text) == 0) return SLEET_OK;
+    return sqlite_link_prepare(&self->link, text, &self->insert);
 }
 
-static sleet_status insert_row(sqlite_sink *self, const sleet_value *row) {
+/* SQLite has one code for all that can go wrong in an expression, so only its words tell. */
+static bool is_rows_fault(sqlite3 *db, int code, refusal_cause *cause) {
+    const int detail = sqlite3_extended_errcode(db);
+    const char *words = sqlite3_errmsg(db);
+    if (detail == SQLITE_CONSTRAINT_UNIQUE || detail == SQLITE_CONSTRAINT_PRIMARYKEY)
+        *cause = REFUSED_CONFLICT;
+    else if (detail == CONSTRAINT_DATATYPE)
+        *cause = REFUSED_VALUE;
+    if (code == SQLITE_ERROR)
+        return strcmp(words, "malformed JSON") == 0 || strcmp(words, "integer overflow") == 0;
+    return code == SQLITE_CONSTRAINT || code == SQLITE_MISMATCH || code == SQLITE_TOOBIG;
+}
+
+/* A statement that has succeeded may still have dropped its row, or doomed the commit. A view's
+ * triggers do its writing, and only the total counts their changes. */
+static sleet_status check_written(sqlite_sink *self, int total_before, refusal_cause *cause) {
+    sqlite3 *db = self->link.db;
+    int broken_keys = 0, unused;
+    sqlite3_db_status(db, SQLITE_DBSTATUS_DEFERRED_FKS, &broken_keys, &unused, 0);
+    if (broken_keys)
+        return sleet_error_set(self->link.err, SLEET_NACK, "FOREIGN KEY constraint failed");
+    if (self->is_view ? sqlite3_total_changes(db) != total_before : sqlite3_changes(db) > 0)
+        return SLEET_OK;
+    if (!self->has_triggers) *cause = REFUSED_CONFLICT;
+    return sleet_error_set(self->link.err, SLEET_NACK,
+                           "a trigger or ON CONFLICT IGNORE dropped the row");
+}
+
+static sleet_status insert_row(sqlite_sink *self, const sleet_value *row, refusal_cause *cause) {
+    sqlite3 *db = self->link.db;
+    const int total_before = sqlite3_total_changes(db);
     int code = SQLITE_OK;
     for (size_t i = 0; i < self->target->fields->count && code == SQLITE_OK; i++)
         code = sqlite_link_bind(self->insert, (int)i + 1, &row[i]);
     if (code == SQLITE_OK) code = sqlite3_step(self->insert);
 
-    const bool refused = code == SQLITE_CONSTRAINT || code == SQLITE_MISMATCH ||
-                         code == SQLITE_TOOBIG || code == SQLITE_ERROR;
+    const bool refused = code != SQLITE_DONE && is_rows_fault(db, code, cause);
     const sleet_status status =
-        refused ? sleet_error_set(self->link.err, SLEET_NACK, "%s", sqlite3_errmsg(self->link.db))
+        refused ? sleet_error_set(self->link.err, SLEET_NACK, "%s", sqlite3_errmsg(db))
                 : sqlite_link_check(&self->link, code);
     sqlite3_reset(self->insert);
-    if (!refused || !sqlite3_get_autocommit(self->link.db)) return status;
+    if (status == SLEET_OK) return check_written(self, total_before, cause);
+    if (!refused || !sqlite3_get_autocommit(db)) return status;
     return sleet_error_set(self->link.err, SLEET_ERR_INVALID,
                            "%s: the table answers a bad row with ROLLBACK, which would take other "
                            "rows with it; use ABORT (%s)",
                            self->link.path, self->link.err->message);
 }
 
-static sleet_status insert(void *connection, sink_rows rows) {
+static sleet_status insert(void *connection, const sink_table *table, sink_rows rows,
+                           refusal_cause *cause) {
     sqlite_sink *self = connection;
-    for (size_t i = 0; i < rows.count; i++)
-        SLEET_TRY(insert_row(self, rows.cells + i * self->target->fields->count));
+    *cause = REFUSED_ROW;
+    SLEET_TRY(prepare_insert(self, table, rows.width));
+    for (size_t i = 0; i < rows.count; i++) SLEET_TRY(insert_row(self, rows_at(rows, i), cause));
     return SLEET_OK;
 }
 
 static const sink_driver driver = {
+    .time_step = 1,
     .linger = SLEET_MILLIS(100), /* the lock is on the whole file */
     .connection_size = sizeof(sqlite_sink),
     .connect = connect,
     .disconnect = disconnect,
     .begin = begin,
     .execute = execute,
-    .fit = fit,
+    .describe = sqlite_table_describe,
+    .create = sqlite_table_create,
+    .add_column = sqlite_table_add_column,
+    .retype = sqlite_table_retype,
     .insert = insert,
     .has_moved = has_moved,
     .leave_moved = leave_moved,

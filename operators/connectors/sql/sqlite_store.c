@@ -5,7 +5,10 @@
  * that is spelt like a number is asked for in both forms. */
 #include "sqlite_link.h"
 
+#include <errno.h>
 #include <sleet/sqlite.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 typedef struct sqlite_store {
     sqlite_link link;
@@ -14,6 +17,9 @@ typedef struct sqlite_store {
     sqlite3_stmt *join;
     size_t join_rows; /* the rows of VALUES that `join` has */
     sleet_value *row;
+
+    const char *log_path;  /* if the file was opened as one that does not change */
+    struct stat unchanged; /* how it was then */
 } sqlite_store;
 
 /* The forms of one key: forms[1] for each value whose bit is set in `twofold`. */
@@ -37,15 +43,59 @@ static sleet_status read_columns(sqlite_store *self, const sleet_database_store_
     return SLEET_OK;
 }
 
+static sleet_status open_file(sqlite_store *self, const sleet_store_call *call, const char *name,
+                              int flags) {
+    const sleet_database_store_config *config = call->config;
+    self->link = (sqlite_link){.path = config->path, .deadline = &call->deadline, .err = call->err};
+    const sleet_status status = sqlite_link_open(&self->link, name, SQLITE_OPEN_READONLY | flags);
+    if (status == SLEET_ERR_NOT_FOUND && call->is_expected &&
+        sqlite3_system_errno(self->link.db) == ENOENT)
+        return SLEET_ERR_IO;
+    SLEET_TRY(status);
+    /* Otherwise a misspelt "column" in the query is taken for a string. */
+    if (config->query) sqlite3_db_config(self->link.db, SQLITE_DBCONFIG_DQS_DML, 0, NULL);
+    return read_columns(self, config);
+}
+
+/* A file in WAL mode that nobody has open, in a folder that we may not write to. SQLite cannot make
+ * the log's files there, and reads it only on the promise that it does not change. */
+
+static bool needs_promise(const sqlite_store *self, sleet_status status) {
+    const int code = sqlite3_extended_errcode(self->link.db);
+    const char *path = sqlite3_db_filename(self->link.db, "main");
+    return status != SLEET_OK && (code == SQLITE_READONLY_DIRECTORY || code == SQLITE_CANTOPEN) &&
+           path && *path && access(sqlite3_filename_wal(path), F_OK) != 0;
+}
+
+static sleet_status open_as_immutable(sqlite_store *self, const sleet_store_call *call) {
+    const char *path = sqlite3_db_filename(self->link.db, "main");
+    self->log_path = sleet_arena_text(&self->source.arena, sqlite3_filename_wal(path));
+    if (stat(path, &self->unchanged) != 0) self->unchanged = (struct stat){0};
+
+    sql_text *text = &self->link.sql;
+    sql_add(text, "file:");
+    for (; *path; path++) sql_add(text, "%%%02x", (unsigned char)*path);
+    sql_add(text, "?immutable=1");
+    const char *uri = sleet_arena_text(&self->source.arena, sql_finish(text));
+    if (!uri || !self->log_path) return SLEET_ERR_MEMORY;
+    sqlite_link_close(&self->link);
+    return open_file(self, call, uri, SQLITE_OPEN_URI);
+}
+
+static bool promise_is_broken(const sqlite_store *self) {
+    struct stat now;
+    return self->log_path &&
+           (access(self->log_path, F_OK) == 0 || stat(self->link.path, &now) != 0 ||
+            now.st_size != self->unchanged.st_size ||
+            now.st_mtim.tv_sec != self->unchanged.st_mtim.tv_sec ||
+            now.st_mtim.tv_nsec != self->unchanged.st_mtim.tv_nsec);
+}
+
 static sleet_status connect(const sleet_store_call *call) {
     sqlite_store *self = call->connection;
     const sleet_database_store_config *config = call->config;
-    self->link = (sqlite_link){.path = config->path, .deadline = &call->deadline, .err = call->err};
-    SLEET_TRY(sqlite_link_open(&self->link, SQLITE_OPEN_READONLY));
-    /* Otherwise a misspelt "column" in the query is taken for a string. */
-    if (config->query) sqlite3_db_config(self->link.db, SQLITE_DBCONFIG_DQS_DML, 0, NULL);
-
-    SLEET_TRY(read_columns(self, config));
+    const sleet_status status = open_file(self, call, config->path, 0);
+    SLEET_TRY(needs_promise(self, status) ? open_as_immutable(self, call) : status);
     SLEET_TRY(sql_source_resolve(&self->source, call, &self->link.sql));
     sleet_arena *arena = &self->source.arena;
     self->select = sleet_arena_text(arena, sql_finish(&self->link.sql));
@@ -142,19 +192,17 @@ static sleet_status bind_row(sqlite_store *self, size_t row, size_t key_index, s
     return sqlite_link_check(&self->link, code);
 }
 
-/* A file that was replaced would go on giving the old rows. */
+/* A file that was replaced, or changed against the promise, would go on giving the old rows. */
 static sleet_status follow_file(sleet_store_call *call) {
     sqlite_store *self = call->connection;
-    if (!sqlite_link_has_moved(&self->link)) return SLEET_OK;
+    if (!sqlite_link_has_moved(&self->link) && !promise_is_broken(self)) return SLEET_OK;
     disconnect(self);
     *self = (sqlite_store){0};
     return connect(call);
 }
 
-static sleet_status query(sleet_store_call *call, const sleet_values *keys, size_t count) {
+static sleet_status join_keys(sleet_store_call *call, const sleet_values *keys, size_t count) {
     sqlite_store *self = call->connection;
-    SLEET_TRY(follow_file(call));
-
     key_forms key = {0};
     size_t rows = 0;
     for (size_t i = 0; i < count; i++) {
@@ -175,6 +223,15 @@ static sleet_status query(sleet_store_call *call, const sleet_values *keys, size
         }
     }
     return bound ? run_join(self, call) : SLEET_OK;
+}
+
+static sleet_status query(sleet_store_call *call, const sleet_values *keys, size_t count) {
+    const sqlite_store *self = call->connection;
+    SLEET_TRY(follow_file(call));
+    const sleet_status status = join_keys(call, keys, count);
+    if (!promise_is_broken(self)) return status;
+    return sleet_error_set(call->err, SLEET_ERR_IO, "%s changed while it was read",
+                           self->link.path);
 }
 
 const sleet_store_type sleet_sqlite_store = {

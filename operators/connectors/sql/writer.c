@@ -25,15 +25,16 @@ static sleet_time now(void) {
     return sleet_deadline_after(0, -1).at;
 }
 
-static sleet_status refused(sink_session *session, sleet_values row, const char *reason) {
+static sleet_status refused(sink_session *session, const load_refusal *refusal) {
     sink_writer *self = (sink_writer *)session;
     pthread_mutex_lock(&self->lock);
     while (self->refusals.size > REFUSAL_BYTES_MAX && !self->closing) {
         sleet_wake(self->task);
         pthread_cond_wait(&self->taken, &self->lock);
     }
-    sleet_status status = sleet_values_encode(SLEET_VALUES(sleet_text(reason)), &self->refusals);
-    if (status == SLEET_OK) status = sleet_values_encode(row, &self->refusals);
+    sleet_status status = sleet_values_encode(
+        SLEET_VALUES(sleet_text(refusal->reason), sleet_bool(refusal->is_cell)), &self->refusals);
+    if (status == SLEET_OK) status = sleet_values_encode(refusal->row, &self->refusals);
     pthread_mutex_unlock(&self->lock);
     return status;
 }
@@ -71,18 +72,16 @@ static void release_session(sleet_pool_call *call) {
     session_release(&((sink_writer *)call->owner)->session);
 }
 
-sleet_status writer_new(sleet_context *task, const sink_driver *driver,
+sleet_status writer_new(sleet_context *task, const sink_driver *driver, const sink_target *target,
                         const sleet_database_sink_config *config, sink_writer **out) {
     sink_writer *self = malloc(sizeof *self);
     if (!self) return SLEET_ERR_MEMORY;
-    *self = (sink_writer){.session = {.task = task,
-                                      .driver = driver,
-                                      .target = {.address = config->url,
-                                                 .table = config->table,
-                                                 .fields = sleet_input_schema(task, 0)->fields},
+    *self = (sink_writer){.session = {.driver = driver,
+                                      .target = *target,
                                       .job_id = sleet_state_id(task),
                                       .sink_name = sleet_component_name(task),
-                                      .refused = refused},
+                                      .refused = refused,
+                                      .loader.refusals.limit = config->refusals_max},
                           .task = task,
                           .lock = PTHREAD_MUTEX_INITIALIZER,
                           .taken = PTHREAD_COND_INITIALIZER};

@@ -8,13 +8,13 @@ typedef struct sink_writer sink_writer;
 
 /* What has happened since the last poll. */
 typedef struct writer_news {
-    sleet_buffer refusals; /* as msgpack: a reason, a row, a reason, a row... */
+    sleet_buffer refusals; /* as msgpack: for each, its reason and `is_cell`, and then its row */
     uint64_t retries;
     bool down;
 } writer_news;
 
 /* `config` has its defaults filled in. The task is woken whenever there is news. */
-sleet_status writer_new(sleet_context *task, const sink_driver *driver,
+sleet_status writer_new(sleet_context *task, const sink_driver *driver, const sink_target *target,
                         const sleet_database_sink_config *config, sink_writer **out);
 
 /* Cancels the job. What is not committed is rolled back. */

@@ -31,7 +31,7 @@ typedef struct sleet_batch_query_config {
     const sleet_fields *key;  /* the input fields to ask for; required */
 
     /* By default all of the store's other columns. They are then asked for while the topology is
-     * planned, so the store must answer within `timeout` for the job to start. */
+     * planned, which waits for a store that is away. */
     const sleet_fields *columns;
 
     sleet_on_missing on_missing;
@@ -48,9 +48,13 @@ typedef struct sleet_batch_query_config {
     sleet_duration found_lifetime;   /* 5 min; or SLEET_NO_TIME, SLEET_FOREVER */
     sleet_duration missing_lifetime; /* 30 s; likewise */
 
-    /* As in sleet_lookup_config, for each task. */
+    /* As in sleet_lookup_config, for each task. But `retry_for` is SLEET_FOREVER by default, unless
+     * a failure only fails its tuple. */
     size_t partition_size, connections;
     sleet_duration timeout, retry_for;
+
+    /* A tuple whose key the store refuses goes to `failed`; see sleet_refusals for this limit. */
+    uint64_t refusals_max;
 } sleet_batch_query_config;
 
 extern const sleet_operator sleet_batch_query_operator;

@@ -24,6 +24,7 @@ typedef struct sleet_answer {
     const sleet_value *rows; /* one after another, each with a value for every column */
     size_t row_count;
     const char *failure; /* the cause, or NULL */
+    bool refused;        /* the failure is this key's own, and would come again */
 } sleet_answer;
 
 typedef struct sleet_lookup sleet_lookup;
@@ -37,8 +38,8 @@ void sleet_lookup_free(sleet_lookup *lookup);
 const sleet_fields *sleet_lookup_columns(const sleet_lookup *lookup); /* lent */
 
 /* Waits for an answer to each key, and writes them in the keys' order. What they point to is lent
- * until the next run. If a partition fails it returns that error, and the keys of the other
- * partitions are still answered. One thread at a time may call it. */
+ * until the next run. If a partition fails it returns that error, or else if a key is refused
+ * SLEET_NACK, and the other keys are still answered. One thread at a time may call it. */
 sleet_status sleet_lookup_run(sleet_lookup *lookup, const sleet_values *keys, size_t count,
                               sleet_answer *answers, sleet_error *err);
 

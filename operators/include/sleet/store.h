@@ -3,6 +3,7 @@
 #ifndef SLEET_STORE_H
 #define SLEET_STORE_H
 
+#include <sleet/fault.h>
 #include <sleet/text.h>
 #include <sleet/thread.h>
 
@@ -16,6 +17,10 @@ typedef struct sleet_store_call {
     const sleet_fields *columns; /* the names of a row's values; NULL while they are asked for */
     sleet_deadline deadline;     /* a callback must not wait past it */
     sleet_error *err;
+
+    /* The store has answered before, or the job has a state folder and so may be restarting. A file
+     * that is absent is then taken to be away, rather than misnamed. */
+    bool is_expected;
 } sleet_store_call;
 
 /* Only `query` is required. SLEET_ERR_IO and SLEET_ERR_TIMEOUT mean that the store is away: the
@@ -56,8 +61,13 @@ typedef struct sleet_store {
     (&(const sleet_store){&(store_type), &(const config_type){__VA_ARGS__}})
 
 /* In `query`: copies a row, one value for each column, as an answer to keys[key_index].
- * SLEET_ERR_LIMIT once the rows of one query pass 64 MiB. */
+ * A row too large for a tuple refuses its key. SLEET_ERR_LIMIT once the rows of one query pass
+ * 64 MiB. */
 sleet_status sleet_store_answer(sleet_store_call *call, size_t key_index, const sleet_value *row);
+
+/* In `query`: says that the store cannot answer keys[key_index] now or later, through that key's
+ * own fault. Its tuples are set aside, and the other keys go on. The reason is copied. */
+sleet_status sleet_store_refuse(sleet_store_call *call, size_t key_index, const char *reason);
 
 /* How a key's value is spelt for a store that keeps text: a string or a binary as it is, 7 and 7.0
  * as 7, a time in ISO 8601, true or false, and a null as nothing. It may point into `room`. */

@@ -67,7 +67,7 @@ static void it_makes_the_table_and_text_stays_text(database *db) {
 static void columns_may_begin_with_nulls_or_whole_numbers(database *db) {
     sleet_harness *sink =
         PLAIN(db, SLEET_FIELDS("id", "late", "real", "word", "large"), .batch_size = 1);
-    PUSH(sink, 0, sleet_i64(1), sleet_null(), sleet_i64(20), sleet_i64(7), sleet_i64(INT64_MAX));
+    PUSH(sink, 0, sleet_i64(1), sleet_null(), sleet_i64(20), sleet_text("7"), sleet_i64(INT64_MAX));
     PUSH(sink, 0, sleet_i64(2), sleet_i64(10), sleet_f64(20.5), sleet_text("007"), sleet_f64(0.25));
     PUSH(sink, 0, sleet_i64(3), sleet_i64(9), sleet_i64(21), sleet_f64(1.5), sleet_u64(UINT64_MAX));
     FINISH(sink);
@@ -78,7 +78,7 @@ static void columns_may_begin_with_nulls_or_whole_numbers(database *db) {
     if (db->server.url)
         CHECK_TEXT(sql(db, "select pg_typeof(late), pg_typeof(\"real\"), pg_typeof(word), "
                            "pg_typeof(large) from t limit 1"),
-                   "bigint|double precision|text|numeric\n");
+                   "double precision|double precision|text|numeric\n");
 }
 
 static void times_bools_and_bytes_take_the_databases_form(database *db) {
@@ -242,8 +242,7 @@ static void two_sinks_follow_a_file_that_is_moved_in_mid_flow(void) {
 static void mistakes_are_named(database *db) {
     sql(db, "create table t (id integer, w integer)");
     const char *message = FAILURE(db, false, SLEET_ERR_INVALID, 0);
-    CHECK_CONTAINS(message, db->server.url ? "the table t has no column \"v\""
-                                           : "table t has no column named v");
+    CHECK_CONTAINS(message, "the table t has no column \"v\"");
     CHECK_CONTAINS(FAILURE(db, true, SLEET_ERR_LIMIT, .table = "u", .spool_bytes_max = 2),
                    "`spool_bytes_max`");
     CHECK_CONTAINS(FAILURE(db, false, SLEET_ERR_INVALID, .table = ""), "`table` is empty");
@@ -287,7 +286,7 @@ static void more_refusals_than_fit_in_memory_at_once_all_arrive(void) {
     CHECK_INT(sleet_harness_count(sink, "failed"), 400);
 }
 
-static void postgres_refuses_bad_text_and_what_a_view_keeps_narrow(void) {
+static void postgres_leaves_out_bad_text_and_what_a_view_keeps_narrow(void) {
     database *db = postgres_database();
     sql(db, "create schema iot");
     sleet_harness *sink = CHECKPOINTED(db, ID_AND_V, .table = "iot.t");
@@ -297,10 +296,10 @@ static void postgres_refuses_bad_text_and_what_a_view_keeps_narrow(void) {
     CHECK_OK(sleet_harness_checkpoint(sink, &test_error));
     AWAIT_ROWS(sink, db, "select spool from iot.sleet_positions", "1\n");
     sql(db, "create view ids as select id from iot.t");
-    PUSH(sink, 0, sleet_text("four"), sleet_null());
+    PUSH(sink, 0, sleet_i64(INT64_MAX), sleet_text("four"));
     PUSH(sink, 0, sleet_i64(5), sleet_null());
     FINISH(sink);
-    CHECK_TEXT(sql(db, "select id from ids order by id"), "1\n5\n");
+    CHECK_TEXT(sql(db, "select * from iot.t order by id"), "1|fine\n2|\n3|\n5|\n|four\n");
     CHECK_INT(sleet_harness_counter(sink, "failed"), 3);
 }
 
@@ -385,7 +384,7 @@ int main(int argc, char **argv) {
         TEST(two_sinks_follow_a_file_that_is_moved_in_mid_flow),
         TEST(a_damaged_spool_is_refused),
         TEST(more_refusals_than_fit_in_memory_at_once_all_arrive),
-        TEST(postgres_refuses_bad_text_and_what_a_view_keeps_narrow),
+        TEST(postgres_leaves_out_bad_text_and_what_a_view_keeps_narrow),
         TEST(the_job_waits_while_postgres_is_down_restarts_or_freezes),
         TEST(acks_wait_for_the_commit_and_input_for_the_database),
         TEST(a_frozen_server_holds_up_neither_giving_up_nor_closing),

@@ -1,6 +1,9 @@
 #include "databases.h"
 
+#include <sleet/batch_query.h>
 #include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #define KEY .key = SLEET_FIELDS("id")
 #define TABLE(db, name) \
@@ -135,6 +138,30 @@ static void a_query_without_end_meets_its_deadline(database *db) {
                    "no answer within `timeout`");
 }
 
+static sleet_harness *query_on(const sleet_store *store, sleet_options options) {
+    return bolt_start(&(sleet_harness_config){
+        .bolt = {SLEET_BATCH_QUERY(.store = store, KEY, .columns = SLEET_FIELDS("v"))},
+        .inputs = SLEET_HARNESS_INPUTS({.fields = SLEET_FIELDS("id", "load")}),
+        .options = options});
+}
+
+/* The row of "big" is too large for any tuple, and that of "half" for the one that asks. */
+static void a_row_past_the_limit_of_a_tuple_is_one_reject(database *db) {
+    enum { HALF = 9 << 20 };
+    const char *make = db->server.url ? "repeat('00', n)" : "hex(zeroblob(n))";
+    sql(db, "create table t (id text, n integer);"
+            "insert into t values ('big', 9000000), ('half', 4500000), ('small', 1)");
+    sleet_harness *query = query_on(
+        STORE(db, .query = scratch_printf("select id, %s as v from t", make)), (sleet_options){0});
+    PUSH(query, 0, sleet_text("big"), sleet_null());
+    PUSH(query, 0, sleet_text("half"), sleet_string(memset(scratch_alloc(HALF), 'x', HALF), HALF));
+    PUSH(query, 0, sleet_text("small"), sleet_null());
+    FINISH(query);
+    CHECK_TAKE(query, "small,null,00\n");
+    CHECK_INT(sleet_harness_counter(query, "failed"), 2);
+}
+
+ON_BOTH(a_row_past_the_limit_of_a_tuple_is_one_reject)
 ON_BOTH(keys_are_bound_and_names_are_quoted)
 ON_BOTH(text_and_numbers_match_when_spelt_alike)
 ON_BOTH(a_key_may_have_several_fields_and_rows)
@@ -186,6 +213,86 @@ static void sqlite_gives_a_locked_file_as_a_failure(void) {
     CHECK_CONTAINS(lookup_error(&config, sleet_i64(1), SLEET_ERR_TIMEOUT), "database is locked");
 }
 
+static void sqlite_waits_for_a_file_that_is_absent_under_a_job_with_state(void) {
+    database *db = sqlite_database();
+    sql(db, "create table t (id, v); insert into t values (1, 'here')");
+    CHECK_INT(rename(db->address, scratch_path("away.db")), 0);
+    sleet_harness *query =
+        query_on(STORE(db, .table = "t"),
+                 (sleet_options){.state = scratch_path("state"), .log_level = SLEET_LOG_ERROR});
+    PUSH(query, 0, sleet_i64(1), sleet_null());
+    WAIT_UNTIL(sleet_harness_advance(query, 0, &test_error) == SLEET_OK &&
+                   sleet_harness_gauge(query, "store_down") == 1,
+               SLEET_SECONDS(20));
+    CHECK_INT(rename(scratch_path("away.db"), db->address), 0);
+    FINISH(query);
+    CHECK_TAKE(query, "1,null,here\n");
+}
+
+/* Root may write anywhere, so it acts as another user meanwhile. */
+static void set_read_only(const char *folder, bool read_only) {
+    enum { NOBODY = 65534 };
+    if (!read_only && getuid() == 0) CHECK_INT(seteuid(0), 0);
+    CHECK_INT(chmod(folder, read_only ? 0555 : 0755), 0);
+    if (read_only && getuid() == 0) CHECK_INT(seteuid(NOBODY), 0);
+}
+
+static void make_writable(void *folder) {
+    set_read_only(folder, false);
+}
+
+static void sqlite_reads_a_wal_file_in_a_read_only_folder(void) {
+    database *db = sqlite_database();
+    db->address = scratch_path("50% ?#.db");
+    sql(db, "pragma journal_mode = wal; create table t (id, v); insert into t values (1, 'old')");
+    CHECK_INT(chmod(db->address, 0644), 0);
+    char *folder = (char *)scratch_path(".");
+    test_defer(make_writable, folder);
+    set_read_only(folder, true);
+    const sleet_lookup_config config = {.store = STORE(db, .table = "t"), KEY};
+    sleet_lookup *lookup = lookup_for_test(&config);
+    CHECK_TEXT(ASK(lookup, sleet_i64(1)), "'old' ");
+
+    set_read_only(folder, false);
+    sql(db, "update t set v = 'new'");
+    set_read_only(folder, true);
+    CHECK_TEXT(ASK(lookup, sleet_i64(1)), "'new' ");
+}
+
+static void postgres_refuses_only_the_key_that_its_encoding_lacks(void) {
+    database *db = postgres_database();
+    sql(db, "create database postgres_latin encoding 'LATIN1' locale 'C' template template0");
+    db->address = scratch_printf("%s_latin", db->address);
+    sleet_harness *query =
+        query_on(STORE(db, .query = "select 'pumpé' as id, 'north' as v"), (sleet_options){0});
+    const char *const keys[] = {"pumpé", "pump€", "other", "pump€", "pumpé"};
+    for (size_t i = 0; i < 5; i++) {
+        PUSH(query, 0, sleet_text(keys[i]), sleet_null());
+        if (i != 2) continue;
+        ADVANCE(query, SLEET_SECONDS(1));
+        CHECK_OK(sleet_harness_await(query, NULL, 2, SLEET_SECONDS(20), &test_error));
+    }
+    FINISH(query);
+    CHECK_TAKE(query, "pumpé,null,north\nother,null,null\npumpé,null,north\n");
+    CHECK_INT(sleet_harness_counter(query, "failed"), 2);
+    CHECK_INT(sleet_harness_counter(query, "queries"), 1);
+    CHECK_CONTAINS(sleet_harness_take(query, "failed"), "LATIN1");
+}
+
+static void postgres_goes_on_to_the_second_host_if_the_first_is_silent(void) {
+    database *silent = postgres_database(), *db = postgres_database();
+    server_freeze(&silent->server);
+    db->address = scratch_printf("postgresql://sleet:" SERVER_PASSWORD
+                                 "@127.0.0.1:%d,127.0.0.1:%d/postgres?connect_timeout=1",
+                                 silent->server.port, db->server.port);
+    const sleet_lookup_config config = {.store = STORE(db, .query = "select 1 as id, 2 as v"),
+                                        KEY,
+                                        .columns = SLEET_FIELDS("v"),
+                                        .retry_for = SLEET_NO_TIME};
+    CHECK_TEXT(ASK(lookup_for_test(&config), sleet_i64(1)), "2 ");
+    server_thaw(&silent->server);
+}
+
 static void postgres_values_keep_their_types(void) {
     database *db = postgres_database();
     sql(db, "alter database postgres set timezone = 'Asia/Tokyo'; create schema iot;"
@@ -210,6 +317,9 @@ static void postgres_takes_keys_of_its_other_types(void) {
         {"'\\x005c22'::bytea", sleet_binary("\0\\\"", 3)},
         {"'ab'::char(5)", sleet_text("ab")},
         {"'1970-01-01 00:00:01.5+00'::timestamptz", sleet_timestamp(SLEET_MILLIS(1500))},
+        {"'10.0.0.7'::inet", sleet_text("10.0.0.7")},
+        {"'2001:db8::1/64'::inet", sleet_text("2001:DB8::1/64")},
+        {"89490200001234567890::numeric(20)", sleet_text("89490200001234567890")},
         {"true", sleet_bool(true)},
     };
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
@@ -260,6 +370,11 @@ int main(int argc, char **argv) {
         TEST(sqlite_names_a_file_that_is_absent_or_no_database),
         TEST(sqlite_follows_a_file_that_is_replaced),
         TEST(sqlite_gives_a_locked_file_as_a_failure),
+        TEST_BOTH(a_row_past_the_limit_of_a_tuple_is_one_reject),
+        TEST(sqlite_waits_for_a_file_that_is_absent_under_a_job_with_state),
+        TEST(sqlite_reads_a_wal_file_in_a_read_only_folder),
+        TEST(postgres_refuses_only_the_key_that_its_encoding_lacks),
+        TEST(postgres_goes_on_to_the_second_host_if_the_first_is_silent),
         TEST(postgres_values_keep_their_types),
         TEST(postgres_takes_keys_of_its_other_types),
         TEST(postgres_never_shows_a_password),
