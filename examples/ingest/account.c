@@ -11,7 +11,7 @@
 typedef struct account {
     uint64_t read, used, duplicates, late, malformed, overwritten, unmatched; /* readings */
     uint64_t pending; /* readings in open rows, which a stopped job has saved */
-    uint64_t rows, unknown_rows, failed_rows;
+    uint64_t rows, late_rows, unknown_rows, failed_rows;
     uint32_t restarts;
     bool finished;
 } account;
@@ -44,6 +44,7 @@ static account take_account(const arguments *args, const sleet_report *report) {
         .malformed = sleet_report_counter(report, NULL, "malformed"),
         .overwritten = sleet_report_counter(report, NULL, "overwritten"),
         .unmatched = sleet_report_counter(report, JOIN, "unmatched"),
+        .late_rows = sleet_report_counter(report, JOIN, "late_rows"),
         .unknown_rows = sleet_report_counter(report, DEVICES, "missing"),
         .failed_rows = sleet_report_counter(report, DEVICES, "failed"),
         .restarts = sleet_report_restarts(report),
@@ -63,11 +64,11 @@ static bool write_summary(const account *counts, const char *path) {
             "{\"read\": %" PRIu64 ", \"used\": %" PRIu64 ", \"duplicates\": %" PRIu64
             ", \"late\": %" PRIu64 ", \"malformed\": %" PRIu64 ", \"overwritten\": %" PRIu64
             ", \"unmatched\": %" PRIu64 ", \"pending\": %" PRIu64 ", \"rows\": %" PRIu64
-            ", \"unknown_rows\": %" PRIu64 ", \"failed_rows\": %" PRIu64 ", \"restarts\": %" PRIu32
-            ", \"finished\": %s}\n",
+            ", \"late_rows\": %" PRIu64 ", \"unknown_rows\": %" PRIu64 ", \"failed_rows\": %" PRIu64
+            ", \"restarts\": %" PRIu32 ", \"finished\": %s}\n",
             counts->read, counts->used, counts->duplicates, counts->late, counts->malformed,
             counts->overwritten, counts->unmatched, counts->pending, counts->rows,
-            counts->unknown_rows, counts->failed_rows, counts->restarts,
+            counts->late_rows, counts->unknown_rows, counts->failed_rows, counts->restarts,
             counts->finished ? "true" : "false");
     return fclose(out) == 0;
 }
@@ -103,7 +104,7 @@ static void advise_on_disorder(const arguments *args, const sleet_report *report
                                const account *counts) {
     char needed[SLEET_TIME_TEXT_MAX];
     sleet_duration_format(lateness_needed(args, report), needed);
-    fprintf(stderr, "  --lateness %s would keep them\n", needed);
+    fprintf(stderr, "  --lateness %s would keep them, and so would --late keep\n", needed);
     if (arguments_has_key(args) && args->clock == CLOCK_OF_STREAM)
         fputs("  --clock device suits a file sorted by device, or devices whose clocks differ\n",
               stderr);
@@ -114,17 +115,11 @@ static void advise_on_disorder(const arguments *args, const sleet_report *report
 }
 
 static void explain_late(const arguments *args, const sleet_report *report, const account *counts) {
-    const uint64_t after_wait = sleet_report_counter(report, JOIN, "late_after_wait");
-    const uint64_t disordered = counts->late - after_wait;
-    const char *first = sleet_report_first(report, NULL, SLEET_LATE);
-    if (explain(disordered, "late: further out of order than --lateness allows", first))
+    if (explain(counts->late, "late: further out of order than --lateness allows",
+                sleet_report_first(report, NULL, SLEET_LATE)))
         advise_on_disorder(args, report, counts);
-    if (explain(after_wait, "late: their rows were written while their series was silent",
-                disordered ? NULL : first))
-        fputs(args->max_wait
-                  ? "  a longer --idle-after and --max-wait, or forever, would keep them\n"
-                  : "  a longer --idle-after, or forever, would keep them\n",
-              stderr);
+    explain(counts->late_rows, "of the rows are of readings that came after their row had left",
+            NULL);
 }
 
 static void explain_readings(const arguments *args, const sleet_report *report,
@@ -148,7 +143,10 @@ static void explain_readings(const arguments *args, const sleet_report *report,
               stderr);
     if (explain(counts->unmatched, "unmatched: a series that the row needs has no reading then",
                 sleet_report_first(report, JOIN, SLEET_UNMATCHED)))
-        fputs("  --join outer would keep them; a wider --tolerance may pair them\n", stderr);
+        fputs(args->join == SLEET_JOIN_ASOF
+                  ? "  --join outer would keep them\n"
+                  : "  --join outer would keep them; a wider --tolerance may pair them\n",
+              stderr);
 }
 
 /* A reader's fields are the key, if there is one, the time, and then the values. */

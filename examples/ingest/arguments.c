@@ -224,7 +224,8 @@ static sleet_status split_time(series *source, sleet_arena *arena, sleet_error *
 static void default_max_wait(arguments *args) {
     if (args->max_wait || args->clock != CLOCK_OF_DEVICE) return;
     for (size_t i = 0; i < args->series_count; i++)
-        if (series_is_live(&args->series[i])) args->max_wait = SLEET_SECONDS(30);
+        if (series_is_live(&args->series[i]))
+            args->max_wait = args->lateness ? SLEET_SECONDS(30) : SLEET_LIVE_WAIT;
 }
 
 sleet_status arguments_read(arguments *args, int argc, char *const argv[], sleet_error *err) {
@@ -252,6 +253,8 @@ sleet_status arguments_read(arguments *args, int argc, char *const argv[], sleet
         SLEET_TRY(split_time(&args->series[i], &args->arena, err));
     SLEET_TRY(arguments_check(args, err));
     default_max_wait(args);
+    /* A logger that samples faster than its clock ticks may well read one value twice in a tick. */
+    if (args->dedup == DEDUP_AUTO && args->ties == SLEET_TIES_ALL) args->dedup = DEDUP_OFF;
     args->options.no_progress |= sleet_fields_contains(args->outs, "-") && isatty(STDOUT_FILENO);
     return SLEET_OK;
 }

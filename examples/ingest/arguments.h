@@ -12,7 +12,7 @@ enum { SERIES_MAX = 256 };
 /* A flag with choices is stored as the index of the one chosen, so the first is the default. Where
  * the library has an enum for it, the choices follow that. */
 typedef int choice;
-enum { DEDUP_BLOOM, DEDUP_EXACT, DEDUP_OFF };
+enum { DEDUP_AUTO, DEDUP_BLOOM, DEDUP_EXACT, DEDUP_OFF };
 enum { CLOCK_OF_STREAM, CLOCK_OF_DEVICE };
 enum { FORMAT_BY_NAME, FORMAT_CSV, FORMAT_JSON, FORMAT_MSGPACK };
 
@@ -54,7 +54,7 @@ typedef struct arguments {
     const char *trailing_flag;
 
     sleet_duration lateness, idle_after, max_wait, forget_after;
-    choice clock;
+    choice clock, late;
     bool descending;
 
     choice dedup;
@@ -62,7 +62,7 @@ typedef struct arguments {
     double fpp;
     size_t dedup_memory;
 
-    choice join, fill;
+    choice join, ties, fill;
     sleet_duration tolerance, max_gap;
     bool mark_filled;
     size_t join_memory;

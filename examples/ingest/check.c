@@ -59,7 +59,10 @@ static bool writes_to(const arguments *args, connector_kind kind) {
 }
 
 static sleet_status check_needs(const arguments *args, sleet_error *err) {
-    const bool by_device = args->clock == CLOCK_OF_DEVICE, dedups = args->dedup != DEDUP_OFF;
+    const bool dedups = args->dedup != DEDUP_OFF;
+    bool by_device = args->clock == CLOCK_OF_DEVICE;
+    for (size_t i = 0; i < args->series_count; i++)
+        by_device |= series_is_live(&args->series[i]) && !args->lateness;
     const bool to_file = writes_to(args, CONNECTOR_FILE);
     const bool to_table = writes_to(args, CONNECTOR_SQLITE) || writes_to(args, CONNECTOR_POSTGRES);
     const struct {
@@ -74,7 +77,8 @@ static sleet_status check_needs(const arguments *args, sleet_error *err) {
         {"--devices-key", args->devices_key, args->devices, "--devices"},
         {"--devices-columns", args->devices_columns, args->devices, "--devices"},
         {"--unknown-devices", args->unknown_devices, args->devices, "--devices"},
-        {"--max-gap", args->max_gap, args->fill, "--fill previous or linear"},
+        {"--max-gap", args->max_gap, args->fill || args->join == SLEET_JOIN_ASOF,
+         "--fill previous or linear, or --join asof"},
         {"--mark-filled", args->mark_filled, args->fill, "--fill previous or linear"},
         {"--max-wait", args->max_wait, by_device, "--clock device"},
         {"--forget-after", args->forget_after, by_device, "--clock device"},

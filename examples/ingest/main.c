@@ -65,8 +65,7 @@ static sleet_status add_dedup(const job *self, const char *name, const char *fro
                     .window = args->dedup_window, .false_positive_rate = args->fpp,
                     .state_bytes_max = args->dedup_memory, .key_clocks = key_clocks,
                     .clock_key = key_clocks ? self->key : NULL,
-                    .lateness =
-                        key_clocks ? (args->lateness ? args->lateness : SLEET_SECONDS(5)) : 0,
+                    .lateness = key_clocks ? args->lateness : 0,
                     .forget_after = args->forget_after),
     };
     return sleet_builder_add(self->builder, &dedup);
@@ -85,6 +84,10 @@ static sleet_status add_series(const job *self, const series *source, sleet_inpu
 static sleet_status add_join(const job *self, const sleet_input *outputs) {
     const arguments *args = self->args;
     const bool key_clocks = args->clock == CLOCK_OF_DEVICE;
+    const bool is_asof = args->join == SLEET_JOIN_ASOF;
+    const sleet_duration lateness = args->lateness ? args->lateness : SLEET_LIVE_WAIT;
+    const bool keeps_late = key_clocks && !args->lateness && !args->late;
+    const sleet_late_rule late = keeps_late ? SLEET_LATE_KEEP : (sleet_late_rule)args->late;
     const sleet_fill fill = {.method = (sleet_fill_method)args->fill, .max_gap = args->max_gap};
     sleet_series names[SERIES_MAX];
     for (size_t i = 0; i < args->series_count; i++)
@@ -96,11 +99,10 @@ static sleet_status add_join(const job *self, const sleet_input *outputs) {
         SLEET_TIME_JOIN(.key = self->key, .series = {names, args->series_count},
                         .kind = (sleet_join_kind)args->join, .tolerance = args->tolerance,
                         .fills = {&fill, fill.method ? 1 : 0}, .mark_filled = args->mark_filled,
-                        .key_clocks = key_clocks,
-                        .lateness =
-                            key_clocks ? (args->lateness ? args->lateness : SLEET_SECONDS(5)) : 0,
-                        .max_wait = args->max_wait, .forget_after = args->forget_after,
-                        .state_bytes_max = args->join_memory),
+                        .key_clocks = key_clocks, .lateness = key_clocks ? lateness : 0,
+                        .late = late, .ties = (sleet_ties)args->ties,
+                        .max_gap = is_asof ? args->max_gap : 0, .max_wait = args->max_wait,
+                        .forget_after = args->forget_after, .state_bytes_max = args->join_memory),
     };
     return sleet_builder_add(self->builder, &join);
 }

@@ -7,8 +7,7 @@ enum { OLDEST_TIMER };
 
 /* Lifetime */
 
-sleet_status history_open(sleet_context *ctx, dedup_history *history,
-                          const dedup_settings *settings,
+sleet_status history_open(sleet_context *ctx, dedup_history *history, dedup_settings *settings,
                           void (*release)(sleet_context *, void *)) {
     const sleet_dedup_config *config = sleet_config(ctx);
     const sleet_fields *series =
@@ -19,17 +18,23 @@ sleet_status history_open(sleet_context *ctx, dedup_history *history,
     history->by_group =
         !config->key_clocks && (sleet_fields_count(series) == settings->key->count ||
                                 (time && sleet_fields_contains(series, time)));
+    const bool by_default = sleet_inputs_need_key_clocks(ctx) && settings->confirms;
+    settings->key_clocks |= by_default && !history->by_group;
+    history->is_live = by_default && settings->key_clocks && !config->lateness;
     SLEET_TRY(dedup_find_columns(ctx, series, NULL, NULL, &history->series_columns));
     SLEET_TRY(dedup_find_columns(ctx, settings->key, history->by_group ? NULL : series, time,
                                  &history->entry_columns));
     const sleet_keyed_config keys = {
         .key = history->by_group ? NULL : series,
-        .block_size = sizeof(dedup_series),
+        .block_size = sizeof(dedup_series) + (history->is_live ? sizeof(live_expiry) : 0),
         .bytes_max = settings->limit,
         .timers = 1,
-        .key_clocks = config->key_clocks,
-        .lateness = sleet_duration_or(config->lateness, 0),
-        .expire_after = config->forget_after,
+        .key_clocks = settings->key_clocks,
+        .lateness = history->is_live ? SLEET_LIVE_WAIT : config->lateness,
+        .expire_after = config->forget_after || !history->is_live
+                            ? config->forget_after
+                            : sleet_time_add(SLEET_HOURS(1),
+                                             sleet_time_add(settings->window, settings->window)),
         .release = release,
     };
     SLEET_TRY(sleet_keyed_open(ctx, &keys, &history->keyed));
@@ -257,6 +262,17 @@ static sleet_status sight(dedup_history *history, sleet_batch *in, const sleet_t
                         &history->bytes, out->entries);
 }
 
+static void expire_live(dedup_history *history, dedup_series *series, int64_t touched) {
+    live_expiry *expiry = (live_expiry *)(series + 1);
+    const sleet_time now = sleet_keyed_now(history->keyed);
+    if (touched < expiry->first_kept) expiry->first_kept = touched;
+    if (now < expiry->due) return;
+    if (expiry->due) drop_older(history, series, expiry->first_kept);
+    const int64_t oldest =
+        dedup_oldest_generation(history->settings, sleet_keyed_watermark(history->keyed, series));
+    *expiry = (live_expiry){now + 2 * SLEET_LIVE_WAIT, oldest < touched ? oldest : touched};
+}
+
 static inline void prefetch_set(const dedup_history *history, const sightings *rows, size_t row) {
     const dedup_series *series = rows->series[row];
     entry_set_prefetch(&history->store, &series->newest.set, rows->hashes[row]);
@@ -280,7 +296,12 @@ sleet_status history_judge(dedup_history *history, sleet_batch *in, const sleet_
         sleet_duration late_by = in->late_by[row];
         if (settings.key_clocks) {
             late_by = sleet_keyed_observe(history->keyed, series, in->origin->input, times[row]);
-            expire_on_own_clock(history, series);
+            if (history->is_live) {
+                late_by = 0; /* so it is checked and remembered, however old it is */
+                expire_live(history, series, rows.generations[row]);
+            } else {
+                expire_on_own_clock(history, series);
+            }
         }
         const unsigned passed = dedup_windows_passed(
             &settings, rows.generations[row], rows.offsets[row], late_by, history->oldest_kept);

@@ -24,11 +24,19 @@ typedef struct dedup_series {
     uint32_t older_count, older_capacity;
 } dedup_series;
 
+/* Follows a series on a live input's key clock. A backlog moves that clock by hours in a moment, or
+ * lies far behind it, and its readings may come again. So a generation is dropped only once it has
+ * been expired, and has had no tuple, for a while by the wall clock too. */
+typedef struct live_expiry {
+    sleet_time due;     /* on the clock of keyed state */
+    int64_t first_kept; /* from then on */
+} live_expiry;
+
 typedef struct dedup_history {
-    const dedup_settings *settings;
+    dedup_settings *settings;
     sleet_keyed *keyed;
     set_store store;
-    bool by_group;
+    bool by_group, is_live;
     sleet_key_columns series_columns; /* the partition's, if `by_group` */
     sleet_key_columns entry_columns;  /* the rest of the key, without the time */
     sleet_buffer bytes;               /* room for a long key, or for a record */
@@ -36,9 +44,10 @@ typedef struct dedup_history {
     uint64_t *forgotten;              /* counts the keys that the limit cost */
 } dedup_history;
 
-/* `release` must call history_release_series. */
-sleet_status history_open(sleet_context *ctx, dedup_history *history,
-                          const dedup_settings *settings, void (*release)(sleet_context *, void *));
+/* Turns on the settings' key clocks where the input calls for them and names a device. `release`
+ * must call history_release_series. */
+sleet_status history_open(sleet_context *ctx, dedup_history *history, dedup_settings *settings,
+                          void (*release)(sleet_context *, void *));
 void history_release_series(dedup_history *history, dedup_series *series);
 void history_close(dedup_history *history);
 

@@ -113,11 +113,13 @@ static sleet_status restore_chunks(dedup_history *history, dedup_series *series,
 static sleet_status restore_series(const dedup_restorer *restorer, uint32_t group,
                                    sleet_values record) {
     dedup_history *history = restorer->history;
-    const size_t clocks = history->settings->key_clocks ? sleet_input_count(restorer->ctx) : 0;
     const size_t key_count = history->by_group ? 1 : history->series_columns.count;
     const sleet_value *values = record.items;
     int64_t number;
-    if (record.count != SERIES_HEAD + clocks + key_count || !values[ENTRIES].size ||
+    if (record.count < SERIES_HEAD + key_count) return SLEET_ERR_STATE;
+    const size_t clocks = record.count - SERIES_HEAD - key_count;
+    if (values[CLOCK_COUNT].u64 != clocks ||
+        (clocks && clocks != sleet_input_count(restorer->ctx)) || !values[ENTRIES].size ||
         sleet_get_i64(&values[GENERATION], &number) != SLEET_OK)
         return SLEET_ERR_STATE;
     const sleet_value own_group = sleet_i64(group);
@@ -125,7 +127,7 @@ static sleet_status restore_series(const dedup_restorer *restorer, uint32_t grou
                               key_count};
     dedup_series *series = sleet_keyed_block(history->keyed, key);
     if (!series) return SLEET_ERR_MEMORY;
-    for (size_t i = 0; i < clocks; i++)
+    for (size_t i = 0; history->settings->key_clocks && i < clocks; i++)
         if (sleet_get_i64(&values[SERIES_HEAD + i],
                           &sleet_keyed_watermarks(history->keyed, series)[i]) != SLEET_OK)
             return SLEET_ERR_STATE;

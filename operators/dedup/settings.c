@@ -47,7 +47,9 @@ sleet_status dedup_find_columns(sleet_context *ctx, const sleet_fields *wanted,
 static sleet_status check_clocks(sleet_context *ctx, const dedup_settings *settings) {
     const sleet_dedup_config *config = sleet_config(ctx);
     if (!config->key_clocks) {
-        if (!config->clock_key && !config->lateness && !config->forget_after) return SLEET_OK;
+        if (!config->clock_key && !config->lateness &&
+            (!config->forget_after || sleet_inputs_need_key_clocks(ctx)))
+            return SLEET_OK;
         return sleet_fail(ctx, SLEET_ERR_INVALID,
                           "clock_key, lateness and forget_after need key_clocks");
     }

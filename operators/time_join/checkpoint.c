@@ -6,12 +6,17 @@
  *     READING   input    the reading's         its values
  *     ROW       0        a waiting row's       its columns, not yet filled
  *     MEMORY    column   a last real value's   that value
- *     CLOCK     input    its watermark         the key's closed, overdue and reached
+ *     CLOCK     input    its watermark         the key's closed, and two times that are not read
+ *     AHEAD     0        the key's `ahead`
+ *     LATE      input    a late reading's      its values
+ *     LATEST    input    the reading's         whether a row had it, and its values: as-of
+ *
+ * Layout 1 lacks the last three. Waits by the wall clock start anew after a restore.
  *
  * Readings that tie are saved oldest first, so that they overwrite each other again as they did. */
 #include "join.h"
 
-typedef enum record_kind { CLOSED, READING, ROW, MEMORY, CLOCK } record_kind;
+typedef enum record_kind { CLOSED, READING, ROW, MEMORY, CLOCK, AHEAD, LATE, LATEST } record_kind;
 
 enum { HEAD = 3, CLOCK_TIMES = 3 };
 _Static_assert(HEAD + CLOCK_TIMES <= JOIN_RECORD_EXTRA, "a record fits the task's room");
@@ -42,23 +47,38 @@ static sleet_status save_run(join_task *join, uint32_t group, record_kind kind, 
 }
 
 static sleet_status save_clock(join_task *join, uint32_t group, join_key *key) {
-    const join_clock *clock = join_clock_of(join, key);
     sleet_value *const rest = rest_of_record(join);
-    /* Without max_wait the last two are not kept. A later run that has it then waits for all that
-     * came before the checkpoint. */
-    sleet_time reached = join->tick ? clock->reached[0] : clock->closed;
-    for (size_t i = 0; !join->tick && i < join->plan.input_count; i++) {
-        const join_run *run = &key->runs[i];
-        if (join_run_is_empty(run)) continue;
-        const join_entry *last = join_run_at(run, join->plan.inputs[i].column_count, run->end - 1);
-        reached = join_later(reached, sleet_time_add(last->time, 1));
-    }
-    rest[0] = sleet_i64(clock->closed);
-    rest[1] = sleet_i64(join->tick ? clock->overdue : SLEET_TIME_MIN);
-    rest[2] = sleet_i64(reached);
+    for (size_t i = 0; i < CLOCK_TIMES; i++) rest[i] = sleet_i64(join_clock_of(join, key)->closed);
     for (size_t i = 0; i < join->plan.input_count; i++)
         SLEET_TRY(save_record(join, group, CLOCK, i, sleet_keyed_watermarks(join->keyed, key)[i],
                               rest + CLOCK_TIMES));
+    return SLEET_OK;
+}
+
+static sleet_status save_readings(join_task *join, uint32_t group, record_kind kind,
+                                  const join_readings *readings) {
+    for (size_t i = 0; readings && i < join->plan.input_count; i++)
+        SLEET_TRY(
+            save_run(join, group, kind, i, &readings->runs[i], join->plan.inputs[i].column_count));
+    return SLEET_OK;
+}
+
+static sleet_status save_wait(join_task *join, uint32_t group, const join_wait *wait) {
+    if (wait->ahead != SLEET_TIME_MIN)
+        SLEET_TRY(save_record(join, group, AHEAD, 0, wait->ahead, rest_of_record(join)));
+    return save_readings(join, group, LATE, wait->late);
+}
+
+static sleet_status save_latest(join_task *join, uint32_t group, const join_fill_state *state) {
+    for (size_t i = 1; i < join->plan.input_count; i++) {
+        const join_input *input = &join->plan.inputs[i];
+        const join_memory *latest = &state->memories[input->first_column];
+        if (latest->use == JOIN_NO_READING) continue;
+        sleet_value *end = rest_of_record(join);
+        *end++ = sleet_bool(latest->use == JOIN_USED);
+        for (size_t c = 0; c < input->column_count; c++) *end++ = join_cell_value(&latest[c].cell);
+        SLEET_TRY(save_record(join, group, LATEST, i, latest->time, end));
+    }
     return SLEET_OK;
 }
 
@@ -78,11 +98,11 @@ static sleet_status save_key(join_task *join, join_key *key) {
     const sleet_values name = sleet_keyed_key(join->keyed, key);
     for (size_t i = 0; i < name.count; i++) join->values[HEAD + i] = name.items[i];
     if (join->clock_offset) SLEET_TRY(save_clock(join, group, key));
-    if (join->fill_offset) SLEET_TRY(save_fill(join, group, join_fill_of(join, key)));
-    for (size_t i = 0; i < join->plan.input_count; i++)
-        SLEET_TRY(
-            save_run(join, group, READING, i, &key->runs[i], join->plan.inputs[i].column_count));
-    return SLEET_OK;
+    if (join->tick) SLEET_TRY(save_wait(join, group, join_wait_of(join, key)));
+    if (join->plan.fills_any) SLEET_TRY(save_fill(join, group, join_fill_of(join, key)));
+    if (join->plan.config.kind == SLEET_JOIN_ASOF)
+        SLEET_TRY(save_latest(join, group, join_fill_of(join, key)));
+    return save_readings(join, group, READING, key);
 }
 
 sleet_status join_save(sleet_context *ctx) {
@@ -104,25 +124,56 @@ typedef struct saved_record {
     sleet_values rest;
 } saved_record;
 
-static sleet_status restore_reading(join_task *join, join_key *key, const saved_record *saved) {
-    if (saved->index >= join->plan.input_count ||
-        saved->rest.count != join->plan.inputs[saved->index].column_count)
-        return SLEET_ERR_STATE;
+static bool fits_input(const join_task *join, const saved_record *saved, size_t extra) {
+    return saved->index < join->plan.input_count &&
+           saved->rest.count == extra + join->plan.inputs[saved->index].column_count;
+}
+
+static void wait_anew(join_task *join, join_key *key, sleet_time time) {
+    if (!join->tick) return;
+    sleet_time *reached = join_wait_of(join, key)->reached;
+    *reached = join_later(*reached, sleet_time_add(time, 1));
+}
+
+/* A late reading is taken as any other by a run without max_wait, which has nowhere else for it. */
+static sleet_status restore_reading(join_task *join, join_key *key, const saved_record *saved,
+                                    bool is_late) {
+    if (!fits_input(join, saved, 0)) return SLEET_ERR_STATE;
+    if (is_late && join->tick)
+        return join_hold_late(join, key, &join_wait_of(join, key)->late, saved->index, saved->time,
+                              saved->rest.items);
     join->newest = join_later(join->newest, saved->time);
-    return join_admit(join, key, saved->index, saved->time, saved->rest.items);
+    wait_anew(join, key, saved->time);
+    return join_admit(join, key, key, saved->index, saved->time, saved->rest.items);
+}
+
+static sleet_status restore_latest(join_task *join, join_key *key, const saved_record *saved) {
+    bool is_used;
+    if (join->plan.config.kind != SLEET_JOIN_ASOF || !fits_input(join, saved, 1) ||
+        sleet_get_bool(saved->rest.items, &is_used) != SLEET_OK)
+        return SLEET_ERR_STATE;
+    join_memory *latest =
+        &join_fill_of(join, key)->memories[join->plan.inputs[saved->index].first_column];
+    if (latest->use != JOIN_NO_READING) return SLEET_ERR_STATE;
+    latest->use = is_used ? JOIN_USED : JOIN_UNUSED;
+    latest->time = saved->time;
+    for (size_t i = 1; i < saved->rest.count; i++)
+        SLEET_TRY(join_cell_store(join->keyed, &latest[i - 1].cell, saved->rest.items[i]));
+    return SLEET_OK;
 }
 
 static sleet_status restore_row(join_task *join, join_key *key, const saved_record *saved) {
     const size_t width = join->plan.column_count;
-    if (!join->fill_offset || saved->rest.count != width) return SLEET_ERR_STATE;
+    if (!join->plan.fills_any || saved->rest.count != width) return SLEET_ERR_STATE;
     join->row->time = saved->time;
+    wait_anew(join, key, saved->time);
     for (size_t i = 0; i < width; i++)
         SLEET_TRY(join_cell_store(join->keyed, &join->row->cells[i], saved->rest.items[i]));
     return join_fill_hold_row(join, key);
 }
 
 static sleet_status restore_memory(join_task *join, join_key *key, const saved_record *saved) {
-    if (!join->fill_offset || saved->index >= join->plan.column_count || saved->rest.count != 1)
+    if (!join->plan.fills_any || saved->index >= join->plan.column_count || saved->rest.count != 1)
         return SLEET_ERR_STATE;
     join_memory *memory = &join_fill_of(join, key)->memories[saved->index];
     if (memory->cell.type != SLEET_NULL) return SLEET_ERR_STATE;
@@ -131,19 +182,12 @@ static sleet_status restore_memory(join_task *join, join_key *key, const saved_r
 }
 
 static sleet_status restore_clock(const join_task *join, join_key *key, const saved_record *saved) {
-    sleet_time times[CLOCK_TIMES];
     if (!join->clock_offset || saved->index >= join->plan.input_count ||
         saved->rest.count != CLOCK_TIMES)
         return SLEET_ERR_STATE;
-    for (size_t i = 0; i < CLOCK_TIMES; i++)
-        if (sleet_get_i64(&saved->rest.items[i], &times[i]) != SLEET_OK) return SLEET_ERR_STATE;
     sleet_keyed_watermarks(join->keyed, key)[saved->index] = saved->time;
-    join_clock *clock = join_clock_of(join, key);
-    clock->closed = times[0];
-    if (!join->tick) return SLEET_OK;
-    clock->overdue = times[1];
-    clock->reached[0] = times[2];
-    return SLEET_OK;
+    const sleet_status status = sleet_get_i64(saved->rest.items, &join_clock_of(join, key)->closed);
+    return status == SLEET_OK ? status : SLEET_ERR_STATE;
 }
 
 static sleet_status restore_record(join_task *join, sleet_values record) {
@@ -151,7 +195,7 @@ static sleet_status restore_record(join_task *join, sleet_values record) {
     saved_record saved;
     if (record.count < HEAD || sleet_get_u64(&record.items[0], &kind) != SLEET_OK ||
         sleet_get_u64(&record.items[1], &saved.index) != SLEET_OK ||
-        sleet_get_i64(&record.items[2], &saved.time) != SLEET_OK || kind > CLOCK)
+        sleet_get_i64(&record.items[2], &saved.time) != SLEET_OK || kind > LATEST)
         return SLEET_ERR_STATE;
     if (kind == CLOSED) {
         join->closed = join_later(join->closed, saved.time);
@@ -164,10 +208,16 @@ static sleet_status restore_record(join_task *join, sleet_values record) {
     join_key *key =
         sleet_keyed_block(join->keyed, (sleet_values){record.items + HEAD, join->plan.key_count});
     if (!key) return SLEET_ERR_MEMORY;
-    if (kind == READING) return restore_reading(join, key, &saved);
-    if (kind == ROW) return restore_row(join, key, &saved);
-    if (kind == MEMORY) return restore_memory(join, key, &saved);
-    return restore_clock(join, key, &saved);
+    switch (kind) {
+    case ROW: return restore_row(join, key, &saved);
+    case MEMORY: return restore_memory(join, key, &saved);
+    case CLOCK: return restore_clock(join, key, &saved);
+    case LATEST: return restore_latest(join, key, &saved);
+    case AHEAD:
+        if (join->tick) join_wait_of(join, key)->ahead = saved.time;
+        return saved.rest.count ? SLEET_ERR_STATE : SLEET_OK;
+    default: return restore_reading(join, key, &saved, kind == LATE);
+    }
 }
 
 sleet_status join_restore(sleet_context *ctx, uint32_t key_group, sleet_values record) {

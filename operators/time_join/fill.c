@@ -10,7 +10,7 @@ static sleet_time gap_end(const join_memory *memory, const sleet_fill *fill) {
 
 /* Whether the column has a last real value, at most max_gap before `time`. */
 static bool reaches(const join_memory *memory, const sleet_fill *fill, sleet_time time) {
-    return memory->cell.type != SLEET_NULL && time <= gap_end(memory, fill);
+    return memory->cell.type != SLEET_NULL && time >= memory->time && time <= gap_end(memory, fill);
 }
 
 /* Rows that wait */
@@ -46,15 +46,15 @@ sleet_time join_fill_due(const join_task *join, join_key *key) {
         const join_memory *memory = &state->memories[i];
         if (fill->method == SLEET_FILL_LINEAR && reaches(memory, fill, time) &&
             !next_real(join, state, i))
-            due =
-                join_later(due, sleet_time_add(gap_end(memory, fill), join->plan.config.tolerance));
+            due = join_later(due, sleet_time_add(gap_end(memory, fill), join->plan.horizon));
     }
     return due;
 }
 
 sleet_status join_fill_release(join_task *join, join_key *key) {
     join_fill_state *state = join_fill_of(join, key);
-    SLEET_TRY(join_write_row(join, key, join_first_waiting(join, key)));
+    join->is_glitch = false;
+    SLEET_TRY(join_write_row(join, key, join_first_waiting(join, key), JOIN_FILLED));
     state->waiting.first++;
     for (size_t i = 0; i < join->plan.column_count; i++)
         state->memories[i].nulls_ahead -= state->memories[i].nulls_ahead > 0;
@@ -107,6 +107,7 @@ void join_fill_remember(join_task *join, join_key *key, size_t column, sleet_tim
     const sleet_fill *fill = &join->plan.fills[column];
     if (needs_no_memory(fill)) return;
     join_memory *memory = &join_fill_of(join, key)->memories[column];
+    if (join->is_glitch || (memory->cell.type != SLEET_NULL && time < memory->time)) return;
     const bool is_number =
         cell->type == SLEET_I64 || cell->type == SLEET_U64 || cell->type == SLEET_F64;
     memory->time = time;
@@ -117,6 +118,7 @@ void join_fill_remember(join_task *join, join_key *key, size_t column, sleet_tim
 }
 
 sleet_time join_fill_horizon(const join_task *join, const join_key *key) {
+    if (join->plan.config.kind == SLEET_JOIN_ASOF) return join_asof_horizon(join, key);
     sleet_time horizon = SLEET_TIME_MIN;
     for (size_t i = 0; join->fill_offset && i < join->plan.column_count; i++) {
         const join_memory *memory = &join_fill_of(join, key)->memories[i];

@@ -15,6 +15,8 @@ enum { NEAR_THE_BACK = 16 };
 static const char *detail_for(const join_task *join, sleet_reason reason) {
     if (reason == SLEET_OVERWRITTEN)
         return "another reading with the same key and time supplies its cells";
+    if (join->plan.config.kind == SLEET_JOIN_ASOF)
+        return "the join is as-of, and no reading of the first input had it as its latest";
     return join->plan.config.kind == SLEET_JOIN_INNER
                ? "the join is inner, and its row lacks a reading of another input"
                : "the join is left, and its row lacks a reading of the first input";
@@ -36,17 +38,13 @@ sleet_status join_set_aside(join_task *join, sleet_reason reason, const join_key
     return SLEET_OK;
 }
 
-/* With a `late_by` of 0 the reading is in order, but its rows were closed while its input was
- * silent, and no lateness would have kept it. */
 static sleet_status set_late(join_task *join, const sleet_batch *in, size_t row,
                              sleet_duration late_by) {
     const double seconds = (double)late_by / (double)SLEET_SECONDS(1);
     if (seconds > *join->late_by_seconds) *join->late_by_seconds = seconds;
-    *join->late_after_wait += late_by <= 0;
 
-    char duration[SLEET_TIME_TEXT_MAX],
-        detail[96] = "it came after the wait for its input had ended";
-    if (late_by > 0 && sleet_reject_is_read(join->ctx, SLEET_LATE)) {
+    char duration[SLEET_TIME_TEXT_MAX], detail[96] = "";
+    if (sleet_reject_is_read(join->ctx, SLEET_LATE)) {
         sleet_duration_format(late_by, duration);
         snprintf(detail, sizeof detail, "%s behind its %s's watermark", duration,
                  join->plan.config.key_clocks ? "key" : "source");
@@ -78,10 +76,11 @@ static bool follows_a_tie(const join_run *run, size_t width, uint32_t place) {
 }
 
 /* The reading at `newest` has just come, and follows a tie. */
-static sleet_status settle_ties(join_task *join, join_key *key, size_t input, uint32_t newest) {
+static sleet_status settle_ties(join_task *join, const join_key *key, join_run *run, size_t input,
+                                uint32_t newest) {
     const join_input *series = &join->plan.inputs[input];
     const size_t width = series->column_count;
-    join_run *run = &key->runs[input];
+    if (join->plan.config.ties == SLEET_TIES_ALL) return SLEET_OK;
     memset(join->covered, 0, width * sizeof *join->covered);
     for (uint32_t place = newest;; place--) {
         join_entry *reading = join_run_at(run, width, place);
@@ -109,11 +108,10 @@ static int compare_tail_entries(const void *left, const void *right) {
 }
 
 /* Writes the run anew from `old`, a copy of it, whose tail is in `tail` by time and arrival. */
-static sleet_status merge_tail(join_task *join, join_key *key, size_t input, const join_run *old,
-                               const tail_entry *tail) {
+static sleet_status merge_tail(join_task *join, const join_key *key, join_run *run, size_t input,
+                               const join_run *old, const tail_entry *tail) {
     const size_t width = join->plan.inputs[input].column_count;
     const tail_entry *const tail_end = tail + old->unsorted;
-    join_run *run = &key->runs[input];
     run->first = run->end = run->unsorted = 0;
     sleet_status status = SLEET_OK; /* the run must get all its cells back, whatever fails */
     for (uint32_t next = 0, end = old->end - old->unsorted; next < end || tail < tail_end;) {
@@ -123,13 +121,12 @@ static sleet_status merge_tail(join_task *join, join_key *key, size_t input, con
         memcpy(join_run_at(run, width, place),
                join_run_at(old, width, from_tail ? tail++->place : next++), join_entry_size(width));
         if (from_tail && status == SLEET_OK && follows_a_tie(run, width, place))
-            status = settle_ties(join, key, input, place);
+            status = settle_ties(join, key, run, input, place);
     }
     return status;
 }
 
-static sleet_status sort_run(join_task *join, join_key *key, size_t input) {
-    const join_run *run = &key->runs[input];
+static sleet_status sort_run(join_task *join, const join_key *key, join_run *run, size_t input) {
     const size_t width = join->plan.inputs[input].column_count;
     const uint32_t count = run->end - run->first;
     const join_run old = {malloc(count * join_entry_size(width)), 0, count, count, run->unsorted};
@@ -140,24 +137,23 @@ static sleet_status sort_run(join_task *join, join_key *key, size_t input) {
         for (uint32_t i = 0, place = count - old.unsorted; i < old.unsorted; i++, place++)
             tail[i] = (tail_entry){join_run_at(&old, width, place)->time, place};
         qsort(tail, old.unsorted, sizeof *tail, compare_tail_entries);
-        status = merge_tail(join, key, input, &old, tail);
+        status = merge_tail(join, key, run, input, &old, tail);
     }
     free(old.entries);
     free(tail);
     return status;
 }
 
-sleet_status join_sort_runs(join_task *join, join_key *key) {
+sleet_status join_sort_runs(join_task *join, const join_key *key, join_readings *readings) {
     for (size_t i = 0; i < join->plan.input_count; i++)
-        if (key->runs[i].unsorted) SLEET_TRY(sort_run(join, key, i));
+        if (readings->runs[i].unsorted) SLEET_TRY(sort_run(join, key, &readings->runs[i], i));
     return SLEET_OK;
 }
 
 /* Readings */
 
-static sleet_status make_room(join_task *join, join_key *key, size_t input) {
-    join_run *run = &key->runs[input];
-    if (run->unsorted) SLEET_TRY(sort_run(join, key, input)); /* which may free some */
+static sleet_status make_room(join_task *join, const join_key *key, join_run *run, size_t input) {
+    if (run->unsorted) SLEET_TRY(sort_run(join, key, run, input)); /* which may free some */
     return join_run_make_room(join->keyed, run, join->plan.inputs[input].column_count);
 }
 
@@ -174,10 +170,11 @@ static uint32_t open_far_gap(join_task *join, join_run *run, size_t width, sleet
     return place;
 }
 
-JOIN_FOR_EACH_WIDTH sleet_status admit(join_task *join, join_key *key, size_t input, size_t width,
-                                       sleet_time time, const sleet_value *values) {
-    join_run *const own = &key->runs[input];
-    if (own->end == own->capacity) SLEET_TRY(make_room(join, key, input));
+JOIN_FOR_EACH_WIDTH sleet_status admit(join_task *join, const join_key *key, join_readings *to,
+                                       size_t input, size_t width, sleet_time time,
+                                       const sleet_value *values) {
+    join_run *const own = &to->runs[input];
+    if (own->end == own->capacity) SLEET_TRY(make_room(join, key, own, input));
     const join_run run = *own;
     uint32_t place = run.end;
     if (run.unsorted || (run.end - run.first > NEAR_THE_BACK &&
@@ -188,7 +185,7 @@ JOIN_FOR_EACH_WIDTH sleet_status admit(join_task *join, join_key *key, size_t in
             memcpy(join_run_at(&run, width, place), join_run_at(&run, width, place - 1),
                    join_entry_size(width));
     own->end++;
-    key->earliest = join_earlier(key->earliest, time);
+    to->earliest = join_earlier(to->earliest, time);
 
     join_entry *reading = join_run_at(&run, width, place);
     reading->time = time;
@@ -197,21 +194,46 @@ JOIN_FOR_EACH_WIDTH sleet_status admit(join_task *join, join_key *key, size_t in
         if (join_cell_store(join->keyed, &reading->cells[i], values[i]) != SLEET_OK)
             status = SLEET_ERR_MEMORY;
     if (status != SLEET_OK || !follows_a_tie(&run, width, place) || own->unsorted) return status;
-    return settle_ties(join, key, input, place);
+    return settle_ties(join, key, own, input, place);
 }
 
-sleet_status join_admit(join_task *join, join_key *key, size_t input, sleet_time time,
-                        const sleet_value *values) {
-    return admit(join, key, input, join->plan.inputs[input].column_count, time, values);
+sleet_status join_admit(join_task *join, const join_key *key, join_readings *to, size_t input,
+                        sleet_time time, const sleet_value *values) {
+    return admit(join, key, to, input, join->plan.inputs[input].column_count, time, values);
 }
 
-/* A key may be made for a late reading alone. Other rows of the batch may have it too, so it is
- * its timer that removes it. */
-static sleet_status refuse_late(join_task *join, join_key *key, const sleet_batch *in, size_t row,
-                                sleet_duration late_by) {
-    SLEET_TRY(set_late(join, in, row, late_by));
+/* A reading that is within its lateness is never set aside, though silence has closed its row.
+ *
+ * A key may be made for a late reading alone. Other rows of the batch may have it too, so it is its
+ * timer that removes it. */
+static sleet_status take_late(join_task *join, join_key *key, const sleet_batch *in, size_t row,
+                              sleet_duration late_by) {
+    const join_input *input = &join->plan.inputs[in->origin->input];
+    if (late_by > 0 && !join->plan.keeps_late) {
+        SLEET_TRY(set_late(join, in, row, late_by));
+    } else {
+        const sleet_value *tuple = sleet_input_tuple(join->ctx, in, row)->values;
+        const sleet_time time =
+            sleet_time_mirror(tuple[input->time_field].time, join->plan.descending);
+        for (size_t i = 0; i < input->column_count; i++)
+            join->values[i] = tuple[input->value_fields[i]];
+        SLEET_TRY(join_keep_late(join, key, in->origin->input, time, join->values));
+    }
     if (join->clock_offset || key->earliest != SLEET_TIME_MAX) return SLEET_OK;
     return sleet_keyed_wake_by(join->keyed, key, JOIN_ROW_TIMER, SLEET_TIME_MIN);
+}
+
+/* A late reading that is kept joins its row if that still waits by the wall clock. Otherwise it
+ * does not even try, since whether the row has left would depend on timing. */
+static inline bool misses_its_row(const join_task *join, const join_key *key, sleet_time time,
+                                  sleet_duration late_by) {
+    if (!join->clock_offset) return late_by > 0 || time < join->closed;
+    if (time < join_clock_of(join, key)->closed) return true;
+    if (!join->tick) return late_by > 0;
+    const sleet_time ahead = join_wait_of(join, key)->ahead;
+    return (late_by > 0 && !join->plan.keeps_late) ||
+           (ahead != SLEET_TIME_MIN && time >= ahead &&
+            time <= sleet_time_add(ahead, join->plan.config.tolerance));
 }
 
 JOIN_FOR_EACH_WIDTH void prefetch_back(const join_key *key, size_t input, size_t width) {
@@ -238,22 +260,24 @@ JOIN_FOR_EACH_WIDTH sleet_status take_rows(join_task *join, const sleet_batch *i
         sleet_keyed_prefetch(join->keyed, keys, row, batch.count);
         if (row + ahead < batch.count) prefetch_back(keys[row + ahead], input, width);
         join_key *key = keys[row];
-        join_clock *clock = join->clock_offset ? join_clock_of(join, key) : NULL;
         const sleet_time time = (sleet_time)times[row] ^ mirror, earliest = key->earliest;
-        const sleet_duration late_by =
-            clock ? sleet_keyed_observe(join->keyed, key, input, time) : batch.late_by[row];
-        if (late_by > 0 || time < (clock ? clock->closed : join->closed)) {
-            SLEET_TRY(refuse_late(join, key, in, row, late_by));
+        const sleet_duration late_by = join->clock_offset
+                                           ? sleet_keyed_observe(join->keyed, key, input, time)
+                                           : batch.late_by[row];
+        if (misses_its_row(join, key, time, late_by)) {
+            SLEET_TRY(take_late(join, key, in, row, late_by));
             continue;
         }
         values[0] = sleet_batch_get(&batch, first_value, row);
         for (size_t i = 1; i < width; i++)
             values[i] = sleet_batch_get(&batch, sleet_batch_column(&batch, fields[i]), row);
-        SLEET_TRY(admit(join, key, input, width, time, values));
+        SLEET_TRY(admit(join, key, key, input, width, time, values));
         join->newest = join_later(join->newest, time);
-        if (clock && join->tick)
-            clock->reached[0] = join_later(clock->reached[0], sleet_time_add(time, 1));
-        if (clock || time < earliest) SLEET_TRY(join_arm(join, key));
+        if (join->tick) {
+            sleet_time *reached = join_wait_of(join, key)->reached;
+            *reached = join_later(*reached, sleet_time_add(time, 1));
+        }
+        if (join->clock_offset || time < earliest) SLEET_TRY(join_arm(join, key));
     }
     return SLEET_OK;
 }

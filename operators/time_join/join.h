@@ -1,11 +1,11 @@
 /* One task of a TimeJoin. Each key has a run of unused readings for each input, in order of time.
  * That one structure serves exact times, tolerance, fill and both kinds of clock:
  *
- * 1. Intake puts a reading in its run, unless it is late.
+ * 1. Intake puts a reading in its run, unless it is late; see wait.c for those.
  * 2. The key's timer is set to when its next row can close. On the stream's clock that is a time
  *    which the watermark must pass, so rows leave in order of time across keys. On a key's own
  *    clock the timer is only set once the row is ready.
- * 3. Closing a row takes the front reading of each run that is within the tolerance.
+ * 3. Closing a row takes the front reading of each run that belongs to it.
  * 4. The row is filled and leaves, or first waits for the values that linear fill needs. */
 #ifndef JOIN_JOIN_H
 #define JOIN_JOIN_H
@@ -20,33 +20,54 @@
 /* A key's timers in event time. The second is at the time of its first row that waits for fill. */
 enum { JOIN_ROW_TIMER, JOIN_WAITING_TIMER };
 
-/* A key's block. What the config calls for of join_clock and join_fill_state follows the runs. */
-typedef struct join_key {
-    sleet_time earliest; /* of its readings, if it has any; otherwise SLEET_TIME_MAX */
-    join_run runs[];
-} join_key;
+/* The unused readings of one key. */
+typedef struct join_readings {
+    sleet_time earliest; /* SLEET_TIME_MAX if there are none */
+    join_run runs[];     /* by input */
+} join_readings;
+
+/* A key's block starts with its readings. What the config calls for of the parts below follows. */
+typedef join_readings join_key;
+
+/* With key clocks. */
+typedef struct join_clock {
+    sleet_time closed; /* the rows of earlier readings have left */
+} join_clock;
 
 /* max_wait is counted in this many ticks. */
 enum { JOIN_WAIT_TICKS = 4 };
 
-/* With key clocks. Without max_wait only the first member is there. */
-typedef struct join_clock {
-    sleet_time closed;  /* earlier readings are late */
-    sleet_time overdue; /* earlier rows have waited for max_wait */
+/* With max_wait. */
+typedef struct join_wait {
+    sleet_time overdue; /* earlier rows have waited for max_wait, and are about to leave */
 
-    /* One past the greatest time that it had taken in: now, a tick ago, and so on. */
+    /* One past the greatest time that was taken in since the last tick, in the one before, and so
+     * on. */
     sleet_time reached[JOIN_WAIT_TICKS];
     sleet_time next_tick; /* on the clock of wall timers; 0 while nothing waits */
-} join_clock;
+    sleet_time watermark_at_tick;
+
+    /* The time of the last row, if that was ahead of the wall clock. It may be a glitch, so it
+     * moves `closed` only once a later row bears it out. */
+    sleet_time ahead;
+
+    join_readings *late; /* or NULL */
+    uint8_t late_ticks;  /* since the first of those came */
+    bool late_is_fresh;  /* one came since the last tick */
+    bool is_fast;
+} join_wait;
+
+enum { JOIN_NO_READING, JOIN_UNUSED, JOIN_USED };
 
 /* A column's last real value among the rows that have left. */
 typedef struct join_memory {
     sleet_time time;
     uint32_t nulls_ahead; /* so many waiting rows, from the first on, are null in this column */
     join_cell cell;
+    uint8_t use; /* as-of, in an input's first column: what has become of its latest reading */
 } join_memory;
 
-/* With any fill. */
+/* With any fill, and in an as-of join. */
 typedef struct join_fill_state {
     join_run waiting; /* rows that are closed, with their nulls, and have not left */
     join_memory memories[];
@@ -56,21 +77,25 @@ typedef struct join_task {
     sleet_context *ctx;
     join_plan plan;
     sleet_keyed *keyed;
-    size_t clock_offset, fill_offset; /* within a join_key; 0 for a part that is not there */
-    sleet_duration tick;              /* of max_wait; 0 without */
+    size_t clock_offset, wait_offset,
+        fill_offset;     /* within a join_key; 0 for a part that is not there */
+    sleet_duration tick; /* of max_wait; 0 without */
 
-    sleet_time closed; /* on the stream's clock: earlier readings are late */
-    sleet_time newest; /* the greatest time that was taken in */
-    bool flushing;     /* rows leave without waiting */
-    bool has_unsorted; /* some run may have an unsorted tail */
+    sleet_time closed;      /* on the stream's clock: earlier readings are late */
+    sleet_time newest;      /* the greatest time that was taken in */
+    sleet_time now_at_most; /* on a live input, a later time is ahead of the wall clock */
+    bool flushing;          /* rows leave without waiting */
+    bool is_glitch;         /* the row that is closing may have a wrong time, and fills no other */
+    bool has_unsorted;      /* some run may have an unsorted tail */
 
     sleet_batch out;
     join_entry *row;        /* the row that is closing; its cells own nothing in between */
+    join_entry *spare;      /* room for a reading */
     join_entry *no_reading; /* all nulls, at the greatest time */
     sleet_value *values;    /* room for a record of a checkpoint, or a reject */
     bool *covered;          /* room for each column */
 
-    uint64_t *used, *late_after_wait;
+    uint64_t *used, *late_rows;
     double *late_by_seconds, *state_bytes;
 } join_task;
 
@@ -84,6 +109,17 @@ static inline sleet_time join_earlier(sleet_time a, sleet_time b) {
 
 static inline join_clock *join_clock_of(const join_task *join, const join_key *key) {
     return (join_clock *)((const char *)key + join->clock_offset);
+}
+
+static inline join_wait *join_wait_of(const join_task *join, const join_key *key) {
+    return (join_wait *)((const char *)key + join->wait_offset);
+}
+
+static inline bool join_has_readings(const join_task *join, const join_readings *readings) {
+    bool any = readings->earliest != SLEET_TIME_MAX; /* but a reading may have that very time */
+    for (size_t i = 0; !any && i < join->plan.input_count; i++)
+        any = !join_run_is_empty(&readings->runs[i]);
+    return any;
 }
 
 static inline join_fill_state *join_fill_of(const join_task *join, const join_key *key) {
@@ -103,12 +139,12 @@ static inline join_entry *join_first_waiting(const join_task *join, const join_k
 
 sleet_status join_take_batch(join_task *join, sleet_batch *in);
 
-/* Puts a reading that is not late in its run. */
-sleet_status join_admit(join_task *join, join_key *key, size_t input, sleet_time time,
-                        const sleet_value *values);
+/* Puts a reading in its run among `to`: the key's own readings, or its late ones. */
+sleet_status join_admit(join_task *join, const join_key *key, join_readings *to, size_t input,
+                        sleet_time time, const sleet_value *values);
 
-/* Brings the unsorted tails of the key's runs into order. */
-sleet_status join_sort_runs(join_task *join, join_key *key);
+/* Brings the unsorted tails of those runs into order. */
+sleet_status join_sort_runs(join_task *join, const join_key *key, join_readings *readings);
 
 /* Sets a reading aside as overwritten or unmatched, and leaves its cells null. */
 sleet_status join_set_aside(join_task *join, sleet_reason reason, const join_key *key,
@@ -116,7 +152,8 @@ sleet_status join_set_aside(join_task *join, sleet_reason reason, const join_key
 
 /* schedule.c */
 
-bool join_has_rows(const join_task *join, const join_key *key);
+/* Whether the key has readings or rows that have yet to leave. */
+bool join_is_busy(const join_task *join, const join_key *key);
 
 /* After a change to a key: moves its own clock as far as its watermark, and sets its timers. On the
  * stream's clock a key that has nothing to keep is removed. */
@@ -128,19 +165,20 @@ sleet_status join_arm_all(join_task *join);
 /* Closes and emits all rows that are due. SLEET_AGAIN if the output filled up first. */
 sleet_status join_run_due(join_task *join);
 
-/* Counts the ticks of max_wait that have passed. */
-sleet_status join_count_ticks(join_task *join);
-
 /* Once all that is due has left, no row to come is earlier than this. */
 sleet_status join_earliest_to_come(join_task *join, sleet_time *out);
 
 /* rows.c */
 
-/* Closes the key's next row. It leaves, waits for linear fill, or is set aside as unmatched. */
-sleet_status join_close_row(join_task *join, join_key *key);
+/* Closes the next row of the key's own readings, or of its late ones. The row leaves, waits for
+ * linear fill, or is set aside as unmatched. */
+sleet_status join_close_row(join_task *join, join_key *key, join_readings *from);
 
-/* Fills the row and writes it to `out`. Its cells own nothing afterwards. */
-sleet_status join_write_row(join_task *join, join_key *key, join_entry *row);
+/* A late row is never filled, since a table would merge those cells over the real ones. */
+typedef enum join_manner { JOIN_FILLED, JOIN_AS_IT_IS, JOIN_AS_LATE } join_manner;
+
+/* Writes the row to `out`. Its cells own nothing afterwards. */
+sleet_status join_write_row(join_task *join, join_key *key, join_entry *row, join_manner manner);
 
 /* fill.c */
 
@@ -163,6 +201,39 @@ void join_fill_remember(join_task *join, join_key *key, size_t column, sleet_tim
 
 /* The last time at which a row could be filled from the key's memories, or SLEET_TIME_MIN. */
 sleet_time join_fill_horizon(const join_task *join, const join_key *key);
+
+/* wait.c */
+
+void join_release_readings(const join_task *join, join_readings *readings);
+
+/* Takes in a reading whose row has left. */
+sleet_status join_keep_late(join_task *join, join_key *key, size_t input, sleet_time time,
+                            const sleet_value *values);
+
+/* These three add to a set of late readings, write their rows, and free it. NULL is an empty set.
+ */
+sleet_status join_hold_late(join_task *join, join_key *key, join_readings **late, size_t input,
+                            sleet_time time, const sleet_value *values);
+sleet_status join_write_late(join_task *join, join_key *key, join_readings **late);
+void join_free_late(const join_task *join, join_readings **late);
+
+/* Starts the key's ticks, if it is busy and they are not running. */
+sleet_status join_start_waiting(join_task *join, join_key *key);
+
+/* Counts the ticks that have passed, for all keys. */
+sleet_status join_count_ticks(join_task *join);
+
+/* asof.c */
+
+/* Moves an input's cells of join->row to its latest reading, and copies that back for a row. */
+sleet_status join_asof_take(join_task *join, join_key *key, size_t input);
+sleet_status join_asof_lend(join_task *join, join_key *key, size_t input);
+
+/* Forgets the latest readings, and sets aside those that no row had. */
+sleet_status join_asof_retire_all(join_task *join, join_key *key);
+
+bool join_asof_has_unused(const join_task *join, const join_key *key);
+sleet_time join_asof_horizon(const join_task *join, const join_key *key); /* as for fill */
 
 /* checkpoint.c */
 

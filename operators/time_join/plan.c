@@ -1,9 +1,9 @@
 #include "plan.h"
 
 /* Raised when the records of checkpoint.c change. */
-enum { STATE_LAYOUT = 1 };
+enum { STATE_LAYOUT = 2 };
 
-static const char *const kind_names[] = {"outer", "inner", "left"};
+static const char *const kind_names[] = {"outer", "inner", "left", "asof"};
 static const char *const method_names[] = {"none", "previous", "linear", "constant"};
 
 /* Settings */
@@ -15,21 +15,67 @@ static sleet_status settle_duration(sleet_context *ctx, const char *name, sleet_
     return sleet_fail(ctx, SLEET_ERR_INVALID, "%s must not be negative", name);
 }
 
-static sleet_status settle_config(sleet_context *ctx, sleet_time_join_config *config) {
-    *config = *(const sleet_time_join_config *)sleet_config(ctx);
-    if ((unsigned)config->kind > SLEET_JOIN_LEFT)
+static sleet_status check_choices(sleet_context *ctx, const sleet_time_join_config *config) {
+    if ((unsigned)config->kind > SLEET_JOIN_ASOF)
         return sleet_fail(ctx, SLEET_ERR_INVALID,
-                          "kind is %d; use SLEET_JOIN_OUTER, SLEET_JOIN_INNER or SLEET_JOIN_LEFT",
+                          "kind is %d; use SLEET_JOIN_OUTER, SLEET_JOIN_INNER, SLEET_JOIN_LEFT or "
+                          "SLEET_JOIN_ASOF",
                           (int)config->kind);
+    if ((unsigned)config->ties > SLEET_TIES_ALL)
+        return sleet_fail(ctx, SLEET_ERR_INVALID,
+                          "ties is %d; use SLEET_TIES_LAST or SLEET_TIES_ALL", (int)config->ties);
+    if ((unsigned)config->late > SLEET_LATE_REJECT)
+        return sleet_fail(ctx, SLEET_ERR_INVALID,
+                          "late is %d; use SLEET_LATE_KEEP or SLEET_LATE_REJECT",
+                          (int)config->late);
+    const bool is_asof = config->kind == SLEET_JOIN_ASOF;
+    if (is_asof && (config->tolerance > 0 || config->fills.count))
+        return sleet_fail(
+            ctx, SLEET_ERR_INVALID,
+            "an as-of join takes no `tolerance` and no `fills`; `max_gap` says how old "
+            "a reading may be");
+    if (!is_asof && config->max_gap)
+        return sleet_fail(ctx, SLEET_ERR_INVALID,
+                          "max_gap needs SLEET_JOIN_ASOF; a fill has a max_gap of its own");
+    return SLEET_OK;
+}
+
+static sleet_status settle_clocks(sleet_context *ctx, join_plan *plan) {
+    sleet_time_join_config *config = &plan->config;
+    const bool by_default = sleet_inputs_need_key_clocks(ctx);
+    plan->states_key_clocks = config->key_clocks;
+    config->key_clocks |= by_default;
     if (!config->key_clocks && (config->lateness || config->max_wait || config->forget_after))
         return sleet_fail(ctx, SLEET_ERR_INVALID,
                           "lateness, max_wait and forget_after need key_clocks; without those, set "
                           "lateness and idle_after on the spouts");
+    plan->keeps_late =
+        sleet_keeps_late(ctx, config->lateness && !config->late ? SLEET_LATE_REJECT : config->late);
+
+    /* A stated lateness is waited for in full. A key without fill has nothing worth keeping long.
+     */
+    const bool waits = by_default && !config->lateness;
+    const bool forgets = by_default && !config->fills.count && config->kind != SLEET_JOIN_ASOF;
+    SLEET_TRY(
+        settle_duration(ctx, "lateness", &config->lateness, by_default ? SLEET_LIVE_WAIT : 0));
+    SLEET_TRY(settle_duration(ctx, "max_wait", &config->max_wait,
+                              waits ? SLEET_LIVE_WAIT : SLEET_FOREVER));
+    return settle_duration(ctx, "forget_after", &config->forget_after,
+                           forgets ? SLEET_HOURS(1) : SLEET_FOREVER);
+}
+
+static sleet_status settle_config(sleet_context *ctx, join_plan *plan) {
+    sleet_time_join_config *config = &plan->config;
+    *config = *(const sleet_time_join_config *)sleet_config(ctx);
+    SLEET_TRY(check_choices(ctx, config));
+    SLEET_TRY(settle_clocks(ctx, plan));
     if (!config->state_bytes_max) config->state_bytes_max = (size_t)1 << 30;
+    SLEET_TRY(settle_duration(ctx, "max_gap", &config->max_gap, SLEET_FOREVER));
     SLEET_TRY(settle_duration(ctx, "tolerance", &config->tolerance, 0));
-    SLEET_TRY(settle_duration(ctx, "lateness", &config->lateness, 0));
-    SLEET_TRY(settle_duration(ctx, "max_wait", &config->max_wait, SLEET_FOREVER));
-    SLEET_TRY(settle_duration(ctx, "forget_after", &config->forget_after, SLEET_FOREVER));
+
+    /* A reading at the end of the tolerance may belong to a row that is nearly as far again. */
+    const sleet_duration tolerance = config->tolerance;
+    plan->horizon = tolerance ? sleet_time_add(tolerance, tolerance - 1) : 0;
 
     sleet_error err;
     const sleet_status status = sleet_fields_check(config->key, &err);
@@ -220,7 +266,7 @@ static sleet_status plan_fields(sleet_context *ctx, join_plan *plan) {
 
 sleet_status join_plan_make(sleet_context *ctx, join_plan *plan) {
     *plan = (join_plan){.input_count = sleet_input_count(ctx)};
-    SLEET_TRY(settle_config(ctx, &plan->config));
+    SLEET_TRY(settle_config(ctx, plan));
     plan->key_count = sleet_fields_count(plan->config.key);
     SLEET_TRY(plan_inputs(ctx, plan));
     return plan_fields(ctx, plan);
@@ -243,7 +289,11 @@ static sleet_status declare_settings(sleet_context *ctx, const join_plan *plan) 
     SLEET_TRY(sleet_declare_setting(ctx, "kind", "%s", kind_names[config->kind]));
     SLEET_TRY(
         sleet_declare_setting(ctx, "tolerance", "%s", duration_text(config->tolerance, text)));
-    SLEET_TRY(sleet_declare_setting(ctx, "key_clocks", "%s", config->key_clocks ? "on" : "off"));
+    SLEET_TRY(
+        sleet_declare_setting(ctx, "key_clocks", "%s", plan->states_key_clocks ? "on" : "off"));
+    SLEET_TRY(sleet_declare_setting(ctx, "clock", "%s",
+                                    config->key_clocks ? "each key's" : "the stream's"));
+    SLEET_TRY(sleet_declare_setting(ctx, "ties", "%s", config->ties ? "all" : "last"));
     SLEET_TRY(
         sleet_declare_setting(ctx, "order", "%s", plan->descending ? "descending" : "ascending"));
 
@@ -266,10 +316,14 @@ static sleet_status declare_settings(sleet_context *ctx, const join_plan *plan) 
 sleet_status join_declare(sleet_context *ctx) {
     join_plan plan;
     SLEET_TRY(join_plan_make(ctx, &plan));
+    const bool one_row_a_time = plan.config.ties == SLEET_TIES_LAST;
+    const sleet_fields key = {plan.fields.names, plan.key_count};
     const sleet_stream rows = {.fields = &plan.fields,
                                .time = plan.fields.names[plan.key_count],
                                .descending = plan.descending,
-                               .key = &(sleet_fields){plan.fields.names, plan.key_count}};
+                               .key = one_row_a_time ? &key : NULL,
+                               .append_only = !one_row_a_time,
+                               .any_order = plan.keeps_late};
     SLEET_TRY(sleet_declare_stream(ctx, &rows));
     SLEET_TRY(sleet_declare_key(ctx, plan.key_count ? plan.config.key : NULL));
     sleet_declare_traits(ctx, plan.config.key_clocks ? SLEET_ALIGNS_BY_KEY : SLEET_ALIGNS);

@@ -19,6 +19,9 @@ typedef struct join_plan {
     sleet_fields fields; /* of the rows */
     bool descending;
     bool fills_any, fills_linearly;
+    bool keeps_late;
+    bool states_key_clocks; /* and does not just have them from its inputs */
+    sleet_duration horizon; /* a row depends on the readings up to this far past its time */
 } join_plan;
 
 /* It lives in the context's arena. */

@@ -8,23 +8,17 @@ typedef struct join_step {
     sleet_time due; /* the time that the watermark has passed, or must pass */
 } join_step;
 
-static inline bool has_readings(const join_task *join, const join_key *key) {
-    bool any = key->earliest != SLEET_TIME_MAX; /* but a reading may have that very time */
-    for (size_t i = 0; !any && i < join->plan.input_count; i++)
-        any = !join_run_is_empty(&key->runs[i]);
-    return any;
-}
-
-bool join_has_rows(const join_task *join, const join_key *key) {
-    return has_readings(join, key) || join_has_waiting_rows(join, key);
+bool join_is_busy(const join_task *join, const join_key *key) {
+    return join_has_readings(join, key) || join_has_waiting_rows(join, key) ||
+           (join->tick && join_wait_of(join, key)->late);
 }
 
 /* Whether a row at `time` need wait no longer for the watermark to pass `due`. */
 static inline bool is_ready(const join_task *join, const join_key *key, sleet_time time,
                             sleet_time due) {
     if (!join->clock_offset) return due < join->closed || join->flushing;
-    const join_clock *clock = join_clock_of(join, key);
-    return due < clock->closed || join->flushing || (join->tick && time < clock->overdue);
+    return due < join_clock_of(join, key)->closed || join->flushing ||
+           (join->tick && time < join_wait_of(join, key)->overdue);
 }
 
 /* A row gives up on linear fill only after every row that could end its gap has closed. */
@@ -33,8 +27,8 @@ static inline join_step next_step(const join_task *join, join_key *key) {
     const sleet_time fill_due = has_waiting ? join_fill_due(join, key) : SLEET_TIME_MAX;
     if (fill_due == SLEET_TIME_MIN) return (join_step){JOIN_RELEASE_ROW, fill_due};
 
-    const sleet_time close_due = sleet_time_add(key->earliest, join->plan.config.tolerance);
-    if (is_ready(join, key, key->earliest, close_due) && has_readings(join, key))
+    const sleet_time close_due = sleet_time_add(key->earliest, join->plan.horizon);
+    if (is_ready(join, key, key->earliest, close_due) && join_has_readings(join, key))
         return (join_step){JOIN_CLOSE_ROW, close_due};
     if (has_waiting && is_ready(join, key, join_first_waiting(join, key)->time, fill_due))
         return (join_step){JOIN_RELEASE_ROW, fill_due};
@@ -43,10 +37,10 @@ static inline join_step next_step(const join_task *join, join_key *key) {
 
 /* Times on different keys' clocks do not compare, so only a key that is ready has its timer set. */
 static inline sleet_status arm_on_key_clock(join_task *join, join_key *key, join_step step) {
-    join_clock *clock = join_clock_of(join, key);
-    if (join->tick && !clock->next_tick && join_has_rows(join, key)) {
-        clock->next_tick = sleet_time_add(sleet_keyed_now(join->keyed), join->tick);
-        SLEET_TRY(sleet_keyed_wake_by(join->keyed, key, SLEET_WALL_TIMER, clock->next_tick));
+    if (join->tick) {
+        /* Readings that come from now on have waits of their own, whatever their times. */
+        if (step.action == JOIN_WAIT) join_wait_of(join, key)->overdue = SLEET_TIME_MIN;
+        SLEET_TRY(join_start_waiting(join, key));
     }
     if (step.action == JOIN_WAIT) return SLEET_OK;
     return sleet_keyed_wake_by(join->keyed, key, JOIN_ROW_TIMER, SLEET_TIME_MIN);
@@ -59,9 +53,11 @@ static inline sleet_status arm_on_stream_clock(join_task *join, join_key *key, j
     if (step.action != JOIN_WAIT) /* SLEET_TIME_MAX would be never */
         step.due = join_earlier(step.due, SLEET_TIME_MAX - 1);
 
-    if (!join_has_rows(join, key)) {
+    if (!join_is_busy(join, key)) {
         step.due = join_fill_horizon(join, key);
         if (step.due < join->closed || step.due == SLEET_TIME_MIN) {
+            if (join->plan.config.kind == SLEET_JOIN_ASOF)
+                SLEET_TRY(join_asof_retire_all(join, key));
             sleet_keyed_remove(join->keyed, key);
             return SLEET_OK;
         }
@@ -96,7 +92,7 @@ sleet_status join_arm_all(join_task *join) {
 static sleet_status run_key(join_task *join, join_key *key) {
     join_step step = next_step(join, key);
     while (step.action != JOIN_WAIT) {
-        SLEET_TRY(step.action == JOIN_CLOSE_ROW ? join_close_row(join, key)
+        SLEET_TRY(step.action == JOIN_CLOSE_ROW ? join_close_row(join, key, key)
                                                 : join_fill_release(join, key));
         step = next_step(join, key);
         if (step.action == JOIN_CLOSE_ROW && !join->clock_offset) break;
@@ -117,10 +113,9 @@ static void prefetch_fronts(const join_task *join, const join_key *key) {
 
 sleet_status join_run_due(join_task *join) {
     const bool takes_all = join->flushing || join->clock_offset;
-    if (!takes_all && join->closed == SLEET_TIME_MIN) return SLEET_OK;
-    const sleet_time through = takes_all ? SLEET_TIME_MAX : join->closed - 1;
-    bool full;
-    while (!(full = sleet_output_full(join->ctx))) {
+    const sleet_time through = takes_all ? SLEET_TIME_MAX : sleet_time_sub(join->closed, 1);
+    bool full = false;
+    while ((takes_all || through < join->closed) && !(full = sleet_output_full(join->ctx))) {
         join_key *key = sleet_keyed_take_due(join->keyed, JOIN_ROW_TIMER, through);
         if (!key) break;
         prefetch_fronts(join, sleet_keyed_upcoming(join->keyed, JOIN_ROW_TIMER));
@@ -131,7 +126,7 @@ sleet_status join_run_due(join_task *join) {
 }
 
 sleet_status join_earliest_to_come(join_task *join, sleet_time *out) {
-    *out = sleet_time_sub(join->closed, join->plan.config.tolerance);
+    *out = sleet_time_sub(join->closed, join->plan.horizon);
     /* A timer may be that of a row which has left. It then moves on to its key's next. */
     for (sleet_time time; (time = sleet_keyed_first_due(join->keyed, JOIN_WAITING_TIMER)) < *out;) {
         join_key *key = sleet_keyed_take_due(join->keyed, JOIN_WAITING_TIMER, time);
@@ -139,27 +134,6 @@ sleet_status join_earliest_to_come(join_task *join, sleet_time *out) {
         const sleet_time waiting = join_first_waiting(join, key)->time;
         SLEET_TRY(sleet_keyed_wake_by(join->keyed, key, JOIN_WAITING_TIMER, waiting));
         *out = join_earlier(*out, waiting);
-    }
-    return SLEET_OK;
-}
-
-/* max_wait. The times that a key had reached move along by one at each tick, and the rows before
- * the one that falls off the end are overdue. */
-
-sleet_status join_count_ticks(join_task *join) {
-    const sleet_time now = sleet_keyed_now(join->keyed);
-    for (join_key *key; (key = sleet_keyed_take_due(join->keyed, SLEET_WALL_TIMER, now));) {
-        join_clock *clock = join_clock_of(join, key);
-        for (int tick = 0; tick < JOIN_WAIT_TICKS && clock->next_tick <= now; tick++) {
-            clock->overdue = join_later(clock->overdue, clock->reached[JOIN_WAIT_TICKS - 1]);
-            memmove(&clock->reached[1], clock->reached, sizeof clock->reached - sizeof(sleet_time));
-            clock->next_tick = sleet_time_add(clock->next_tick, join->tick);
-        }
-        if (clock->overdue < clock->reached[0] && join_has_rows(join, key))
-            SLEET_TRY(sleet_keyed_wake_by(join->keyed, key, SLEET_WALL_TIMER, clock->next_tick));
-        else
-            clock->next_tick = 0;
-        SLEET_TRY(join_arm(join, key));
     }
     return SLEET_OK;
 }

@@ -8,22 +8,24 @@ static void init_key(sleet_context *ctx, void *block) {
     join_key *key = block;
     key->earliest = SLEET_TIME_MAX;
     if (!join->clock_offset) return;
-    join_clock *clock = join_clock_of(join, key);
-    clock->closed = SLEET_TIME_MIN;
+    join_clock_of(join, key)->closed = join->closed;
     if (!join->tick) return;
-    clock->overdue = SLEET_TIME_MIN;
-    for (size_t i = 0; i < JOIN_WAIT_TICKS; i++) clock->reached[i] = SLEET_TIME_MIN;
+    join_wait *wait = join_wait_of(join, key);
+    wait->overdue = wait->ahead = wait->watermark_at_tick = SLEET_TIME_MIN;
+    for (size_t i = 0; i < JOIN_WAIT_TICKS; i++) wait->reached[i] = SLEET_TIME_MIN;
 }
 
 static bool key_is_busy(sleet_context *ctx, void *block) {
-    return join_has_rows(sleet_state(ctx), block);
+    const join_task *join = sleet_state(ctx);
+    return join_is_busy(join, block) ||
+           (join->plan.config.kind == SLEET_JOIN_ASOF && join_asof_has_unused(join, block));
 }
 
 static void release_key(sleet_context *ctx, void *block) {
     const join_task *join = sleet_state(ctx);
     join_key *key = block;
-    for (size_t i = 0; i < join->plan.input_count; i++)
-        join_run_release(join->keyed, &key->runs[i], join->plan.inputs[i].column_count);
+    join_release_readings(join, key);
+    if (join->tick) join_free_late(join, &join_wait_of(join, key)->late);
     if (!join->fill_offset) return;
     join_fill_state *state = join_fill_of(join, key);
     join_run_release(join->keyed, &state->waiting, join->plan.column_count);
@@ -37,9 +39,13 @@ static size_t lay_out_keys(join_task *join) {
     size_t size = sizeof(join_key) + plan->input_count * sizeof(join_run);
     if (plan->config.key_clocks) {
         join->clock_offset = size;
-        size += join->tick ? sizeof(join_clock) : sizeof(sleet_time);
+        size += sizeof(join_clock);
     }
-    if (plan->fills_any) {
+    if (join->tick) {
+        join->wait_offset = size;
+        size += sizeof(join_wait);
+    }
+    if (plan->fills_any || plan->config.kind == SLEET_JOIN_ASOF) {
         join->fill_offset = size;
         size += sizeof(join_fill_state) + plan->column_count * sizeof(join_memory);
     }
@@ -72,10 +78,12 @@ static sleet_status join_open(sleet_context *ctx) {
     join_task *join = sleet_state(ctx);
     join->ctx = ctx;
     join->closed = join->newest = SLEET_TIME_MIN;
+    join->now_at_most = SLEET_TIME_MAX;
     SLEET_TRY(join_plan_make(ctx, &join->plan));
     const size_t columns = join->plan.column_count;
     sleet_arena *arena = sleet_context_arena(ctx);
     join->row = sleet_arena_alloc(arena, 1, join_entry_size(columns));
+    join->spare = sleet_arena_alloc(arena, 1, join_entry_size(columns));
     join->no_reading = sleet_arena_alloc(arena, 1, join_entry_size(columns));
     join->values = sleet_arena_alloc(arena, JOIN_RECORD_EXTRA + join->plan.key_count + columns,
                                      sizeof *join->values);
@@ -84,7 +92,7 @@ static sleet_status join_open(sleet_context *ctx) {
     join->no_reading->time = SLEET_TIME_MAX;
     SLEET_TRY(open_keys(join));
     SLEET_TRY(sleet_counter(ctx, "used", &join->used));
-    SLEET_TRY(sleet_counter(ctx, "late_after_wait", &join->late_after_wait));
+    SLEET_TRY(sleet_counter(ctx, "late_rows", &join->late_rows));
     SLEET_TRY(sleet_gauge(ctx, "late_by_seconds", SLEET_GAUGE_MAX, &join->late_by_seconds));
     return sleet_gauge(ctx, "state_bytes", SLEET_GAUGE_SUM, &join->state_bytes);
 }
@@ -121,12 +129,19 @@ static sleet_status measure_state(join_task *join) {
 
 /* For the callbacks that can be resumed. */
 static sleet_status run(join_task *join) {
+    const join_plan *plan = &join->plan;
+    if (join->tick && !plan->descending && sleet_inputs_live(join->ctx))
+        join->now_at_most = sleet_time_add(sleet_wall_time(join->ctx), SLEET_LIVE_WAIT);
     SLEET_TRY(join_run_due(join));
-    if (!join->plan.config.key_clocks) {
-        sleet_time earliest;
-        SLEET_TRY(join_earliest_to_come(join, &earliest));
-        sleet_watermark_limit(join->ctx, earliest);
-    }
+    sleet_time earliest = SLEET_TIME_MIN;
+    if (!plan->config.key_clocks) SLEET_TRY(join_earliest_to_come(join, &earliest));
+
+    /* Where key clocks are only the default, bolts further down may still go by watermarks. The
+     * inputs' are passed on, held back by about the time for which rows wait. */
+    if (plan->config.key_clocks && !plan->states_key_clocks)
+        earliest = sleet_time_sub(sleet_watermark(join->ctx),
+                                  sleet_time_add(plan->horizon, 2 * join->tick));
+    sleet_watermark_limit(join->ctx, earliest);
     return measure_state(join);
 }
 
@@ -155,8 +170,7 @@ static sleet_status join_process(sleet_context *ctx, sleet_batch *in) {
 
 static sleet_status join_watermark(sleet_context *ctx, sleet_time watermark) {
     join_task *join = sleet_state(ctx);
-    if (join->plan.config.key_clocks) return SLEET_OK;
-    join->closed = join_later(join->closed, watermark);
+    if (!join->plan.config.key_clocks) join->closed = join_later(join->closed, watermark);
     return run(join);
 }
 
@@ -164,7 +178,7 @@ static sleet_status join_flush_rows(sleet_context *ctx) {
     join_task *join = sleet_state(ctx);
     if (!join->flushing) {
         join->flushing = true;
-        if (sleet_keyed_count(join->keyed))
+        if (sleet_keyed_count(join->keyed) && !join->plan.config.key_clocks)
             join->closed = join_later(join->closed, sleet_time_add(join->newest, 1));
         SLEET_TRY(join_arm_all(join));
     }
@@ -173,12 +187,26 @@ static sleet_status join_flush_rows(sleet_context *ctx) {
     return join_arm_all(join);
 }
 
+static sleet_status join_end(sleet_context *ctx) {
+    join_task *join = sleet_state(ctx);
+    SLEET_TRY(join_flush_rows(ctx));
+    size_t cursor = 0;
+    for (join_key *key; (key = sleet_keyed_next(join->keyed, &cursor));) {
+        if (join->tick) SLEET_TRY(join_write_late(join, key, &join_wait_of(join, key)->late));
+        if (join->plan.config.kind == SLEET_JOIN_ASOF) SLEET_TRY(join_asof_retire_all(join, key));
+    }
+    return sleet_emit_columns(ctx, &join->out);
+}
+
 /* Sorting can set readings aside, which `save` may not. */
 static sleet_status join_sort_all(sleet_context *ctx) {
     join_task *join = sleet_state(ctx);
     size_t cursor = 0;
-    for (join_key *key; join->has_unsorted && (key = sleet_keyed_next(join->keyed, &cursor));)
-        SLEET_TRY(join_sort_runs(join, key));
+    for (join_key *key; join->has_unsorted && (key = sleet_keyed_next(join->keyed, &cursor));) {
+        join_readings *late = join->tick ? join_wait_of(join, key)->late : NULL;
+        SLEET_TRY(join_sort_runs(join, key, key));
+        if (late) SLEET_TRY(join_sort_runs(join, key, late));
+    }
     join->has_unsorted = false;
     return SLEET_OK;
 }
@@ -210,7 +238,7 @@ const sleet_operator sleet_time_join_operator = {
     .watermark = join_watermark,
     .idle = join_flush_rows,
     .input_end = join_input_end,
-    .end = join_flush_rows,
+    .end = join_end,
     .flush = join_sort_all,
     .timer = join_timer,
     .wake = run_or_wake,

@@ -76,7 +76,7 @@ static void missing_and_unknown_arguments(void) {
 }
 
 static void wrong_values(void) {
-    CHECK_REFUSALS({JOB "--dedup exakt", "--dedup: \"exakt\" is not one of bloom|exact|off"},
+    CHECK_REFUSALS({JOB "--dedup exakt", "--dedup: \"exakt\" is not one of auto|bloom|exact|off"},
                    {JOB "--join=in", "--join: \"in\" is not one of outer|inner|left"},
                    {JOB "--lateness 5", "--lateness: "}, {JOB "--tolerance -1s", "--tolerance: "},
                    {JOB "--dedup-window 0s", "--dedup-window: it must be longer than 0"},

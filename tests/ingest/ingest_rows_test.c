@@ -304,15 +304,15 @@ static void a_followed_file_is_flushed_when_it_falls_silent(void) {
     CHECK_INT(process_wait(job, SLEET_SECONDS(30)), 0);
 }
 
-static void a_pipe_that_was_given_up_on_names_idle_after(void) {
+static void a_pipe_that_was_given_up_on_loses_nothing(void) {
     scratch_file("b.csv", HEADER "p1,100,2\n");
     process *job = ingest_start("--series a=- --series b=b.csv --idle-after 100ms --out -",
                                 &(process_config){.input_pipe = true});
     WAIT_UNTIL(strstr(process_out(job), "p1,"), SLEET_SECONDS(30));
     process_write(job, HEADER "p1,10,1\n");
     CHECK_INT(process_wait(job, SLEET_SECONDS(30)), 0);
-    CHECK_CONTAINS(process_err(job), "1 late: their rows were written while");
-    CHECK_CONTAINS(process_err(job), "a longer --idle-after");
+    CHECK_CONTAINS(process_out(job), "p1,1970-01-01T00:00:10Z,1,\n");
+    CHECK_CONTAINS(process_err(job), "used 2,");
     CHECK(!strstr(process_err(job), "--lateness"));
 }
 
@@ -350,7 +350,7 @@ int main(int argc, char **argv) {
         TEST(a_devices_file_that_is_absent_at_a_restart_is_waited_for),
         TEST(rows_stream_from_standard_input_to_standard_output),
         TEST(a_followed_file_is_flushed_when_it_falls_silent),
-        TEST(a_pipe_that_was_given_up_on_names_idle_after),
+        TEST(a_pipe_that_was_given_up_on_loses_nothing),
         TEST(a_closed_pipe_ends_the_job_plainly),
     };
     return RUN_SUITE("ingest_rows", cases, argc, argv);

@@ -1,15 +1,18 @@
 /* TimeJoin aligns its inputs by key and event time. A row opens at a key's earliest unused reading,
- * at time t, takes from each input its earliest unused reading in [t, t + tolerance], and closes
- * when the watermark passes t + tolerance. A key's rows leave in time order. If the inputs are
- * descending, "earliest" and "previous" follow that order.
+ * at time t. Another input's earliest unused reading x in [t, t + tolerance] joins it, unless the
+ * next reading of an input that has one at t is strictly nearer to x than t is. A key's rows leave
+ * in time order, but for late ones. If the inputs are descending, "earliest" and "previous" follow
+ * that order.
+ *
+ * Where an input is live and states no lateness, keys go by their own clocks and rows wait 5 s. A
+ * late reading that is kept leaves in a row of its own, which is not filled. See docs/time.md.
  *
  * Its fields are the key, the time (named as in the first input), and for each input NAME if it has
  * one value column or NAME.COLUMN for each of several.
  *
- * Each tuple ends in one count: "used", "late", "overwritten" or "unmatched". Of the late,
- * "late_after_wait" counts those in order that came after idleness or max_wait had closed their
- * rows. The gauge "late_by_seconds" is how much more lateness would have kept the others, and
- * "state_bytes" is the memory held. */
+ * Each tuple ends in one count: "used", "late", "overwritten" or "unmatched". The counter
+ * "late_rows" is of the rows that late readings made. The gauge "late_by_seconds" is how much more
+ * lateness would have kept those that were set aside, and "state_bytes" is the memory held. */
 #ifndef SLEET_TIME_JOIN_H
 #define SLEET_TIME_JOIN_H
 
@@ -23,7 +26,17 @@ typedef enum sleet_join_kind {
     SLEET_JOIN_OUTER = 0, /* all */
     SLEET_JOIN_INNER,     /* those with a reading from every input */
     SLEET_JOIN_LEFT,      /* those with a reading from the first input */
+
+    /* One for each reading of the first input, with each other input's latest reading at or before
+     * its time. It takes no tolerance and no fill. */
+    SLEET_JOIN_ASOF,
 } sleet_join_kind;
+
+/* What becomes of one input's readings that have the same key and time. */
+typedef enum sleet_ties {
+    SLEET_TIES_LAST = 0, /* they make one row, in which the later wins, cell by cell */
+    SLEET_TIES_ALL,      /* each has a row of its own */
+} sleet_ties;
 
 /* How one input appears in the rows. */
 typedef struct sleet_series {
@@ -72,13 +85,18 @@ typedef struct sleet_time_join_config {
 
     /* Gives each key its own watermark: the greatest time that each input has sent for it, less
      * `lateness`. The spouts' watermarks are ignored, and none is passed on. The three settings
-     * after it need it. The last two go by the wall clock, so leave them out for files. */
+     * after it need key clocks. The last two go by the wall clock, so leave them out for files. The
+     * defaults in brackets are for a live input that states no lateness. */
     bool key_clocks;
-    sleet_duration lateness;     /* 0 */
-    sleet_duration max_wait;     /* how long a row may wait for a silent series: no limit */
-    sleet_duration forget_after; /* how long a silent key's clock and fill are kept: no limit */
+    sleet_duration lateness;     /* 0 (5 s) */
+    sleet_duration max_wait;     /* how long a row may wait for a silent series: no limit (5 s) */
+    sleet_duration forget_after; /* how long a silent key is kept: no limit (without fill, 1 h) */
 
     size_t state_bytes_max; /* a task that needs more fails the job: 1 GiB */
+
+    sleet_late_rule late; /* stating `lateness` above also makes the default SLEET_LATE_REJECT */
+    sleet_ties ties;
+    sleet_duration max_gap; /* as-of: how much older than its row a reading may be: no limit */
 } sleet_time_join_config;
 
 extern const sleet_operator sleet_time_join_operator;

@@ -62,9 +62,9 @@ static void test_each_row_waits_at_most_max_wait(void) {
     put_int(rig, B, "p", 1, 3);
     put_int(rig, B, "p", 2, 4);
     wait_for(rig, SLEET_SECONDS(2));
-    CHECK_ROWS(rig, "p,2,2,4\n");
-    CHECK_COUNTER(rig, "late", 1);
-    CHECK_COUNTER(rig, "late_after_wait", 1);
+    CHECK_ROWS(rig, "p,1,null,3\np,2,2,4\n");
+    CHECK_COUNTER(rig, "late", 0);
+    CHECK_COUNTER(rig, "late_rows", 1);
 }
 
 static void test_overdue_row_takes_what_came_within_its_tolerance(void) {

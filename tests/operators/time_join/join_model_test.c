@@ -83,14 +83,15 @@ static void choose_join(trial *t) {
     t->value_fields = (sleet_fields){field_names + FIRST_VALUE, world->width};
     for (size_t i = 0; i < world->input_count; i++) t->series[i].values = &t->value_fields;
     choose_fills(t);
-    world->join = (sleet_time_join_config){.key = keyed ? whole_key : NULL,
-                                           .series = {t->series, world->input_count},
-                                           .kind = one_in(2) ? SLEET_JOIN_OUTER
-                                                             : (sleet_join_kind)random_below(3),
-                                           .tolerance = maybe_up_to(8),
-                                           .fills = {t->fills, world->input_count * world->width},
-                                           .mark_filled = one_in(2),
-                                           .key_clocks = one_in(3)};
+    world->join = (sleet_time_join_config){
+        .key = keyed ? whole_key : NULL,
+        .series = {t->series, world->input_count},
+        .kind = one_in(2) ? SLEET_JOIN_OUTER : (sleet_join_kind)random_below(3),
+        .tolerance = maybe_up_to(8),
+        .fills = {t->fills, world->input_count * world->width},
+        .mark_filled = one_in(2),
+        .ties = !t->live && one_in(5) ? SLEET_TIES_ALL : SLEET_TIES_LAST,
+        .key_clocks = one_in(3)};
     if (!world->join.key_clocks) return;
     world->join.lateness = maybe_up_to(12);
     if (t->live) world->join.max_wait = SLEET_SECONDS(maybe_up_to(8));
@@ -154,6 +155,7 @@ static void write_tuple(const trial *t, const model_reading *reading, sleet_valu
 static void check_no_row_is_behind_the_watermark(trial *t) {
     for (; t->rows_seen < sleet_harness_count(t->rig, NULL); t->rows_seen++) {
         const sleet_tuple *row = sleet_harness_tuple(t->rig, NULL, t->rows_seen);
+        if (t->live && row->late_by) continue; /* check_order counts these */
         CHECK(sleet_time_mirror(sleet_tuple_time(row), t->descending) >= t->passed_on);
         CHECK_INT(row->late_by, 0);
     }
@@ -258,16 +260,22 @@ static void check_fate(const trial *t, const char *fate) {
     CHECK_INT(actual, expected);
 }
 
-/* What the wall clock cuts short depends on timing, but each key's rows stay in order. */
+/* What the wall clock cuts short depends on timing, but each key's rows stay in order, other
+ * than those of readings that came after the wait. */
 static void check_order(const trial *t) {
     sleet_time last[KEYS_MAX];
     for (size_t key = 0; key < KEYS_MAX; key++) last[key] = SLEET_TIME_MIN;
+    size_t late_rows = 0;
     for (size_t i = 0; i < sleet_harness_count(t->rig, NULL); i++) {
         const sleet_tuple *row = sleet_harness_tuple(t->rig, NULL, i);
         const sleet_time time = sleet_time_mirror(sleet_tuple_time(row), t->descending);
-        CHECK(time > last[key_of_row(t, row)]);
+        late_rows += row->late_by > 0;
+        if (row->late_by) continue;
+        CHECK(time > last[key_of_row(t, row)] ||
+              (t->world.join.ties == SLEET_TIES_ALL && time == last[key_of_row(t, row)]));
         last[key_of_row(t, row)] = time;
     }
+    CHECK_COUNTER(t->rig, "late_rows", late_rows);
 }
 
 static void free_rig(void *what) {

@@ -88,8 +88,8 @@ static void test_rows_flushed_while_idle_stay_closed_after_a_restore(void) {
     CHECK_OK(sleet_harness_restart(rig, 4, &test_error));
     put_int(rig, B, "p", 10, 2);
     finish(rig);
-    CHECK_INT(sleet_harness_count(rig, NULL), 1);
-    CHECK_COUNTER(rig, "late", 1);
+    CHECK_INT(sleet_harness_count(rig, NULL), 2);
+    CHECK_COUNTER(rig, "late_rows", 1);
 }
 
 /* Checkpoints that do not fit */

@@ -1,5 +1,7 @@
 #include "model.h"
 
+#include <stdlib.h>
+
 static bool same_series(const model_reading *a, const model_reading *b) {
     return a->input == b->input && a->key == b->key;
 }
@@ -27,6 +29,7 @@ static void take(model *world, model_reading *first, sleet_value *cells, const c
     bool any_supplies = false;
     for (model_reading *r = world->readings + world->reading_count; r-- > first;) {
         if (r->fate || !same_series(r, first) || r->time != first->time) continue;
+        if (world->join.ties == SLEET_TIES_ALL && r != first) continue;
         bool supplies = r == first && !any_supplies;
         for (size_t i = 0; i < world->width; i++) {
             if (cells[i].type != SLEET_NULL || r->values[i].type == SLEET_NULL) continue;
@@ -37,12 +40,30 @@ static void take(model *world, model_reading *first, sleet_value *cells, const c
     }
 }
 
+/* Whether the next reading of an input that has one at `time` is strictly nearer to `x`. */
+static bool has_nearer_row(model *world, size_t key, sleet_time time, sleet_time x) {
+    for (size_t i = 0; i < world->input_count; i++) {
+        const model_reading *opener = earliest_unused(world, key, i), *next = NULL;
+        if (!opener || opener->time != time) continue;
+        for (const model_reading *r = world->readings; r < world->readings + world->reading_count;
+             r++)
+            if (!r->fate && same_series(r, opener) && r != opener &&
+                (!next || r->time < next->time) &&
+                (r->time > time || world->join.ties == SLEET_TIES_ALL))
+                next = r;
+        if (next && llabs(next->time - x) < x - time) return true;
+    }
+    return false;
+}
+
 static void make_row(model *world, size_t key, sleet_time time) {
     model_reading *taken[MODEL_INPUTS] = {NULL};
     size_t taken_count = 0;
     for (size_t i = 0; i < world->input_count; i++) {
         taken[i] = earliest_unused(world, key, i);
-        if (taken[i] && taken[i]->time - time > world->join.tolerance) taken[i] = NULL;
+        if (taken[i] && (taken[i]->time - time > world->join.tolerance ||
+                         has_nearer_row(world, key, time, taken[i]->time)))
+            taken[i] = NULL;
         taken_count += taken[i] != NULL;
     }
     const bool kept = world->join.kind == SLEET_JOIN_INNER  ? taken_count == world->input_count

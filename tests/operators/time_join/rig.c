@@ -11,6 +11,7 @@ sleet_harness *rig_start(const rig_config *config) {
         inputs[i].fields = config->fields ? config->fields : plain;
         inputs[i].time = "ts";
         inputs[i].descending = config->descending;
+        inputs[i].live = config->live;
         inputs[i].idle_after = config->idle_after;
     }
     const sleet_harness_config harness = {

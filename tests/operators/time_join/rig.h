@@ -17,7 +17,7 @@ typedef struct rig_config {
     sleet_time_join_config join;
     size_t inputs;              /* named a, b and c: two */
     const sleet_fields *fields; /* of each: device, ts, value */
-    bool descending;
+    bool descending, live;
     sleet_duration idle_after;
     bool checkpoints;
 } rig_config;

@@ -73,17 +73,59 @@ static void test_tolerance_pairs_readings_across_any_boundary(void) {
 static void test_tolerance_takes_the_earliest_and_includes_its_end(void) {
     sleet_harness *rig = JOIN(BY_DEVICE, .tolerance = 5);
     put_int(rig, A, "p", 10, 1);
-    put_int(rig, A, "p", 14, 2);
-    put_int(rig, A, "p", 15, 3);
+    put_int(rig, A, "p", 20, 2);
     put_int(rig, B, "p", 15, 4);
-    put_int(rig, B, "p", 20, 5);
-    pass(rig, 15);
+    put_int(rig, B, "p", 16, 5);
+    pass(rig, 19);
     CHECK_ROWS(rig, "");
     CHECK_INT(sleet_harness_output_watermark(rig), 10);
-    pass(rig, 16);
+    pass(rig, 20);
     CHECK_ROWS(rig, "p,10,1,4\n");
     finish(rig);
-    CHECK_ROWS(rig, "p,14,2,null\np,15,3,5\n");
+    CHECK_ROWS(rig, "p,16,2,5\n");
+}
+
+static void test_an_exact_partner_is_never_passed_over(void) {
+    sleet_harness *rig = JOIN(BY_DEVICE, .tolerance = 3, .kind = SLEET_JOIN_LEFT);
+    put_int(rig, A, "p", 5, -1);
+    for (int second = 0; second < 10; second++) put_int(rig, B, "p", second, second);
+    finish(rig);
+    CHECK_ROWS(rig, "p,5,-1,5\n");
+}
+
+static void test_as_of_gives_each_row_the_latest_within_max_gap(void) {
+    sleet_harness *rig = JOIN(BY_DEVICE, .kind = SLEET_JOIN_ASOF, .max_gap = 10);
+    const sleet_time first[] = {1, 5, 6, 15, 16}, second[] = {2, 3, 5, 30};
+    for (size_t i = 0; i < COUNT(first); i++) put_int(rig, A, "p", first[i], first[i]);
+    for (size_t i = 0; i < COUNT(second); i++) put_int(rig, B, "p", second[i], 10 * second[i]);
+    finish(rig);
+    CHECK_ROWS(rig, "p,1,1,null\np,5,5,50\np,6,6,50\np,15,15,50\np,16,16,null\n");
+    CHECK_COUNTER(rig, "used", 6);
+    CHECK_COUNTER(rig, "unmatched", 3);
+}
+
+static void test_all_ties_pair_up_in_their_order(void) {
+    sleet_harness *rig = JOIN(BY_DEVICE, .ties = SLEET_TIES_ALL);
+    for (int i = 0; i < 3; i++) put_int(rig, A, "p", 1, i);
+    for (int i = 0; i < 2; i++) put_int(rig, B, "p", 1, 10 + i);
+    finish(rig);
+    CHECK_ROWS(rig, "p,1,0,10\np,1,1,11\np,1,2,null\n");
+}
+
+static void test_a_late_reading_that_is_kept_has_a_row_of_its_own_without_fill(void) {
+    sleet_harness *rig = JOIN(BY_DEVICE, .late = SLEET_LATE_KEEP,
+                              .fills = SLEET_FILLS({.method = SLEET_FILL_PREVIOUS}));
+    put_int(rig, A, "p", 1, 1);
+    put_int(rig, B, "p", 1, 2);
+    put_int(rig, A, "p", 2, 3);
+    pass(rig, 10);
+    put_int(rig, B, "p", 2, 4);
+    put_int(rig, A, "p", 10, 5);
+    finish(rig);
+    CHECK_ROWS(rig, "p,1,1,2\np,2,3,2\np,2,null,4\np,10,5,2\n");
+    CHECK_INT(sleet_harness_tuple(rig, NULL, 2)->late_by, 8);
+    CHECK_COUNTER(rig, "used", 5);
+    CHECK_COUNTER(rig, "late_rows", 1);
 }
 
 /* The series of Apache IoTDB's tests of its inner and left time joins. */
@@ -135,7 +177,7 @@ static void test_descending_rows_open_at_the_newest_reading(void) {
     put_int(rig, A, "p", 100, 1);
     put_int(rig, B, "p", 95, 2);
     put_int(rig, B, "p", 80, 3);
-    pass(rig, sleet_time_mirror(94, true));
+    pass(rig, sleet_time_mirror(90, true));
     CHECK_ROWS(rig, "p,100,1,2\n");
     put_int(rig, A, "p", 96, 4);
     finish(rig);
@@ -183,7 +225,7 @@ static void test_late_reading_says_how_late(void) {
     CHECK_TEXT(reject_field(rig, "late", 0, "detail"), "90s behind its source's watermark");
     CHECK_TEXT(reject_field(rig, "late", 1, "detail"), "1500ms behind its source's watermark");
     CHECK(sleet_harness_gauge(rig, "late_by_seconds") == 90);
-    CHECK_COUNTER(rig, "late_after_wait", 0);
+    CHECK_COUNTER(rig, "late_rows", 0);
 }
 
 static void test_ended_input_stops_holding_rows(void) {
@@ -208,8 +250,8 @@ static void test_idle_input_stops_holding_rows(void) {
     put_int(rig, B, "p", 1, 3);
     put_int(rig, B, "p", 9, 4);
     finish(rig);
-    CHECK_ROWS(rig, "p,9,2,4\n");
-    CHECK_COUNTER(rig, "late", 1);
+    CHECK_ROWS(rig, "p,1,null,3\np,9,2,4\n");
+    CHECK_COUNTER(rig, "late_rows", 1);
 }
 
 static void test_open_rows_are_flushed_when_all_inputs_are_idle(void) {
@@ -223,11 +265,11 @@ static void test_open_rows_are_flushed_when_all_inputs_are_idle(void) {
         CHECK_ROWS(rig, "p,10,1,null\n");
         put_int(rig, B, "p", 10, 2);
         put_int(rig, B, "p", 11, 3);
-        CHECK_ROWS(rig, "");
+        CHECK_ROWS(rig, "p,10,null,2\n");
         finish(rig);
         CHECK_ROWS(rig, "p,11,null,3\n");
-        CHECK_COUNTER(rig, "late", 1);
-        CHECK_COUNTER(rig, "late_after_wait", 1);
+        CHECK_COUNTER(rig, "late", 0);
+        CHECK_COUNTER(rig, "late_rows", 1);
         CHECK(sleet_harness_gauge(rig, "late_by_seconds") == 0);
     }
 }
@@ -252,6 +294,10 @@ int main(int argc, char **argv) {
         TEST(test_the_extreme_times_make_rows),
         TEST(test_tolerance_pairs_readings_across_any_boundary),
         TEST(test_tolerance_takes_the_earliest_and_includes_its_end),
+        TEST(test_an_exact_partner_is_never_passed_over),
+        TEST(test_as_of_gives_each_row_the_latest_within_max_gap),
+        TEST(test_all_ties_pair_up_in_their_order),
+        TEST(test_a_late_reading_that_is_kept_has_a_row_of_its_own_without_fill),
         TEST(test_inner_keeps_rows_with_every_input),
         TEST(test_left_keeps_rows_with_the_first_input),
         TEST(test_readings_of_null_still_match),

@@ -1,0 +1,113 @@
+/* Waiting by the wall clock, and readings whose rows have left.
+ *
+ * max_wait is counted in ticks. At each, the times that a key had reached move along by one, and
+ * the rows before the one that falls off the end are overdue.
+ *
+ * A reading that is kept though its row has left goes to a second set of runs, where it holds up no
+ * row that is in order. It waits there only for partners that come with it. */
+#include "join.h"
+
+static size_t readings_size(const join_task *join) {
+    return sizeof(join_readings) + join->plan.input_count * sizeof(join_run);
+}
+
+void join_release_readings(const join_task *join, join_readings *readings) {
+    for (size_t i = 0; i < join->plan.input_count; i++)
+        join_run_release(join->keyed, &readings->runs[i], join->plan.inputs[i].column_count);
+}
+
+/* Late readings */
+
+void join_free_late(const join_task *join, join_readings **late) {
+    if (!*late) return;
+    join_release_readings(join, *late);
+    *late = sleet_keyed_resize(join->keyed, *late, readings_size(join), 0);
+}
+
+sleet_status join_write_late(join_task *join, join_key *key, join_readings **late) {
+    while (*late && join_has_readings(join, *late)) SLEET_TRY(join_close_row(join, key, *late));
+    join_free_late(join, late);
+    return SLEET_OK;
+}
+
+sleet_status join_hold_late(join_task *join, join_key *key, join_readings **late, size_t input,
+                            sleet_time time, const sleet_value *values) {
+    if (!*late) {
+        *late = sleet_keyed_resize(join->keyed, NULL, 0, readings_size(join));
+        if (!*late) return SLEET_ERR_MEMORY;
+        memset(*late, 0, readings_size(join));
+        (*late)->earliest = SLEET_TIME_MAX;
+    }
+    return join_admit(join, key, *late, input, time, values);
+}
+
+sleet_status join_keep_late(join_task *join, join_key *key, size_t input, sleet_time time,
+                            const sleet_value *values) {
+    if (join->tick) {
+        join_wait *wait = join_wait_of(join, key);
+        wait->late_is_fresh = true;
+        SLEET_TRY(join_hold_late(join, key, &wait->late, input, time, values));
+        return join_start_waiting(join, key);
+    }
+    /* Which partners came with it would depend on timing, which rows from files must not. */
+    join_readings *alone = NULL;
+    sleet_status status = join_hold_late(join, key, &alone, input, time, values);
+    if (status == SLEET_OK) status = join_write_late(join, key, &alone);
+    join_free_late(join, &alone);
+    return status;
+}
+
+/* Ticks */
+
+sleet_status join_start_waiting(join_task *join, join_key *key) {
+    join_wait *wait = join_wait_of(join, key);
+    if (wait->next_tick || !join_is_busy(join, key)) return SLEET_OK;
+    wait->next_tick = sleet_time_add(sleet_keyed_now(join->keyed), join->tick);
+    return sleet_keyed_wake_by(join->keyed, key, SLEET_WALL_TIMER, wait->next_tick);
+}
+
+/* Whether even the key's slowest input has outrun the wall clock for two ticks. It is then working
+ * through a backlog, in which the partners of the waiting rows are still to come. */
+static bool is_catching_up(const join_task *join, join_key *key) {
+    join_wait *wait = join_wait_of(join, key);
+    const sleet_time watermark = sleet_keyed_watermark(join->keyed, key);
+    const bool was_fast = wait->is_fast;
+    wait->is_fast = sleet_time_sub(watermark, wait->watermark_at_tick) / 4 > join->tick;
+    wait->watermark_at_tick = watermark;
+    return was_fast && wait->is_fast;
+}
+
+static void age(join_wait *wait) {
+    wait->overdue = join_later(wait->overdue, wait->reached[JOIN_WAIT_TICKS - 1]);
+    memmove(&wait->reached[1], wait->reached, sizeof wait->reached - sizeof *wait->reached);
+    wait->reached[0] = SLEET_TIME_MIN;
+}
+
+static sleet_status count_ticks(join_task *join, join_key *key, sleet_time now) {
+    join_wait *wait = join_wait_of(join, key);
+    const bool ages = !is_catching_up(join, key);
+    bool late_is_due = false;
+    for (int tick = 0; tick < JOIN_WAIT_TICKS && wait->next_tick <= now; tick++) {
+        if (ages) age(wait);
+        late_is_due |=
+            wait->late && (!wait->late_is_fresh || ++wait->late_ticks == JOIN_WAIT_TICKS);
+        wait->late_is_fresh = false;
+        wait->next_tick = sleet_time_add(wait->next_tick, join->tick);
+    }
+    if (late_is_due) {
+        wait->late_ticks = 0;
+        SLEET_TRY(join_write_late(join, key, &wait->late));
+    }
+    if (wait->next_tick <= now || !join_is_busy(join, key))
+        wait->next_tick = 0;
+    else
+        SLEET_TRY(sleet_keyed_wake_by(join->keyed, key, SLEET_WALL_TIMER, wait->next_tick));
+    return join_arm(join, key);
+}
+
+sleet_status join_count_ticks(join_task *join) {
+    const sleet_time now = sleet_keyed_now(join->keyed);
+    for (join_key *key; (key = sleet_keyed_take_due(join->keyed, SLEET_WALL_TIMER, now));)
+        SLEET_TRY(count_ticks(join, key, now));
+    return SLEET_OK;
+}
