@@ -132,8 +132,10 @@ static const struct {
     {"`tolerance`", "--tolerance"},
     {"`max_future`", "--max-future"},
     {"`record_bytes_max`", "--max-record-bytes"},
+    {"`refusals_max`", "--max-refusals"},
     {"`time_unit`", "--time-unit"},
     {"`time_zone`", "--time-zone"},
+    {"`types`", "--type"},
     {"store's `key`", "--devices-key"},
 };
 

@@ -70,8 +70,8 @@ static sleet_status log_in(redis_link *link) {
 static sleet_status ping(redis_link *link) {
     SLEET_TRY(redis_link_queue(link, "PING"));
     const sleet_status status = redis_link_read(link);
-    return status == SLEET_ERR_INVALID && begins_with(link->reply->str, "NOPERM") ? SLEET_OK
-                                                                                  : status;
+    const bool is_error_reply = status == SLEET_ERR_INVALID && link->reply;
+    return is_error_reply && begins_with(link->reply->str, "NOPERM") ? SLEET_OK : status;
 }
 
 sleet_status redis_link_open(redis_link *link, const sleet_store_call *call, const char *url) {
