@@ -4,7 +4,7 @@
 file(GLOB SLEET_HEADERS CONFIGURE_DEPENDS tuple/include/sleet/*.h runtime/include/sleet/*.h
                                           operators/include/sleet/*.h)
 set(SLEET_CONNECTORS)
-foreach(connector IN ITEMS http json kafka mqtt postgres redis sqlite)
+foreach(connector IN ITEMS http influx json kafka mqtt postgres redis sqlite)
   if(TARGET sleet_${connector})
     list(APPEND SLEET_CONNECTORS ${connector})
   else()

@@ -11,12 +11,12 @@ build="
     gcc g++ libc6-dev make cmake ninja-build pkgconf
     libzmq3-dev libmsgpack-dev libxxhash-dev
     libsqlite3-dev libyajl-dev sqlite3
-    libpq-dev libhiredis-dev libmosquitto-dev librdkafka-dev
+    libpq-dev libhiredis-dev libmosquitto-dev librdkafka-dev libcurl4-openssl-dev
     dpkg-dev file
     tzdata libmicrohttpd-dev
 "
 test="
-    postgresql pgbouncer redis-server
+    postgresql pgbouncer redis-server influxdb victoria-metrics
     mosquitto mosquitto-clients nats-server kcat openssl
     libcunit1-dev libjansson-dev locales
     git
@@ -68,5 +68,20 @@ as_root=
 [ "$(id -u)" = 0 ] || as_root=sudo
 echo "Installing:$missing" >&2
 $as_root apt-get update -qq >&2
+
+# Debian starts a server as it installs it, some on every address, and again at each boot. The tests
+# start their own, on loopback. So a policy forbids the first while apt runs, unless the machine has
+# a policy already, and the servers that were just installed are then disabled.
+policy=/usr/sbin/policy-rc.d
+if [ ! -e $policy ]; then
+    trap '$as_root rm -f $policy' EXIT
+    trap 'exit 1' HUP INT TERM
+    printf '#!/bin/sh\nexit 101\n' | $as_root install -m 755 /dev/stdin $policy
+fi
 # shellcheck disable=SC2086 # Each package is an argument.
 $as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends $missing >&2
+for package in $missing; do
+    if [ -e "/lib/systemd/system/$package.service" ] && command -v systemctl >/dev/null; then
+        $as_root systemctl --quiet disable "$package.service" >&2
+    fi
+done

@@ -74,6 +74,7 @@ typedef struct arguments {
 
     const sleet_fields *outs; /* the target of each --out */
     const char *out_table, *rejects, *summary;
+    const char *influx_token_file, *influx_ca;
     choice out_format, out_time, on_conflict;
     const sleet_fields *types; /* each COL=TYPE */
     uint64_t refusals_max;

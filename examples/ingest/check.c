@@ -65,6 +65,8 @@ static sleet_status check_needs(const arguments *args, sleet_error *err) {
         by_device |= series_is_live(&args->series[i]) && !args->lateness;
     const bool to_file = writes_to(args, CONNECTOR_FILE);
     const bool to_table = writes_to(args, CONNECTOR_SQLITE) || writes_to(args, CONNECTOR_POSTGRES);
+    const bool to_influx = writes_to(args, CONNECTOR_INFLUX);
+    const bool to_points = to_influx || args->out_format == SLEET_WRITE_INFLUX;
     const struct {
         const char *flag;
         bool given, met;
@@ -85,8 +87,10 @@ static sleet_status check_needs(const arguments *args, sleet_error *err) {
         {"--dedup-memory", args->dedup_memory, dedups, "--dedup bloom or exact"},
         {"--out-time", args->out_time, to_file || to_table, "a file or a database as --out"},
         {"--out-format", args->out_format, to_file, "a text file or - as --out"},
-        {"--out-table", args->out_table, to_table, "a database as --out"},
+        {"--out-table", args->out_table, to_table || to_points, "a database as --out"},
         {"--on-conflict", args->on_conflict, to_table, "a database as --out"},
+        {"--influx-token-file", args->influx_token_file, to_influx, "an influx:// --out"},
+        {"--influx-ca", args->influx_ca, to_influx, "an influxs:// --out"},
         {"--type", args->types, to_table, "a database as --out"},
     };
     for (size_t i = 0; i < sizeof rules / sizeof *rules; i++)

@@ -1,6 +1,7 @@
 #include "connectors.h"
 
 #include <sleet/connector.h>
+#include <sleet/influx.h>
 #include <sleet/kafka.h>
 #include <sleet/postgres.h>
 #include <sleet/redis.h>
@@ -23,6 +24,7 @@ static const struct {
     [CONNECTOR_SQLITE] = {"SQLite", {"sqlite", "libsqlite3-dev"}},
     [CONNECTOR_POSTGRES] = {"PostgreSQL", {"postgres", "libpq-dev"}},
     [CONNECTOR_REDIS] = {"Redis", {"redis", "libhiredis-dev"}},
+    [CONNECTOR_INFLUX] = {"InfluxDB", {"influx", "libcurl4-openssl-dev"}},
     [CONNECTOR_MQTT] = {"MQTT", {"mqtt", "libmosquitto-dev"}},
     [CONNECTOR_KAFKA] = {"Kafka", {"kafka", "librdkafka-dev"}},
     [CONNECTOR_ZEROMQ] = {.title = "ZeroMQ"},
@@ -74,6 +76,8 @@ connector_kind connector_kind_of(const char *location) {
         {"postgresql://", CONNECTOR_POSTGRES},
         {"postgres://", CONNECTOR_POSTGRES},
         {"redis://", CONNECTOR_REDIS},
+        {"influx://", CONNECTOR_INFLUX},
+        {"influxs://", CONNECTOR_INFLUX},
         {"mqtt://", CONNECTOR_MQTT},
         {"mqtts://", CONNECTOR_MQTT},
         {"kafka://", CONNECTOR_KAFKA},
@@ -274,8 +278,8 @@ sleet_status connector_add_out(sleet_builder *builder, sleet_component component
     const connector_kind kind = connector_kind_of(target);
     if (kind == CONNECTOR_REDIS || kind == CONNECTOR_UNKNOWN)
         return REFUSE(err,
-                      "--out %s is not a file, -, or a postgresql://, mqtt://, kafka:// or "
-                      "zmq+tcp:// URL",
+                      "--out %s is not a file, -, or a postgresql://, influx://, mqtt://, "
+                      "kafka:// or zmq+tcp:// URL",
                       location_shown(target).text);
     const sleet_fields *other_formats = SLEET_FIELDS("gz", "zip", "zst", "xls", "xlsx", "parquet");
     if (kind == CONNECTOR_FILE && !args->out_format && has_extension(target, other_formats))
@@ -286,13 +290,22 @@ sleet_status connector_add_out(sleet_builder *builder, sleet_component component
     if (kinds[kind].library.name)
         SLEET_TRY(load(&kinds[kind].library, "sink_operator", &sink, err));
 
+    const char *name = args->out_table ? args->out_table : "readings";
     if (kind == CONNECTOR_FILE)
         return add(builder, component, sink,
                    &(sleet_file_sink_config){.path = target,
                                              .format = (sleet_write_format)args->out_format,
                                              .time_unit = (sleet_time_unit)args->out_time,
                                              .delimiter = args->out_delimiter,
-                                             .raw = args->raw});
+                                             .raw = args->raw,
+                                             .measurement = name});
+    if (kind == CONNECTOR_INFLUX)
+        return add(builder, component, sink,
+                   &(sleet_influx_sink_config){.url = target,
+                                               .measurement = name,
+                                               .token_file = args->influx_token_file,
+                                               .ca_file = args->influx_ca,
+                                               .refusals_max = args->refusals_max});
     if (kind == CONNECTOR_ZEROMQ)
         return add(builder, component, sink,
                    &(sleet_zeromq_sink_config){.connect = target + strlen(ZEROMQ_PREFIX)});
@@ -310,7 +323,7 @@ sleet_status connector_add_out(sleet_builder *builder, sleet_component component
         return add(builder, component, sink, &mqtt);
     }
     sleet_database_sink_config table = {.url = target,
-                                        .table = args->out_table ? args->out_table : "readings",
+                                        .table = name,
                                         .time_unit = (sleet_time_unit)args->out_time,
                                         .on_conflict = (sleet_on_conflict)args->on_conflict,
                                         .refusals_max = args->refusals_max};

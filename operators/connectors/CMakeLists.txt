@@ -1,5 +1,6 @@
 target_sources(sleet PRIVATE feed.c)
 add_subdirectory(file)
+add_subdirectory(influx)
 add_subdirectory(journal)
 add_subdirectory(kafka)
 add_subdirectory(mqtt)

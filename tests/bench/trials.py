@@ -289,6 +289,7 @@ TRIALS = {
     "lookup": lambda bench: bench.script("lookup"),
     "link": lambda bench: bench.script("link"),
     "mqtt": lambda bench: bench.script("mqtt"),
+    "influx": lambda bench: bench.script("influx"),
 }
 
 # These are slow, and only their memory is judged, which hardly varies between runs.

@@ -7,3 +7,7 @@ target_compile_definitions(ingest_support PRIVATE WORKLOAD="$<TARGET_FILE:worklo
 foreach(suite IN ITEMS arguments rows connectors data recovery kills moves fixture)
   sleet_suite(ingest_${suite} LIBRARIES ingest_support NEEDS sleet-ingest workload)
 endforeach()
+if(TARGET sleet_influx)
+  sleet_suite(ingest_influx LIBRARIES ingest_support influx_support NEEDS sleet-ingest workload)
+  target_compile_definitions(ingest_influx_test PRIVATE WORKLOAD="$<TARGET_FILE:workload>")
+endif()

@@ -32,6 +32,7 @@ expect_missing() {
 expect_missing sqlite libsqlite3-dev --out other.db
 expect_missing postgres libpq-dev --out postgresql://127.0.0.1:1/rows
 expect_missing redis libhiredis-dev --out - --devices redis://127.0.0.1:1
+expect_missing influx libcurl4-openssl-dev --out influx://127.0.0.1:1/rows
 expect_missing mqtt libmosquitto-dev --out - --series b=mqtt://127.0.0.1:1/b
 expect_missing kafka librdkafka-dev --out kafka://127.0.0.1:1/rows
 expect_missing json libyajl-dev --out - --format json

@@ -12,7 +12,7 @@ mkdir packages
 for folder in $(pkg-config --variable pc_path pkg-config | tr : ' '); do
     [ ! -d "$folder" ] || cp -rnL "$folder/." packages
 done
-(cd packages && rm -f sqlite3.pc libpq.pc hiredis.pc libmosquitto.pc rdkafka.pc yajl.pc libmicrohttpd.pc)
+(cd packages && rm -f sqlite3.pc libpq.pc hiredis.pc libcurl.pc libmosquitto.pc rdkafka.pc yajl.pc libmicrohttpd.pc)
 export PKG_CONFIG_LIBDIR="$work/packages"
 
 cp -r "$source/tests/install/user" .

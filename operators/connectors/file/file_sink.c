@@ -46,14 +46,18 @@ static sleet_status check_config(sleet_context *ctx, const sleet_file_sink_confi
     if (!config || !config->path || !*config->path)
         return sleet_fail(ctx, SLEET_ERR_INVALID,
                           "it needs a path: a file, or \"-\" for standard output");
-    if ((unsigned)config->format > SLEET_WRITE_JSON_LINES)
+    if ((unsigned)config->format > SLEET_WRITE_INFLUX)
         return sleet_fail(ctx, SLEET_ERR_INVALID,
-                          "format %d is neither SLEET_WRITE_CSV nor SLEET_WRITE_JSON_LINES",
+                          "format %d is none of SLEET_WRITE_CSV, _JSON_LINES and _INFLUX",
                           (int)config->format);
     if ((unsigned)config->time_unit > SLEET_UNIT_NS)
         return sleet_fail(ctx, SLEET_ERR_INVALID,
                           "time_unit %d is none of SLEET_UNIT_S, _MS, _US and _NS",
                           (int)config->time_unit);
+    if (config->format == SLEET_WRITE_INFLUX && config->time_unit &&
+        config->time_unit != SLEET_UNIT_NS)
+        return sleet_fail(ctx, SLEET_ERR_INVALID,
+                          "the line protocol's times are in nanoseconds, and take no other unit");
     if (config->delimiter && !strchr(",;|\t", config->delimiter))
         return sleet_fail(ctx, SLEET_ERR_INVALID,
                           "the delimiter '%c' is none of ',', ';', '|' and a tab",
@@ -79,6 +83,15 @@ static sleet_status check_inputs(sleet_context *ctx) {
     return SLEET_OK;
 }
 
+static sleet_status declare_point_settings(sleet_context *ctx,
+                                           const sleet_file_sink_config *style) {
+    char tags[4096];
+    return sleet_declare_setting(
+        ctx, "format", "points of \"%s\" with the tags %s",
+        style->measurement ? style->measurement : sleet_component_name(ctx),
+        style->tags ? sleet_fields_format(style->tags, tags, sizeof tags) : "of its stream");
+}
+
 /* A resumed job must go on in the same file and write its rows the same way. The folder is left out
  * so that a job can be moved. */
 static sleet_status declare_settings(sleet_context *ctx, const sleet_file_sink_config *style) {
@@ -88,6 +101,7 @@ static sleet_status declare_settings(sleet_context *ctx, const sleet_file_sink_c
     SLEET_TRY(sleet_declare_setting(ctx, "file", "%s", basename(style->path)));
     SLEET_TRY(sleet_declare_setting(ctx, "columns", "%s", columns));
     SLEET_TRY(sleet_declare_setting(ctx, "times", "%s", time_names[style->time_unit]));
+    if (style->format == SLEET_WRITE_INFLUX) return declare_point_settings(ctx, style);
     if (style->format != SLEET_WRITE_CSV) return sleet_declare_setting(ctx, "format", "JSON Lines");
     return sleet_declare_setting(ctx, "format", "%sCSV with '%c'", style->raw ? "raw " : "",
                                  style->delimiter);
@@ -99,10 +113,9 @@ static sleet_status sink_declare(sleet_context *ctx) {
     const sleet_file_sink_config style = with_defaults(sleet_config(ctx));
     sleet_declare_traits(ctx, SLEET_ONE_TASK | SLEET_REPLAY_SAFE);
 
-    sleet_arena *arena = sleet_context_arena(ctx);
-    row_text *rows = sleet_arena_alloc(arena, 1, sizeof *rows);
+    row_text *rows = sleet_arena_alloc(sleet_context_arena(ctx), 1, sizeof *rows);
     if (!rows) return SLEET_ERR_MEMORY;
-    SLEET_TRY(row_text_init(rows, &style, sleet_input_schema(ctx, 0)->fields, arena));
+    SLEET_TRY(row_text_init_for(rows, &style, ctx));
     sleet_declare_encoder(ctx, row_text_encode, rows);
 
     if (output_is_stream(style.path))
@@ -115,6 +128,8 @@ static sleet_status sink_declare(sleet_context *ctx) {
 static void sink_keep_config(void *config, sleet_arena *arena) {
     sleet_file_sink_config *kept = config;
     kept->path = sleet_arena_text(arena, kept->path);
+    kept->measurement = sleet_arena_text(arena, kept->measurement);
+    kept->tags = sleet_arena_fields(arena, kept->tags);
 }
 
 /* Writing */
@@ -197,8 +212,7 @@ static sleet_status sink_open(sleet_context *ctx) {
     const sleet_file_sink_config style = with_defaults(sleet_config(ctx));
     sink->out = output_at(style.path);
     sink->has_begun = sleet_run_flag(ctx);
-    return row_text_init(&sink->rows, &style, sleet_input_schema(ctx, 0)->fields,
-                         sleet_context_arena(ctx));
+    return row_text_init_for(&sink->rows, &style, ctx);
 }
 
 static sleet_status begin_file(sleet_context *ctx, file_sink *sink) {

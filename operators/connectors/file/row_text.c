@@ -232,6 +232,17 @@ static sleet_status prepare_member_names(row_text *rows, sleet_arena *arena) {
     return arena->exhausted ? SLEET_ERR_MEMORY : status;
 }
 
+/* The line protocol */
+
+static sleet_status append_points(const row_text *rows, const sleet_batch *batch,
+                                  sleet_buffer *out) {
+    for (size_t row = 0; row < batch->count; row++) {
+        sleet_batch_row(batch, row, rows->row);
+        SLEET_TRY(sleet_point_write(rows->points, rows->row, out));
+    }
+    return SLEET_OK;
+}
+
 sleet_status row_text_init(row_text *rows, const sleet_file_sink_config *style,
                            const sleet_fields *fields, sleet_arena *arena) {
     *rows = (row_text){.style = *style, .fields = fields};
@@ -240,8 +251,21 @@ sleet_status row_text_init(row_text *rows, const sleet_file_sink_config *style,
     return style->format == SLEET_WRITE_CSV ? SLEET_OK : prepare_member_names(rows, arena);
 }
 
+sleet_status row_text_init_for(row_text *rows, const sleet_file_sink_config *style,
+                               sleet_context *ctx) {
+    const sleet_fields *fields = sleet_input_schema(ctx, 0)->fields;
+    sleet_arena *arena = sleet_context_arena(ctx);
+    if (style->format != SLEET_WRITE_INFLUX) return row_text_init(rows, style, fields, arena);
+    *rows = (row_text){.style = *style,
+                       .fields = fields,
+                       .row = sleet_arena_alloc(arena, fields->count, sizeof *rows->row)};
+    if (!rows->row) return SLEET_ERR_MEMORY;
+    return sleet_point_writer_new(ctx, style->measurement, style->tags, &rows->points);
+}
+
 sleet_status row_text_encode(const void *config, sleet_batch *batch, sleet_buffer *out) {
     const row_text *rows = config;
+    if (rows->style.format == SLEET_WRITE_INFLUX) return append_points(rows, batch, out);
     return rows->style.format == SLEET_WRITE_CSV ? append_csv(rows, batch, out)
                                                  : append_json(rows, batch, out);
 }

@@ -1,4 +1,4 @@
-/* The file sink: a bolt that writes its inputs as CSV or JSON Lines.
+/* The file sink: a bolt that writes its inputs as CSV, JSON Lines or InfluxDB's line protocol.
  *
  * A file is written anew by each job, and is exactly once under checkpoints. Standard output, a
  * pipe or a device cannot be taken back, so there it is at least once. Several inputs may feed one
@@ -14,6 +14,7 @@ typedef enum sleet_write_format {
     SLEET_WRITE_BY_EXTENSION = 0, /* JSON Lines for .jsonl, .ndjson and .json; else CSV */
     SLEET_WRITE_CSV,
     SLEET_WRITE_JSON_LINES,
+    SLEET_WRITE_INFLUX,
 } sleet_write_format;
 
 typedef struct sleet_file_sink_config {
@@ -27,6 +28,11 @@ typedef struct sleet_file_sink_config {
     /* CSV only. */
     char delimiter; /* ',', ';', '|' or a tab: a tab for .tsv, and else a comma */
     bool raw;       /* put no apostrophe before text that a spreadsheet would run as a formula */
+
+    /* The line protocol only, whose times are always in nanoseconds; see <sleet/line_protocol.h>.
+     */
+    const char *measurement;
+    const sleet_fields *tags;
 } sleet_file_sink_config;
 
 extern const sleet_operator sleet_file_sink_operator;

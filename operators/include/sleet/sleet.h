@@ -15,6 +15,7 @@
 #include <sleet/file_spout.h>
 #include <sleet/job.h>
 #include <sleet/journal.h>
+#include <sleet/line_protocol.h>
 #include <sleet/merge.h>
 #include <sleet/pool.h>
 #include <sleet/table.h>
@@ -26,6 +27,9 @@
 #include <sleet/zeromq.h>
 
 /* An installation has only the connectors that were built. */
+#if __has_include(<sleet/influx.h>)
+#include <sleet/influx.h>
+#endif
 #if __has_include(<sleet/json.h>)
 #include <sleet/json.h>
 #endif

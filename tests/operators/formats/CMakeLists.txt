@@ -1,6 +1,7 @@
 sleet_suite(csv SOURCES csv_model.c)
 sleet_suite(times)
 sleet_suite(cell)
+sleet_suite(points)
 
 add_library(test_reading STATIC reading.c)
 target_link_libraries(test_reading PUBLIC test_support)

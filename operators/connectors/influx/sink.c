@@ -1,0 +1,284 @@
+/* One batch fills while the writer has the other, and input pauses when both are taken. Nothing is
+ * saved: `flush` holds a barrier back until the server has answered for every row before it. */
+#include "address.h"
+#include "writer.h"
+
+#include <sleet/line_protocol.h>
+
+enum { DEFAULT_BATCH_SIZE = 5000, BATCH_BYTES = 4 << 20 };
+#define DEFAULT_DELAY SLEET_MILLIS(100)
+#define RENEW_HOLDS_EVERY SLEET_MILLIS(100)
+
+typedef struct held_batch {
+    influx_batch points;
+    sleet_buffer holds; /* in acked mode, on its tuples */
+} held_batch;
+
+typedef struct influx_sink {
+    size_t batch_size;
+    sleet_duration delay;
+    const sleet_schema *schema;
+    const sleet_point_writer *points;
+    sleet_value *row;     /* scratch */
+    int64_t *number_lead; /* for each field, how many more numbers than texts it has held */
+
+    influx_writer *writer;
+    held_batch filling, writing;
+    sleet_time due; /* when `filling` is written even if it is not full */
+    sleet_time renew_at;
+
+    uint64_t *retries;
+    double *down;
+} influx_sink;
+
+/* Settings */
+
+static void sink_keep_config(void *config, sleet_arena *arena) {
+    sleet_influx_sink_config *kept = config;
+    kept->url = sleet_arena_text(arena, kept->url);
+    kept->measurement = sleet_arena_text(arena, kept->measurement);
+    kept->tags = sleet_arena_fields(arena, kept->tags);
+    kept->token_file = sleet_arena_text(arena, kept->token_file);
+    kept->token_env = sleet_arena_text(arena, kept->token_env);
+    kept->ca_file = sleet_arena_text(arena, kept->ca_file);
+}
+
+static const char *settings_fault(const sleet_influx_sink_config *config) {
+    if (!config || !config->url) return "it needs a `url`";
+    if (config->token_file && config->token_env)
+        return "give `token_file` or `token_env`, not both";
+    if (config->ca_file && strncmp(config->url, "influxs:", strlen("influxs:")) != 0)
+        return "a file of authorities needs an influxs:// URL";
+    if (config->timeout < 0) return "`timeout` must be positive";
+    if (config->delay < SLEET_NO_TIME || config->retry_for < SLEET_NO_TIME)
+        return "`delay` and `retry_for` must be positive, or SLEET_NO_TIME";
+    return NULL;
+}
+
+static sleet_status sink_declare(sleet_context *ctx) {
+    const sleet_influx_sink_config *config = sleet_config(ctx);
+    const char *fault = settings_fault(config);
+    if (fault) return sleet_fail(ctx, SLEET_ERR_INVALID, "%s", fault);
+    influx_address address;
+    const sleet_point_writer *points;
+    SLEET_TRY(influx_address_parse(config->url, sleet_context_arena(ctx), &address,
+                                   sleet_context_error(ctx)));
+    SLEET_TRY(sleet_point_writer_new(ctx, config->measurement, config->tags, &points));
+    return sleet_declare_caveat(ctx, "at least once: points since the last checkpoint are sent "
+                                     "again after a restart, and overwrite themselves");
+}
+
+static sleet_status sink_open(sleet_context *ctx) {
+    influx_sink *self = sleet_state(ctx);
+    const sleet_influx_sink_config *config = sleet_config(ctx);
+    sleet_arena *arena = sleet_context_arena(ctx);
+    self->batch_size = config->batch_size ? config->batch_size : DEFAULT_BATCH_SIZE;
+    self->delay = sleet_duration_or(config->delay, DEFAULT_DELAY);
+    self->schema = sleet_input_schema(ctx, 0);
+    const size_t width = self->schema->fields->count;
+    self->row = sleet_arena_alloc(arena, width, sizeof *self->row);
+    self->number_lead = sleet_arena_alloc(arena, width, sizeof *self->number_lead);
+    if (arena->exhausted) return SLEET_ERR_MEMORY;
+    SLEET_TRY(sleet_point_writer_new(ctx, config->measurement, config->tags, &self->points));
+    SLEET_TRY(sleet_counter(ctx, "retries", &self->retries));
+    SLEET_TRY(sleet_gauge(ctx, "store_down", SLEET_GAUGE_MAX, &self->down));
+    return influx_writer_new(ctx, config, &self->writer);
+}
+
+static void release_batch(held_batch *batch) {
+    sleet_buffer_release(&batch->points.lines);
+    sleet_buffer_release(&batch->points.refused);
+    sleet_buffer_release(&batch->holds);
+}
+
+static void sink_close(sleet_context *ctx) {
+    influx_sink *self = sleet_state(ctx);
+    influx_writer_free(self->writer);
+    release_batch(&self->filling);
+    release_batch(&self->writing);
+}
+
+/* The writer's results */
+
+static size_t hold_count(const held_batch *batch) {
+    return batch->holds.size / sizeof(sleet_hold *);
+}
+
+static sleet_hold *hold_at(const held_batch *batch, size_t index) {
+    return ((sleet_hold *const *)batch->holds.data)[index];
+}
+
+static sleet_status set_refused_aside(sleet_context *ctx, const sleet_buffer *refused) {
+    for (size_t done = 0; done < refused->size;) {
+        const char *cause = refused->data + done, *line = cause + strlen(cause) + 1;
+        const char *end = rawmemchr(line, '\n');
+        sleet_error detail;
+        sleet_error_set(&detail, SLEET_NACK, "the server refused it: %s", cause);
+        SLEET_TRY(sleet_set_aside(ctx, &(sleet_reject){.reason = SLEET_FAILED,
+                                                       .detail = detail.message,
+                                                       .text = {line, (size_t)(end - line)}}));
+        done = (size_t)(end + 1 - refused->data);
+    }
+    return SLEET_OK;
+}
+
+/* A refused point is acked too: it would be refused again at every replay. */
+static sleet_status collect(sleet_context *ctx, influx_sink *self) {
+    held_batch *batch = &self->writing;
+    if (!batch->points.count) return SLEET_OK;
+    sleet_pool_activity activity;
+    const sleet_status status =
+        influx_writer_poll(self->writer, &activity, sleet_context_error(ctx));
+    *self->retries += activity.retries;
+    *self->down = activity.down;
+    if (status != SLEET_OK) return status == SLEET_AGAIN ? SLEET_OK : status;
+
+    SLEET_TRY(set_refused_aside(ctx, &batch->points.refused));
+    for (size_t i = 0; i < hold_count(batch); i++)
+        SLEET_TRY(sleet_hold_ack(ctx, hold_at(batch, i)));
+    batch->points.count = batch->points.lines.size = batch->points.refused.size = 0;
+    batch->holds.size = 0;
+    return SLEET_OK;
+}
+
+/* Scheduling */
+
+static bool is_full(const influx_sink *self) {
+    const influx_batch *points = &self->filling.points;
+    return points->count >= self->batch_size || points->lines.size >= BATCH_BYTES;
+}
+
+static bool could_write(const influx_sink *self) {
+    return self->filling.points.count && !self->writing.points.count;
+}
+
+static void write_batch(influx_sink *self) {
+    const held_batch spare = self->writing;
+    self->writing = self->filling;
+    self->filling = spare;
+    influx_writer_submit(self->writer, &self->writing.points);
+}
+
+/* Waiting for the server is no reason to replay. Returns the time until it is next needed. */
+static sleet_duration renew_holds(sleet_context *ctx, influx_sink *self, sleet_time now) {
+    if (!hold_count(&self->filling) && !hold_count(&self->writing)) return SLEET_FOREVER;
+    if (now < self->renew_at) return self->renew_at - now;
+    for (size_t i = 0; i < hold_count(&self->filling); i++)
+        sleet_hold_reset_timeout(ctx, hold_at(&self->filling, i));
+    for (size_t i = 0; i < hold_count(&self->writing); i++)
+        sleet_hold_reset_timeout(ctx, hold_at(&self->writing, i));
+    self->renew_at = sleet_time_add(now, RENEW_HOLDS_EVERY);
+    return RENEW_HOLDS_EVERY;
+}
+
+static sleet_status sink_advance(sleet_context *ctx) {
+    influx_sink *self = sleet_state(ctx);
+    SLEET_TRY(collect(ctx, self));
+    const sleet_time now = sleet_monotonic_time(ctx);
+    if (could_write(self) && (is_full(self) || now >= self->due)) write_batch(self);
+    sleet_input_pause(ctx, is_full(self));
+
+    const sleet_duration renew_in = renew_holds(ctx, self, now);
+    const sleet_duration write_in = could_write(self) ? self->due - now : SLEET_FOREVER;
+    sleet_timer_set(ctx, write_in < renew_in ? write_in : renew_in);
+    return SLEET_OK;
+}
+
+static sleet_status sink_flush(sleet_context *ctx) {
+    influx_sink *self = sleet_state(ctx);
+    self->due = SLEET_TIME_MIN;
+    SLEET_TRY(sink_advance(ctx));
+    return self->writing.points.count ? SLEET_AGAIN : SLEET_OK;
+}
+
+/* Input. Text such as "ERR" in a field of numbers must not reach the server: InfluxDB would refuse
+ * the whole point, or make the field one of text, and VictoriaMetrics would store a reading of 0.
+ * A field is one of numbers unless it has held more texts than numbers. */
+
+/* Returns whether the batch has such text. */
+static bool count_types(influx_sink *self, const sleet_batch *in) {
+    bool has_stray_text = false;
+    for (size_t i = 0; i < in->width; i++) {
+        if (!sleet_point_writer_is_field(self->points, i)) continue;
+        const uint8_t *types = sleet_batch_column(in, i).types;
+        int64_t numbers = 0, texts = 0;
+        for (size_t row = 0; row < in->count; row++) {
+            numbers += types[row] >= SLEET_I64 && types[row] <= SLEET_F64;
+            texts += types[row] == SLEET_STRING;
+        }
+        self->number_lead[i] += numbers - texts;
+        has_stray_text |= texts && self->number_lead[i] >= 0;
+    }
+    return has_stray_text;
+}
+
+static bool is_stray_text(const influx_sink *self, size_t field) {
+    return self->row[field].type == SLEET_STRING && self->number_lead[field] >= 0 &&
+           sleet_point_writer_is_field(self->points, field);
+}
+
+static sleet_status take_out_stray_text(sleet_context *ctx, influx_sink *self) {
+    const sleet_fields *fields = self->schema->fields;
+    size_t first = 0;
+    while (first < fields->count && !is_stray_text(self, first)) first++;
+    if (first == fields->count) return SLEET_OK;
+
+    sleet_error detail;
+    sleet_error_set(&detail, SLEET_NACK,
+                    "\"%s\" holds numbers, so its text is left out; the rest of the row is sent",
+                    fields->names[first]);
+    SLEET_TRY(sleet_set_aside(ctx, &(sleet_reject){.reason = SLEET_FAILED,
+                                                   .detail = detail.message,
+                                                   .schema = self->schema,
+                                                   .values = self->row}));
+    for (size_t i = first; i < fields->count; i++)
+        if (is_stray_text(self, i)) self->row[i] = sleet_null();
+    return SLEET_OK;
+}
+
+static sleet_status add_points(sleet_context *ctx, influx_sink *self, const sleet_batch *in) {
+    influx_batch *points = &self->filling.points;
+    const bool has_stray_text = count_types(self, in);
+    for (size_t row = 0; row < in->count; row++) {
+        sleet_batch_row(in, row, self->row);
+        if (has_stray_text) SLEET_TRY(take_out_stray_text(ctx, self));
+        const size_t size_before = points->lines.size;
+        SLEET_TRY(sleet_point_write(self->points, self->row, &points->lines));
+        points->count += points->lines.size > size_before;
+    }
+    return SLEET_OK;
+}
+
+/* A tracked tuple comes alone. */
+static sleet_status hold_if_tracked(sleet_context *ctx, influx_sink *self, const sleet_batch *in) {
+    const sleet_tuple *tuple = sleet_input_tuple(ctx, in, 0);
+    if (!tuple->id) return SLEET_OK;
+    sleet_hold *hold;
+    SLEET_TRY(sleet_hold_take(ctx, tuple, &hold));
+    return sleet_buffer_append(&self->filling.holds, &hold, sizeof(sleet_hold *));
+}
+
+static sleet_status sink_process(sleet_context *ctx, sleet_batch *in) {
+    influx_sink *self = sleet_state(ctx);
+    const size_t count_before = self->filling.points.count;
+    SLEET_TRY(add_points(ctx, self, in));
+    if (self->filling.points.count == count_before) return SLEET_OK;
+    if (sleet_job_mode(ctx) == SLEET_ACKED) SLEET_TRY(hold_if_tracked(ctx, self, in));
+
+    if (!count_before) self->due = sleet_time_add(sleet_monotonic_time(ctx), self->delay);
+    return !count_before || is_full(self) ? sink_advance(ctx) : SLEET_OK;
+}
+
+const sleet_operator sleet_influx_sink_operator = {
+    .name = "influx_sink",
+    .config_size = sizeof(sleet_influx_sink_config),
+    .keep_config = sink_keep_config,
+    .declare = sink_declare,
+    .state_size = sizeof(influx_sink),
+    .open = sink_open,
+    .close = sink_close,
+    .process_columns = sink_process,
+    .flush = sink_flush,
+    .timer = sink_advance,
+    .wake = sink_advance,
+};
