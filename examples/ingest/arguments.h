@@ -29,7 +29,7 @@ typedef struct series {
     choice format, time_unit, date_order, decimal;
     char delimiter;
     sleet_duration max_future;
-    size_t record_bytes_max;
+    size_t record_bytes_max, sort_memory;
     bool follow;
 
     bool arrival_time, skip_retained;

@@ -175,17 +175,19 @@ sleet_status connector_add_source(sleet_builder *builder, sleet_component compon
     /* With a clock for each device, a file's own watermark says nothing, and would only make Dedup
      * forget times that the next device has yet to reach. */
     const bool has_watermark = args->clock == CLOCK_OF_STREAM || series_is_live(source);
+    const sleet_duration lateness =
+        args->lateness || !series_is_live(source) ? args->lateness : SLEET_SECONDS(5);
     const sleet_file_spout_config file = {
         .path = source->source,
         .format = format,
         .rules = *rules,
-        .lateness =
-            has_watermark ? (args->lateness ? args->lateness : SLEET_SECONDS(5)) : SLEET_FOREVER,
+        .lateness = has_watermark || !lateness ? lateness : SLEET_FOREVER,
         .descending = args->descending,
         .follow = source->follow,
         .delimiter = source->delimiter,
         .encoding = source->encoding,
         .record_bytes_max = source->record_bytes_max,
+        .sort_bytes_max = source->sort_memory,
     };
     component.idle_after = args->idle_after;
     if (kind == CONNECTOR_FILE) return add(builder, component, spout, &file);

@@ -33,6 +33,8 @@ const flag flags[] = {
     {0, "--encoding", "NAME", EACH(TEXT, encoding), "such as windows-1252 (UTF-8)"},
     {0, "--max-record-bytes", "SIZE", EACH(BYTES, record_bytes_max),
      "a longer record is malformed (1M)"},
+    {0, "--sort-memory", "SIZE", EACH(BYTES, sort_memory),
+     "a file further out of order is sorted on disk (32M)"},
     {0, "--follow", "", EACH(SWITCH, follow), "wait for more at the end of the file"},
 
     {"Messages: for all series or for one, in the same way",
@@ -62,7 +64,7 @@ const flag flags[] = {
      "late readings (rejected only under --lateness)"},
     {0, "--clock", "stream|device", GLOBAL(CHOICE, clock),
      "whose newest reading lateness counts from (stream)"},
-    {0, "--descending", "", GLOBAL(SWITCH, descending), "the files are newest first"},
+    {0, "--descending", "", GLOBAL(SWITCH, descending), "time runs from the newest reading to the oldest"},
     {0, "--idle-after", "TIME", GLOBAL(PERIOD, idle_after),
      "a pipe or live series this long silent holds no row back (10s)"},
     {0, "--max-wait", "TIME", GLOBAL(PERIOD, max_wait),

@@ -3,5 +3,5 @@ target_sources(sleet PRIVATE
   csv/csv.c csv/header.c
   influx/point_writer.c
   msgpack/msgpack.c
-  time/date.c time/times.c time/zone.c)
+  time/date.c time/repeats.c time/times.c time/zone.c)
 add_subdirectory(json)

@@ -126,7 +126,7 @@ static void convert_times(column_converter *c, column col) {
         sleet_time time;
         const bool sound =
             !times_parse(text, &reader->times, &seen, &time) && time <= reader->horizon;
-        if (!sound) c->doubtful[col.row] = true;
+        if (!sound || seen.other_pass) c->doubtful[col.row] = true;
         doubt_if_changed(c, &seen, col.row);
         col.out.words[col.row] = (uint64_t)seen.previous;
         step_down(&col);
@@ -173,7 +173,9 @@ sleet_status columns_convert(column_converter *c, cell_table table) {
     c->on_track = true;
     c->faults = 0;
     memset(c->doubtful, false, table.rows);
+    const bool times_only = reader->diversion.times_only && !reader->sniffing;
     for (size_t i = 0; i < reader->count; i++) {
+        if (times_only && i != reader->time_field) continue;
         const column col = {&table.cells[table.places[i]], table.width, 0, table.rows,
                             sleet_batch_column(&c->batch, i)};
         switch (reader->fields[i].kind) {
@@ -211,6 +213,7 @@ static sleet_status convert_row(column_converter *c, size_t row, const char **fa
     c->on_track = seen->shown == c->assumed && seen->previous == time_after(c, row);
     c->doubtful[row] = *fault != NULL;
     c->faults += *fault != NULL;
+    if (!*fault) SLEET_TRY(reader_settle_pass(reader));
     for (size_t i = 0; i < reader->count && !*fault; i++)
         SLEET_TRY(
             sleet_batch_set(&c->batch, sleet_batch_column(&c->batch, i), row, reader->values[i]));
@@ -255,14 +258,18 @@ static void observe_times(const sleet_record_reader *reader, sleet_batch *batch)
     *reader->source = source;
 }
 
+static sleet_status hand_on(sleet_record_reader *reader, sleet_batch *batch) {
+    const row_diversion *diversion = &reader->diversion;
+    if (reader->empty_count && !diversion->times_only) note_values(reader, batch);
+    if (diversion->take) return diversion->take(diversion->state, batch);
+    if (reader->time_field != SLEET_NO_FIELD) observe_times(reader, batch);
+    *reader->read += batch->count;
+    return sleet_emit_columns(reader->ctx, batch);
+}
+
 sleet_status columns_emit(column_converter *c) {
     sleet_record_reader *reader = c->reader;
     if (c->faults) drop_malformed_rows(c);
-    if (c->batch.count && !reader->sniffing) {
-        if (reader->empty_count) note_values(reader, &c->batch);
-        if (reader->time_field != SLEET_NO_FIELD) observe_times(reader, &c->batch);
-        *reader->read += c->batch.count;
-        SLEET_TRY(sleet_emit_columns(reader->ctx, &c->batch));
-    }
+    if (c->batch.count && !reader->sniffing) SLEET_TRY(hand_on(reader, &c->batch));
     return start_batch(c);
 }

@@ -3,9 +3,9 @@
  *
  * A cell's meaning may depend on the cells before it, through the source's dialect. So the columns
  * are converted on the assumption that the dialect stays as it is, and a row is put in doubt if one
- * of its cells is faulty or would change the dialect. Those few rows, and any for which the
- * assumption has turned out wrong, then go through reader_convert in order. The result is what
- * reader_convert would give for every row. */
+ * of its cells is faulty or would change the dialect, or if its time is in a repeated hour. Those
+ * few rows, and any for which the assumption has turned out wrong, then go through reader_convert
+ * in order. The result is what reader_convert would give for every row. */
 #ifndef FORMAT_COLUMNS_H
 #define FORMAT_COLUMNS_H
 

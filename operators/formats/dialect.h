@@ -27,7 +27,11 @@ typedef struct known_day {
 typedef struct dialect {
     unsigned shown;
     sleet_time previous; /* the last time read, or SLEET_TIME_MIN */
-    known_day day;       /* only saves work, so checkpoints leave it out */
+
+    /* If the clocks showed the last time twice, how far off its other pass is; otherwise 0. */
+    sleet_duration other_pass;
+
+    known_day day; /* only saves work, so checkpoints leave it out */
 } dialect;
 
 #endif

@@ -90,6 +90,7 @@ void sleet_record_reader_free(sleet_record_reader *reader) {
     for (size_t i = 0; reader->fields && i < reader->column_count; i++)
         sleet_buffer_release(&reader->fields[i].held);
     sleet_buffer_release(&reader->walk.path);
+    sleet_batch_release(&reader->diverted);
     zone_release(&reader->times.zone);
     free(reader->format_state);
     free(reader->missing_numbers);
@@ -98,9 +99,13 @@ void sleet_record_reader_free(sleet_record_reader *reader) {
     free(reader);
 }
 
-void reader_begin(sleet_record_reader *reader, record_source *source, sleet_time now, bool live) {
+sleet_time reader_horizon(const sleet_record_reader *reader, sleet_time now, bool live) {
     const sleet_duration usual = live ? SLEET_MINUTES(5) : SLEET_HOURS(24);
-    reader->horizon = sleet_time_add(now, sleet_duration_or(reader->rules->max_future, usual));
+    return sleet_time_add(now, sleet_duration_or(reader->rules->max_future, usual));
+}
+
+void reader_begin(sleet_record_reader *reader, record_source *source, sleet_time now, bool live) {
+    reader->horizon = reader_horizon(reader, now, live);
     reader->source = source;
 }
 
@@ -204,6 +209,34 @@ const char *reader_convert(sleet_record_reader *reader) {
     return detail;
 }
 
+/* The text fields name the device. Without any, one of several other fields might, so only a lone
+ * value is taken for one device's. */
+static bool find_device(const sleet_record_reader *reader, uint64_t *device) {
+    *device = 0;
+    for (size_t i = 0; i < reader->count; i++)
+        if (reader->fields[i].kind == FIELD_TEXT)
+            *device = sleet_values_hash(SLEET_VALUES(sleet_u64(*device), reader->values[i]));
+    return sleet_fields_count(reader->rules->text) || reader->count <= 2;
+}
+
+sleet_status reader_settle_pass(sleet_record_reader *reader) {
+    record_source *source = reader->source;
+    uint64_t device;
+    if (!source->dialect.other_pass || !source->is_file || reader->sniffing ||
+        !find_device(reader, &device))
+        return SLEET_OK;
+    sleet_value *stamp = &reader->values[reader->time_field];
+    sleet_time time = stamp->time;
+    const sleet_time other = time + source->dialect.other_pass;
+    stamp->time = (other < time) != reader->times.descending ? other : time;
+    /* For a pass that looks for the least times, the earlier of the two will do. */
+    if (reader->diversion.times_only) return SLEET_OK;
+    const uint64_t reading = sleet_values_hash((sleet_values){reader->values, reader->count});
+    SLEET_TRY(repeats_settle(&source->repeats, device, reading, other, &time));
+    stamp->time = time;
+    return SLEET_OK;
+}
+
 /* Handing on */
 
 void reader_note_value(sleet_record_reader *reader, size_t index) {
@@ -213,12 +246,20 @@ void reader_note_value(sleet_record_reader *reader, size_t index) {
     reader->empty_count--;
 }
 
+static sleet_status divert(sleet_record_reader *reader) {
+    SLEET_TRY(sleet_batch_start(&reader->diverted, reader->count, 1));
+    SLEET_TRY(sleet_batch_append(&reader->diverted, reader->values, 0));
+    return reader->diversion.take(reader->diversion.state, &reader->diverted);
+}
+
 sleet_status reader_emit(sleet_record_reader *reader) {
     if (reader->sniffing) return SLEET_OK;
+    SLEET_TRY(reader_settle_pass(reader));
     const sleet_value *values = reader->values;
     for (size_t i = 0; i < reader->count && reader->empty_count; i++)
         if (reader->fields[i].has_values && values[i].type != SLEET_NULL)
             reader_note_value(reader, i);
+    if (reader->diversion.take) return divert(reader);
     sleet_emit_options options = {0};
     if (reader->time_field != SLEET_NO_FIELD)
         options.late_by = source_observe(reader->source, values[reader->time_field].time,
@@ -228,7 +269,8 @@ sleet_status reader_emit(sleet_record_reader *reader) {
 }
 
 sleet_status reader_reject(sleet_record_reader *reader, const char *detail) {
-    if (reader->sniffing) return SLEET_OK;
+    if (reader->sniffing || reader->diversion.times_only) return SLEET_OK;
+    if (reader->source->rejects++ < reader->source->rejects_to_skip) return SLEET_OK;
     ++*reader->read;
     return sleet_set_aside(reader->ctx, &(sleet_reject){.reason = SLEET_MALFORMED,
                                                         .detail = detail,

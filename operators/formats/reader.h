@@ -4,8 +4,10 @@
 #define FORMAT_READER_H
 
 #include "dialect.h"
+#include "operators/formats/time/repeats.h"
 #include "operators/formats/time/times.h"
 
+#include <sleet/batch.h>
 #include <sleet/text.h>
 
 enum { READER_DEPTH_MAX = 32, READER_EXCERPT_BYTES = 256 };
@@ -16,6 +18,10 @@ typedef struct record_source {
     dialect dialect;
     sleet_event_clock clock;
     sleet_time newest;
+    bool is_file;
+    repeats repeats;          /* of a file */
+    uint64_t rejects;         /* the malformed records that have been met */
+    uint64_t rejects_to_skip; /* the first so many were set aside when it was read before */
 } record_source;
 
 /* Moves the source's clock for a record with this time, and returns how late the record is. */
@@ -60,6 +66,13 @@ typedef struct payload_walk {
     sleet_buffer path; /* of the next value, dotted */
 } payload_walk;
 
+/* Takes the good rows, which are then neither emitted nor counted. All zeros is none. */
+typedef struct row_diversion {
+    sleet_status (*take)(void *state, const sleet_batch *rows);
+    void *state;
+    bool times_only; /* other cells may be left unconverted, and their faults unnoticed */
+} row_diversion;
+
 struct sleet_record_reader {
     sleet_context *ctx;
     const sleet_record_rules *rules;
@@ -72,6 +85,8 @@ struct sleet_record_reader {
     sleet_value *missing_numbers; /* the numbers among the rules' words for a missing value */
     size_t missing_count;
     uint64_t *read;
+    row_diversion diversion;
+    sleet_batch diverted; /* one row, of a format that gives them one by one */
 
     /* Where the record in hand comes from. */
     record_source *source;
@@ -90,6 +105,13 @@ struct sleet_record_reader {
 /* What the input calls each field, and then any date column. NULL if memory is out. */
 const sleet_fields *reader_columns(sleet_context *ctx, const sleet_record_rules *rules);
 
+/* sleet_record_declare, for a stream that has all but its fields and its time filled in. */
+sleet_status reader_declare(sleet_context *ctx, const sleet_record_rules *rules,
+                            sleet_stream stream);
+
+/* The latest time that a record may have if it arrives at `now`. */
+sleet_time reader_horizon(const sleet_record_reader *reader, sleet_time now, bool live);
+
 /* The records that follow come from `source`, and arrived at `now`. */
 void reader_begin(sleet_record_reader *reader, record_source *source, sleet_time now, bool live);
 
@@ -100,6 +122,10 @@ const char *reader_convert(sleet_record_reader *reader);
  * column of its own before the time of day, and the second converts one value. */
 const char *reader_join_date(sleet_record_reader *reader);
 const char *reader_convert_cell(sleet_record_reader *reader, size_t index);
+
+/* After reader_convert: moves a file's time in the hour that daylight saving repeats to the other
+ * pass, if its device has had a reading in this one. */
+sleet_status reader_settle_pass(sleet_record_reader *reader);
 
 /* Whether a number is among the rules' words for a missing value. */
 bool reader_is_missing(const sleet_record_reader *reader, sleet_value number);

@@ -98,12 +98,17 @@ static sleet_status declare_settings(sleet_context *ctx, const sleet_record_rule
                                                          : "as shown");
 }
 
-sleet_status sleet_record_declare(sleet_context *ctx, const sleet_record_rules *rules,
-                                  bool descending) {
+sleet_status reader_declare(sleet_context *ctx, const sleet_record_rules *rules,
+                            sleet_stream stream) {
     SLEET_TRY(check_names(ctx, rules));
     SLEET_TRY(check_dialect(ctx, rules));
     SLEET_TRY(declare_settings(ctx, rules));
-    return sleet_declare_stream(
-        ctx,
-        &(sleet_stream){.fields = rules->fields, .time = rules->time, .descending = descending});
+    stream.fields = rules->fields;
+    stream.time = rules->time;
+    return sleet_declare_stream(ctx, &stream);
+}
+
+sleet_status sleet_record_declare(sleet_context *ctx, const sleet_record_rules *rules,
+                                  bool descending) {
+    return reader_declare(ctx, rules, (sleet_stream){.descending = descending});
 }

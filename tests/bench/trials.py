@@ -36,6 +36,7 @@ class Shape(NamedTuple):
     devices: int
     seconds: int
     traits: tuple = ()
+    shuffled: bool = False
 
 
 SHAPES = {
@@ -46,8 +47,16 @@ SHAPES = {
     "tiny": Shape(10, 4),
     "plain": Shape(10_000, 360),
     **{trait: Shape(10_000, 360, (trait,)) for trait in [*TRAITS, "fleet"]},
+    "shuffled": Shape(10_000, 360, shuffled=True),
+    "longer shuffled": Shape(10_000, 3600, shuffled=True),
     "longer fleet": Shape(10_000, 3600, ("fleet",)),
 }
+
+
+def shuffle_lines(path):
+    """Keeps the header first. The file's own bytes are the source of chance, so it is repeatable."""
+    script = '{ head -1 "$0"; tail -n +2 "$0" | shuf --random-source="$0"; } > "$0.new"'
+    subprocess.run(["sh", "-ec", script + '; mv "$0.new" "$0"', path], check=True)
 
 
 class Bench:
@@ -69,12 +78,16 @@ class Bench:
 
     def inputs(self, shape):
         """The shape's folder. Its counts are written last, so a folder that has them is whole."""
-        devices, seconds, traits = SHAPES[shape]
+        devices, seconds, traits, shuffled = SHAPES[shape]
         if shape != "tiny":
             devices = max(1, round(devices * self.scale))
-        folder = self.inputs_folder / "-".join([f"{devices}x{seconds}", *traits])
+        name = "-".join([f"{devices}x{seconds}", *traits]) + ("-shuffled" if shuffled else "")
+        folder = self.inputs_folder / name
         if not (folder / "counts.json").exists():
             counts = self.workload("gen", folder, devices, seconds, 1, *traits)
+            if shuffled:
+                for series in SERIES:
+                    shuffle_lines(folder / f"{series}.csv")
             (folder / "counts.json").write_text(counts)
         return folder
 
@@ -274,6 +287,9 @@ TRIALS = {
     "reference.c": lambda bench: bench.by_hand("reference.c", "plain"),
     "release": Bench.released,
     "plain": lambda bench: bench.ingest(*LATENESS, shape="plain"),
+    "any order": lambda bench: bench.ingest(shape="plain"),
+    "shuffled": lambda bench: bench.ingest(shape="shuffled"),
+    "longer shuffled": lambda bench: bench.ingest(shape="longer shuffled"),
     **{trait: trait_alone(trait) for trait in TRAITS},
     "fill": lambda bench: bench.ingest(*LATENESS, "--fill", "previous", shape="plain"),
     "rejects": Bench.with_rejects,
@@ -293,4 +309,4 @@ TRIALS = {
 }
 
 # These are slow, and only their memory is judged, which hardly varies between runs.
-FIRST_ROUND_ONLY = {"longer fleet"}
+FIRST_ROUND_ONLY = {"longer fleet", "longer shuffled"}

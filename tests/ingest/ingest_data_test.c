@@ -69,11 +69,15 @@ static void nab_traffic_joins(void) {
 
 static void nab_clock_steps_back(void) {
     link_data("nab");
-    const process *job = ingest_ok(MACHINE);
+    const process *job = ingest_ok(MACHINE " --lateness 5s");
     CHECK_INT(summary("read"), 22695);
     CHECK_INT(summary("late"), 11);
     CHECK_INT(summary("overwritten"), 1);
     CHECK_CONTAINS(process_err(job), "--lateness 55m would keep them");
+
+    ingest_ok(MACHINE);
+    CHECK_INT(summary("late"), 0);
+    CHECK_INT(summary("overwritten"), 12);
 
     ingest_ok(MACHINE " --lateness 55m");
     CHECK_INT(summary("late"), 0);

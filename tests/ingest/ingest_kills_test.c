@@ -1,7 +1,7 @@
 /* Kills workers and the supervisor at random moments, and requires the output of an undisturbed
  * run.
  *
- *   SLEET_KILLS                    how many (12)
+ *   SLEET_KILLS                    how many (12, and 4 for each other order)
  *   SLEET_DEVICES, SLEET_SECONDS   the size of the workload (200, 300; in full 10000, 1080)
  *   SLEET_CHECKPOINT_EVERY         (20ms)
  *   SLEET_SEED                     picks the victims and the moments (1) */
@@ -15,7 +15,8 @@
 #include <sys/inotify.h>
 #include <unistd.h>
 
-#define EXACT_JOB REFERENCE_JOB " --dedup exact --rejects rejects.jsonl"
+/* The first flag sends all but the generated order through runs on disk. */
+#define EXACT_JOB "--sort-memory 1M " REFERENCE_JOB " --dedup exact --rejects rejects.jsonl"
 #define PATIENCE SLEET_MINUTES(2)
 
 enum { WORKERS_MAX = 3 };
@@ -115,15 +116,16 @@ static void run_disturbed(const result *expected, uint64_t kills, tally *killed)
     CHECK(got.rejects_hash == expected->rejects_hash);
 }
 
-static void kills_change_no_row_reject_or_count(void) {
+static void check_kills(reference_order order, const char *usual_kills) {
     const reference workload = reference_make(number_setting("SLEET_DEVICES", "200"),
                                               number_setting("SLEET_SECONDS", "300"));
+    reference_reorder(order);
     CHECK_EXIT(ingest(EXACT_JOB), 0);
     reference_check_exact(workload);
     const result expected = take_result();
 
     random_seed(number_setting("SLEET_SEED", "1"));
-    const uint64_t kills = number_setting("SLEET_KILLS", "12");
+    const uint64_t kills = number_setting("SLEET_KILLS", usual_kills);
     tally killed = {0};
     /* A fast machine may finish the job before all kills are made; the rest go to another run. */
     for (uint64_t runs = 0; killed.workers + killed.supervisors < kills; runs++) {
@@ -135,7 +137,19 @@ static void kills_change_no_row_reject_or_count(void) {
            killed.workers, killed.supervisors, killed.in_checkpoint);
 }
 
+static void kills_change_no_row_reject_or_count(void) {
+    check_kills(REFERENCE_AS_GENERATED, "12");
+}
+
+static void kills_change_nothing_in_files_that_are_sorted(void) {
+    for (reference_order order = REFERENCE_BY_DEVICE; order < REFERENCE_ORDER_COUNT; order++)
+        check_kills(order, "4");
+}
+
 int main(int argc, char **argv) {
-    static const test_case cases[] = {TEST(kills_change_no_row_reject_or_count)};
+    static const test_case cases[] = {
+        TEST(kills_change_no_row_reject_or_count),
+        TEST(kills_change_nothing_in_files_that_are_sorted),
+    };
     return RUN_SUITE("ingest_kills", cases, argc, argv);
 }

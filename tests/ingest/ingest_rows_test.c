@@ -79,7 +79,8 @@ static void every_reading_is_accounted_for(void) {
     scratch_file("a.csv", HEADER "p1,100,1\np1,100,1\np1,101,2\np1,101,3\np1,soon,4\np1,88,5\n"
                                  "p1,102,6\n");
     scratch_file("b.csv", HEADER "p1,100,7\np1,101,8\n");
-    const char *account = process_err(ingest_ok(TWO "--join inner --rejects rejects.jsonl"));
+    const char *account =
+        process_err(ingest_ok(TWO "--lateness 5s --join inner --rejects rejects.jsonl"));
     CHECK_CONTAINS(account, "read 9: used 4, duplicates 1, late 1, malformed 1, overwritten 1, "
                             "unmatched 1; rows 2, restarts 0\n");
     CHECK_INT(summary("used"), 4);
@@ -112,10 +113,12 @@ static void a_file_sorted_by_device(void) {
     scratch_file("b.csv", text.data);
     sleet_buffer_release(&text);
 
-    CHECK_CONTAINS(process_err(ingest_ok(TWO "--workers 2")), "--clock device");
+    CHECK_CONTAINS(process_err(ingest_ok(TWO "--workers 2 --lateness 5s")), "--clock device");
     CHECK(summary("late") > 0);
 
-    CHECK(!strstr(process_err(ingest_ok(TWO "--workers 2 --clock device --dedup exact")), "late:"));
+    CHECK(!strstr(
+        process_err(ingest_ok(TWO "--workers 2 --lateness 5s --clock device --dedup exact")),
+        "late:"));
     CHECK_INT(summary("used"), 2 * DEVICES * READINGS);
     CHECK_INT(summary("duplicates"), 2 * DEVICES * READINGS / 100);
     CHECK_INT(summary("rows"), DEVICES * READINGS);
@@ -129,7 +132,7 @@ static void a_file_that_a_glob_matches_twice_is_read_once(void) {
 
 static void files_that_are_newest_first(void) {
     scratch_file("a.csv", HEADER "p1,300,3\np1,200,2\np1,100,1\n");
-    CHECK_CONTAINS(process_err(ingest_ok("--series a=a.csv")), "--descending suits");
+    CHECK_CONTAINS(process_err(ingest_ok("--series a=a.csv --lateness 5s")), "--descending suits");
     ingest_ok("--series a=a.csv --lateness forever --out-time s");
     CHECK_TEXT(contents("out.csv"), "device,ts,a\np1,100,1\np1,200,2\np1,300,3\n");
     ingest_ok("--series a=a.csv --descending --out-time s");

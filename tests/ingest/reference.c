@@ -23,6 +23,24 @@ reference reference_make_fleet(uint64_t devices, uint64_t seconds) {
     return make(devices, seconds, "fleet");
 }
 
+void reference_reorder(reference_order order) {
+    static const char *const filters[] = {
+        [REFERENCE_AS_GENERATED] = "cat",
+        [REFERENCE_BY_DEVICE] = "sort -s -t, -k1,1",
+        [REFERENCE_NEWEST_FIRST] = "sort -s -t, -k2,2r",
+        [REFERENCE_SHUFFLED] = "shuf --random-source=$file",
+    };
+    const char *script = scratch_printf("for file in *.csv; do\n"
+                                        "    { head -1 $file; tail -n +2 $file | %s; } > next\n"
+                                        "    mv next $file\n"
+                                        "done",
+                                        filters[order]);
+    CHECK_EXIT(process_run(&(process_config){.argv = ARGS("sh", "-ec", script),
+                                             .env = ARGS("LC_ALL=C"),
+                                             .folder = scratch_path("in")}),
+               0);
+}
+
 void reference_check_rows(uint64_t may_be_lost) {
     const process *checked =
         RUN(WORKLOAD, "check", scratch_path("in"), scratch_path("out.csv"), decimal(may_be_lost));

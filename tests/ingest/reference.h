@@ -18,6 +18,17 @@ reference reference_make(uint64_t devices, uint64_t seconds);
 /* The same with every habit of real devices, such as jitter, wrong clocks and outages. */
 reference reference_make_fleet(uint64_t devices, uint64_t seconds);
 
+typedef enum reference_order {
+    REFERENCE_AS_GENERATED,
+    REFERENCE_BY_DEVICE,
+    REFERENCE_NEWEST_FIRST,
+    REFERENCE_SHUFFLED,
+    REFERENCE_ORDER_COUNT,
+} reference_order;
+
+/* Rewrites the input's files in this order. The first leaves them as they are. */
+void reference_reorder(reference_order order);
+
 /* Checks out.csv, which may lack this many readings. */
 void reference_check_rows(uint64_t may_be_lost);
 

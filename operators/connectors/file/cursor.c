@@ -10,6 +10,7 @@ enum {
     /* Behind a quote that is never closed, a slow source would take hours to reach the size limit.
      */
     LIVE_RECORD_LINES_MAX = 32,
+    SNIFF_LINES = 500,
 };
 
 static sleet_status prepare(cursor *c) {
@@ -93,6 +94,7 @@ static void begin_records(cursor *c) {
     const sleet_time now = c->kind == INPUT_PIPE ? c->arrived : sleet_wall_time(c->ctx);
     reader_begin(c->records, &c->file->source, now, c->kind != INPUT_FILES);
     c->records->sniffing = !c->file->sniffed;
+    if (c->file->sort.begun) c->records->horizon = c->file->sort.horizon;
 }
 
 static sleet_status end_input(cursor *c) {
@@ -124,4 +126,16 @@ sleet_status cursor_read(cursor *c, uint64_t until) {
         if (b->position.offset >= until && c->file->source.newest != SLEET_TIME_MIN) break;
     }
     return SLEET_OK;
+}
+
+sleet_status cursor_sniff(cursor *c) {
+    input_file *file = c->file;
+    dialect *seen = &file->source.dialect;
+    const sleet_status status = cursor_read(c, UINT64_MAX);
+    const bool more = file->line < SNIFF_LINES || seen->shown & DIALECT_ORDER_OPEN;
+    if (status != SLEET_END && (status != SLEET_OK || more)) return status;
+    file->sniffed = true;
+    file->layout.width = 0;
+    seen->previous = SLEET_TIME_MIN;
+    return cursor_rewind(c);
 }

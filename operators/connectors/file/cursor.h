@@ -17,6 +17,14 @@ typedef struct file_fingerprint {
     uint64_t inode;
 } file_fingerprint;
 
+/* How far the sort of a whole file has come, counted from the file's position. */
+typedef struct sort_progress {
+    bool begun;
+    sleet_time horizon;     /* later times are malformed, however long the sort takes */
+    uint64_t end;           /* the bytes that it covers, once it has read them all; until then 0 */
+    uint64_t rows, rejects; /* that have been emitted */
+} sort_progress;
+
 typedef struct input_file {
     const char *path;
     record_source source;
@@ -28,6 +36,7 @@ typedef struct input_file {
     bool sniffed;    /* it has been searched for cells that settle its dialect */
     bool skipping;   /* the position is inside a line that was too long */
     bool ended;
+    sort_progress sort;
 } input_file;
 
 typedef enum input_kind { INPUT_FILES, INPUT_FOLLOWED, INPUT_PIPE } input_kind;
@@ -70,6 +79,11 @@ void cursor_note(cursor *c);
  * reached `until`. Returns SLEET_OK, SLEET_AGAIN if a live input has no more for now, or SLEET_END.
  */
 sleet_status cursor_read(cursor *c, uint64_t until);
+
+/* Reads ahead without emitting, as far as it takes to learn how the file writes numbers and dates.
+ * So 03/04/2024 on its first line is settled by 13/04/2024 on its last. Call it until the file is
+ * `sniffed`, when the cursor is back at its beginning. */
+sleet_status cursor_sniff(cursor *c);
 
 /* lines.c: takes a line that is no record, or the records that begin within `reach` bytes, and
  * counts them off `budget`. SLEET_AGAIN if the read buffer holds too little to go on. */

@@ -138,8 +138,10 @@ sleet_status disk_fill(cursor *c) {
 
     /* In this order, no byte is missed and none comes from a file that has changed. */
     const bool last_look = !follows || has_successor(c);
+    const uint64_t left = c->file->sort.end ? c->file->sort.end - c->place : UINT64_MAX;
     const ssize_t size =
-        pread(c->fd, read_buffer_room(&c->buffer, c->place), c->block_bytes, (off_t)c->place);
+        pread(c->fd, read_buffer_room(&c->buffer, c->place),
+              left < c->block_bytes ? (size_t)left : c->block_bytes, (off_t)c->place);
     if (size < 0) return cannot_read(c);
     const bool intact = has_fingerprint(c->fd, fingerprint);
     read_buffer_add(&c->buffer, intact ? (size_t)size : 0);

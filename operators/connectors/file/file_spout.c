@@ -1,6 +1,8 @@
-/* The file spout. Its files take turns, and the one that is furthest behind goes next. A turn ends
- * at a fixed offset, so the order of the tuples is the same in every run, restarts included. */
+/* The file spout. Whole files with no stated lateness are left to whole.c. Any others are read in
+ * one pass: they take turns, and the one that is furthest behind goes next. A turn ends at a fixed
+ * offset, so the order of the tuples is the same in every run, restarts included. */
 #include "inputs.h"
+#include "whole.h"
 
 #include <sys/stat.h>
 
@@ -10,11 +12,11 @@ enum {
     ROUND_BYTES = 2 << 20,
     TURN_BYTES_MIN = 4 << 10,
     TURN_OVERRUN_BYTES = 512, /* usually enough for the line that crosses the end of a turn */
-    SNIFF_LINES = 500,
     RECORD_BYTES_MAX = SLEET_TUPLE_BYTES_MAX / 2,
 };
 
 #define LIVE_IDLE_AFTER SLEET_SECONDS(10)
+#define LIVE_REPEATS_KEPT SLEET_HOURS(24)
 
 typedef struct file_spout {
     input_list inputs;
@@ -24,6 +26,7 @@ typedef struct file_spout {
     input_file **waiting; /* a heap of those with more to read; the first has its turn */
     size_t waiting_count;
     uint64_t turn_bytes;
+    whole_reader *whole;             /* NULL for one pass */
     double *read_bytes, *size_bytes; /* gauges; NULL for a live input */
 } file_spout;
 
@@ -54,11 +57,16 @@ static sleet_status check_config(sleet_context *ctx, const sleet_file_spout_conf
     return SLEET_OK;
 }
 
+static bool takes_any_order(const sleet_file_spout_config *config, input_kind kind) {
+    return kind == INPUT_FILES && config->time && !config->lateness;
+}
+
 static sleet_status declare_settings(sleet_context *ctx, const sleet_file_spout_config *config) {
     char lateness[SLEET_TIME_TEXT_MAX] = "none";
     if (config->lateness != SLEET_FOREVER)
         sleet_duration_format(sleet_duration_or(config->lateness, 0), lateness);
-    SLEET_TRY(sleet_declare_setting(ctx, "lateness", "%s", lateness));
+    /* With none stated, a job can go on from a checkpoint that was made with any. */
+    if (config->lateness) SLEET_TRY(sleet_declare_setting(ctx, "lateness", "%s", lateness));
     SLEET_TRY(sleet_declare_setting(ctx, "path", "%s", config->path));
     SLEET_TRY(
         sleet_declare_setting(ctx, "format", "%s", config->format ? config->format->name : "CSV"));
@@ -72,7 +80,9 @@ static sleet_status declare_spout(sleet_context *ctx) {
     input_list inputs;
     SLEET_TRY(inputs_find(ctx, &inputs));
     SLEET_TRY(inputs_find_fields(ctx, &inputs));
-    SLEET_TRY(sleet_record_declare(ctx, &inputs.rules, config->descending));
+    SLEET_TRY(reader_declare(ctx, &inputs.rules,
+                             (sleet_stream){.descending = config->descending,
+                                            .any_order = takes_any_order(config, inputs.kind)}));
     SLEET_TRY(inputs_check_headers(ctx, &inputs));
     SLEET_TRY(declare_settings(ctx, config));
     if (inputs.kind == INPUT_FILES) return SLEET_OK;
@@ -122,27 +132,14 @@ static void advance_watermark(sleet_context *ctx, const file_spout *spout) {
     sleet_watermark_advance(ctx, least);
 }
 
-/* Reads ahead without emitting, as far as it takes to learn how the file writes numbers and dates.
- * So 03/04/2024 on its first line is settled by 13/04/2024 on its last. */
-static sleet_status sniff(cursor *c) {
-    input_file *file = c->file;
-    dialect *seen = &file->source.dialect;
-    const sleet_status status = cursor_read(c, UINT64_MAX);
-    const bool more = file->line < SNIFF_LINES || seen->shown & DIALECT_ORDER_OPEN;
-    if (status != SLEET_END && (status != SLEET_OK || more)) return status;
-    file->sniffed = true;
-    file->layout.width = 0;
-    seen->previous = SLEET_TIME_MIN;
-    return cursor_rewind(c);
-}
-
 static sleet_status read_next(sleet_context *ctx) {
     file_spout *spout = sleet_state(ctx);
     if (spout->waiting_count == 0) return SLEET_END;
+    if (spout->whole) return whole_step(spout->whole);
     cursor *c = spout->cursor;
     input_file *file = spout->waiting[0];
     if (c->file != file) SLEET_TRY(cursor_move(c, file));
-    if (!file->sniffed) return sniff(c);
+    if (!file->sniffed) return cursor_sniff(c);
 
     const uint64_t until = turn_end(spout, file);
     const uint64_t read_before = file->fingerprint.size;
@@ -176,14 +173,19 @@ static sleet_status list_files(sleet_context *ctx, file_spout *spout) {
     uint16_t *cells = sleet_arena_alloc(arena, count, width * sizeof *cells);
     if (arena->exhausted) return SLEET_ERR_MEMORY;
 
+    /* Whole files get their watermarks from the first pass, and not from a clock. */
+    const sleet_duration lateness = takes_any_order(config, inputs->kind)
+                                        ? SLEET_FOREVER
+                                        : sleet_duration_or(config->lateness, 0);
     for (size_t i = 0; i < count; i++) {
         const char *path = inputs->paths.names[i];
         const input_file file = {
             .path = path,
             .source = {.name = strcmp(path, "-") == 0 ? "standard input" : path,
                        .dialect.previous = SLEET_TIME_MIN,
-                       .clock = {sleet_duration_or(config->lateness, 0), SLEET_TIME_MIN},
-                       .newest = SLEET_TIME_MIN},
+                       .clock = {lateness, SLEET_TIME_MIN},
+                       .newest = SLEET_TIME_MIN,
+                       .is_file = true},
             .layout.cells = cells + i * width,
             .rank = SLEET_TIME_MIN,
             /* What a live input holds at some moment is a matter of timing. */
@@ -204,7 +206,8 @@ static sleet_status open_spout(sleet_context *ctx) {
     cursor *c = spout->cursor;
     const size_t share = ROUND_BYTES / inputs->paths.count;
     spout->turn_bytes = share > TURN_BYTES_MIN ? share : TURN_BYTES_MIN;
-    if (spout->turn_bytes + TURN_OVERRUN_BYTES < c->block_bytes)
+    if (spout->turn_bytes + TURN_OVERRUN_BYTES < c->block_bytes &&
+        !takes_any_order(c->config, c->kind))
         c->block_bytes = (size_t)spout->turn_bytes + TURN_OVERRUN_BYTES;
     c->search.columns = reader_columns(ctx, &inputs->rules);
     if (!c->search.columns) return SLEET_ERR_MEMORY;
@@ -226,6 +229,16 @@ static sleet_status measure_files(sleet_context *ctx, file_spout *spout) {
     return SLEET_OK;
 }
 
+static sleet_status refuse_unfinished_sort(sleet_context *ctx, const file_spout *spout) {
+    for (size_t i = 0; i < spout->file_count; i++)
+        if (spout->files[i].sort.begun)
+            return sleet_fail(ctx, SLEET_ERR_STATE,
+                              "%s was being sorted; to finish that, run the job as it was, with no "
+                              "`lateness` and no `follow`",
+                              spout->files[i].path);
+    return SLEET_OK;
+}
+
 /* A file that had ended waits with the rest, since it may have grown. */
 static sleet_status start_spout(sleet_context *ctx) {
     file_spout *spout = sleet_state(ctx);
@@ -236,7 +249,10 @@ static sleet_status start_spout(sleet_context *ctx) {
         SLEET_TRY(c->kind == INPUT_PIPE ? pipe_open(c) : disk_open(c));
     }
     for (size_t i = spout->waiting_count / 2; i-- > 0;) sift_down(spout, i);
-    return c->kind == INPUT_FILES ? measure_files(ctx, spout) : SLEET_OK;
+    if (c->kind == INPUT_FILES) SLEET_TRY(measure_files(ctx, spout));
+    if (!takes_any_order(c->config, c->kind)) return refuse_unfinished_sort(ctx, spout);
+    return whole_new(c, spout->files, spout->file_count, spout->read_bytes, *spout->size_bytes,
+                     &spout->whole);
 }
 
 /* What was taken from a pipe cannot be read again, so it is seen through. */
@@ -252,7 +268,9 @@ static void drain_spout(sleet_context *ctx) {
 
 static void close_spout(sleet_context *ctx) {
     const file_spout *spout = sleet_state(ctx);
+    whole_free(spout->whole);
     cursor_free(spout->cursor);
+    for (size_t i = 0; i < spout->file_count; i++) repeats_release(&spout->files[i].source.repeats);
 }
 
 /* Checkpoints */
@@ -261,6 +279,10 @@ static sleet_status save_spout(sleet_context *ctx) {
     const file_spout *spout = sleet_state(ctx);
     cursor *c = spout->cursor;
     cursor_note(c);
+    if (spout->whole) whole_note(spout->whole);
+    if (c->kind != INPUT_FILES && c->file && !c->config->descending)
+        repeats_forget_before(&c->file->source.repeats,
+                              sleet_time_sub(c->file->source.newest, LIVE_REPEATS_KEPT));
     if (c->journal) sleet_journal_keep(c->journal, c->file->position.mark.place);
     for (size_t i = 0; i < spout->file_count; i++)
         if (spout->files[i].sniffed)

@@ -1,9 +1,11 @@
-/* A file's place in a checkpoint: its path, these integers, and the cell of each field. */
+/* A file's place in a checkpoint: its path, these integers, and the cell of each field. A record
+ * follows for each `repeat`, with the path and then a time where the version would be. */
 #include "cursor.h"
 
 #include <stdlib.h>
 
-enum { LAYOUT_VERSION = 1 };
+/* Version 1 lacks the integers from SORT_BEGUN on. */
+enum { LAYOUT_VERSION = 2 };
 
 enum {
     VERSION = 1,
@@ -25,11 +27,27 @@ enum {
     DELIMITER,
     WIDTH,
     NAMED,
+    SORT_BEGUN,
+    SORT_HORIZON,
+    SORT_END,
+    SORT_ROWS,
+    SORT_REJECTS,
     CELLS,
 };
 
+enum { REPEAT_TIME = 1, REPEAT_DEVICE, REPEAT_FIRST, REPEAT_SECOND, REPEAT_COUNT };
+
 uint32_t saved_group(const input_file *file) {
     return sleet_key_group(sleet_values_hash(SLEET_VALUES(sleet_text(file->path))));
+}
+
+static sleet_status write_repeats(sleet_context *ctx, const input_file *file) {
+    for (const repeat *entry = NULL; (entry = repeats_next(&file->source.repeats, entry));)
+        SLEET_TRY(sleet_save(ctx, saved_group(file),
+                             SLEET_VALUES(sleet_text(file->path), sleet_timestamp(entry->first),
+                                          sleet_u64(entry->device), sleet_u64(entry->readings[0]),
+                                          sleet_u64(entry->readings[1]))));
+    return SLEET_OK;
 }
 
 sleet_status saved_write(sleet_context *ctx, const input_file *file, size_t field_count) {
@@ -53,6 +71,11 @@ sleet_status saved_write(sleet_context *ctx, const input_file *file, size_t fiel
         [DELIMITER] = file->layout.delimiter,
         [WIDTH] = (int64_t)file->layout.width,
         [NAMED] = (int64_t)file->layout.named,
+        [SORT_BEGUN] = file->sort.begun,
+        [SORT_HORIZON] = file->sort.horizon,
+        [SORT_END] = (int64_t)file->sort.end,
+        [SORT_ROWS] = (int64_t)file->sort.rows,
+        [SORT_REJECTS] = (int64_t)file->sort.rejects,
     };
     const size_t count = CELLS + field_count;
     sleet_value *record = malloc(count * sizeof *record);
@@ -62,19 +85,28 @@ sleet_status saved_write(sleet_context *ctx, const input_file *file, size_t fiel
         record[i] = sleet_i64(i < CELLS ? numbers[i] : file->layout.cells[i - CELLS]);
     const sleet_status status = sleet_save(ctx, saved_group(file), (sleet_values){record, count});
     free(record);
-    return status;
+    return status == SLEET_OK ? write_repeats(ctx, file) : status;
+}
+
+static size_t first_cell(const sleet_value *record) {
+    return record[VERSION].i64 == 1 ? SORT_BEGUN : CELLS;
 }
 
 static bool is_sound(sleet_values record, size_t field_count) {
     const sleet_value *at = record.items;
-    if (record.count != CELLS + field_count || at[0].type != SLEET_STRING) return false;
+    if (record.count <= VERSION || record.count != first_cell(at) + field_count ||
+        at[0].type != SLEET_STRING)
+        return false;
     for (size_t i = 1; i < record.count; i++) {
         if (at[i].type != SLEET_I64) return false;
-        if (i >= CELLS && at[WIDTH].u64 && at[i].u64 >= at[NAMED].u64) return false;
+        if (i >= first_cell(at) && at[WIDTH].u64 && at[i].u64 >= at[NAMED].u64) return false;
     }
-    return at[VERSION].i64 == LAYOUT_VERSION && at[MARK_OFFSET].u64 <= at[OFFSET].u64 &&
-           at[WIDTH].u64 <= CSV_CELLS_MAX && at[NAMED].u64 <= at[WIDTH].u64 &&
-           at[DELIMITER].u64 < 0x80 && (!at[WIDTH].u64 || csv_can_delimit((char)at[DELIMITER].u64));
+    /* A width of 0 means that the header is still to be read, as it is just after sniffing. */
+    return at[VERSION].i64 >= 1 && at[VERSION].i64 <= LAYOUT_VERSION &&
+           at[MARK_OFFSET].u64 <= at[OFFSET].u64 && at[WIDTH].u64 <= CSV_CELLS_MAX &&
+           at[DELIMITER].u64 < 0x80 &&
+           (!at[WIDTH].u64 ||
+            (at[NAMED].u64 <= at[WIDTH].u64 && csv_can_delimit((char)at[DELIMITER].u64)));
 }
 
 static int compare_path(const void *key, const void *element) {
@@ -83,8 +115,21 @@ static int compare_path(const void *key, const void *element) {
     return sleet_value_compare(saved, &path);
 }
 
+static bool is_repeat(sleet_values record) {
+    return record.count == REPEAT_COUNT && record.items[0].type == SLEET_STRING &&
+           record.items[REPEAT_TIME].type == SLEET_TIME;
+}
+
+static sleet_status read_repeat(const sleet_value *at, input_file *files, size_t count) {
+    input_file *file = bsearch(&at[0], files, count, sizeof *files, compare_path);
+    const repeat entry = {
+        at[REPEAT_DEVICE].u64, at[REPEAT_TIME].time, {at[REPEAT_FIRST].u64, at[REPEAT_SECOND].u64}};
+    return file ? repeats_add(&file->source.repeats, &entry) : SLEET_OK;
+}
+
 sleet_status saved_read(sleet_context *ctx, sleet_values record, input_file *files, size_t count,
                         size_t field_count) {
+    if (is_repeat(record)) return read_repeat(record.items, files, count);
     if (!is_sound(record, field_count))
         return sleet_fail(ctx, SLEET_ERR_STATE, "a saved file position is damaged, or too new");
     const sleet_value *at = record.items;
@@ -110,6 +155,10 @@ sleet_status saved_read(sleet_context *ctx, sleet_values record, input_file *fil
     file->layout.delimiter = (char)at[DELIMITER].u64;
     file->layout.width = (size_t)at[WIDTH].u64;
     file->layout.named = (size_t)at[NAMED].u64;
-    for (size_t i = 0; i < field_count; i++) file->layout.cells[i] = (uint16_t)at[CELLS + i].u64;
+    for (size_t i = 0; i < field_count; i++)
+        file->layout.cells[i] = (uint16_t)at[first_cell(at) + i].u64;
+    if (at[VERSION].i64 > 1)
+        file->sort = (sort_progress){at[SORT_BEGUN].u64, at[SORT_HORIZON].i64, at[SORT_END].u64,
+                                     at[SORT_ROWS].u64, at[SORT_REJECTS].u64};
     return SLEET_OK;
 }

@@ -116,11 +116,12 @@ static bool scale(const decimal *number, int places, int64_t *out) {
     return true;
 }
 
-static inline const char *from_date(const date *when, const time_rules *rules, const dialect *seen,
+static inline const char *from_date(const date *when, const time_rules *rules, dialect *seen,
                                     sleet_time *out) {
-    const int64_t seconds = when->has_offset ? when->seconds - when->offset
-                                             : zone_to_utc(&rules->zone, when->seconds,
-                                                           seen->previous, rules->descending);
+    const int64_t seconds = when->has_offset
+                                ? when->seconds - when->offset
+                                : zone_to_utc(&rules->zone, when->seconds, seen->previous,
+                                              rules->descending, &seen->other_pass);
     const bool overflow = __builtin_mul_overflow(seconds, SLEET_SECONDS(1), out) ||
                           __builtin_add_overflow(*out, when->nanos, out);
     return overflow ? out_of_range : NULL;
@@ -128,7 +129,7 @@ static inline const char *from_date(const date *when, const time_rules *rules, c
 
 /* A serial number is a rounded binary fraction, good to the millisecond. One that was written with
  * too few decimals for that is rounded to the second. */
-static const char *from_serial(const decimal *number, const time_rules *rules, const dialect *seen,
+static const char *from_serial(const decimal *number, const time_rules *rules, dialect *seen,
                                sleet_time *out) {
     enum { PLACES = 10, MILLIS_PER_DAY = SECONDS_PER_DAY * 1000 };
     const int64_t one = INT64_C(10000000000);
@@ -183,6 +184,7 @@ __attribute__((noinline)) static const char *read_any_time(sleet_str text, const
 }
 
 const char *times_parse(sleet_str text, const time_rules *rules, dialect *seen, sleet_time *out) {
+    seen->other_pass = 0;
     date when;
     const char *fault = iso_parse(text, &seen->day, &when) ? from_date(&when, rules, seen, out)
                                                            : read_any_time(text, rules, seen, out);

@@ -173,7 +173,8 @@ void zone_release(zone *place) {
     sleet_buffer_release(&place->periods);
 }
 
-int64_t zone_to_utc(const zone *place, int64_t local, sleet_time previous, bool descending) {
+int64_t zone_to_utc(const zone *place, int64_t local, sleet_time previous, bool descending,
+                    sleet_duration *to_other) {
     size_t count;
     const period *now = periods_of(place, &count);
     if (count == 0) return local;
@@ -189,8 +190,10 @@ int64_t zone_to_utc(const zone *place, int64_t local, sleet_time previous, bool 
     const int64_t first = local - now[-1].offset;
     if (first >= now->from) return second;
 
-    if (previous == SLEET_TIME_MIN) return descending ? second : first;
     const int64_t last = previous / SLEET_SECONDS(1), middle = (first + second) / 2;
-    if (last == middle) return descending ? first : second;
-    return last < middle ? first : second;
+    const bool is_first = previous == SLEET_TIME_MIN ? !descending
+                          : last == middle           ? descending
+                                                     : last < middle;
+    *to_other = SLEET_SECONDS(is_first ? second - first : first - second);
+    return is_first ? first : second;
 }

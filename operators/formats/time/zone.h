@@ -19,7 +19,9 @@ void zone_release(zone *place);
 
 /* Converts seconds since 1970 on the zone's clocks to UTC. A time that the clocks skip is read with
  * the offset from before the change. One that they show twice is the one nearer to `previous`.
- * From halfway, or from SLEET_TIME_MIN for none, it is the next in the source's direction. */
-int64_t zone_to_utc(const zone *place, int64_t local, sleet_time previous, bool descending);
+ * From halfway, or from SLEET_TIME_MIN for none, it is the next in the source's direction.
+ * For such a time alone, `*to_other` is set to the way from the result to the other one. */
+int64_t zone_to_utc(const zone *place, int64_t local, sleet_time previous, bool descending,
+                    sleet_duration *to_other);
 
 #endif

@@ -1,6 +1,7 @@
 /* Reads CSV, or one record a line in another format, from files, pipes and standard input.
- * Each file has its own watermark. A bad line goes to `malformed`, and the counter "read" takes in
- * every record: read = emitted + malformed. See docs/files.md. */
+ * Regular files may be in any order, and nothing in them is late, unless a lateness is stated. A
+ * bad line goes to `malformed`, and the counter "read" takes in every record: read = emitted +
+ * malformed. See docs/files.md. */
 #ifndef SLEET_FILE_SPOUT_H
 #define SLEET_FILE_SPOUT_H
 
@@ -16,13 +17,21 @@ typedef struct sleet_file_spout_config {
      * job is planned `fields` may be left out: the first file's header then gives them. */
     SLEET_RECORD_RULES;
 
-    sleet_duration lateness; /* 0; with SLEET_FOREVER nothing is late */
-    bool descending;         /* the input is newest first */
-    bool follow;             /* wait at the end of one file for more, and follow its rotation */
+    /* Stating one asks for a single pass, in which a record is late if it lies further behind its
+     * file's newest. SLEET_NO_TIME states zero, and with SLEET_FOREVER the watermark never moves.
+     */
+    sleet_duration lateness;
+
+    bool descending; /* event time runs from the newest to the oldest */
+    bool follow;     /* wait at the end of one file for more, and follow its rotation */
 
     char delimiter;          /* whichever of comma, semicolon, tab and | the header has */
     const char *encoding;    /* a name that iconv knows, such as "windows-1252": UTF-8 */
     size_t record_bytes_max; /* a longer record is malformed: 1 MiB, and at most 8 MiB */
+
+    /* The memory that a task's disorder may take, in the bolts or in a sort: 32 MiB. Past it,
+     * sorted runs go to the state folder, or without one to $TMPDIR. */
+    size_t sort_bytes_max;
 } sleet_file_spout_config;
 
 extern const sleet_operator sleet_file_spout_operator;

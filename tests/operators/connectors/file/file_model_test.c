@@ -3,6 +3,7 @@
 #include "operators/formats/cell.h"
 #include "operators/formats/csv_model.h"
 #include "operators/formats/reading.h"
+#include "operators/formats/time/repeats.h"
 #include "operators/formats/time/times.h"
 
 #include <time.h>
@@ -149,6 +150,7 @@ typedef struct model {
     const sleet_file_spout_config *config;
     time_rules times;
     dialect seen;
+    repeats repeats;
     sleet_event_clock clock;
     bool sniffing;
     char delimiter;
@@ -190,7 +192,11 @@ static const char *convert_cell(model *m, size_t field, sleet_str text, sleet_va
     return "is not UTF-8: for a file, set `encoding`, such as to windows-1252";
 }
 
-static void emit_row(model *m, const sleet_value *row) {
+static void emit_row(model *m, sleet_value *row) {
+    if (m->seen.other_pass)
+        CHECK_OK(repeats_settle(&m->repeats, sleet_values_hash(SLEET_VALUES(row[DEVICE])),
+                                sleet_values_hash((sleet_values){row + TS + 1, FIELDS - TS - 1}),
+                                row[TS].time + m->seen.other_pass, &row[TS].time));
     const sleet_time mirrored = sleet_time_mirror(row[TS].time, m->config->descending);
     reading_write_row(&m->rows, (sleet_values){row, FIELDS},
                       sleet_event_clock_observe(&m->clock, mirrored));
@@ -260,7 +266,7 @@ static void check_against_model(const reading *r, const sleet_file_spout_config 
     static model m;
     m = (model){.config = config,
                 .times = {.unit = config->time_unit, .descending = config->descending},
-                .clock = {config->lateness, SLEET_TIME_MIN},
+                .clock = {sleet_duration_or(config->lateness, 0), SLEET_TIME_MIN},
                 .scanner = {.limits = {RECORD_BYTES, SIZE_MAX}, .unquoted = m.unquoted}};
     CHECK_OK(zone_load(&m.times.zone, config->time_zone, NULL));
     CHECK_OK(sleet_buffer_printf(&m.rejects, "%s", ""));
@@ -275,6 +281,7 @@ static void check_against_model(const reading *r, const sleet_file_spout_config 
     check_same_lines(r->rows.data, m.rows.data);
     sleet_buffer_release(&m.rows);
     sleet_buffer_release(&m.rejects);
+    repeats_release(&m.repeats);
     zone_release(&m.times.zone);
 }
 
@@ -294,7 +301,7 @@ static void any_file_reads_as_the_model_reads_it(void) {
             .time_zone = random_below(2) ? "Europe/Berlin" : NULL,
             .time_unit = random_below(4) ? SLEET_UNIT_DEFAULT : SLEET_UNIT_US,
             .decimal = "\0\0\0\0.,"[random_below(6)],
-            .lateness = SLEET_SECONDS(50000 * (int64_t)random_below(2)),
+            .lateness = random_below(2) ? SLEET_SECONDS(50000) : SLEET_NO_TIME,
             .descending = random_below(3) == 0,
             .record_bytes_max = RECORD_BYTES,
         };

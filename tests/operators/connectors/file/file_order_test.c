@@ -9,7 +9,7 @@ static void test_a_tuple_is_late_only_behind_its_files_watermark(void) {
     const reading *r = READ(.path = path, .time = "ts", .lateness = SLEET_SECONDS(5));
     CHECK_TEXT(r->rows.data, "20\n15\n14 late 1\n21\n15 late 1\n");
     CHECK_INT(r->watermark, SLEET_SECONDS(16));
-    CHECK_TEXT(READ(.path = path, .time = "ts")->rows.data,
+    CHECK_TEXT(READ(.path = path, .time = "ts", .lateness = SLEET_NO_TIME)->rows.data,
                "20\n15 late 5\n14 late 6\n21\n15 late 6\n");
     r = READ(.path = path, .time = "ts", .lateness = SLEET_FOREVER);
     CHECK_TEXT(r->rows.data, "20\n15\n14\n21\n15\n");
@@ -29,7 +29,7 @@ static void test_files_with_their_own_dialects_are_read_oldest_first(void) {
     scratch_file("b.csv", "VALUE;TS\n2,5;10\n3;12\n4;11\n");
     scratch_file("c.csv", "");
     scratch_file("d.csv", "ts,value\n");
-    const reading *r = READ(.path = scratch_path("?.csv"), .time = "ts");
+    const reading *r = READ(.path = scratch_path("?.csv"), .time = "ts", .lateness = SLEET_NO_TIME);
     CHECK_TEXT(r->rows.data, "30 1.5\n10 2.5\n12 3\n11 4 late 1\n31 2\n");
 }
 
@@ -77,11 +77,15 @@ static void test_more_files_than_descriptors_advance_together(void) {
     test_defer(restore_limit, &usual);
     CHECK(setrlimit(RLIMIT_NOFILE, &(struct rlimit){64, usual.rlim_max}) == 0);
 
-    const reading *r = READ(.path = scratch_path("*.csv"), READINGS);
+    const reading *r = READ(.path = scratch_path("*.csv"), READINGS, .lateness = SLEET_NO_TIME);
     CHECK_INT(r->row_count, DEVICES * SECONDS);
     CHECK(!strstr(r->rows.data, "late"));
     CHECK(disorder_of(r) < SECONDS / 4);
     CHECK(r->watermark > SLEET_SECONDS(SECONDS / 2));
+
+    const reading *sorted = READ(.path = scratch_path("*.csv"), READINGS);
+    CHECK_INT(sorted->row_count, DEVICES * SECONDS);
+    CHECK_INT(disorder_of(sorted), 0);
 }
 
 static void test_tasks_divide_the_files(void) {
@@ -94,9 +98,9 @@ static void test_tasks_divide_the_files(void) {
 }
 
 static void test_a_day_of_real_sensors_has_nothing_late_or_malformed(void) {
-    const reading *r =
-        READ(.path = scratch_printf("%s/*.csv", shared_data("sensor-community")),
-             .fields = SLEET_FIELDS("location", "timestamp", "lat"), .time = "timestamp");
+    const reading *r = READ(.path = scratch_printf("%s/*.csv", shared_data("sensor-community")),
+                            .fields = SLEET_FIELDS("location", "timestamp", "lat"),
+                            .time = "timestamp", .lateness = SLEET_NO_TIME);
     CHECK_INT(r->row_count, 21642);
     CHECK(!strstr(r->rows.data, "late"));
     CHECK_CONTAINS(r->rows.data, "11392 1553990420 57.39\n");

@@ -73,7 +73,8 @@ static void test_a_file_in_another_encoding_resumes(void) {
                    scratch_path("plain")),
                0);
     check_crashes_change_nothing(SPOUT(.path = scratch_path("a.csv"), READINGS,
-                                       .encoding = "UTF-16", .record_bytes_max = 500));
+                                       .encoding = "UTF-16", .lateness = SLEET_NO_TIME,
+                                       .record_bytes_max = 500));
 }
 
 static const char *write_counting(const char *name, const char *device) {
@@ -137,7 +138,8 @@ static void test_only_a_file_that_was_read_to_its_end_may_vanish(void) {
     const char *done = scratch_file("a.csv", "device,ts,value\na,-5,1\n");
     const char *begun = write_counting("b.csv", "b");
     write_counting("c.csv", "c");
-    reading *r = crash_early(SPOUT(.path = scratch_path("*.csv"), READINGS));
+    reading *r =
+        crash_early(SPOUT(.path = scratch_path("*.csv"), READINGS, .lateness = SLEET_NO_TIME));
     unlink(done);
     unlink(begun);
     CHECK_CONTAINS(reading_failure(r), "b.csv is gone");
