@@ -89,6 +89,7 @@ static sleet_status check_needs(const arguments *args, sleet_error *err) {
         {"--out-format", args->out_format, to_file, "a text file or - as --out"},
         {"--out-table", args->out_table, to_table || to_points, "a database as --out"},
         {"--on-conflict", args->on_conflict, to_table, "a database as --out"},
+        {"--ties all", args->ties, !to_points, "another output: InfluxDB keeps one row for a time"},
         {"--influx-token-file", args->influx_token_file, to_influx, "an influx:// --out"},
         {"--influx-ca", args->influx_ca, to_influx, "an influxs:// --out"},
         {"--type", args->types, to_table, "a database as --out"},

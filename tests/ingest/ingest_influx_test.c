@@ -39,13 +39,14 @@ static void the_server_and_the_file_get_the_same_lines(void) {
     CHECK_EXIT(RUN("grep", "-r", TOKEN, scratch_path("state"), scratch_path("rejects.jsonl")), 1);
 }
 
-static void flags_that_would_do_nothing_are_refused(void) {
+static void flags_that_do_not_fit_are_refused(void) {
     static const struct {
         const char *flags, *message;
     } calls[] = {
         {"--out rows.csv --influx-token-file token", "needs an influx:// --out"},
         {"--out rows.csv --influx-ca ca.pem", "needs an influxs:// --out"},
         {"--out rows.lp --out-format influx --out-time ms", "in nanoseconds"},
+        {"--out rows.lp --out-format influx --ties all", "keeps one row for a time"},
         {"--out influx://ada:" TOKEN "@127.0.0.1:1/plant", "no user or password"},
     };
     scratch_file("a.csv", "device,ts,value\np1,1704067200,20\n");
@@ -60,7 +61,8 @@ static void flags_that_would_do_nothing_are_refused(void) {
 /* The fleet. The server is frozen but for short turns, so that the job cannot run away from the
  * test. The second output shows how far it has come. */
 
-enum { WORKERS = 2, STRIDE_BYTES = 400 << 10 };
+enum { WORKERS = 2 };
+#define STRIDE_BYTES (UINT64_C(400) << 10)
 
 static process *start_fleet(const influx_server *server, const char *measurement) {
     return ingest_start(
@@ -168,7 +170,7 @@ static void the_fleet_reads_back_from_victoria_metrics_after_kills_and_a_restart
 int main(int argc, char **argv) {
     static const test_case cases[] = {
         TEST(the_server_and_the_file_get_the_same_lines),
-        TEST(flags_that_would_do_nothing_are_refused),
+        TEST(flags_that_do_not_fit_are_refused),
         TEST(the_fleet_reads_back_from_influxdb_after_kills_and_a_restart),
         TEST(the_fleet_reads_back_from_victoria_metrics_after_kills_and_a_restart),
     };
