@@ -18,7 +18,7 @@ build="
 test="
     postgresql pgbouncer redis-server influxdb victoria-metrics
     mosquitto mosquitto-clients nats-server kcat openssl
-    libcunit1-dev libjansson-dev locales
+    libcunit1-dev libfaketime libjansson-dev locales
     git
     iproute2 util-linux
     python3 python3-zmq python3-msgpack

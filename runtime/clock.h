@@ -5,6 +5,9 @@
 #include <sleet/options.h>
 #include <time.h>
 
+/* 2026-01-01T00:00:00Z. A system clock that is behind it has not been set. */
+#define RELEASE_YEAR_START SLEET_SECONDS(INT64_C(1767225600))
+
 static inline sleet_time clock_read(const sleet_options *options, clockid_t which) {
     if (options->clock) return *options->clock;
     struct timespec now;

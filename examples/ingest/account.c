@@ -136,6 +136,9 @@ static void explain_readings(const arguments *args, const sleet_report *report,
                 : "  --dedup off passes them on\n",
             stderr);
     explain_late(args, report, counts);
+    if (explain(sleet_report_counter(report, NULL, "restamped"),
+                "restamped: a time in 1970 took that of its arrival", NULL))
+        fputs("  --time-unit keeps such times\n", stderr);
     if (explain(counts->overwritten, "overwritten: a later reading has the same key and time",
                 sleet_report_first(report, NULL, SLEET_OVERWRITTEN)))
         fputs("  if they are from different devices, --key COL keeps them apart\n"

@@ -164,7 +164,7 @@ sleet_status connector_add_source(sleet_builder *builder, sleet_component compon
         .message_key = source->kafka_key ? args->series[0].key : NULL,
         .rules = *rules,
         .format = format,
-        .lateness = (args->lateness ? args->lateness : SLEET_SECONDS(5)),
+        .lateness = args->lateness,
         .arrival_time = source->arrival_time,
         .payload_bytes_max = source->record_bytes_max,
         .partition_idle_after = args->idle_after,
@@ -175,13 +175,11 @@ sleet_status connector_add_source(sleet_builder *builder, sleet_component compon
     /* With a clock for each device, a file's own watermark says nothing, and would only make Dedup
      * forget times that the next device has yet to reach. */
     const bool has_watermark = args->clock == CLOCK_OF_STREAM || series_is_live(source);
-    const sleet_duration lateness =
-        args->lateness || !series_is_live(source) ? args->lateness : SLEET_SECONDS(5);
     const sleet_file_spout_config file = {
         .path = source->source,
         .format = format,
         .rules = *rules,
-        .lateness = has_watermark || !lateness ? lateness : SLEET_FOREVER,
+        .lateness = has_watermark || !args->lateness ? args->lateness : SLEET_FOREVER,
         .descending = args->descending,
         .follow = source->follow,
         .delimiter = source->delimiter,
@@ -196,7 +194,7 @@ sleet_status connector_add_source(sleet_builder *builder, sleet_component compon
         .broker = broker_at(source->source, source),
         .rules = *rules,
         .format = format,
-        .lateness = (args->lateness ? args->lateness : SLEET_SECONDS(5)),
+        .lateness = args->lateness,
         .arrival_time = source->arrival_time,
         .skip_retained = source->skip_retained,
         .journal_bytes_max = source->journal_limit,
@@ -208,7 +206,7 @@ sleet_status connector_add_source(sleet_builder *builder, sleet_component compon
         .bind = source->source + strlen(ZEROMQ_PREFIX),
         .rules = *rules,
         .format = format,
-        .lateness = (args->lateness ? args->lateness : SLEET_SECONDS(5)),
+        .lateness = args->lateness,
         .arrival_time = source->arrival_time,
         .journal_bytes_max = source->journal_limit,
         .payload_bytes_max = source->record_bytes_max,

@@ -8,18 +8,18 @@ enum { SAVED_LAYOUT, SAVED_POSITION, SAVED_WATERMARK, SAVED_COUNT };
 #define IDLE_AFTER SLEET_SECONDS(10)
 
 sleet_status feed_declare(sleet_context *ctx, const sleet_record_rules *rules,
-                          sleet_duration lateness) {
-    if (sleet_duration_or(lateness, 0) < 0)
-        return sleet_fail(ctx, SLEET_ERR_INVALID, "lateness is negative");
+                          sleet_duration lateness, bool arrival_time) {
     sleet_declare_traits(ctx, SLEET_ONE_TASK | SLEET_REPLAY_SAFE);
     sleet_declare_idle_after(ctx, IDLE_AFTER);
-    return sleet_record_declare(ctx, rules, false);
+    /* Arrival times go back when our own clock is set back, so no lateness holds for them. */
+    if (arrival_time && lateness >= SLEET_NO_TIME) lateness = 0;
+    return sleet_record_declare_live(ctx, rules, lateness);
 }
 
 sleet_status feed_open(sleet_context *ctx, const sleet_record_rules *rules,
                        const sleet_format *format, sleet_duration lateness) {
     feed *self = sleet_state(ctx);
-    self->clock = (sleet_event_clock){sleet_duration_or(lateness, 0), SLEET_TIME_MIN};
+    self->clock = sleet_live_clock(lateness);
     SLEET_TRY(sleet_record_reader_new(ctx, rules, format, &self->reader));
     return sleet_counter(ctx, "read", &self->read);
 }
@@ -62,13 +62,14 @@ static sleet_status read_message(sleet_context *ctx, const sleet_journal_entry *
     const char *fault = self->read_topic ? self->read_topic(self, source, &given) : NULL;
     if (fault) return refuse(ctx, entry, source, fault);
 
-    /* Nothing here reads a clock, so a replay gives the same tuples and the same rejects. */
+    /* The arrival is the journal's, so a replay gives the same tuples and the same rejects. */
     const sleet_payload payload = {
         .bytes = entry->payload,
         .source = source,
         .arrival = entry->arrived,
         .stamp = self->arrival_time,
         .given = given,
+        .restamp = self->restamps ? entry->arrived : 0,
     };
     return sleet_record_read(self->reader, &payload, &self->clock);
 }

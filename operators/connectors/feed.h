@@ -12,6 +12,7 @@ typedef struct feed {
     sleet_journal_config intake;
     const char *origin; /* names the messages that have no topic, in rejects */
     bool arrival_time;
+    bool restamps; /* a time in 1970 takes that of its arrival */
 
     /* Optional. Sets the values that the topic gives, or returns why the message is set aside. */
     const char *(*read_topic)(struct feed *self, const char *topic, const sleet_value **given);
@@ -25,7 +26,7 @@ typedef struct feed {
 } feed;
 
 sleet_status feed_declare(sleet_context *ctx, const sleet_record_rules *rules,
-                          sleet_duration lateness);
+                          sleet_duration lateness, bool arrival_time);
 sleet_status feed_open(sleet_context *ctx, const sleet_record_rules *rules,
                        const sleet_format *format, sleet_duration lateness);
 sleet_status feed_start(sleet_context *ctx);

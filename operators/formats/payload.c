@@ -51,6 +51,23 @@ static sleet_status reject(sleet_record_reader *reader, const char *fault) {
     return noted(reader, status);
 }
 
+/* Midnight in a zone that is ahead of UTC still lies in 1969. */
+static bool is_in_1970(sleet_time time) {
+    return time >= -SLEET_HOURS(14) && time < SLEET_HOURS(365 * 24);
+}
+
+static void restamp_if_unset(sleet_record_reader *reader) {
+    const payload_walk *walk = &reader->walk;
+    if (!walk->payload->restamp || !reader->restamped || reader->rules->time_unit ||
+        reader->time_field == SLEET_NO_FIELD)
+        return;
+    sleet_time *time = &reader->values[reader->time_field].time;
+    if (!is_in_1970(*time) || *time == walk->payload->arrival) return;
+    /* The records of one message must not overwrite each other, in a database either. */
+    *time = walk->payload->restamp + SLEET_MICROS((int64_t)walk->records - 1);
+    ++*reader->restamped;
+}
+
 static sleet_status end_record(sleet_record_reader *reader) {
     payload_walk *walk = &reader->walk;
     walk->complete = false;
@@ -62,6 +79,7 @@ static sleet_status end_record(sleet_record_reader *reader) {
     const char *absent = fault ? NULL : find_absence(reader);
     if (absent) fault = READER_FAULT(reader, "the record has no \"%s\"", absent);
     if (!fault) fault = reader_convert(reader);
+    if (!fault) restamp_if_unset(reader);
     if (!fault) return noted(reader, reader_emit(reader));
     if (walk->record_depth == 2)
         fault = READER_FAULT(reader, "record %zu: %s", walk->records, fault);

@@ -59,6 +59,8 @@ static sleet_status prepare(sleet_record_reader *reader) {
     SLEET_TRY(watch_for_values(reader));
     SLEET_TRY(find_missing_numbers(reader));
     SLEET_TRY(sleet_counter(reader->ctx, "read", &reader->read));
+    if (sleet_output_schema(reader->ctx, 0)->live)
+        SLEET_TRY(sleet_counter(reader->ctx, "restamped", &reader->restamped));
     return zone_load(&reader->times.zone, rules->time_zone, sleet_context_error(reader->ctx));
 }
 
@@ -99,13 +101,19 @@ void sleet_record_reader_free(sleet_record_reader *reader) {
     free(reader);
 }
 
+/* Under a stated lateness a row waits for the watermark, so one from far ahead would not leave. */
 sleet_time reader_horizon(const sleet_record_reader *reader, sleet_time now, bool live) {
-    const sleet_duration usual = live ? SLEET_MINUTES(5) : SLEET_HOURS(24);
-    return sleet_time_add(now, sleet_duration_or(reader->rules->max_future, usual));
+    const bool waits = !sleet_output_schema(reader->ctx, 0)->any_order;
+    const sleet_duration usual = !live ? SLEET_HOURS(24) : waits ? SLEET_MINUTES(5) : SLEET_FOREVER;
+    const sleet_duration ahead = sleet_duration_or(reader->rules->max_future, usual);
+    return ahead == SLEET_FOREVER ? SLEET_TIME_MAX
+                                  : sleet_time_add(sleet_trusted_time(reader->ctx, now), ahead);
 }
 
 void reader_begin(sleet_record_reader *reader, record_source *source, sleet_time now, bool live) {
     reader->horizon = reader_horizon(reader, now, live);
+    source->latest =
+        live && !reader->times.descending ? sleet_trusted_time(reader->ctx, now) : SLEET_TIME_MAX;
     reader->source = source;
 }
 

@@ -18,6 +18,7 @@ typedef struct record_source {
     dialect dialect;
     sleet_event_clock clock;
     sleet_time newest;
+    sleet_time latest; /* what `newest` cannot pass; set by reader_begin */
     bool is_file;
     repeats repeats;          /* of a file */
     uint64_t rejects;         /* the malformed records that have been met */
@@ -28,7 +29,9 @@ typedef struct record_source {
 static inline sleet_duration source_observe(record_source *source, sleet_time time,
                                             bool descending) {
     time = sleet_time_mirror(time, descending);
-    if (time > source->newest) sleet_event_clock_observe(&source->clock, source->newest = time);
+    const sleet_time believed = time < source->latest ? time : source->latest;
+    if (believed > source->newest)
+        sleet_event_clock_observe(&source->clock, source->newest = believed);
     return sleet_time_sub(time < source->clock.watermark ? source->clock.watermark : time, time);
 }
 
@@ -84,7 +87,7 @@ struct sleet_record_reader {
     sleet_value *values;
     sleet_value *missing_numbers; /* the numbers among the rules' words for a missing value */
     size_t missing_count;
-    uint64_t *read;
+    uint64_t *read, *restamped;
     row_diversion diversion;
     sleet_batch diverted; /* one row, of a format that gives them one by one */
 

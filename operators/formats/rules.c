@@ -112,3 +112,9 @@ sleet_status sleet_record_declare(sleet_context *ctx, const sleet_record_rules *
                                   bool descending) {
     return reader_declare(ctx, rules, (sleet_stream){.descending = descending});
 }
+
+sleet_status sleet_record_declare_live(sleet_context *ctx, const sleet_record_rules *rules,
+                                       sleet_duration lateness) {
+    if (lateness < SLEET_NO_TIME) return sleet_fail(ctx, SLEET_ERR_INVALID, "lateness is negative");
+    return reader_declare(ctx, rules, (sleet_stream){.live = true, .any_order = !lateness});
+}

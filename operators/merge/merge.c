@@ -14,7 +14,7 @@ enum { AT_KIND, AT_INPUT, AT_KEPT, AT_DELETED, RECORD_HEAD };
 typedef struct merge {
     sleet_merger *merger;
     const sleet_schema *schema; /* the first input's */
-    bool by_time;
+    bool by_time, keeps_late;
     size_t key_count, *key_fields, version_field, deleted_field;
     sleet_value *key, *record; /* room for one of each */
     uint32_t *senders;         /* by key: for each input, 1 + the task that it comes from */
@@ -35,6 +35,7 @@ static sleet_status locate_fields(sleet_context *ctx, merge *self) {
     const sleet_merge_config *config = sleet_config(ctx);
     self->schema = sleet_input_schema(ctx, 0);
     self->by_time = !sleet_fields_count(config->key);
+    self->keeps_late = !config->max_versions && sleet_keeps_late(ctx, config->late);
     self->key_count = self->by_time ? 1 : config->key->count;
     self->key_fields = sleet_arena_alloc(sleet_context_arena(ctx), self->key_count, sizeof(size_t));
     if (!self->key_fields) return SLEET_ERR_MEMORY;
@@ -58,6 +59,9 @@ static const char *fault_of(const sleet_merge_config *config, const merge *self)
                "SLEET_ALL_VERSIONS";
     if (config->max_versions && self->version_field == SLEET_NO_FIELD)
         return "its input has no event time; name the version field";
+    if ((unsigned)config->late > SLEET_LATE_REJECT) return "late must be a sleet_late_rule";
+    if (config->max_versions && config->late == SLEET_LATE_KEEP)
+        return "compaction cannot keep a late tuple, which a version that has left may hide";
     return NULL;
 }
 
@@ -172,6 +176,9 @@ static sleet_status merge_watermark(sleet_context *ctx, sleet_time watermark) {
 
 static sleet_status merge_idle(sleet_context *ctx) {
     const merge *self = sleet_state(ctx);
+    /* A time from a fast clock stays, or all that comes before its time would be late. */
+    if (self->by_time && sleet_inputs_live(ctx) && !self->schema->descending)
+        return drain(ctx, RELEASE_DUE, sleet_time_add(sleet_trusted_time(ctx, SLEET_TIME_MAX), 1));
     return drain(ctx, self->by_time ? RELEASE_ALL : RELEASE_DUE, 0);
 }
 
@@ -214,16 +221,32 @@ static const char *read_row(const merge *self, size_t input, const sleet_value *
     return "its delete flag is none of true, false, 1, 0 and null";
 }
 
+static sleet_status take_late(sleet_context *ctx, const merge *self, const sleet_tuple *in,
+                              const char *detail) {
+    return self->keeps_late ? sleet_forward(ctx, in)
+                            : set_aside(ctx, SLEET_LATE, in->origin->input, in->values, detail);
+}
+
+/* Whether it would wait for the watermark until its time had come, which may be in years. */
+static bool is_in_the_future(sleet_context *ctx, const sleet_tuple *in) {
+    const sleet_origin *origin = in->origin;
+    return origin->schema->live && !origin->schema->descending &&
+           sleet_time_sub(sleet_tuple_time(in), SLEET_LIVE_WAIT) >
+               sleet_trusted_time(ctx, origin->created);
+}
+
 static sleet_status take_by_time(sleet_context *ctx, const merge *self, const sleet_tuple *in,
                                  const sleet_merger_row *row) {
+    if (self->keeps_late && is_in_the_future(ctx, in)) return sleet_forward(ctx, in);
     const merge_entry *popped = self->merger->popped;
     const char *detail = NULL;
     if (in->late_by)
         detail = "its input is not sorted by time, beyond its lateness";
     else if (popped && merge_runs_compare(&self->merger->runs, row, &popped->row) < 0)
         detail = "later tuples left while its input was idle";
-    return detail ? set_aside(ctx, SLEET_LATE, row->input, in->values, detail)
-                  : merger_take(self->merger, row);
+    /* Silence does not cancel a stated lateness. */
+    if (detail && !in->late_by && in->origin->schema->live) return sleet_forward(ctx, in);
+    return detail ? take_late(ctx, self, in, detail) : merger_take(self->merger, row);
 }
 
 static sleet_status take_by_key(sleet_context *ctx, const merge *self, const sleet_tuple *in,
@@ -237,7 +260,7 @@ static sleet_status take_by_key(sleet_context *ctx, const merge *self, const sle
     *sender = in->origin->source_task + 1;
     const sleet_status status = sleet_merger_push(self->merger, row, NULL);
     if (status != SLEET_ERR_MALFORMED) return status == SLEET_OK ? drain_by_key(ctx) : status;
-    return set_aside(ctx, SLEET_LATE, row->input, in->values,
+    return take_late(ctx, self, in,
                      self->merger->runs.versioned
                          ? "its input is not sorted by the key and then newest first"
                          : "its input is not sorted by the key");

@@ -16,14 +16,6 @@ void window_output_release(window_output *output) {
     sleet_buffer_release(&output->tuples);
 }
 
-/* The due window's panes are a series' first: those before them have been dropped. */
-static size_t due_pane_count(const window_store *store, const window_series *series) {
-    const size_t all = window_pane_count(series);
-    size_t count = 0;
-    while (count < all && window_pane_of(store, series, count)->number <= series->due) count++;
-    return count;
-}
-
 /* Aggregates */
 
 static void note_rounded_sum(sleet_context *ctx, window_output *output, const char *field) {
@@ -45,7 +37,8 @@ static sleet_status put(sleet_batch *rows, size_t column, sleet_value value) {
 }
 
 static sleet_status add_row(sleet_context *ctx, window_output *output, const window_store *store,
-                            const window_series *series, const sleet_window *window) {
+                            const window_series *series, window_panes panes,
+                            const sleet_window *window) {
     const window_plan *plan = &store->plan;
     sleet_batch *rows = &output->rows;
     if (!rows->count) SLEET_TRY(sleet_batch_start(rows, window_row_width(plan), SLEET_BATCH_ROWS));
@@ -55,12 +48,11 @@ static sleet_status add_row(sleet_context *ctx, window_output *output, const win
         SLEET_TRY(put(rows, column++, sleet_timestamp(window->start)));
         SLEET_TRY(put(rows, column++, sleet_timestamp(window->end)));
     }
-    const size_t panes = due_pane_count(store, series);
     for (size_t i = 0; i < plan->aggregate_count; i++) {
         const sleet_aggregate *aggregate = &plan->aggregates[i];
         partial total = {0};
         bool rounded = false;
-        for (size_t pane = 0; pane < panes; pane++)
+        for (size_t pane = panes.first; pane < panes.end; pane++)
             partial_combine(&total, aggregate->kind,
                             &window_pane_of(store, series, pane)->partials[i]);
         SLEET_TRY(put(rows, column++, partial_result(&total, aggregate->kind, &rounded)));
@@ -93,11 +85,11 @@ static int by_time_and_arrival(const void *left, const void *right) {
 }
 
 static sleet_status apply(sleet_context *ctx, window_output *output, const window_store *store,
-                          const window_series *series, sleet_window *window) {
+                          const window_series *series, window_panes panes, sleet_window *window) {
     const window_plan *plan = &store->plan;
-    const size_t width = plan->schema->fields->count, panes = due_pane_count(store, series);
+    const size_t width = plan->schema->fields->count;
     output->cells.size = 0;
-    for (size_t pane = 0; pane < panes; pane++)
+    for (size_t pane = panes.first; pane < panes.end; pane++)
         SLEET_TRY(decode_pane(output, window_pane_of(store, series, pane), width));
 
     window->count = output->cells.size / (width * sizeof(sleet_value));
@@ -119,11 +111,12 @@ static sleet_status apply(sleet_context *ctx, window_output *output, const windo
 }
 
 sleet_status window_output_add(sleet_context *ctx, window_output *output, const window_store *store,
-                               const window_series *series) {
+                               const window_series *series, int64_t number) {
     const window_plan *plan = &store->plan;
     sleet_window window = {sleet_keyed_key(store->keyed, series),
-                           .start = window_start(plan, series->due)};
+                           .start = window_start(plan, number)};
     window.end = plan->by_count ? series->seen : window.start + plan->size * plan->pane_width;
-    return plan->config->apply ? apply(ctx, output, store, series, &window)
-                               : add_row(ctx, output, store, series, &window);
+    const window_panes panes = window_panes_in(store, series, number);
+    return plan->config->apply ? apply(ctx, output, store, series, panes, &window)
+                               : add_row(ctx, output, store, series, panes, &window);
 }

@@ -18,8 +18,8 @@ void window_output_release(window_output *output);
 /* Emits the rows that were added. A callback that adds any must call this before it returns. */
 sleet_status window_output_flush(sleet_context *ctx, window_output *output);
 
-/* Adds the row of the series' due window, or calls the function. */
+/* Adds the row of one of the series' windows, or calls the function. */
 sleet_status window_output_add(sleet_context *ctx, window_output *output, const window_store *store,
-                               const window_series *series);
+                               const window_series *series, int64_t number);
 
 #endif

@@ -42,6 +42,25 @@ window_pane *window_pane_get(window_store *store, window_series *series, int64_t
     return insert_pane(store, series, low, number);
 }
 
+static size_t count_through(const window_store *store, const window_series *series,
+                            int64_t number) {
+    size_t low = 0, high = window_pane_count(series);
+    while (low < high) {
+        const size_t middle = (low + high) / 2;
+        if (window_pane_of(store, series, middle)->number <= number)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+window_panes window_panes_in(const window_store *store, const window_series *series,
+                             int64_t window) {
+    return (window_panes){count_through(store, series, sleet_time_sub(window, store->plan.size)),
+                          count_through(store, series, window)};
+}
+
 sleet_status window_pane_keep(window_store *store, window_pane *pane, sleet_values values) {
     const size_t before = pane->tuples.capacity;
     const sleet_status status = sleet_values_encode(values, &pane->tuples);
@@ -49,7 +68,7 @@ sleet_status window_pane_keep(window_store *store, window_pane *pane, sleet_valu
     return status;
 }
 
-static void release_pane(window_store *store, window_pane *pane) {
+void window_pane_release(window_store *store, window_pane *pane) {
     sleet_keyed_account(store->keyed, -(ptrdiff_t)pane->tuples.capacity);
     sleet_buffer_release(&pane->tuples);
     for (size_t i = 0; i < store->plan.aggregate_count; i++)
@@ -60,7 +79,7 @@ static void release_pane(window_store *store, window_pane *pane) {
 static size_t drop_panes_before(window_store *store, window_series *series, int64_t number) {
     size_t count = window_pane_count(series);
     for (; count && window_pane_of(store, series, 0)->number < number; count--, series->first++)
-        release_pane(store, window_pane_of(store, series, 0));
+        window_pane_release(store, window_pane_of(store, series, 0));
     if (series->first > count) {
         memcpy(series->panes, window_pane_of(store, series, 0), count * store->pane_size);
         series->first = 0;
@@ -91,8 +110,19 @@ sleet_status window_series_advance(window_store *store, window_series *series) {
     return window_series_await(store, series, next_with_tuples > next ? next_with_tuples : next);
 }
 
+void window_series_shrink(window_store *store, window_series *series, size_t count) {
+    series->end = series->first + count;
+    if (series->end + 1 >= series->capacity) return;
+    char *panes =
+        sleet_keyed_resize(store->keyed, series->panes, series->capacity * store->pane_size,
+                           series->end * store->pane_size);
+    if (!panes && series->end) return;
+    series->panes = panes;
+    series->capacity = series->end;
+}
+
 void window_series_release(window_store *store, window_series *series) {
     for (size_t i = 0; i < window_pane_count(series); i++)
-        release_pane(store, window_pane_of(store, series, i));
+        window_pane_release(store, window_pane_of(store, series, i));
     sleet_keyed_resize(store->keyed, series->panes, series->capacity * store->pane_size, 0);
 }

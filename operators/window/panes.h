@@ -12,7 +12,13 @@ enum { WINDOW_DUE_TIMER };
 typedef struct window_pane {
     int64_t number;
     sleet_buffer tuples; /* for an apply function: encoded, as they arrived */
-    partial partials[];  /* one for each aggregate */
+
+    /* In a window_history only. */
+    int64_t owed;       /* the next of its windows to leave */
+    int64_t touched;    /* the series' `seen` at its last tuple */
+    sleet_time ends_at; /* on the clock of sleet_keyed_now */
+
+    partial partials[]; /* one for each aggregate */
 } window_pane;
 
 /* One key's block. */
@@ -28,9 +34,19 @@ typedef struct window_store {
     size_t pane_size;
     sleet_keyed *keyed;
 
-    int64_t closed;    /* by time: no window up to this one takes more tuples */
+    /* By time: no window up to this one takes more tuples; with a history, of a key that is new. */
+    int64_t closed;
     sleet_time newest; /* by time: the greatest (mirrored) time or watermark so far */
+
+    /* When history_tidy last did its work, and what it left. */
+    sleet_time tidied_at;
+    size_t tidied_bytes;
 } window_store;
+
+/* Indices of a series' panes. */
+typedef struct window_panes {
+    size_t first, end;
+} window_panes;
 
 static inline size_t window_pane_count(const window_series *series) {
     return series->end - series->first;
@@ -52,6 +68,11 @@ static inline void window_series_prefetch(const window_store *store, const windo
 /* The pane with this number, made if need be; NULL when memory is out. Other panes may move. */
 window_pane *window_pane_get(window_store *store, window_series *series, int64_t number);
 
+window_panes window_panes_in(const window_store *store, const window_series *series,
+                             int64_t window);
+
+void window_pane_release(window_store *store, window_pane *pane);
+
 /* Appends to the pane's tuples. */
 sleet_status window_pane_keep(window_store *store, window_pane *pane, sleet_values values);
 
@@ -61,6 +82,9 @@ sleet_status window_series_await(window_store *store, window_series *series, int
 /* Its due window has been emitted: drops the panes that no later one has, and awaits the next. By
  * time, a series that has no pane left is removed. */
 sleet_status window_series_advance(window_store *store, window_series *series);
+
+/* Gives back the room behind its first `count` panes. The others must have been released. */
+void window_series_shrink(window_store *store, window_series *series, size_t count);
 
 /* Frees the series' panes. */
 void window_series_release(window_store *store, window_series *series);

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-enum { LAYOUT = 1 };
+enum { LAYOUT = 2, OLDEST_LAYOUT = 1, HISTORY_DEFAULT = 60, BYTES_MAX_DEFAULT = 256 << 20 };
 
 /* About 36 years. It keeps every sum of sizes and positions within 64 bits. */
 static const int64_t size_max = INT64_C(1) << 60;
@@ -26,6 +26,12 @@ static const char *fault_of(const sleet_window_config *config, const sleet_schem
         return "its input has no event time; give it one, or use count in place of size";
     if (!config->apply == !config->aggregates.count)
         return "it needs either aggregates or an apply function";
+    if ((unsigned)config->late > SLEET_LATE_REJECT) return "late must be a sleet_late_rule";
+    if (config->count &&
+        (config->late || config->key_clocks || config->lateness || config->history))
+        return "late, key_clocks, lateness and history go with size; by count nothing is late";
+    if (config->lateness < SLEET_NO_TIME || config->lateness > size_max)
+        return "lateness must be from 0 to 36 years";
     return NULL;
 }
 
@@ -55,6 +61,18 @@ static sleet_status locate_aggregate(sleet_context *ctx, const window_plan *plan
                       kind_names[aggregate->kind]);
 }
 
+static void plan_history(const sleet_context *ctx, window_plan *plan) {
+    const sleet_window_config *config = plan->config;
+    plan->keeps_late = sleet_keeps_late(ctx, config->late) &&
+                       (config->late || config->key_clocks || !sleet_inputs_whole(ctx));
+    plan->key_clocks = config->key_clocks || sleet_inputs_need_key_clocks(ctx);
+    plan->waits = plan->key_clocks && sleet_inputs_live(ctx);
+    plan->lateness = sleet_duration_or(config->lateness, SLEET_LIVE_WAIT);
+    const size_t windows = config->history ? config->history : HISTORY_DEFAULT;
+    if (__builtin_mul_overflow(windows, plan->slide, &plan->history)) plan->history = INT64_MAX;
+    plan->history = sleet_time_add(plan->history, plan->size);
+}
+
 sleet_status window_plan_make(sleet_context *ctx, window_plan *plan) {
     const sleet_window_config *config = sleet_config(ctx);
     const sleet_schema *schema = sleet_input_schema(ctx, 0);
@@ -64,6 +82,7 @@ sleet_status window_plan_make(sleet_context *ctx, window_plan *plan) {
         .schema = schema,
         .by_count = config->count > 0,
         .descending = !config->count && schema->descending,
+        .bytes_max = config->state_bytes_max ? config->state_bytes_max : BYTES_MAX_DEFAULT,
         .key_count = sleet_fields_count(config->key),
         .aggregates = config->aggregates.items,
         .aggregate_count = config->aggregates.count,
@@ -75,6 +94,7 @@ sleet_status window_plan_make(sleet_context *ctx, window_plan *plan) {
     plan->pane_width = common_divisor(size, slide);
     plan->size = size / plan->pane_width;
     plan->slide = slide ? slide / plan->pane_width : plan->size;
+    if (!plan->by_count) plan_history(ctx, plan);
 
     sleet_arena *arena = sleet_context_arena(ctx);
     plan->aggregate_fields = sleet_arena_alloc(arena, plan->aggregate_count, sizeof(size_t));
@@ -97,7 +117,8 @@ static sleet_status declare_rows(sleet_context *ctx, const window_plan *plan) {
     sleet_stream stream = {.fields = &fields,
                            .descending = plan->descending,
                            .key = plan->by_count ? NULL : &key,
-                           .append_only = plan->by_count};
+                           .append_only = plan->by_count,
+                           .any_order = window_has_history(plan)};
     for (size_t i = 0; i < plan->key_count; i++)
         names[fields.count++] = plan->config->key->names[i];
     if (!plan->by_count) {
@@ -114,7 +135,7 @@ static sleet_status declare_rows(sleet_context *ctx, const window_plan *plan) {
 static sleet_status declare_settings(sleet_context *ctx, const window_plan *plan) {
     sleet_arena *arena = sleet_context_arena(ctx);
     char key[512], size[SLEET_TIME_TEXT_MAX], slide[SLEET_TIME_TEXT_MAX];
-    SLEET_TRY(sleet_declare_layout(ctx, LAYOUT, LAYOUT));
+    SLEET_TRY(sleet_declare_layout(ctx, LAYOUT, OLDEST_LAYOUT));
     SLEET_TRY(sleet_declare_setting(ctx, "key", "%s",
                                     sleet_fields_format(plan->config->key, key, sizeof key)));
     for (size_t i = 0; i < plan->aggregate_count; i++) {
@@ -138,7 +159,7 @@ sleet_status window_declare(sleet_context *ctx) {
     SLEET_TRY(sleet_inputs_check_alike(ctx));
     SLEET_TRY(window_plan_make(ctx, &plan));
     SLEET_TRY(sleet_declare_key(ctx, plan.key_count ? plan.config->key : NULL));
-    if (!plan.by_count) sleet_declare_traits(ctx, SLEET_ALIGNS);
+    if (!plan.by_count && !plan.key_clocks) sleet_declare_traits(ctx, SLEET_ALIGNS);
     if (plan.aggregate_count) SLEET_TRY(declare_rows(ctx, &plan));
     return declare_settings(ctx, &plan);
 }

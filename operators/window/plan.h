@@ -14,6 +14,13 @@ typedef struct window_plan {
     bool by_count, descending;
     int64_t pane_width;
     int64_t size, slide; /* in panes */
+    size_t bytes_max;
+
+    /* With either of the first two, each key's block is a window_history. */
+    bool keeps_late, key_clocks;
+    bool waits;              /* a silent key's windows close by the wall clock */
+    sleet_duration lateness; /* of key clocks */
+    int64_t history;         /* in panes */
 
     size_t key_count;
     const sleet_aggregate *aggregates;
@@ -25,6 +32,10 @@ sleet_status window_plan_make(sleet_context *ctx, window_plan *plan);
 
 sleet_status window_declare(sleet_context *ctx);
 void window_keep_config(void *copy, sleet_arena *arena);
+
+static inline bool window_has_history(const window_plan *plan) {
+    return plan->keeps_late || plan->key_clocks;
+}
 
 /* Of the rows that it emits. */
 static inline size_t window_row_width(const window_plan *plan) {

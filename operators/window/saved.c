@@ -10,6 +10,10 @@ typedef enum record_kind {
     RECORD_PANE,    /* number, 0; of the series before it */
     RECORD_PARTIAL, /* its index, 0; then its values; of the pane before it */
     RECORD_TUPLE,   /* 0, 0; then its values; of the pane before it */
+
+    /* From layout 2. */
+    RECORD_HISTORY,  /* latest, before_latest; then each sealed range; of the series before it */
+    RECORD_PROGRESS, /* owed, touched; then the time until it ends; of the pane before it */
 } record_kind;
 enum { HEAD = 3 };
 
@@ -31,6 +35,12 @@ static sleet_status save_record(const writer *out, uint32_t group, record_kind k
 static sleet_status save_pane(const writer *out, uint32_t group, const window_pane *pane) {
     const window_plan *plan = &out->store->plan;
     SLEET_TRY(save_record(out, group, RECORD_PANE, pane->number, 0, 0));
+    if (window_has_history(plan)) {
+        const sleet_time now = sleet_keyed_now(out->store->keyed);
+        out->record[HEAD] = sleet_i64(
+            pane->owed == WINDOW_NONE ? SLEET_TIME_MIN : sleet_time_sub(pane->ends_at, now));
+        SLEET_TRY(save_record(out, group, RECORD_PROGRESS, pane->owed, pane->touched, 1));
+    }
     for (size_t i = 0; i < plan->aggregate_count; i++) {
         partial_write(&pane->partials[i], plan->aggregates[i].kind, out->record + HEAD);
         SLEET_TRY(save_record(out, group, RECORD_PARTIAL, (int64_t)i, 0, PARTIAL_VALUES));
@@ -44,6 +54,15 @@ static sleet_status save_pane(const writer *out, uint32_t group, const window_pa
     return SLEET_OK;
 }
 
+static sleet_status save_history(const writer *out, uint32_t group, const window_history *history) {
+    for (size_t i = 0; i < history->sealed_count; i++) {
+        out->record[HEAD + 2 * i] = sleet_i64(history->sealed[i].first);
+        out->record[HEAD + 2 * i + 1] = sleet_i64(history->sealed[i].last);
+    }
+    return save_record(out, group, RECORD_HISTORY, history->latest, history->before_latest,
+                       2 * history->sealed_count);
+}
+
 static sleet_status save_all(const writer *out) {
     const window_store *store = out->store;
     for (uint32_t group = 0; group < SLEET_KEY_GROUPS; group++)
@@ -55,6 +74,8 @@ static sleet_status save_all(const writer *out) {
         const sleet_values key = sleet_keyed_key(store->keyed, series);
         for (size_t i = 0; i < key.count; i++) out->record[HEAD + i] = key.items[i];
         SLEET_TRY(save_record(out, group, RECORD_SERIES, series->due, series->seen, key.count));
+        if (window_has_history(&store->plan))
+            SLEET_TRY(save_history(out, group, (const window_history *)series));
         for (size_t i = 0; i < window_pane_count(series); i++)
             SLEET_TRY(save_pane(out, group, window_pane_of(store, series, i)));
     }
@@ -62,7 +83,8 @@ static sleet_status save_all(const writer *out) {
 }
 
 sleet_status window_save(sleet_context *ctx, const window_store *store) {
-    const size_t most = HEAD + PARTIAL_VALUES + store->plan.schema->fields->count;
+    const size_t most =
+        HEAD + PARTIAL_VALUES + 2 * WINDOW_SEALED_MAX + store->plan.schema->fields->count;
     const writer out = {ctx, store, calloc(most, sizeof(sleet_value))};
     const sleet_status status = out.record ? save_all(&out) : SLEET_ERR_MEMORY;
     free(out.record);
@@ -77,6 +99,48 @@ static sleet_status restore_series(window_restorer *restorer, window_store *stor
     *restorer = (window_restorer){.series = series};
     series->seen = head[2];
     return window_series_await(store, series, head[1]);
+}
+
+static sleet_status restore_history(window_history *history, const int64_t *head,
+                                    sleet_values ends) {
+    if (!history || ends.count % 2 || ends.count / 2 > WINDOW_SEALED_MAX) return SLEET_ERR_STATE;
+    history->latest = head[1];
+    history->before_latest = head[2];
+    history->sealed_count = ends.count / 2;
+    for (size_t i = 0; i < history->sealed_count; i++)
+        if (sleet_get_i64(&ends.items[2 * i], &history->sealed[i].first) != SLEET_OK ||
+            sleet_get_i64(&ends.items[2 * i + 1], &history->sealed[i].last) != SLEET_OK)
+            return SLEET_ERR_STATE;
+    return SLEET_OK;
+}
+
+/* A pane that was saved without a history owes what its series has yet to report. */
+static sleet_status restore_pane(window_restorer *restorer, window_store *store, int64_t number) {
+    window_series *series = restorer->series;
+    if (!series) return SLEET_ERR_STATE;
+    window_pane *pane = restorer->pane = window_pane_get(store, series, number);
+    if (!pane) return SLEET_ERR_MEMORY;
+    if (!window_has_history(&store->plan) || restorer->has_history) return SLEET_OK;
+    const int64_t first = window_first_with(&store->plan, number);
+    pane->owed = first > series->due ? first : series->due;
+    pane->ends_at = sleet_keyed_now(store->keyed) + store->plan.pane_width;
+    return history_await(store, (window_history *)series, pane);
+}
+
+static sleet_status restore_progress(const window_restorer *restorer, window_store *store,
+                                     const int64_t *head, sleet_values rest) {
+    window_pane *pane = restorer->pane;
+    sleet_duration left;
+    if (!pane || !restorer->has_history || rest.count != 1 || head[2] < 0 ||
+        sleet_get_i64(&rest.items[0], &left) != SLEET_OK)
+        return SLEET_ERR_STATE;
+    if (head[1] != WINDOW_NONE &&
+        (head[1] < pane->number || window_first_pane(&store->plan, head[1]) > pane->number))
+        return SLEET_ERR_STATE;
+    pane->owed = head[1];
+    pane->touched = head[2];
+    pane->ends_at = sleet_time_add(sleet_keyed_now(store->keyed), left);
+    return history_await(store, (window_history *)restorer->series, pane);
 }
 
 static sleet_status restore_partial(window_store *store, window_pane *pane, int64_t index,
@@ -100,10 +164,12 @@ sleet_status window_restore(window_restorer *restorer, window_store *store, slee
         if (head[2] > store->newest) store->newest = head[2];
         return SLEET_OK;
     case RECORD_SERIES: return restore_series(restorer, store, head, rest);
-    case RECORD_PANE:
-        if (!restorer->series) return SLEET_ERR_STATE;
-        restorer->pane = window_pane_get(store, restorer->series, head[1]);
-        return restorer->pane ? SLEET_OK : SLEET_ERR_MEMORY;
+    case RECORD_HISTORY:
+        if (!window_has_history(&store->plan)) return SLEET_ERR_INVALID;
+        restorer->has_history = true;
+        return restore_history((window_history *)restorer->series, head, rest);
+    case RECORD_PANE: return restore_pane(restorer, store, head[1]);
+    case RECORD_PROGRESS: return restore_progress(restorer, store, head, rest);
     case RECORD_PARTIAL: return restore_partial(store, restorer->pane, head[1], rest);
     case RECORD_TUPLE:
         if (!restorer->pane || rest.count != store->plan.schema->fields->count)

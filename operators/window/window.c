@@ -1,10 +1,7 @@
 /* The Window bolt: which pane takes a tuple, and when windows close. */
-#include "output.h"
 #include "saved.h"
 
 #include <stdio.h>
-
-enum { LIMIT_DEFAULT = 256 << 20 };
 
 /* The (mirrored) times of one pane. Most tuples fall in the same pane as the one before. */
 typedef struct pane_span {
@@ -18,7 +15,7 @@ typedef struct window_task {
     window_restorer restorer;
     pane_span span;        /* of the last tuple */
     sleet_column *columns; /* of the input, for each aggregate; all zeros to count tuples */
-    size_t limit;
+    sleet_time reached;    /* the (mirrored) time up to which all keys' windows have closed */
     double *state_bytes;
 
     /* While all inputs are idle, event time is taken to go on from `idle_from` with the clock. */
@@ -31,6 +28,11 @@ static void release_series(sleet_context *ctx, void *series) {
     window_series_release(&self->store, series);
 }
 
+static void init_history(sleet_context *ctx, void *history) {
+    const window_task *self = sleet_state(ctx);
+    history_init(&self->store, history);
+}
+
 static sleet_status window_open(sleet_context *ctx) {
     window_task *self = sleet_state(ctx);
     window_store *store = &self->store;
@@ -38,8 +40,7 @@ static sleet_status window_open(sleet_context *ctx) {
     SLEET_TRY(window_plan_make(ctx, &store->plan));
     store->pane_size = sizeof(window_pane) + plan->aggregate_count * sizeof(partial);
     store->closed = INT64_MIN;
-    store->newest = SLEET_TIME_MIN;
-    self->limit = plan->config->state_bytes_max ? plan->config->state_bytes_max : LIMIT_DEFAULT;
+    store->newest = self->reached = SLEET_TIME_MIN;
     self->columns =
         sleet_arena_alloc(sleet_context_arena(ctx), plan->aggregate_count, sizeof *self->columns);
     if (!self->columns) return SLEET_ERR_MEMORY;
@@ -47,9 +48,13 @@ static sleet_status window_open(sleet_context *ctx) {
     SLEET_TRY(window_output_open(ctx, &self->output, plan));
     const sleet_keyed_config keyed = {
         .key = plan->config->key,
-        .block_size = sizeof(window_series),
-        .bytes_max = self->limit,
+        .block_size = window_has_history(plan) ? sizeof(window_history) : sizeof(window_series),
+        .bytes_max = plan->bytes_max,
         .timers = plan->by_count ? 0 : 1,
+        .wall_timer = plan->waits,
+        .key_clocks = plan->key_clocks,
+        .lateness = plan->lateness,
+        .init = window_has_history(plan) ? init_history : NULL,
         .release = release_series,
     };
     return sleet_keyed_open(ctx, &keyed, &store->keyed);
@@ -69,17 +74,26 @@ static sleet_status publish(sleet_context *ctx, window_task *self) {
 /* Closing windows */
 
 static sleet_status close_due(sleet_context *ctx, window_task *self, window_series *series) {
-    SLEET_TRY(window_output_add(ctx, &self->output, &self->store, series));
+    SLEET_TRY(window_output_add(ctx, &self->output, &self->store, series, series->due));
     return window_series_advance(&self->store, series);
+}
+
+static int64_t last_closed_at(const window_plan *plan, sleet_time time) {
+    return sleet_time_sub(window_pane_at(plan, time), 1);
 }
 
 /* Closes the windows that end at or before this (mirrored) time. */
 static sleet_status close_until(sleet_context *ctx, window_task *self, sleet_time time) {
     window_store *store = &self->store;
-    const int64_t last = sleet_time_sub(window_pane_at(&store->plan, time), 1);
+    const int64_t last = last_closed_at(&store->plan, time);
+    if (time > self->reached) self->reached = time;
     while (!sleet_output_full(ctx)) {
         window_series *series = sleet_keyed_take_due(store->keyed, WINDOW_DUE_TIMER, last);
         if (!series) break;
+        if (window_has_history(&store->plan)) {
+            SLEET_TRY(history_report(ctx, &self->output, store, (window_history *)series, last));
+            continue;
+        }
         if (series->due > store->closed) store->closed = series->due;
         SLEET_TRY(close_due(ctx, self, series));
     }
@@ -101,15 +115,27 @@ static sleet_status window_watermark(sleet_context *ctx, sleet_time watermark) {
     if (self->store.plan.by_count) return SLEET_OK;
     self->idle = false; /* the inputs are speaking, if only to other tasks */
     if (watermark > self->store.newest) self->store.newest = watermark;
-    SLEET_TRY(close_until(ctx, self, watermark));
+    if (!self->store.plan.key_clocks) SLEET_TRY(close_until(ctx, self, watermark));
     sleet_watermark_limit(ctx, earliest_open(&self->store.plan, watermark));
     return SLEET_OK;
+}
+
+static sleet_status close_for_silent_keys(sleet_context *ctx, window_task *self) {
+    window_store *store = &self->store;
+    while (!sleet_output_full(ctx)) {
+        window_history *history =
+            sleet_keyed_take_due(store->keyed, SLEET_WALL_TIMER, sleet_keyed_now(store->keyed));
+        if (!history) break;
+        SLEET_TRY(history_report(ctx, &self->output, store, history, INT64_MIN));
+    }
+    return publish(ctx, self);
 }
 
 /* Flushing at once would cut an hour's window short at the first quiet minute, and leave the rest
  * of that hour late. So a window closes when the clock says that it is over. */
 static sleet_status window_timer(sleet_context *ctx) {
     window_task *self = sleet_state(ctx);
+    if (self->store.plan.waits) return close_for_silent_keys(ctx, self);
     if (!self->idle) return SLEET_OK;
     const sleet_time now =
         sleet_time_add(self->idle_from, sleet_monotonic_time(ctx) - self->idle_since);
@@ -124,9 +150,10 @@ static sleet_status window_timer(sleet_context *ctx) {
 
 static sleet_status window_idle(sleet_context *ctx) {
     window_task *self = sleet_state(ctx);
-    if (self->idle || self->store.plan.by_count) return SLEET_OK;
+    if (self->idle || self->store.plan.by_count || self->store.plan.key_clocks) return SLEET_OK;
     self->idle = true;
-    self->idle_from = self->store.newest;
+    /* A live watermark allows for the stated lateness, and no fast clock has moved it. */
+    self->idle_from = sleet_inputs_live(ctx) ? sleet_watermark(ctx) : self->store.newest;
     self->idle_since = sleet_monotonic_time(ctx);
     return window_timer(ctx);
 }
@@ -146,7 +173,7 @@ static sleet_status window_end(sleet_context *ctx) {
         window_series *series = sleet_keyed_next(store->keyed, &cursor);
         if (!series) break;
         if (has_unreported(&store->plan, series))
-            SLEET_TRY(window_output_add(ctx, &self->output, store, series));
+            SLEET_TRY(window_output_add(ctx, &self->output, store, series, series->due));
         sleet_keyed_remove(store->keyed, series);
     }
     SLEET_TRY(publish(ctx, self));
@@ -201,6 +228,7 @@ static sleet_status check_times(sleet_context *ctx, window_task *self, sleet_bat
     const window_plan *plan = &self->store.plan;
     const sleet_duration margin = 2 * plan->size * plan->pane_width;
     const sleet_time *times = times_of(plan, in);
+    const bool has_history = window_has_history(plan);
     uint16_t kept[SLEET_BATCH_ROWS_MAX];
     size_t count = 0;
     for (size_t row = 0; row < in->count; row++) {
@@ -208,9 +236,9 @@ static sleet_status check_times(sleet_context *ctx, window_task *self, sleet_bat
         if (time < SLEET_TIME_MIN + margin || time > SLEET_TIME_MAX - margin)
             SLEET_TRY(set_aside(ctx, in, row, SLEET_MALFORMED,
                                 "its time is too near 1678 or 2262 for a window"));
-        else if (in->late_by[row])
+        else if (!has_history && in->late_by[row])
             SLEET_TRY(set_aside(ctx, in, row, SLEET_LATE, "it is behind its source's watermark"));
-        else if (span_of(self, time)->first_window <= self->store.closed)
+        else if (!has_history && span_of(self, time)->first_window <= self->store.closed)
             SLEET_TRY(
                 set_aside(ctx, in, row, SLEET_LATE, "its window closed while its input was idle"));
         else
@@ -238,7 +266,7 @@ static sleet_status add_to_pane(sleet_context *ctx, window_task *self, window_pa
     return SLEET_OK;
 }
 
-/* Each of the next two takes all rows. `blocks` has the series of each. */
+/* Each of the next three takes all rows. `blocks` has the series of each. */
 
 static sleet_status take_by_count(sleet_context *ctx, window_task *self, const sleet_batch *in,
                                   void *const *blocks) {
@@ -274,6 +302,46 @@ take_by_time(sleet_context *ctx, window_task *self, const sleet_batch *in, void 
     return SLEET_OK;
 }
 
+static sleet_status report_what_is_due(sleet_context *ctx, window_task *self,
+                                       window_history *history) {
+    window_store *store = &self->store;
+    const sleet_time clock =
+        store->plan.key_clocks ? history_key_clock(store, history) : self->reached;
+    const int64_t last = last_closed_at(&store->plan, clock);
+    return history->series.due <= last ? history_report(ctx, &self->output, store, history, last)
+                                       : SLEET_OK;
+}
+
+static sleet_status take_into_history(sleet_context *ctx, window_task *self, const sleet_batch *in,
+                                      void *const *blocks) {
+    window_store *store = &self->store;
+    const window_plan *plan = &store->plan;
+    const sleet_time *times = times_of(plan, in);
+    for (size_t row = 0; row < in->count; row++) {
+        const sleet_time time = sleet_time_mirror(times[row], plan->descending);
+        if (history_refuses(store, blocks[row], span_of(self, time)->number)) {
+            SLEET_TRY(set_aside(ctx, in, row, SLEET_LATE,
+                                plan->keeps_late ? "its window is no longer kept: raise `history`"
+                                                 : "its window has closed"));
+            continue;
+        }
+        window_pane *pane;
+        SLEET_TRY(history_admit(store, blocks[row], time, &pane));
+        SLEET_TRY(add_to_pane(ctx, self, pane, in, row, times[row]));
+        if (time > store->newest) store->newest = time;
+        if (plan->key_clocks)
+            sleet_keyed_observe(store->keyed, blocks[row], in->origin->input, time);
+        /* What is set aside must not depend on where a batch ends. */
+        if (!plan->keeps_late) SLEET_TRY(report_what_is_due(ctx, self, blocks[row]));
+    }
+    /* However many late tuples a batch has for a window, it leaves once. */
+    for (size_t row = 0; row < in->count; row++)
+        SLEET_TRY(report_what_is_due(ctx, self, blocks[row]));
+    SLEET_TRY(window_output_flush(ctx, &self->output));
+    history_tidy(ctx, store);
+    return SLEET_OK;
+}
+
 static sleet_status window_process_columns(sleet_context *ctx, sleet_batch *in) {
     window_task *self = sleet_state(ctx);
     const window_store *store = &self->store;
@@ -292,12 +360,14 @@ static sleet_status window_process_columns(sleet_context *ctx, sleet_batch *in) 
         sleet_keyed_prefetch(store->keyed, blocks, row, in->count);
         window_series_prefetch(store, blocks[row]);
     }
-    SLEET_TRY((plan->by_count ? take_by_count : take_by_time)(ctx, self, in, blocks));
+    SLEET_TRY((plan->by_count             ? take_by_count
+               : window_has_history(plan) ? take_into_history
+                                          : take_by_time)(ctx, self, in, blocks));
     SLEET_TRY(publish(ctx, self));
     if (!sleet_keyed_is_over_limit(store->keyed)) return SLEET_OK;
     return sleet_fail(ctx, SLEET_ERR_LIMIT,
                       "the open windows of %zu keys exceed its state_bytes_max of %zu bytes",
-                      sleet_keyed_count(store->keyed), self->limit);
+                      sleet_keyed_count(store->keyed), plan->bytes_max);
 }
 
 /* Checkpoints */
@@ -311,6 +381,11 @@ static sleet_status restore(sleet_context *ctx, uint32_t key_group, sleet_values
     window_task *self = sleet_state(ctx);
     (void)key_group;
     const sleet_status status = window_restore(&self->restorer, &self->store, record);
+    if (status == SLEET_ERR_INVALID)
+        return sleet_fail(
+            ctx, SLEET_ERR_STATE,
+            "the checkpoint has windows that late tuples may update; to go on from it, "
+            "set `late` to SLEET_LATE_KEEP");
     if (status != SLEET_ERR_STATE) return status;
     return sleet_fail(ctx, status, "a window in the checkpoint is damaged");
 }

@@ -83,7 +83,8 @@ sleet_status sleet_inlet_push(sleet_inlet *inlet, sleet_values values, sleet_err
     const sleet_schema *schema = &t->node->streams[STREAM_DEFAULT];
     if (schema->time_field == SLEET_NO_FIELD) return SLEET_OK;
     sleet_time time = values.items[schema->time_field].time;
-    if (schema->live) time = time_min(time, sleet_wall_time(&t->context));
+    if (schema->live && !schema->descending)
+        time = time_min(time, sleet_trusted_time(&t->context, SLEET_TIME_MAX));
     sleet_event_clock_observe(&inlet->clock, sleet_time_mirror(time, schema->descending));
     sleet_watermark_advance(&t->context, inlet->clock.watermark);
     return SLEET_OK;

@@ -57,6 +57,7 @@ static sleet_status find_time(sleet_context *ctx, const sleet_stream *stream,
                               sleet_schema *schema) {
     schema->descending = stream->descending;
     schema->live = stream->live || sleet_inputs_live(ctx);
+    schema->whole = stream->whole || (!stream->any_order && sleet_inputs_whole(ctx));
     schema->any_order = stream->any_order || sleet_keeps_late(ctx, SLEET_LATE_DEFAULT);
     if (stream->time)
         return sleet_fields_resolve(schema->fields, SLEET_FIELDS(stream->time), &schema->time_field,

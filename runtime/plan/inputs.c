@@ -40,3 +40,9 @@ bool sleet_inputs_live(const sleet_context *ctx) {
 bool sleet_inputs_need_key_clocks(const sleet_context *ctx) {
     return any_input(ctx, true, true);
 }
+
+bool sleet_inputs_whole(const sleet_context *ctx) {
+    for (size_t i = 0; i < sleet_input_count(ctx); i++)
+        if (!sleet_input_schema(ctx, i)->whole) return false;
+    return sleet_input_count(ctx) > 0;
+}

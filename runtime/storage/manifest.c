@@ -7,6 +7,7 @@
 #include <limits.h>
 #include <sleet/codec.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
 #define XXH_INLINE_ALL
 #include <xxhash.h>
@@ -129,6 +130,8 @@ sleet_status manifest_read(const char *folder, manifest *out, sleet_error *err) 
     sleet_error cause;
     const sleet_status status = manifest_decode(bytes, out, &cause);
     file_unmap(bytes);
+    struct stat info;
+    if (stat(path, &info) == 0) out->written_at = SLEET_SECONDS(info.st_mtime);
     return status == SLEET_OK ? SLEET_OK
                               : sleet_error_set(err, status, "%s %s", path, cause.message);
 }

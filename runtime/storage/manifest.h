@@ -20,6 +20,7 @@ typedef struct manifest {
     char state_id[STATE_ID_LENGTH + 1];
     uint64_t number; /* 0 before the first checkpoint */
     bool finished;
+    sleet_time written_at; /* the time of its file, to the second; set by manifest_read */
     part_entry parts[PLAN_WORKERS_MAX];
     size_t part_count;
     const plan_setting *settings;

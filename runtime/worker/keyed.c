@@ -259,9 +259,11 @@ sleet_status sleet_keyed_blocks(sleet_keyed *keyed, sleet_batch *in, void **bloc
     SLEET_TRY(key_table_identify(keyed->keys, in, keyed->columns[in->origin->input], keyed->room));
     SLEET_TRY(cover_all_ids(keyed));
     const sleet_schema *schema = in->origin->schema;
-    keyed->watermark_max = schema->live && !schema->descending
-                               ? sleet_time_sub(in->origin->created, keyed->config.lateness)
-                               : SLEET_TIME_MAX;
+    keyed->watermark_max =
+        schema->live && !schema->descending
+            ? sleet_time_sub(sleet_trusted_time(&keyed->task->context, in->origin->created),
+                             keyed->config.lateness)
+            : SLEET_TIME_MAX;
     const sleet_key_id *const ids = in->keys.ids;
     key_record *const *const records = keyed->records;
     bool *const changed = keyed->changed;

@@ -97,6 +97,7 @@ sleet_status snapshot_restore(worker *w, const manifest *m, sleet_error *err) {
 sleet_status snapshot_adopt(worker *w, manifest *out, sleet_error *err) {
     SLEET_TRY(manifest_read(w->plan->options.state, out, err));
     w->checkpoint = w->committed = out->number;
+    if (!w->plan->options.clock) w->checkpoint_time = out->written_at;
     for (size_t i = 0; i < w->task_count; i++) w->tasks[i].checkpoint = out->number;
     w->state_id = sleet_arena_text(&w->arena, out->state_id);
     char path[PATH_MAX];

@@ -7,6 +7,7 @@
 
 sleet_status snapshot_begin(worker *w, uint64_t number, bool is_last, sleet_error *err) {
     w->checkpoint = number;
+    w->checkpoint_time = time_max(w->checkpoint_time, clock_wall(&w->plan->options));
     w->checkpoint_is_last = is_last;
     w->unsaved_tasks = w->task_count;
     char name[PART_NAME_MAX];

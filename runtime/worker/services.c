@@ -90,3 +90,12 @@ sleet_status sleet_gauge(sleet_context *ctx, const char *name, sleet_gauge_kind 
     *out = &m->gauge;
     return SLEET_OK;
 }
+
+sleet_time sleet_trusted_time(const sleet_context *ctx, sleet_time arrival) {
+    if (TOO_EARLY(ctx)) return SLEET_TIME_MAX;
+    const sleet_time now = sleet_wall_time(ctx);
+    const sleet_time earliest = ctx->plan->options.clock ? SLEET_TIME_MIN : RELEASE_YEAR_START;
+    if (now < earliest || now < ctx->task->worker->checkpoint_time) return SLEET_TIME_MAX;
+    /* What waited in a journal may have arrived before the clock was set. */
+    return arrival < earliest ? now : time_min(arrival, now);
+}

@@ -39,6 +39,7 @@ struct worker {
     bool draining, ended;
 
     uint64_t checkpoint, committed; /* the last that began, and the last that is complete */
+    sleet_time checkpoint_time;     /* the latest that the wall clock has shown at one */
     bool checkpoint_is_last;
     part_writer *part; /* of the checkpoint under way */
     size_t unsaved_tasks;

@@ -304,6 +304,7 @@ TRIALS = {
     "bloom": lambda bench: bench.script("bloom"),
     "lookup": lambda bench: bench.script("lookup"),
     "link": lambda bench: bench.script("link"),
+    "arrival": lambda bench: bench.script("arrival"),
     "mqtt": lambda bench: bench.script("mqtt"),
     "influx": lambda bench: bench.script("influx"),
 }

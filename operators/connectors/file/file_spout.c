@@ -80,9 +80,12 @@ static sleet_status declare_spout(sleet_context *ctx) {
     input_list inputs;
     SLEET_TRY(inputs_find(ctx, &inputs));
     SLEET_TRY(inputs_find_fields(ctx, &inputs));
+    const bool is_live = inputs.kind != INPUT_FILES;
     SLEET_TRY(reader_declare(ctx, &inputs.rules,
                              (sleet_stream){.descending = config->descending,
-                                            .any_order = takes_any_order(config, inputs.kind)}));
+                                            .live = is_live,
+                                            .whole = takes_any_order(config, inputs.kind),
+                                            .any_order = !config->lateness}));
     SLEET_TRY(inputs_check_headers(ctx, &inputs));
     SLEET_TRY(declare_settings(ctx, config));
     if (inputs.kind == INPUT_FILES) return SLEET_OK;
@@ -176,7 +179,7 @@ static sleet_status list_files(sleet_context *ctx, file_spout *spout) {
     /* Whole files get their watermarks from the first pass, and not from a clock. */
     const sleet_duration lateness = takes_any_order(config, inputs->kind)
                                         ? SLEET_FOREVER
-                                        : sleet_duration_or(config->lateness, 0);
+                                        : sleet_duration_or(config->lateness, SLEET_LIVE_WAIT);
     for (size_t i = 0; i < count; i++) {
         const char *path = inputs->paths.names[i];
         const input_file file = {

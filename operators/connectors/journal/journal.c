@@ -120,12 +120,17 @@ sleet_status sleet_journal_wait(sleet_journal *journal, struct pollfd *watch,
     }
 }
 
+/* Readings that share an arrival time would be taken for repeats of one another, and PostgreSQL
+ * tells only microseconds apart. A clock that is well behind the last arrival has been set back. */
+static sleet_time arrival_after(sleet_time last) {
+    const sleet_time now = clock_now(CLOCK_REALTIME), next = last + SLEET_MICROS(1);
+    return now < next && now > last - SLEET_SECONDS(1) ? next : now;
+}
+
 bool sleet_journal_append(sleet_journal *journal, sleet_str source, sleet_str payload) {
     writer_side *writer = &journal->writer;
 
-    /* Readings that share an arrival time would be taken for repeats of one another. */
-    const sleet_time now = clock_now(CLOCK_REALTIME);
-    writer->last_arrival = now > writer->last_arrival ? now : writer->last_arrival + 1;
+    writer->last_arrival = arrival_after(writer->last_arrival);
 
     sleet_journal_entry entry = {.arrived = writer->last_arrival,
                                  .source = source,

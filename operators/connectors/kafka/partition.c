@@ -100,13 +100,27 @@ static sleet_status refuse(kafka_intake *intake, const sleet_payload *payload, c
 }
 
 /* A producer sets the timestamp, so it is trusted no further than a time in the payload. */
-static void stamp(sleet_payload *payload, const rd_kafka_message_t *message,
-                  sleet_duration max_future) {
+static bool read_timestamp(const kafka_intake *intake, const rd_kafka_message_t *message,
+                           sleet_time wall_time, sleet_time *out) {
     const int64_t millis = rd_kafka_message_timestamp(message, NULL);
-    const sleet_time limit =
-        sleet_time_add(payload->arrival, sleet_duration_or(max_future, MAX_FUTURE_DEFAULT));
-    payload->stamp = millis >= 0 && millis <= limit / SLEET_MILLIS(1);
-    if (payload->stamp) payload->arrival = SLEET_MILLIS(millis);
+    const sleet_duration usual = intake->config->lateness ? MAX_FUTURE_DEFAULT : SLEET_FOREVER;
+    const sleet_time limit = sleet_time_add(sleet_trusted_time(intake->client.ctx, wall_time),
+                                            sleet_duration_or(intake->config->max_future, usual));
+    if (millis < 0 || millis > limit / SLEET_MILLIS(1)) return false;
+    *out = SLEET_MILLIS(millis);
+    return true;
+}
+
+/* A message arrived when Kafka got it, however long it then waited there. Its offset keeps it apart
+ * from the others of that millisecond. */
+static void stamp(const kafka_intake *intake, const rd_kafka_message_t *message,
+                  sleet_payload *payload) {
+    sleet_time sent = payload->arrival;
+    const bool is_known = read_timestamp(intake, message, payload->arrival, &sent);
+    payload->restamp = sleet_time_add(sent < SLEET_HOURS(365 * 24) ? payload->arrival : sent,
+                                      SLEET_MICROS(message->offset % 1000));
+    payload->stamp = is_known && intake->config->arrival_time;
+    if (payload->stamp) payload->arrival = sent;
 }
 
 static sleet_status read_message(kafka_partition *self, kafka_intake *intake,
@@ -128,7 +142,7 @@ static sleet_status read_message(kafka_partition *self, kafka_intake *intake,
         return refuse(intake, &payload, "the message is past payload_bytes_max");
     }
 
-    if (config->arrival_time) stamp(&payload, message, config->max_future);
+    stamp(intake, message, &payload);
     if (intake->given)
         intake->given[intake->key_field] =
             message->key ? sleet_string(message->key, message->key_len) : sleet_null();

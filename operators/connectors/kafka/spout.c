@@ -66,11 +66,9 @@ static sleet_status declare(sleet_context *ctx) {
     const kafka_settings settings = settings_of(config, presets);
     kafka_address address;
     SLEET_TRY(kafka_settings_read(ctx, &settings, &address, NULL));
-    if (sleet_duration_or(config->lateness, 0) < 0)
-        return sleet_fail(ctx, SLEET_ERR_INVALID, "lateness is negative");
     if (config->partition_idle_after < 0)
         return sleet_fail(ctx, SLEET_ERR_INVALID, "partition_idle_after must be longer than 0");
-    SLEET_TRY(sleet_record_declare(ctx, &config->rules, false));
+    SLEET_TRY(sleet_record_declare_live(ctx, &config->rules, config->lateness));
     if (config->message_key)
         SLEET_TRY(sleet_fields_resolve(config->fields, SLEET_FIELDS(config->message_key), NULL,
                                        sleet_context_error(ctx)));
@@ -111,7 +109,7 @@ static sleet_status add_partition(kafka_spout *self, int32_t number, int64_t off
         .number = number,
         .offset = offset,
         .saved_offset = offset,
-        .clock = {sleet_duration_or(self->intake.config->lateness, 0), watermark},
+        .clock = {sleet_live_clock(self->intake.config->lateness).lateness, watermark},
     };
     return sleet_buffer_append(&self->partitions, &added, sizeof added);
 }

@@ -269,7 +269,7 @@ static sleet_status declare(sleet_context *ctx) {
     const sleet_mqtt_spout_config *config = sleet_config(ctx);
     mqtt_address address;
     SLEET_TRY(mqtt_address_declare(ctx, &config->broker, &address));
-    SLEET_TRY(feed_declare(ctx, &config->rules, config->lateness));
+    SLEET_TRY(feed_declare(ctx, &config->rules, config->lateness, config->arrival_time));
     SLEET_TRY(map_levels(ctx, &address, &(level_map){0}));
     if (config->session_expiry && config->session_expiry < SLEET_SECONDS(1))
         return sleet_fail(ctx, SLEET_ERR_INVALID, "session_expiry must be at least 1 s");
@@ -320,6 +320,7 @@ static sleet_status open_spout(sleet_context *ctx) {
                    .payload_bytes_max = config->payload_bytes_max},
         .origin = self->link.address.name,
         .arrival_time = config->arrival_time,
+        .restamps = true,
         .read_topic = read_topic,
     };
     return feed_open(ctx, &config->rules, config->format ? config->format : &sleet_json_format,

@@ -70,7 +70,7 @@ static sleet_status take_in(sleet_journal *journal, void *state, sleet_error *er
 static sleet_status declare(sleet_context *ctx) {
     const sleet_zeromq_spout_config *config = sleet_config(ctx);
     SLEET_TRY(zeromq_check_endpoint(ctx, config->bind, config->connect));
-    SLEET_TRY(feed_declare(ctx, &config->rules, config->lateness));
+    SLEET_TRY(feed_declare(ctx, &config->rules, config->lateness, config->arrival_time));
     return sleet_declare_caveat(ctx,
                                 "ZeroMQ does not repeat messages, so those that are not yet in the "
                                 "journal at a crash are lost");

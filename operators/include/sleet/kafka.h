@@ -29,7 +29,7 @@ typedef struct sleet_kafka_spout_config {
 
     SLEET_RECORD_RULES;
     const sleet_format *format; /* JSON, bare numbers included; or &sleet_msgpack_format */
-    sleet_duration lateness;    /* within one partition: 0 */
+    sleet_duration lateness;    /* within one partition: none; see any_order in sleet_schema */
     bool arrival_time;          /* a record without a time takes its message's timestamp */
     size_t payload_bytes_max;   /* a longer message is malformed: 1 MiB */
 

@@ -48,7 +48,8 @@ sleet_status sleet_merger_pop(sleet_merger *merger, sleet_merger_row *out);
  *
  * By event time, tuples leave as the watermark passes them, so disorder within a source's lateness
  * is put right. By key, each input must come sorted from one task. A tuple that is out of order
- * goes to `late`, and one that compaction hides to `overwritten`. Gauge: "state_bytes". */
+ * leaves at once if late tuples are kept, and else goes to `late`. One that compaction hides goes
+ * to `overwritten`. Gauge: "state_bytes". */
 typedef struct sleet_merge_config {
     const sleet_fields *key; /* what to order by: the event time, in the inputs' direction */
     bool descending;         /* of the key */
@@ -60,6 +61,8 @@ typedef struct sleet_merge_config {
 
     /* The bytes that may wait for a slower input, or the job fails: 256 MiB. */
     size_t state_bytes_max;
+
+    sleet_late_rule late; /* compaction keeps none, since it cannot tell whether one is hidden */
 } sleet_merge_config;
 
 extern const sleet_operator sleet_merge_operator;

@@ -56,7 +56,7 @@ typedef struct sleet_mqtt_spout_config {
     SLEET_MQTT_BROKER;
     SLEET_RECORD_RULES;
     const sleet_format *format; /* JSON, bare numbers included; or &sleet_msgpack_format */
-    sleet_duration lateness;    /* 0 */
+    sleet_duration lateness;    /* none: see any_order in sleet_schema */
     bool arrival_time;          /* a record without a time takes that of its arrival */
     bool skip_retained;         /* ignore the old messages that a broker sends on subscribing */
 

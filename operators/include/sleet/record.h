@@ -27,8 +27,9 @@ typedef enum sleet_date_order {
  * time_zone   For times without an offset: "Europe/Berlin" or "+05:30". The default is UTC.
  * time_unit   What a time that is a plain number counts. By default its size tells: seconds below
  *             1e11, then ms, us and ns.
- * max_future  A time this far past the wall clock is malformed: a day for files, five minutes for
- *             live sources. SLEET_FOREVER takes any.
+ * max_future  A time this far past the wall clock is malformed: a day for whole files, and five
+ *             minutes for a live source that states a lateness. SLEET_FOREVER takes any, as other
+ *             live sources do. See also sleet_trusted_time.
  * decimal     '.' or ','. By default either is read, unless the number is ambiguous. */
 #define SLEET_RECORD_MEMBERS \
     const sleet_fields *fields; \
@@ -62,6 +63,16 @@ void sleet_record_keep(sleet_record_rules *rules, sleet_arena *arena);
 sleet_status sleet_record_declare(sleet_context *ctx, const sleet_record_rules *rules,
                                   bool descending);
 
+/* The same for a live source, with the lateness that its config states, or 0. */
+sleet_status sleet_record_declare_live(sleet_context *ctx, const sleet_record_rules *rules,
+                                       sleet_duration lateness);
+
+/* A live source's clock, as it starts. */
+static inline sleet_event_clock sleet_live_clock(sleet_duration lateness) {
+    const sleet_event_clock clock = {sleet_duration_or(lateness, SLEET_LIVE_WAIT), SLEET_TIME_MIN};
+    return clock;
+}
+
 typedef struct sleet_record_reader sleet_record_reader;
 typedef struct sleet_format sleet_format;
 
@@ -89,12 +100,16 @@ static inline bool sleet_record_field_has_values(const sleet_report *report, con
 typedef struct sleet_payload {
     sleet_str bytes;
     const char *source; /* for rejects: a topic or an endpoint */
-    sleet_time arrival; /* what max_future counts from */
+    sleet_time arrival; /* what max_future counts from; the watermark never passes it */
     bool stamp;         /* a record without a time takes `arrival` */
 
     /* NULL, or a value for each field. Those that are not null, such as the levels of a topic, are
      * read in place of the record's own. */
     const sleet_value *given;
+
+    /* What a record takes in place of a time in 1970, which a device sends before its clock is set;
+     * 0 to leave those alone. The counter "restamped" counts them. A time_unit turns this off. */
+    sleet_time restamp;
 } sleet_payload;
 
 /* Emits each record, marked late against `clock`, or sets it aside as malformed. Bad bytes never

@@ -2,7 +2,8 @@
  * emits a row of aggregates for each window that has any, or hands its tuples to a function.
  *
  * A row has the key, then for a window of time its start (under the name of the input's time field)
- * and "window_end", then the aggregates. A key's windows leave in order.
+ * and "window_end", then the aggregates. A key's windows leave in order, unless late tuples are
+ * kept or keys go by their own clocks. A window that a late tuple updates leaves again, whole.
  *
  * Counter: "rounded_sums". Gauge: "state_bytes". */
 #ifndef SLEET_WINDOW_H
@@ -50,8 +51,8 @@ typedef sleet_status sleet_window_function(sleet_context *ctx, const sleet_windo
 typedef struct sleet_window_config {
     const sleet_fields *key; /* none: one task has all tuples in the same windows */
 
-    /* Windows of event time start at the multiples of `slide`, which is `size` by default. A late
-     * tuple goes to `late`. While all inputs are idle, event time goes on with the clock. */
+    /* Windows of event time start at the multiples of `slide`, which is `size` by default. While
+     * all inputs are idle, event time goes on with the clock. */
     sleet_duration size, slide;
 
     /* Or windows of `count` tuples, one starting at every `count_slide`th, which is `count` by
@@ -63,6 +64,18 @@ typedef struct sleet_window_config {
     const void *apply_config;     /* always borrowed, by the builder too */
 
     size_t state_bytes_max; /* the bytes that each task may hold, or the job fails: 256 MiB */
+
+    sleet_late_rule late;
+
+    /* How many closed windows each key keeps for late tuples: 60. A tuple for a window that has
+     * left and been forgotten goes to `late`, whatever the rule. */
+    size_t history;
+
+    /* A window closes once its key's own times are `lateness` past its end: SLEET_LIVE_WAIT. A live
+     * input that states no lateness turns this on. On a live input, a key that falls silent is
+     * taken to go on with the wall clock. */
+    bool key_clocks;
+    sleet_duration lateness;
 } sleet_window_config;
 
 extern const sleet_operator sleet_window_operator;

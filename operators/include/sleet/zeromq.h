@@ -20,7 +20,7 @@ typedef struct sleet_zeromq_spout_config {
 
     SLEET_RECORD_RULES;
     const sleet_format *format; /* msgpack; or &sleet_json_format */
-    sleet_duration lateness;    /* 0 */
+    sleet_duration lateness;    /* none: see any_order in sleet_schema */
     bool arrival_time;          /* a record without a time takes that of its arrival */
 
     uint64_t journal_bytes_max; /* intake waits at this: 1 GiB on disk, 4 MiB in memory */

@@ -72,6 +72,9 @@ bool sleet_keeps_late(const sleet_context *ctx, sleet_late_rule rule);
 bool sleet_inputs_live(const sleet_context *ctx);
 bool sleet_inputs_need_key_clocks(const sleet_context *ctx);
 
+/* Whether there are inputs, and each is `whole`. */
+bool sleet_inputs_whole(const sleet_context *ctx);
+
 /* Where a live source states no lateness, its watermarks, and each key's, trail by this much. It is
  * also how long a row then waits for its partners. */
 #define SLEET_LIVE_WAIT SLEET_SECONDS(5)

@@ -58,6 +58,7 @@ typedef struct sleet_stream {
     bool append_only;
 
     bool live, any_order; /* see sleet_schema; a bolt's stream also has each if any input does */
+    bool whole;           /* and this one if all its inputs do, unless it declares any_order */
 } sleet_stream;
 
 typedef struct sleet_streams {

@@ -114,7 +114,8 @@ static const sleet_operator message = {.name = "message",
 /* It arrives at 100 s. With a device, as a topic would give it, it may also lack its time. */
 static const reading *receive(const sleet_format *format, sleet_str bytes, const char *device) {
     const sleet_value given[3] = {sleet_text(device)};
-    const sleet_payload payload = {bytes, "plant/a", SLEET_SECONDS(100), device != NULL, given};
+    const sleet_payload payload = {bytes, "plant/a", SLEET_SECONDS(100), device != NULL,
+                                   .given = given};
     return reading_run(&(sleet_component){
         SLEET_USE(message, message_config, READINGS, .format = format, .payload = payload)});
 }
@@ -141,7 +142,9 @@ static void test_a_topic_and_the_arrival_complete_a_payload(void) {
     CHECK_TEXT(JSON("[5, 1]", "a")->rows.data, "\"a\" 5 1\n");
     CHECK_CONTAINS(JSON("21.5", NULL)->rejects.data, "has no \"device\"");
     CHECK_CONTAINS(JSON("{\"online\":true}", "a")->rejects.data, "has no \"value\"");
-    CHECK_CONTAINS(JSON("{\"ts\":401,\"value\":1}", "a")->rejects.data, "in the future");
+    /* That arrival is from a clock that was not set, so the future is told by the present one. */
+    CHECK_TEXT(JSON("{\"ts\":401,\"value\":1}", "a")->rows.data, "\"a\" 401 1\n");
+    CHECK_CONTAINS(JSON("{\"ts\":9000000000,\"value\":1}", "a")->rejects.data, "in the future");
     CHECK_CONTAINS(JSON("[5]", "a")->rejects.data, "fewer values");
     CHECK_CONTAINS(JSON("[5,1,2]", "a")->rejects.data, "more values");
     CHECK_CONTAINS(JSON("", "a")->rejects.data, "empty");

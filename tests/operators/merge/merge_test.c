@@ -48,6 +48,42 @@ static void idle_inputs_let_all_leave_and_the_order_still_holds(void) {
     CHECK_CONTAINS(sleet_harness_take(h, "late"), "idle");
 }
 
+static void with_no_lateness_stated_a_late_or_far_future_tuple_leaves_at_once(void) {
+    sleet_harness_input live = timed;
+    live.live = true;
+    sleet_harness *h = start((sleet_merge_config){0}, live);
+    push(h, 0, "a", SLEET_SECONDS(10));
+    push(h, 0, "late", 1);
+    push(h, 1, "glitch", INT64_MAX);
+    CHECK_TAKE(h, "late,1\nglitch,9223372036854775807\n");
+    FINISH(h);
+    CHECK_TAKE(h, "a,10000000000\n");
+    CHECK_INT(sleet_harness_count(h, "late"), 0);
+}
+
+static void a_fast_clock_makes_nothing_late_after_a_silence(void) {
+    sleet_harness_input live = timed;
+    live.live = true;
+    live.lateness = live.idle_after = SLEET_SECONDS(1);
+    sleet_harness *h = start((sleet_merge_config){0}, live);
+    push(h, 0, "fast", INT64_MAX);
+    bolt_let_pass(h, 3);
+    push(h, 0, "a", SLEET_SECONDS(INT64_C(1704067203)));
+    FINISH(h);
+    CHECK_TAKE(h, "a,1704067203000000000\nfast,9223372036854775807\n");
+}
+
+static void silence_does_not_cancel_a_stated_lateness(void) {
+    sleet_harness_input live = timed;
+    live.live = true;
+    live.lateness = live.idle_after = SLEET_SECONDS(1);
+    sleet_harness *h = start((sleet_merge_config){0}, live);
+    push(h, 0, "a", 7);
+    bolt_let_pass(h, 3);
+    push(h, 0, "b", 6);
+    CHECK_TAKE(h, "a,7\nb,6\n");
+}
+
 static void by_key_an_unsorted_tuple_is_late_and_event_time_stands_still(void) {
     sleet_harness *h = start((sleet_merge_config){.key = by_name}, timed);
     WATERMARK(h, 0, 50);
@@ -141,6 +177,9 @@ int main(int argc, char **argv) {
     static const test_case cases[] = {
         TEST(by_time_tuples_leave_behind_the_watermark_with_ties_in_input_order),
         TEST(idle_inputs_let_all_leave_and_the_order_still_holds),
+        TEST(with_no_lateness_stated_a_late_or_far_future_tuple_leaves_at_once),
+        TEST(a_fast_clock_makes_nothing_late_after_a_silence),
+        TEST(silence_does_not_cancel_a_stated_lateness),
         TEST(by_key_an_unsorted_tuple_is_late_and_event_time_stands_still),
         TEST(a_backlog_larger_than_the_credit_leaves_without_more_input),
         TEST(compaction_accounts_for_every_tuple),

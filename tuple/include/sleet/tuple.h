@@ -34,6 +34,10 @@ typedef struct sleet_schema {
      * that is behind them is still delivered. If it is also live, each key goes by its own clock.
      */
     bool any_order;
+
+    /* Its sources have all their tuples at hand, as files do. So its watermarks are exact after
+     * all, and a bolt need keep nothing for late tuples. */
+    bool whole;
 } sleet_schema;
 
 /* What the tuples that travelled together have in common. */

@@ -29,10 +29,11 @@ static void a_file_goes_to_a_topic_and_comes_back(void) {
                    "007 {\"device\":\"007\",\"ts\":\"1970-01-01T00:00:11Z\",\"value\":3}\n");
 
     mock_send(kafka, "t", 0, "p3|{\"ts\":20,\"value\":4}\np3|not json\n");
-    process *job = ingest_start(scratch_printf("--series b=%s --kafka-key --idle-after 1s --out "
-                                               "out.csv --out-time s --summary summary.json",
-                                               kafka->url),
-                                NULL);
+    process *job =
+        ingest_start(scratch_printf("--time-unit s --series b=%s --kafka-key --idle-after 1s --out "
+                                    "out.csv --out-time s --summary summary.json",
+                                    kafka->url),
+                     NULL);
     WAIT_UNTIL(rows_in_file(job) == 4, PATIENCE);
     stop(job);
     CHECK_TEXT(sorted_rows("out.csv"), "device,ts,b\n007,10,1.5\n007,11,3\np2,10,2\np3,20,4\n");
@@ -116,7 +117,8 @@ static void send_seconds(const mock *kafka, const char *topic, int sign, int fir
 /* Dedup is off, so a message that was read twice would show. */
 static process *start_job(const mock *kafka, const char *out, int workers) {
     return ingest_start(
-        scratch_printf("--kafka-set group.id=plant --series a=%s --series b=kafka://%s/u --out %s "
+        scratch_printf("--time-unit s "
+                       "--kafka-set group.id=plant --series a=%s --series b=kafka://%s/u --out %s "
                        "--dedup off --lateness 0s --idle-after forever --state state "
                        "--checkpoint-every 100ms --workers %d --summary summary.json",
                        kafka->url, kafka->brokers, out, workers),

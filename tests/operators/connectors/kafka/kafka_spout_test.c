@@ -153,6 +153,17 @@ static void tiny_batches_come_once_and_in_order(void) {
     CHECK_TEXT(rig.rows.data, expected);
 }
 
+static void a_time_in_1970_takes_the_messages_timestamp(void) {
+    const mock *kafka = mock_start(1);
+    mock_send(kafka, "t", 0, "{\"ts\":3,\"value\":1}\n{\"ts\":\"2200-01-01\",\"value\":2}\n");
+    start_alone(&(sleet_kafka_spout_config){
+        .url = kafka->url, .fields = SLEET_FIELDS("ts", "value"), .time = "ts"});
+    STEP_UNTIL(rig.row_count == 2);
+    CHECK_INT(rig_count("in", "restamped"), 1);
+    CHECK(!strstr(rig.rows.data, "1970-"));
+    CHECK_CONTAINS(rig.rows.data, "2200-01-01");
+}
+
 static void every_message_is_accounted_for(void) {
     const mock *kafka = mock_start(1);
     mock_send(kafka, "t", 0,
@@ -339,6 +350,7 @@ int main(int argc, char **argv) {
         TEST(a_pause_of_the_job_is_not_silence),
         TEST(a_backlog_is_read_in_order_of_time),
         TEST(tiny_batches_come_once_and_in_order),
+        TEST(a_time_in_1970_takes_the_messages_timestamp),
         TEST(every_message_is_accounted_for),
         TEST(the_key_and_the_timestamp_can_be_fields),
         TEST(an_outage_loses_and_repeats_nothing),

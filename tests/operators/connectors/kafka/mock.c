@@ -111,7 +111,11 @@ int64_t mock_committed(const mock *kafka, const char *group, int partition) {
 sleet_kafka_spout_config mock_spout(const mock *kafka) {
     static const char *const names[] = {"ts", "value"};
     static const sleet_fields fields = {names, 2};
-    return (sleet_kafka_spout_config){.url = kafka->url, .fields = &fields, .time = "ts"};
+    return (sleet_kafka_spout_config){.url = kafka->url,
+                                      .fields = &fields,
+                                      .time = "ts",
+                                      .time_unit = SLEET_UNIT_S,
+                                      .lateness = SLEET_NO_TIME};
 }
 
 size_t count_lines(const char *text) {

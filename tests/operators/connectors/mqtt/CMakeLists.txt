@@ -22,4 +22,14 @@ target_compile_definitions(mqtt_ack_test PRIVATE VICTIM="$<TARGET_FILE:mqtt_vict
 
 if(TARGET sleet_postgres)
   sleet_suite(mqtt_kill LIBRARIES live_broker NEEDS sleet-ingest)
+
+  add_executable(mqtt_means mqtt_means.c)
+  target_link_libraries(mqtt_means PRIVATE sleet::mqtt sleet::postgres)
+  set_target_properties(mqtt_means PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+  sleet_suite(mqtt_fleet LIBRARIES live_broker NEEDS sleet-ingest mqtt_means)
+  target_compile_definitions(mqtt_fleet_test PRIVATE MEANS="$<TARGET_FILE:mqtt_means>")
 endif()
+
+find_library(FAKETIME_PRELOAD libfaketimeMT.so.1 PATH_SUFFIXES faketime REQUIRED)
+sleet_suite(mqtt_clocks LIBRARIES live_broker NEEDS sleet-ingest)
+target_compile_definitions(mqtt_clocks_test PRIVATE FAKETIME_PRELOAD="${FAKETIME_PRELOAD}")

@@ -16,7 +16,9 @@ static sleet_mqtt_spout_config usual(void) {
                                      .topic = "plant/{device}/temp",
                                      .fields = reading,
                                      .text = device,
-                                     .time = "ts"};
+                                     .time = "ts",
+                                     .time_unit = SLEET_UNIT_S,
+                                     .lateness = SLEET_NO_TIME};
 }
 
 static sleet_mqtt_spout_config start_broker(void) {
