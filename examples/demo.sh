@@ -10,7 +10,7 @@ cmake -S . -B build --log-level=WARNING
 cmake --build build --parallel "$(nproc)" --target sleet-ingest sleet_command
 
 # readings BASE SEED: 50 devices, one reading a second. Some readings are missing, some are
-# sent twice and some come two seconds late; one is garbled, and one comes far too late.
+# sent twice and some come two seconds late; one is garbled, and one comes a minute late.
 readings() {
     awk -v base="$1" -v seed="$2" 'BEGIN {
         srand(seed)

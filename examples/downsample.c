@@ -2,7 +2,7 @@
  *
  *     downsample < readings.csv > minutes.csv
  *
- * The input has the columns device, ts and value, and may be up to five seconds out of order. */
+ * The input has the columns device, ts and value, in any order. */
 #include <sleet/file_sink.h>
 #include <sleet/file_spout.h>
 #include <sleet/sleet.h>
@@ -12,8 +12,7 @@ static const sleet_topology downsample = {
     .components = SLEET_COMPONENTS(
         {.name = "readings",
          SLEET_FILE_SPOUT(.path = "-", .fields = SLEET_FIELDS("device", "ts", "value"),
-                          .text = SLEET_FIELDS("device"), .time = "ts",
-                          .lateness = SLEET_SECONDS(5))},
+                          .text = SLEET_FIELDS("device"), .time = "ts")},
         {.name = "minutes",
          .inputs = SLEET_INPUTS({.from = "readings"}),
          SLEET_WINDOW(.key = SLEET_FIELDS("device"), .size = SLEET_MINUTES(1),

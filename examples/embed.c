@@ -72,8 +72,7 @@ static sleet_status print_row(sleet_context *ctx, const sleet_tuple *row) {
 }
 
 #define SENSOR_INLET \
-    .fields = SLEET_FIELDS("pump", "ts", "value"), .time = "ts", \
-    SLEET_INLET(.lateness = SLEET_SECONDS(5))
+    .fields = SLEET_FIELDS("pump", "ts", "value"), .time = "ts", SLEET_INLET(.live = true)
 
 static const sleet_topology pumps = {
     .name = "pumps",

@@ -20,13 +20,11 @@ static const sleet_topology plant = {
         {.name = "temp_in",
          SLEET_MQTT_SPOUT(.url = broker, .topic = "plant/{device}/temp",
                           .fields = SLEET_FIELDS("device", "ts", "celsius"),
-                          .text = SLEET_FIELDS("device"), .time = "ts",
-                          .lateness = SLEET_SECONDS(2))},
+                          .text = SLEET_FIELDS("device"), .time = "ts")},
         {.name = "flow_in",
          SLEET_MQTT_SPOUT(.url = broker, .topic = "plant/{device}/flow",
                           .fields = SLEET_FIELDS("device", "ts", "litres"),
-                          .text = SLEET_FIELDS("device"), .time = "ts",
-                          .lateness = SLEET_SECONDS(2))},
+                          .text = SLEET_FIELDS("device"), .time = "ts")},
 
         /* Grouped as the join is, so that each pump's readings keep their order. */
         {.name = "celsius",

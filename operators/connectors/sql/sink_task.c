@@ -6,7 +6,8 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-enum { LAYOUT = 1, DEFAULT_BATCH_SIZE = 5000 };
+/* Spools of layout 1 have only the row marks for wanted and refused, which mean the same in 2. */
+enum { LAYOUT = 2, DEFAULT_BATCH_SIZE = 5000 };
 #define DEFAULT_DELAY SLEET_MILLIS(100)
 #define DEFAULT_TIMEOUT SLEET_SECONDS(30)
 #define DEFAULT_SPOOL_BYTES (UINT64_C(4) << 30)
@@ -98,8 +99,8 @@ sleet_status sink_restore(sleet_context *ctx, uint32_t key_group, sleet_values r
     (void)key_group;
     database_sink *self = sleet_state(ctx);
     uint64_t layout = 0;
-    if (record.count != 3 || sleet_get_u64(&record.items[0], &layout) != SLEET_OK ||
-        layout != LAYOUT || sleet_get_u64(&record.items[1], &self->sealed.number) != SLEET_OK ||
+    if (record.count != 3 || sleet_get_u64(&record.items[0], &layout) != SLEET_OK || !layout ||
+        layout > LAYOUT || sleet_get_u64(&record.items[1], &self->sealed.number) != SLEET_OK ||
         sleet_get_u64(&record.items[2], &self->sealed.size) != SLEET_OK)
         return sleet_fail(ctx, SLEET_ERR_STATE,
                           "its saved state is damaged, or of another version");

@@ -264,9 +264,9 @@ static void the_example_down_samples_a_file_on_two_workers(void) {
     CHECK_EXIT(job, 0);
     CHECK_TEXT(process_out(job),
                "device,ts,window_end,count,min,mean,max\n"
-               "007,2024-01-01T00:00:00Z,2024-01-01T00:01:00Z,2,20,20.5,21\n"
+               "007,2024-01-01T00:00:00Z,2024-01-01T00:01:00Z,3,20,46.666666666666664,99\n"
                "007,2024-01-01T00:01:00Z,2024-01-01T00:02:00Z,1,30.5,30.5,30.5\n");
-    CHECK_CONTAINS(process_err(job), "late");
+    CHECK(!strstr(process_err(job), "late"));
 }
 
 int main(int argc, char **argv) {
