@@ -21,7 +21,7 @@ target_sources(sleet PRIVATE
   cluster/local_launcher.c cluster/nomad.c cluster/remote_launcher.c cluster/shared_status.c
   cluster/signals.c cluster/worker_process.c
   embedded/inlet.c embedded/job.c
-  cli/flags.c cli/main.c
+  cli/flags.c
 )
 set_source_files_properties(connector.c TARGET_DIRECTORY sleet PROPERTIES
                             COMPILE_DEFINITIONS SLEET_SOVERSION="${SLEET_SOVERSION}")

@@ -45,3 +45,7 @@ void log_runtime(const sleet_options *options, sleet_log_level level, const char
     log_write(options, level, NULL, format, arguments);
     va_end(arguments);
 }
+
+void sleet_options_log(const sleet_options *options, sleet_log_level level, const char *message) {
+    log_runtime(options, level, "%s", message);
+}

@@ -211,19 +211,25 @@ int account_close(const arguments *args, const sleet_report *report) {
     explain_readings(args, report, &counts);
     explain_brokers_losses(report);
     explain_rows(args, report, &counts);
-    if (counts.read) name_empty_series(args, report);
+    if (counts.read && !args->replay) name_empty_series(args, report);
     if (!args->rejects &&
         counts.late + counts.malformed + counts.overwritten + counts.unmatched + counts.failed_rows)
-        fputs("--rejects FILE.jsonl lists all that is set aside.\n", stderr);
+        fputs(sleet_report_counter(report, "rejects", "received")
+                  ? "They are in rejects.jsonl in the state folder, which --replay reads again.\n"
+                  : "--rejects FILE.jsonl lists all that is set aside.\n",
+              stderr);
     if (!counts.finished)
-        fputs(args->options.state ? "Stopped. The same command goes on from here.\n"
-                                  : "Stopped before the end of the input.\n",
+        fputs(sleet_report_mode(report) == SLEET_CHECKPOINTED
+                  ? "Stopped. The same command goes on from here.\n"
+                  : "Stopped before the end of the input.\n",
               stderr);
 
     if (args->summary && !write_summary(&counts, args->summary)) {
         fprintf(stderr, "sleet-ingest: cannot write %s: %s\n", args->summary, strerror(errno));
         return EXIT_FAILURE;
     }
+    if (args->strict && sleet_report_has_losses(report)) return SLEET_EXIT_LOSS;
+    if (args->replay && !counts.malformed) return EXIT_SUCCESS;
     if (counts.used || counts.pending || (!counts.finished && !counts.read)) return EXIT_SUCCESS;
     fputs(counts.read ? "sleet-ingest: no reading could be used\n"
                       : "sleet-ingest: the input has no readings\n",

@@ -73,13 +73,13 @@ typedef struct arguments {
     sleet_duration devices_cache_for, devices_retry_for;
 
     const sleet_fields *outs; /* the target of each --out */
-    const char *out_table, *rejects, *summary;
+    const char *out_table, *rejects, *replay, *summary;
     const char *influx_token_file, *influx_ca;
     choice out_format, out_time, on_conflict;
     const sleet_fields *types; /* each COL=TYPE */
     uint64_t refusals_max;
     char out_delimiter;
-    bool raw;
+    bool raw, strict;
 
     sleet_arena arena; /* holds the lists */
 } arguments;

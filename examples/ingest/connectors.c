@@ -333,14 +333,3 @@ sleet_status connector_add_out(sleet_builder *builder, sleet_component component
     sleet_arena_release(&arena);
     return status;
 }
-
-sleet_status connector_add_rejects(sleet_builder *builder, sleet_component component,
-                                   const arguments *args) {
-    const bool named_csv = has_extension(args->rejects, SLEET_FIELDS("csv", "tsv"));
-    const sleet_file_sink_config file = {
-        .path = args->rejects,
-        .format = named_csv ? SLEET_WRITE_CSV : SLEET_WRITE_JSON_LINES,
-        .raw = args->raw,
-    };
-    return add(builder, component, &sleet_file_sink_operator, &file);
-}

@@ -37,8 +37,6 @@ sleet_status connector_add_devices(sleet_builder *builder, sleet_component compo
                                    const arguments *args, sleet_error *err);
 sleet_status connector_add_out(sleet_builder *builder, sleet_component component,
                                const arguments *args, const char *target, sleet_error *err);
-sleet_status connector_add_rejects(sleet_builder *builder, sleet_component component,
-                                   const arguments *args);
 
 /* The connectors that can be loaded, for --version. */
 void connectors_print(FILE *out);

@@ -13,6 +13,8 @@ const flag flags[] = {
     {0, "--out", "TARGET", GLOBAL(REPEATED, outs),
      ".csv, .jsonl, .db, -, postgresql://, influx://, mqtt://, kafka://, zmq+tcp://"},
     {0, "--rejects", "FILE.jsonl", GLOBAL(TEXT, rejects), "each reading set aside, and why"},
+    {0, "--replay", "FILE.jsonl", GLOBAL(TEXT, replay), "read such a file in place of the sources"},
+    {0, "--strict", "", GLOBAL(SWITCH, strict), "exit with 3 if more than duplicates is set aside"},
     {0, "--summary", "FILE.json", GLOBAL(TEXT, summary), "the closing counts"},
 
     {"Reading: for all series before the first --series, and after one for it alone",

@@ -107,17 +107,6 @@ static sleet_status add_join(const job *self, const sleet_input *outputs) {
     return sleet_builder_add(self->builder, &join);
 }
 
-/* A sink for the rejects of every component that was added so far. */
-static sleet_status add_rejects(const job *self) {
-    const sleet_components all = sleet_builder_topology(self->builder)->components;
-    sleet_input *inputs = sleet_arena_alloc(self->arena, all.count, sizeof *inputs);
-    if (!inputs) return SLEET_ERR_MEMORY;
-    for (size_t i = 0; i < all.count; i++)
-        inputs[i] = (sleet_input){.from = all.items[i].name, .stream = "rejects"};
-    const sleet_component rejects = {.name = "rejects", .inputs = {inputs, all.count}};
-    return connector_add_rejects(self->builder, rejects, self->args);
-}
-
 static sleet_status add_components(const job *self) {
     const arguments *args = self->args;
     sleet_input outputs[SERIES_MAX];
@@ -134,10 +123,10 @@ static sleet_status add_components(const job *self) {
         const sleet_component out = {.name = name.text, .inputs = SLEET_INPUTS({.from = rows})};
         SLEET_TRY(connector_add_out(self->builder, out, args, args->outs->names[i], self->err));
     }
-    return args->rejects ? add_rejects(self) : SLEET_OK;
+    return SLEET_OK;
 }
 
-/* Each worker comes this far too, and stays in sleet_cluster_run. */
+/* Each worker comes this far too, and stays in sleet_program_run. */
 static sleet_status run(arguments *args, char *const argv[], sleet_report **report,
                         sleet_error *err) {
     const sleet_fields *key = SLEET_FIELDS(args->series[0].key);
@@ -145,8 +134,9 @@ static sleet_status run(arguments *args, char *const argv[], sleet_report **repo
     sleet_status status = sleet_builder_new(&(sleet_topology){.name = "ingest"}, &self.builder);
     if (status == SLEET_OK) status = add_components(&self);
     if (status == SLEET_OK)
-        status = sleet_cluster_run(sleet_builder_topology(self.builder), &args->options, argv,
-                                   report, err);
+        status = sleet_program_run(sleet_builder_topology(self.builder), &args->options,
+                                   &(sleet_program_options){args->rejects, args->raw, args->replay},
+                                   argv, report, err);
     sleet_builder_free(self.builder);
     return status;
 }

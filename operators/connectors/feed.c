@@ -30,48 +30,48 @@ sleet_status feed_start(sleet_context *ctx) {
     return sleet_journal_new(ctx, &self->intake, &self->journal);
 }
 
-static sleet_status refuse(sleet_context *ctx, const sleet_journal_entry *entry, const char *source,
-                           const char *detail) {
+static sleet_status refuse(sleet_context *ctx, const sleet_payload *payload, const char *detail,
+                           bool cut) {
     feed *self = sleet_state(ctx);
     ++*self->read;
     return sleet_set_aside(ctx, &(sleet_reject){.reason = SLEET_MALFORMED,
                                                 .detail = detail,
-                                                .source = source,
-                                                .text = entry->payload});
+                                                .source = payload->source,
+                                                .text = payload->bytes,
+                                                .arrived = payload->arrival,
+                                                .cut = cut});
 }
 
-static sleet_status refuse_too_long(sleet_context *ctx, const sleet_journal_entry *entry,
-                                    const char *source) {
-    char detail[96];
-    snprintf(detail, sizeof detail, "the message has %" PRIu64 " bytes, past payload_bytes_max",
-             entry->size);
-    return refuse(ctx, entry, source, detail);
+/* The arrival is the journal's, so a restart gives the same tuples and the same rejects. */
+static sleet_status read_payload(sleet_context *ctx, sleet_payload payload) {
+    feed *self = sleet_state(ctx);
+    const char *fault =
+        self->read_topic ? self->read_topic(self, payload.source, &payload.given) : NULL;
+    if (fault) return refuse(ctx, &payload, fault, false);
+    payload.stamp = self->arrival_time;
+    payload.restamp = self->restamps ? payload.arrival : 0;
+    return sleet_record_read(self->reader, &payload, &self->clock);
 }
 
 static sleet_status read_message(sleet_context *ctx, const sleet_journal_entry *entry) {
     feed *self = sleet_state(ctx);
-    const char *source = self->origin;
+    sleet_payload payload = {
+        .bytes = entry->payload, .source = self->origin, .arrival = entry->arrived};
     if (entry->source.size) {
         self->topic.size = 0;
         SLEET_TRY(sleet_buffer_append(&self->topic, entry->source.data, entry->source.size));
         SLEET_TRY(sleet_buffer_append(&self->topic, "", 1));
-        source = self->topic.data;
+        payload.source = self->topic.data;
     }
-    if (entry->size > entry->payload.size) return refuse_too_long(ctx, entry, source);
-    const sleet_value *given = NULL;
-    const char *fault = self->read_topic ? self->read_topic(self, source, &given) : NULL;
-    if (fault) return refuse(ctx, entry, source, fault);
+    if (entry->size <= entry->payload.size) return read_payload(ctx, payload);
+    char detail[96];
+    snprintf(detail, sizeof detail, "the message has %" PRIu64 " bytes, past payload_bytes_max",
+             entry->size);
+    return refuse(ctx, &payload, detail, true);
+}
 
-    /* The arrival is the journal's, so a replay gives the same tuples and the same rejects. */
-    const sleet_payload payload = {
-        .bytes = entry->payload,
-        .source = source,
-        .arrival = entry->arrived,
-        .stamp = self->arrival_time,
-        .given = given,
-        .restamp = self->restamps ? entry->arrived : 0,
-    };
-    return sleet_record_read(self->reader, &payload, &self->clock);
+sleet_status feed_replay(sleet_context *ctx, const sleet_reject *rejects, size_t count) {
+    return read_payload(ctx, sleet_payload_again(ctx, rejects, count));
 }
 
 sleet_status feed_next(sleet_context *ctx) {

@@ -31,6 +31,7 @@ sleet_status feed_open(sleet_context *ctx, const sleet_record_rules *rules,
                        const sleet_format *format, sleet_duration lateness);
 sleet_status feed_start(sleet_context *ctx);
 sleet_status feed_next(sleet_context *ctx);
+sleet_status feed_replay(sleet_context *ctx, const sleet_reject *rejects, size_t count);
 void feed_drain(sleet_context *ctx);
 sleet_status feed_save(sleet_context *ctx);
 sleet_status feed_restore(sleet_context *ctx, uint32_t key_group, sleet_values record);

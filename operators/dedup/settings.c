@@ -92,6 +92,7 @@ sleet_status dedup_declare(sleet_context *ctx) {
     const dedup_settings settings = dedup_settings_of(ctx);
     SLEET_TRY(sleet_inputs_check_alike(ctx));
     SLEET_TRY(check_settings(ctx, &settings));
+    sleet_declare_traits(ctx, SLEET_PIECEWISE);
 
     char window[SLEET_TIME_TEXT_MAX], key[512], clock_key[512];
     sleet_duration_format(settings.window, window);

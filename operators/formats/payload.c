@@ -47,6 +47,7 @@ static const char *find_absence(sleet_record_reader *reader) {
 /* The payload goes whole into its first reject only, or a long array would be copied many times. */
 static sleet_status reject(sleet_record_reader *reader, const char *fault) {
     const sleet_status status = reader_reject(reader, fault);
+    reader->walk.record_at_fault = 0;
     reader->text = str_cut(reader->text, READER_EXCERPT_BYTES);
     return noted(reader, status);
 }
@@ -68,9 +69,20 @@ static void restamp_if_unset(sleet_record_reader *reader) {
     ++*reader->restamped;
 }
 
+/* In a replay, the records of an array that were not set aside are in the output already. */
+static bool was_read_before(payload_walk *walk) {
+    const sleet_payload *payload = walk->payload;
+    if (!payload->again_count || !payload->again->record || walk->record_depth != 2) return false;
+    const bool is_next = walk->again_taken < payload->again_count &&
+                         payload->again[walk->again_taken].record == walk->records;
+    walk->again_taken += is_next;
+    return !is_next;
+}
+
 static sleet_status end_record(sleet_record_reader *reader) {
     payload_walk *walk = &reader->walk;
     walk->complete = false;
+    if (was_read_before(walk)) return SLEET_OK;
     if (walk->payload->stamp && reader->time_field != SLEET_NO_FIELD &&
         reader->values[reader->time_field].type == SLEET_NULL)
         reader->values[reader->time_field] = sleet_timestamp(walk->payload->arrival);
@@ -81,8 +93,10 @@ static sleet_status end_record(sleet_record_reader *reader) {
     if (!fault) fault = reader_convert(reader);
     if (!fault) restamp_if_unset(reader);
     if (!fault) return noted(reader, reader_emit(reader));
-    if (walk->record_depth == 2)
+    if (walk->record_depth == 2) {
         fault = READER_FAULT(reader, "record %zu: %s", walk->records, fault);
+        walk->record_at_fault = walk->records;
+    }
     return reject(reader, fault);
 }
 
@@ -240,10 +254,10 @@ sleet_status sleet_record_number(sleet_record_reader *reader, sleet_str digits) 
 
 /* Payloads */
 
-sleet_status payload_read(sleet_record_reader *reader, const sleet_payload *payload) {
+static sleet_status walk_payload(sleet_record_reader *reader, const sleet_payload *payload) {
     payload_walk *walk = &reader->walk;
     walk->payload = payload;
-    walk->depth = walk->records = 0;
+    walk->depth = walk->records = walk->again_taken = 0;
     walk->complete = false;
     walk->failure = SLEET_OK;
     reader->text = payload->bytes;
@@ -261,6 +275,22 @@ sleet_status payload_read(sleet_record_reader *reader, const sleet_payload *payl
         return reject(reader,
                       READER_FAULT(reader, "not %s: %s", reader->format->name, cause.message));
     return walk->complete ? end_record(reader) : SLEET_OK;
+}
+
+sleet_status payload_read(sleet_record_reader *reader, const sleet_payload *payload) {
+    const sleet_status status = walk_payload(reader, payload);
+    reader->walk.payload = NULL;
+    return status;
+}
+
+sleet_payload sleet_payload_again(const sleet_context *ctx, const sleet_reject *rejects,
+                                  size_t count) {
+    return (sleet_payload){.bytes = rejects->text,
+                           .source = rejects->source,
+                           .arrival = rejects->arrived ? rejects->arrived : sleet_wall_time(ctx),
+                           .key = rejects->key,
+                           .again = rejects,
+                           .again_count = count};
 }
 
 sleet_status sleet_record_read(sleet_record_reader *reader, const sleet_payload *payload,

@@ -280,9 +280,18 @@ sleet_status reader_reject(sleet_record_reader *reader, const char *detail) {
     if (reader->sniffing || reader->diversion.times_only) return SLEET_OK;
     if (reader->source->rejects++ < reader->source->rejects_to_skip) return SLEET_OK;
     ++*reader->read;
-    return sleet_set_aside(reader->ctx, &(sleet_reject){.reason = SLEET_MALFORMED,
-                                                        .detail = detail,
-                                                        .source = reader->source->name,
-                                                        .line = reader->line,
-                                                        .text = reader->text});
+    sleet_reject reject = {.reason = SLEET_MALFORMED,
+                           .detail = detail,
+                           .source = reader->source->name,
+                           .line = reader->line,
+                           .text = reader->text,
+                           .cut = reader->is_cut};
+    reader->is_cut = false;
+    const payload_walk *walk = &reader->walk;
+    if (walk->payload) {
+        reject.key = walk->payload->key;
+        reject.arrived = walk->payload->sent ? walk->payload->sent : walk->payload->arrival;
+        reject.record = walk->record_at_fault;
+    }
+    return sleet_set_aside(reader->ctx, &reject);
 }

@@ -61,10 +61,12 @@ typedef struct payload_walk {
     const sleet_payload *payload;
     payload_level levels[READER_DEPTH_MAX];
     size_t depth;
-    size_t record_depth; /* 1, or 2 in an array of records */
-    size_t records;      /* begun so far */
-    bool complete;       /* a record waits to see that no garbage follows it */
-    const char *fault;   /* of the record in hand */
+    size_t record_depth;    /* 1, or 2 in an array of records */
+    size_t records;         /* begun so far */
+    size_t record_at_fault; /* in an array of records, while it is set aside; else 0 */
+    size_t again_taken;     /* of the payload's `again` */
+    bool complete;          /* a record waits to see that no garbage follows it */
+    const char *fault;      /* of the record in hand */
     sleet_status failure;
     sleet_buffer path; /* of the next value, dotted */
 } payload_walk;
@@ -95,6 +97,7 @@ struct sleet_record_reader {
     record_source *source;
     uint64_t line;
     sleet_str text;
+    bool is_cut;        /* for the next reject: the text is only the beginning of a line */
     sleet_time horizon; /* later times are too far in the future */
     bool sniffing;      /* records only teach the dialect: none is emitted, set aside or counted */
     sleet_error detail;

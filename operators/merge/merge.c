@@ -73,6 +73,7 @@ static sleet_status merge_declare(sleet_context *ctx) {
     const char *fault = fault_of(config, &self);
     if (fault) return sleet_fail(ctx, SLEET_ERR_INVALID, "%s", fault);
     SLEET_TRY(sleet_declare_key(ctx, NULL));
+    sleet_declare_traits(ctx, SLEET_PIECEWISE);
     sleet_declare_traits(ctx, self.by_time ? SLEET_ONE_TASK | SLEET_ALIGNS : SLEET_ONE_TASK);
 
     char key[512];

@@ -327,6 +327,7 @@ sleet_status join_declare(sleet_context *ctx) {
     SLEET_TRY(sleet_declare_stream(ctx, &rows));
     SLEET_TRY(sleet_declare_key(ctx, plan.key_count ? plan.config.key : NULL));
     sleet_declare_traits(ctx, plan.config.key_clocks ? SLEET_ALIGNS_BY_KEY : SLEET_ALIGNS);
+    if (!plan.config.fills.count) sleet_declare_traits(ctx, SLEET_PIECEWISE);
     return declare_settings(ctx, &plan);
 }
 

@@ -27,7 +27,9 @@ static sleet_status read_name(const char *value, const char **out, sleet_error *
 }
 
 static sleet_status read_state(sleet_options *options, const char *value, sleet_error *err) {
-    return read_name(value, &options->state, err);
+    options->no_state = strcmp(value, "none") == 0;
+    options->state = NULL;
+    return options->no_state ? SLEET_OK : read_name(value, &options->state, err);
 }
 
 static sleet_status read_listen(sleet_options *options, const char *value, sleet_error *err) {
@@ -104,7 +106,8 @@ static const flag flags[] = {
 
 const char *sleet_options_help(void) {
     return "  --workers N             worker processes (1, or as the topology says)\n"
-           "  --state DIR             keep checkpoints here; the same command then resumes\n"
+           "  --state DIR|none        keep checkpoints here; the same command then resumes\n"
+           "                          (from a broker to a file or a database: in ~/.local/state)\n"
            "  --checkpoint-every TIME how often (1s)\n"
            "  --hang-timeout TIME     with --state, restart a worker silent this long (30s)\n"
            "  --log-level LEVEL       debug, info, warning or error (info)\n"
@@ -159,4 +162,8 @@ sleet_status sleet_options_parse(sleet_options *options, int argc, char *const a
         return sleet_error_set(err, SLEET_ERR_INVALID, "%s: %s", f->name, cause.message);
     }
     return sleet_error_set(err, SLEET_ERR_NOT_FOUND, "unknown option \"%s\"", argument);
+}
+
+const char *sleet_version(void) {
+    return SLEET_VERSION;
 }

@@ -41,6 +41,8 @@ static sleet_status open_folder(coordinator *c, sleet_error *err) {
     if (current->number)
         log_runtime(&p->options, SLEET_LOG_INFO, "resuming from checkpoint %" PRIu64 " in %s",
                     current->number, p->options.state);
+    else
+        log_runtime(&p->options, SLEET_LOG_INFO, "keeping state in %s", p->options.state);
     for (const plan_node *node = p->nodes; node < p->nodes + p->node_count; node++)
         if (node->caveat)
             log_runtime(&p->options, SLEET_LOG_WARNING, "%s \"%s\" limits the guarantee: %s",

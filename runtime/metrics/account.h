@@ -34,6 +34,7 @@ typedef struct account {
 struct sleet_report {
     account account;
     sleet_outcome outcome;
+    sleet_mode mode;
     uint32_t restarts;
 };
 

@@ -8,6 +8,7 @@ static bool matches(const metric *m, const char *component, const char *name) {
 }
 
 static sleet_status fill(sleet_report *report, const plan *p, const account *metrics) {
+    report->mode = p->mode;
     for (size_t i = 0; i < p->node_count; i++)
         if (!account_metric(&report->account, p->nodes[i].name, "received", METRIC_COUNT))
             return SLEET_ERR_MEMORY;
@@ -26,6 +27,10 @@ sleet_status report_new(const plan *p, const account *metrics, sleet_report **ou
 
 sleet_outcome sleet_report_outcome(const sleet_report *report) {
     return report->outcome;
+}
+
+sleet_mode sleet_report_mode(const sleet_report *report) {
+    return report->mode;
 }
 
 uint32_t sleet_report_restarts(const sleet_report *report) {

@@ -10,6 +10,16 @@ const void *sleet_config(const sleet_context *ctx) {
     return ctx->node->component->config;
 }
 
+const sleet_operator *sleet_component_type(const sleet_context *ctx) {
+    return ctx->node->type;
+}
+
+unsigned sleet_job_traits(const sleet_context *ctx) {
+    unsigned traits = 0;
+    for (size_t i = 0; i < ctx->plan->node_count; i++) traits |= ctx->plan->nodes[i].traits;
+    return traits;
+}
+
 const char *sleet_topology_name(const sleet_context *ctx) {
     return ctx->plan->name;
 }

@@ -7,8 +7,13 @@
 
 static const char default_stream[] = "default";
 
-static const sleet_fields reject_fields =
-    SLEET_LIST(const char *, "reason", "component", "source", "line", "detail", "text");
+static const char *const reject_streams[] = {"rejects", "replayable_rejects", "replayable_losses"};
+static const char *const reject_names[] = {"reason",  "component", "source", "line",  "detail",
+                                           "text",    "stream",    "types",  "bytes", "key",
+                                           "arrived", "record",    "cut"};
+static const sleet_fields reject_fields = {reject_names, SLEET_REJECT_FIELDS},
+                          replayable_fields = {reject_names,
+                                               sizeof reject_names / sizeof *reject_names};
 static const sleet_fields no_fields;
 
 /* The plan is still being made while a context is declaring. */
@@ -41,15 +46,16 @@ static sleet_status add_standard_streams(plan_node *node, sleet_arena *arena) {
     node->streams = sleet_arena_alloc(arena, STREAM_DEFAULT + 1, sizeof *node->streams);
     if (!node->streams) return SLEET_ERR_MEMORY;
     node->stream_count = STREAM_DEFAULT + 1;
-    for (size_t i = 0; i < node->stream_count; i++)
+    for (size_t i = 0; i < STREAM_DEFAULT; i++)
         node->streams[i] = (sleet_schema){
             .component = node->name,
-            .stream = i < SLEET_REASON_COUNT ? sleet_reason_name((sleet_reason)i) : "rejects",
-            .fields = &reject_fields,
+            .stream = i < STREAM_REJECTS ? sleet_reason_name((sleet_reason)i)
+                                         : reject_streams[i - STREAM_REJECTS],
+            .fields = i <= STREAM_REJECTS ? &reject_fields : &replayable_fields,
             .time_field = SLEET_NO_FIELD,
         };
-    node->streams[STREAM_DEFAULT].stream = default_stream;
-    node->streams[STREAM_DEFAULT].fields = NULL;
+    node->streams[STREAM_DEFAULT] =
+        (sleet_schema){node->name, default_stream, .time_field = SLEET_NO_FIELD};
     return SLEET_OK;
 }
 
@@ -164,6 +170,12 @@ void sleet_declare_idle_after(sleet_context *ctx, sleet_duration idle_after) {
 sleet_status sleet_declare_caveat(sleet_context *ctx, const char *caveat) {
     SLEET_TRY(require_declaring(ctx, __func__));
     ctx->declaring->caveat = sleet_arena_text(ctx->arena, caveat);
+    return ctx->arena->exhausted ? SLEET_ERR_MEMORY : SLEET_OK;
+}
+
+sleet_status sleet_declare_place(sleet_context *ctx, const char *place) {
+    SLEET_TRY(require_declaring(ctx, __func__));
+    ctx->declaring->place = sleet_arena_text(ctx->arena, place);
     return ctx->arena->exhausted ? SLEET_ERR_MEMORY : SLEET_OK;
 }
 
@@ -303,6 +315,8 @@ static sleet_status declare_node(sleet_context *ctx) {
     SLEET_TRY(call_declare(ctx));
     SLEET_TRY(declare_component_streams(ctx));
     if (node->component->idle_after) node->idle_after = node->component->idle_after;
+    const bool is_live = node_is_spout(node) && (node->place || node->streams[STREAM_DEFAULT].live);
+    if (is_live && !(node->traits & SLEET_PIPED)) node->traits |= SLEET_LIVE;
     return check_guarantee(ctx);
 }
 

@@ -56,6 +56,39 @@ static sleet_status check_components(sorter *s, const char **names) {
     return SLEET_OK;
 }
 
+static bool is_wildcard(const sleet_input *input) {
+    return input->from && input->stream && strcmp(input->from, "*") == 0;
+}
+
+/* Marks each bolt with an input from "*", and all behind it, which would else make a cycle. No path
+ * has more steps than there are components. */
+static void mark_collectors(const sorter *s, bool *collects) {
+    for (size_t step = 0; step < s->names.count; step++)
+        for (size_t i = 0; i < s->names.count; i++) {
+            const sleet_inputs inputs = s->components->items[i].inputs;
+            for (const sleet_input *in = inputs.items; in && in < inputs.items + inputs.count;
+                 in++) {
+                const size_t source = sleet_fields_index(&s->names, in->from ? in->from : "");
+                collects[i] |= is_wildcard(in) || (source != SLEET_NO_FIELD && collects[source]);
+            }
+        }
+}
+
+static sleet_inputs without_wildcards(const sorter *s, sleet_inputs given, const bool *collects) {
+    sleet_input *inputs =
+        sleet_arena_alloc(&s->plan->arena, given.count * s->names.count, sizeof *inputs);
+    size_t count = 0;
+    for (size_t i = 0; inputs && i < given.count; i++) {
+        if (!is_wildcard(&given.items[i])) inputs[count++] = given.items[i];
+        for (size_t from = 0; is_wildcard(&given.items[i]) && from < s->names.count; from++) {
+            if (collects[from]) continue;
+            inputs[count] = given.items[i];
+            inputs[count++].from = s->names.names[from];
+        }
+    }
+    return count ? (sleet_inputs){inputs, count} : given;
+}
+
 /* Names the cycle in the direction that tuples would flow. */
 static sleet_status refuse_cycle(const sorter *s, size_t depth, size_t met_again) {
     sleet_error cycle = {""};
@@ -122,9 +155,16 @@ sleet_status plan_graph(plan *p, const sleet_components *components, sleet_error
         .err = err,
     };
     p->nodes = sleet_arena_alloc(&p->arena, count, sizeof *p->nodes);
+    bool *collects = sleet_arena_alloc(&p->arena, count, sizeof *collects);
+    sleet_component *expanded =
+        sleet_arena_copy(&p->arena, components->items, count * sizeof *expanded);
     if (p->arena.exhausted) return SLEET_ERR_MEMORY;
 
     SLEET_TRY(check_components(&s, names));
+    mark_collectors(&s, collects);
+    for (size_t i = 0; i < count; i++)
+        if (collects[i]) expanded[i].inputs = without_wildcards(&s, expanded[i].inputs, collects);
+    s.components = &(sleet_components){expanded, count};
     for (size_t i = 0; i < count; i++) SLEET_TRY(add_after_its_inputs(&s, i, 0));
     return SLEET_OK;
 }

@@ -85,9 +85,18 @@ void plan_free(plan *p) {
     free(p);
 }
 
-sleet_status sleet_topology_check(const sleet_topology *topology, sleet_error *err) {
+sleet_status sleet_topology_outline(const sleet_topology *topology, const sleet_options *options,
+                                    sleet_arena *arena, sleet_outline *out, sleet_error *err) {
     plan *p;
-    const sleet_status status = plan_new(topology, NULL, &p, err);
+    const sleet_status status = plan_new(topology, options, &p, err);
+    for (size_t i = 0; p && out && i < topology->components.count; i++) {
+        const plan_node *node = plan_find(p, topology->components.items[i].name);
+        out[i] = (sleet_outline){node->traits, sleet_arena_text(arena, node->place)};
+    }
     plan_free(p);
     return status;
+}
+
+sleet_status sleet_topology_check(const sleet_topology *topology, sleet_error *err) {
+    return sleet_topology_outline(topology, NULL, NULL, NULL, err);
 }

@@ -6,8 +6,8 @@
 #include <sleet/operator.h>
 #include <sleet/options.h>
 
-/* A node's streams: one for each reason, the one for all reasons, and then its own. */
-enum { STREAM_REJECTS = SLEET_REASON_COUNT, STREAM_DEFAULT };
+/* A node's streams: one for each reason, those for several reasons, and then its own. */
+enum { STREAM_REJECTS = SLEET_REASON_COUNT, STREAM_REPLAYABLE, STREAM_LOSSES, STREAM_DEFAULT };
 
 enum { PLAN_TASKS_MAX = SLEET_KEY_GROUPS, PLAN_WORKERS_MAX = SLEET_KEY_GROUPS };
 
@@ -40,7 +40,7 @@ struct plan_node {
     const sleet_fields *key; /* NULL if none was declared; empty if all tuples share one key */
     unsigned traits;
     sleet_duration idle_after;
-    const char *caveat;
+    const char *caveat, *place;
     sleet_encoder *encoder; /* NULL unless other workers encode its rows */
     const void *encoder_config;
     sleet_fields exclusives;
@@ -57,6 +57,8 @@ typedef struct plan_setting {
     struct plan_setting *next;
     unsigned oldest; /* of a layout: the first version that can be restored; else 0 */
 } plan_setting;
+
+const plan_setting *setting_find(const plan_setting *list, const char *component, const char *name);
 
 typedef struct plan {
     const char *name;

@@ -12,6 +12,13 @@ plan_setting *plan_add_setting(plan *p, const plan_node *node, const char *name,
     return *end = sleet_arena_copy(&p->arena, &setting, sizeof setting);
 }
 
+const plan_setting *setting_find(const plan_setting *list, const char *component,
+                                 const char *name) {
+    while (list && (strcmp(list->component, component) != 0 || strcmp(list->name, name) != 0))
+        list = list->next;
+    return list;
+}
+
 static sleet_status append_names(sleet_buffer *text, const char *label, const sleet_fields *names) {
     SLEET_TRY(sleet_buffer_printf(text, " %s(", label));
     for (size_t i = 0; i < names->count; i++)
@@ -22,9 +29,14 @@ static sleet_status append_names(sleet_buffer *text, const char *label, const sl
 static sleet_status describe_inputs(const plan_node *node, sleet_buffer *text) {
     SLEET_TRY(sleet_buffer_printf(text, "%s", node->input_count ? "" : "none"));
     for (const plan_edge *edge = node->inputs; edge < node->inputs + node->input_count; edge++) {
+        /* The streams of rejects differ in nothing that saved state depends on. */
+        const bool is_replayable =
+            edge->stream == STREAM_REPLAYABLE || edge->stream == STREAM_LOSSES;
+        const sleet_schema *schema =
+            is_replayable ? &edge->from->streams[STREAM_REJECTS] : edge->schema;
         SLEET_TRY(sleet_buffer_printf(text, "%s%s/%s", edge == node->inputs ? "" : "; ",
-                                      edge->from->name, edge->schema->stream));
-        SLEET_TRY(append_names(text, "", edge->schema->fields));
+                                      edge->from->name, schema->stream));
+        SLEET_TRY(append_names(text, "", schema->fields));
         if (edge->grouping == SLEET_BY_FIELDS) SLEET_TRY(append_names(text, "by ", edge->key));
     }
     return SLEET_OK;

@@ -88,13 +88,6 @@ static size_t sweep(const state_folder *f) {
     return count;
 }
 
-static const plan_setting *find_setting(const plan_setting *list, const char *component,
-                                        const char *name) {
-    while (list && (strcmp(list->component, component) != 0 || strcmp(list->name, name) != 0))
-        list = list->next;
-    return list;
-}
-
 static bool can_take_over(const plan_setting *now, const plan_setting *then) {
     if (!now->oldest) return strcmp(then->value, now->value) == 0;
     const unsigned long version = strtoul(then->value, NULL, 10);
@@ -110,11 +103,12 @@ static sleet_status compare_settings(const state_folder *f, sleet_error *cause) 
                                    "it has a component \"%s\", which this job lacks",
                                    then->component);
     for (const plan_setting *now = f->plan->settings; now; now = now->next)
-        if (!find_setting(f->current.settings, now->component, "inputs"))
+        if (!setting_find(f->current.settings, now->component, "inputs") &&
+            !(plan_find(f->plan, now->component)->traits & SLEET_OPTIONAL))
             return sleet_error_set(cause, SLEET_ERR_STATE, "it has no component \"%s\"",
                                    now->component);
     for (const plan_setting *now = f->plan->settings; now; now = now->next) {
-        const plan_setting *then = find_setting(f->current.settings, now->component, now->name);
+        const plan_setting *then = setting_find(f->current.settings, now->component, now->name);
         if (then && !can_take_over(now, then))
             return sleet_error_set(cause, SLEET_ERR_STATE, "\"%s\" had %s %s, and now has %s",
                                    now->component, now->name, then->value, now->value);

@@ -16,7 +16,9 @@ sleet_status task_emit(task *t, size_t stream, emission *e) {
         return sleet_fail(&t->context, SLEET_ERR_LIMIT,
                           "a tuple has %llu bytes of text and binaries; the limit is %d",
                           (unsigned long long)data_bytes, SLEET_TUPLE_BYTES_MAX);
-    for (route *r = t->out.routes[stream]; r; r = r->next) SLEET_TRY(route_send(r, e));
+    for (route *r = t->out.routes[stream]; r; r = r->next)
+        if (!e->subscriber || strcmp(e->subscriber, r->edge->to->name) == 0)
+            SLEET_TRY(route_send(r, e));
     return SLEET_OK;
 }
 
@@ -142,6 +144,7 @@ sleet_status sleet_emit_with(sleet_context *ctx, sleet_values values,
     if (options->anchor_count) SLEET_TRY(anchor_to_holds(t, stream, options, &e));
     e.late_by = time_max(e.late_by, options->late_by);
     e.direct_task = options->task;
+    e.subscriber = options->subscriber;
     if (options->message_id) return emit_message(t, stream, &e, options->message_id);
     return emit_own(t, stream, &e);
 }

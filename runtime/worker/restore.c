@@ -79,7 +79,9 @@ sleet_status snapshot_restore_part(worker *w, sleet_str bytes, sleet_error *err)
 sleet_status snapshot_restore(worker *w, const manifest *m, sleet_error *err) {
     const char *folder = w->plan->options.state;
     /* A task has ended if all those had whose groups it takes over. */
-    for (size_t i = 0; i < w->task_count; i++) w->tasks[i].out.ended = m->number > 0;
+    for (size_t i = 0; i < w->task_count; i++)
+        w->tasks[i].out.ended =
+            m->number > 0 && setting_find(m->settings, w->tasks[i].node->name, "inputs");
 
     for (const part_entry *part = m->parts; part < m->parts + m->part_count; part++) {
         sleet_str bytes;

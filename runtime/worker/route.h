@@ -21,6 +21,7 @@ typedef struct emission {
     sleet_values values;
     sleet_duration late_by;
     uint32_t direct_task;
+    const char *subscriber;    /* NULL for all */
     tree_node *const *parents; /* the tracked tuples that it is anchored to */
     size_t parent_count;
 } emission;

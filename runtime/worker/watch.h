@@ -18,6 +18,7 @@ typedef struct task_watch {
 
     /* Putting a reject into words is slow, so after each report only one of a reason is. */
     bool wants_reject[SLEET_REASON_COUNT];
+    sleet_time loss_lasts_until[SLEET_REASON_COUNT]; /* before then, no reject begins a new one */
 
     pthread_mutex_t trouble_lock;
     char trouble[TROUBLE_TEXT_MAX];

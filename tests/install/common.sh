@@ -6,7 +6,8 @@ source=$(cd "$(dirname "$0")/../.." && pwd -P)
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 trap 'exit 1' HUP INT TERM
-export SLEET_JOBS_DIR="$work/jobs" LC_ALL=C
+export SLEET_JOBS_DIR="$work/jobs" XDG_STATE_HOME="$work/state" LC_ALL=C
+unset STATE_DIRECTORY
 
 fail() {
     echo "$0: $*" >&2

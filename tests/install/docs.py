@@ -68,7 +68,8 @@ def follow(page):
 
 with tempfile.TemporaryDirectory() as work:
     os.chdir(work)
-    os.environ.update(PATH=f"{BIN}:{os.environ['PATH']}", SLEET_JOBS_DIR=f"{work}/jobs")
+    os.environ.update(PATH=f"{BIN}:{os.environ['PATH']}", SLEET_JOBS_DIR=f"{work}/jobs",
+                      STATE_DIRECTORY=f"{work}/state")
     pages = [*SOURCE.glob("README.md"), *sorted(SOURCE.glob("docs/*.md"))]
     broken = [page.name for page in pages if not compiles(page)]
     if broken:

@@ -60,7 +60,7 @@ def may_include(source, header):
         return {own, used} <= RUNTIME_RANK.keys() and RUNTIME_RANK[used] < RUNTIME_RANK[own]
     if own == used == "connectors":
         return folder_of(header, 2) in ("", folder_of(source, 2))
-    return own == used or (own, used) == ("connectors", "formats")
+    return own == used or (own in ("connectors", "program") and used == "formats")
 
 
 def resolve(root, source, name):

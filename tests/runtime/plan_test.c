@@ -269,8 +269,40 @@ static void a_key_passes_through_bolts_that_keep_their_rows(void) {
     CHECK_TEXT(key_behind_a_join((sleet_stream){.fields = wider}, 2), "no key + (none)");
 }
 
+static sleet_status drop(sleet_context *ctx, const sleet_tuple *in) {
+    (void)ctx, (void)in;
+    return SLEET_OK;
+}
+
+static sleet_status give_nothing(sleet_context *ctx) {
+    (void)ctx;
+    return SLEET_END;
+}
+
+static void a_star_stands_for_all_but_the_collectors_and_what_they_feed(void) {
+    const sleet_input all = {.from = "*", .stream = "late"};
+    const sleet_topology topology = {
+        .components = SLEET_COMPONENTS(
+            {.name = "last", SLEET_BOLT(drop), .inputs = SLEET_INPUTS({.from = "behind"})},
+            {.name = "behind", SLEET_BOLT(drop), .inputs = SLEET_INPUTS({.from = "one"})},
+            {.name = "one", SLEET_BOLT(drop), .inputs = {&all, 1}},
+            {.name = "two", SLEET_BOLT(drop), .inputs = {&all, 1}},
+            {.name = "in", SLEET_SPOUT(give_nothing)},
+            {.name = "out", SLEET_BOLT(drop), .inputs = SLEET_INPUTS({.from = "in"})})};
+    plan *p;
+    CHECK_OK(plan_new(&topology, NULL, &p, &test_error));
+    const plan_node *one = plan_find(p, "one");
+    CHECK_INT(one->input_count, 2);
+    CHECK_TEXT(one->inputs[0].from->name, "in");
+    CHECK_TEXT(one->inputs[1].from->name, "out");
+    CHECK_TEXT(one->inputs[1].schema->stream, "late");
+    CHECK_INT(plan_find(p, "two")->input_count, 2);
+    plan_free(p);
+}
+
 int main(int argc, char **argv) {
     static const test_case cases[] = {
+        TEST(a_star_stands_for_all_but_the_collectors_and_what_they_feed),
         TEST(unknown_names_are_refused_with_the_choices),
         TEST(a_cycle_is_named),
         TEST(repeated_names_are_refused),

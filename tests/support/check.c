@@ -98,13 +98,22 @@ uint64_t random_below(uint64_t bound) {
     return random_next() % bound;
 }
 
+/* The jobs of a test keep their default state folders in its scratch folder. */
+static void leave_home(void) {
+    unsetenv("STATE_DIRECTORY");
+    setenv("XDG_STATE_HOME", scratch_path("state-home"), true);
+}
+
 static void run_current_case(void) {
     const test_case *current = suite.cases;
     while (strcmp(current->name, CU_get_current_test()->pName) != 0) current++;
     suite.seeded = false;
     test_error.message[0] = '\0';
     void (*volatile run)(void) = current->run;
-    if (setjmp(suite.exit) == 0) run();
+    if (setjmp(suite.exit) == 0) {
+        leave_home();
+        run();
+    }
     while (suite.deferred) { /* a clean-up that fails comes back here too */
         const deferred *last = suite.deferred;
         suite.deferred = last->next;

@@ -100,6 +100,10 @@ sleet_status disk_fill(cursor *c);
 sleet_status pipe_open(cursor *c);
 sleet_status pipe_fill(cursor *c);
 
+/* replay.c: the spout's `replay`. `file` is the one that the line came from, or NULL if it is gone.
+ */
+sleet_status cursor_replay(cursor *c, input_file *file, const sleet_reject *rejects, size_t count);
+
 /* saved.c: one record for each file. */
 
 uint32_t saved_group(const input_file *file);

@@ -2,8 +2,9 @@
  * returns, so a tuple that is acked is in the file; but a flood of untracked rows is gathered
  * briefly into larger writes. Only a stream can refuse bytes; the sink then takes no input until
  * they are out. */
-#include "output.h"
+#include "operators/connectors/place.h"
 #include "row_text.h"
+#include "takeover.h"
 
 #include <strings.h>
 
@@ -92,12 +93,34 @@ static sleet_status declare_point_settings(sleet_context *ctx,
         style->tags ? sleet_fields_format(style->tags, tags, sizeof tags) : "of its stream");
 }
 
+static bool takes_rejects(const sleet_context *ctx) {
+    return sleet_fields_contains(SLEET_FIELDS("rejects", "replayable_rejects", "replayable_losses"),
+                                 sleet_input_schema(ctx, 0)->stream);
+}
+
+/* Whether a job resumes although the file is not as it left it. A live job's rejects are there to
+ * be dealt with and deleted, and that must not keep the job down. */
+static bool may_be_removed(const sleet_context *ctx) {
+    const sleet_file_sink_config *config = sleet_config(ctx);
+    return config->bytes_max ||
+           (takes_rejects(ctx) && sleet_job_traits(ctx) & (SLEET_LIVE | SLEET_PIPED));
+}
+
+static sleet_status init_rows(sleet_context *ctx, const sleet_file_sink_config *style,
+                              row_text *rows) {
+    SLEET_TRY(row_text_init_for(rows, style, ctx));
+    if (takes_rejects(ctx)) rows->optional_from = SLEET_REJECT_FIELDS;
+    return SLEET_OK;
+}
+
 /* A resumed job must go on in the same file and write its rows the same way. The folder is left out
  * so that a job can be moved. */
-static sleet_status declare_settings(sleet_context *ctx, const sleet_file_sink_config *style) {
+static sleet_status declare_settings(sleet_context *ctx, const row_text *rows) {
+    const sleet_file_sink_config *style = &rows->style;
     static const char *const time_names[] = {"iso", "s", "ms", "us", "ns"};
     char columns[4096];
-    sleet_fields_format(sleet_input_schema(ctx, 0)->fields, columns, sizeof columns);
+    sleet_fields_format(&(sleet_fields){rows->fields->names, rows->optional_from}, columns,
+                        sizeof columns);
     SLEET_TRY(sleet_declare_setting(ctx, "file", "%s", basename(style->path)));
     SLEET_TRY(sleet_declare_setting(ctx, "columns", "%s", columns));
     SLEET_TRY(sleet_declare_setting(ctx, "times", "%s", time_names[style->time_unit]));
@@ -115,14 +138,18 @@ static sleet_status sink_declare(sleet_context *ctx) {
 
     row_text *rows = sleet_arena_alloc(sleet_context_arena(ctx), 1, sizeof *rows);
     if (!rows) return SLEET_ERR_MEMORY;
-    SLEET_TRY(row_text_init_for(rows, &style, ctx));
+    SLEET_TRY(init_rows(ctx, &style, rows));
     sleet_declare_encoder(ctx, row_text_encode, rows);
 
     if (output_is_stream(style.path))
         SLEET_TRY(sleet_declare_caveat(
             ctx,
             "at least once: rows since the last checkpoint are written again after a restart"));
-    return declare_settings(ctx, &style);
+    else if (!takes_rejects(ctx))
+        SLEET_TRY(sleet_declare_place(ctx, place_of_file(ctx, style.path)));
+    if (!takes_rejects(ctx) || !may_be_removed(ctx)) return declare_settings(ctx, rows);
+    sleet_declare_traits(ctx, SLEET_OPTIONAL);
+    return SLEET_OK;
 }
 
 static void sink_keep_config(void *config, sleet_arena *arena) {
@@ -168,18 +195,36 @@ static sleet_status write_text(sleet_context *ctx, file_sink *sink) {
     return write_unwritten(ctx);
 }
 
+/* For a job that begins its file anew, which makes any earlier note untrue. */
+static sleet_status note_new_file(sleet_context *ctx, const file_sink *sink) {
+    if (sleet_job_traits(ctx) & SLEET_PIPED && sleet_state_id(ctx))
+        return takeover_write(&sink->out, ctx);
+    takeover_remove(&sink->out);
+    return SLEET_OK;
+}
+
 /* This waits for the first row or flush, so that a job which fails at once spares an old file. */
 static sleet_status replace_old_rows(sleet_context *ctx, file_sink *sink) {
     sink->holds_old_rows = false;
     SLEET_TRY(output_empty(&sink->out, sleet_context_error(ctx)));
+    SLEET_TRY(note_new_file(ctx, sink));
     SLEET_TRY(row_text_header(&sink->rows, &sink->text));
     return write_text(ctx, sink);
+}
+
+static sleet_status roll_if_full(sleet_context *ctx, file_sink *sink) {
+    const uint64_t limit = sink->rows.style.bytes_max;
+    if (!limit || sink->out.is_stream || sink->out.size < limit) return SLEET_OK;
+    SLEET_TRY(output_roll(&sink->out, ctx));
+    SLEET_TRY(takeover_write(&sink->out, ctx));
+    return row_text_header(&sink->rows, &sink->text);
 }
 
 static sleet_status sink_process(sleet_context *ctx, sleet_batch *in) {
     file_sink *sink = sleet_state(ctx);
     if (sink->holds_old_rows) SLEET_TRY(replace_old_rows(ctx, sink));
     const bool is_first = sink->text.size == 0;
+    if (is_first) SLEET_TRY(roll_if_full(ctx, sink));
     SLEET_TRY(in->encoded ? sleet_buffer_append(&sink->text, in->text.data, in->text.size)
                           : row_text_encode(&sink->rows, in, &sink->text));
     if (in->count >= FLOOD_ROWS && !sink->out.is_stream && sink->text.size < GATHERED_BYTES) {
@@ -212,17 +257,97 @@ static sleet_status sink_open(sleet_context *ctx) {
     const sleet_file_sink_config style = with_defaults(sleet_config(ctx));
     sink->out = output_at(style.path);
     sink->has_begun = sleet_run_flag(ctx);
-    return row_text_init_for(&sink->rows, &style, ctx);
+    return init_rows(ctx, &style, &sink->rows);
+}
+
+/* Refuses a file in which this job's rows would not belong. */
+static sleet_status check_old_rows(sleet_context *ctx, file_sink *sink) {
+    const unsigned traits = sleet_job_traits(ctx);
+    if (traits & SLEET_REWINDS && !(traits & SLEET_REPLAYING) && !sink->restored &&
+        !takes_rejects(ctx))
+        return sleet_fail(ctx, SLEET_ERR_STATE,
+                          "%s has rows, and this job would read its files from the top and write "
+                          "them again: give the state folder that they were written with, or move "
+                          "the file away",
+                          sink->out.name);
+
+    if (sink->rows.points) return SLEET_OK; /* each of its lines names its own columns */
+    SLEET_TRY(row_text_header(&sink->rows, &sink->text));
+    const sleet_str start = sink->text.size ? (sleet_str){sink->text.data, sink->text.size - 1}
+                                            : sink->rows.member_names[0];
+    bool fits, ends_there = true, ends_by_return;
+    sleet_error *err = sleet_context_error(ctx);
+    SLEET_TRY(output_has_at(&sink->out, 0, start, &fits, err));
+    if (sink->text.size && sink->out.size > start.size) {
+        SLEET_TRY(output_has_at(&sink->out, start.size, (sleet_str){"\n", 1}, &ends_there, err));
+        SLEET_TRY(
+            output_has_at(&sink->out, start.size, (sleet_str){"\r", 1}, &ends_by_return, err));
+        ends_there |= ends_by_return;
+    }
+    sink->text.size = 0;
+    if (fits && ends_there) return SLEET_OK;
+    return sleet_fail(ctx, SLEET_ERR_STATE,
+                      "%s has other columns than this job's (%.*s), and a live job replaces no "
+                      "file: move it away, or name another",
+                      sink->out.name, (int)start.size, start.data);
+}
+
+/* Keeps all that is in the file, even a last line that has no end. */
+static sleet_status take_over(sleet_context *ctx, file_sink *sink) {
+    output *out = &sink->out;
+    if (out->size) {
+        SLEET_TRY(check_old_rows(ctx, sink));
+        sleet_str line_end = {"\n", 1};
+        bool has_end;
+        SLEET_TRY(output_has_at(out, out->size - 1, line_end, &has_end, sleet_context_error(ctx)));
+        if (!has_end) SLEET_TRY(output_write(out, &line_end, sleet_context_error(ctx)));
+        sleet_log(ctx, SLEET_LOG_INFO, "appending to what is in %s", out->name);
+    }
+    return takeover_write(out, ctx);
+}
+
+/* The mark of an empty file fits every file. Where a job may resume with another, as when --rejects
+ * is changed, such a mark has this for its hash. */
+static uint64_t hash_of_path(const file_sink *sink) {
+    return sleet_values_hash(SLEET_VALUES(sleet_text(sink->out.path)));
+}
+
+/* Cuts off what this job wrote after its checkpoint, unless another has written since. */
+static sleet_status begin_shared_file(sleet_context *ctx, file_sink *sink) {
+    sleet_error *err = sleet_context_error(ctx);
+    if (!sink->restored && sleet_checkpoint_number(ctx)) return take_over(ctx, sink);
+    if (sink->restored && sink->mark.hash != hash_of_path(sink)) {
+        const sleet_status status = output_check_mark(&sink->out, sink->mark, err);
+        if (status == SLEET_ERR_STATE && may_be_removed(ctx)) return take_over(ctx, sink);
+        SLEET_TRY(status);
+    }
+    const takeover last = takeover_read(&sink->out, ctx);
+    if (sink->restored && (!last.is_noted || last.mark.size < sink->mark.size))
+        return output_return_to(&sink->out, sink->mark, err);
+    if (last.is_ours) return output_return_to(&sink->out, last.mark, err);
+    const bool concerns_nobody = !sink->out.size && !last.is_noted && !sleet_state_id(ctx);
+    return concerns_nobody ? SLEET_OK : take_over(ctx, sink);
+}
+
+/* A pipe may bring a file or live readings. It is taken for live once a job with a state folder has
+ * written this output. */
+static bool keeps_old_rows(const sleet_context *ctx, const file_sink *sink) {
+    const unsigned traits = sleet_job_traits(ctx);
+    if (traits & (SLEET_LIVE | SLEET_REPLAYING) || sink->rows.style.bytes_max) return true;
+    return traits & SLEET_PIPED && (sleet_checkpoint_number(ctx) ||
+                                    (sink->out.size && takeover_read(&sink->out, ctx).is_noted));
 }
 
 static sleet_status begin_file(sleet_context *ctx, file_sink *sink) {
     sleet_error *err = sleet_context_error(ctx);
-    SLEET_TRY(output_open(&sink->out, ctx, sink->mark.size));
-    if (sink->restored) return output_return_to(&sink->out, sink->mark, err);
+    SLEET_TRY(output_open(&sink->out, ctx, may_be_removed(ctx) ? 0 : sink->mark.size));
     if (sleet_job_mode(ctx) == SLEET_ACKED && *sink->has_begun)
         return output_continue(&sink->out, sink->rows.style.format == SLEET_WRITE_CSV, err);
-    sink->holds_old_rows = sink->out.size > 0;
-    return SLEET_OK;
+    if (keeps_old_rows(ctx, sink)) return begin_shared_file(ctx, sink);
+    sink->holds_old_rows = !sink->restored && sink->out.size > 0;
+    if (!sink->restored) return sink->holds_old_rows ? SLEET_OK : note_new_file(ctx, sink);
+    SLEET_TRY(output_check_mark(&sink->out, sink->mark, err));
+    return output_return_to(&sink->out, sink->mark, err);
 }
 
 static sleet_status sink_start(sleet_context *ctx) {
@@ -246,6 +371,7 @@ static sleet_status sink_save(sleet_context *ctx) {
     if (sink->out.is_stream) return SLEET_OK;
     output_mark mark;
     SLEET_TRY(output_get_mark(&sink->out, &mark, sleet_context_error(ctx)));
+    if (!mark.size && may_be_removed(ctx)) mark.hash = hash_of_path(sink);
     SLEET_TRY(sleet_save_file(ctx, sink->out.fd, sink->out.name));
     return sleet_save(ctx, sleet_home_group(ctx),
                       SLEET_VALUES(sleet_u64(LAYOUT), sleet_u64(mark.size), sleet_u64(mark.hash)));

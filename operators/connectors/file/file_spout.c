@@ -88,6 +88,7 @@ static sleet_status declare_spout(sleet_context *ctx) {
                                             .any_order = !config->lateness}));
     SLEET_TRY(inputs_check_headers(ctx, &inputs));
     SLEET_TRY(declare_settings(ctx, config));
+    sleet_declare_traits(ctx, inputs.kind == INPUT_PIPE ? SLEET_PIPED : SLEET_REWINDS);
     if (inputs.kind == INPUT_FILES) return SLEET_OK;
 
     sleet_declare_traits(ctx, SLEET_ONE_TASK);
@@ -269,6 +270,17 @@ static void drain_spout(sleet_context *ctx) {
         spout->waiting_count = 0;
 }
 
+static sleet_status replay_line(sleet_context *ctx, const sleet_reject *rejects, size_t count) {
+    file_spout *spout = sleet_state(ctx);
+    if (!spout->cursor) SLEET_TRY(open_spout(ctx));
+    input_file *file = NULL;
+    for (size_t i = 0; i < spout->file_count; i++)
+        if (strcmp(spout->files[i].source.name, rejects->source) == 0) file = &spout->files[i];
+    if (file && !file->sniffed) SLEET_TRY(cursor_move(spout->cursor, file));
+    while (file && !file->sniffed) SLEET_TRY(cursor_sniff(spout->cursor));
+    return cursor_replay(spout->cursor, file, rejects, count);
+}
+
 static void close_spout(sleet_context *ctx) {
     const file_spout *spout = sleet_state(ctx);
     whole_free(spout->whole);
@@ -320,4 +332,5 @@ const sleet_operator sleet_file_spout_operator = {
     .save = save_spout,
     .restore = restore_spout,
     .commit = commit_spout,
+    .replay = replay_line,
 };

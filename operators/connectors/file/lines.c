@@ -40,6 +40,7 @@ static sleet_status refuse_line(cursor *c, csv_result fault) {
         detail = READER_FAULT(reader, "longer than %zu bytes: raise `record_bytes_max`",
                               c->scanner.limits.bytes_max);
     }
+    reader->is_cut = fault == CSV_TOO_LONG;
     c->file->skipping = true;
     return reader_reject(reader, detail);
 }
@@ -60,7 +61,8 @@ static sleet_status take_payload(cursor *c) {
     pass_record(c);
     const sleet_str line = str_trim(c->records->text);
     if (line.size == 0) return SLEET_OK;
-    if (is_cut_short(c)) return reader_reject(c->records, cut_short);
+    c->records->is_cut = is_cut_short(c);
+    if (c->records->is_cut) return reader_reject(c->records, cut_short);
     return payload_read(c->records, &(sleet_payload){.bytes = line});
 }
 
@@ -91,6 +93,7 @@ static sleet_status refuse_row(cursor *c, const char *fault, bool *was_header) {
     if (status != SLEET_ERR_NOT_FOUND) return status;
     csv_scan(&c->scanner, &c->buffer.text, c->file->layout.delimiter);
     point_at_record(c, c->scanner.text_size);
+    c->records->is_cut = is_cut_short(c);
     pass_record(c);
     return reader_reject(c->records, fault);
 }

@@ -6,6 +6,7 @@
 #include <limits.h>
 #include <poll.h>
 #include <signal.h>
+#include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -92,7 +93,7 @@ sleet_status output_empty(output *out, sleet_error *err) {
     return cut_to(out, 0, err);
 }
 
-sleet_status output_return_to(output *out, output_mark mark, sleet_error *err) {
+sleet_status output_check_mark(const output *out, output_mark mark, sleet_error *err) {
     if (out->size < mark.size)
         return sleet_error_set(err, SLEET_ERR_STATE,
                                "%s is shorter than at the last checkpoint (%" PRIu64
@@ -104,7 +105,35 @@ sleet_status output_return_to(output *out, output_mark mark, sleet_error *err) {
         return sleet_error_set(err, SLEET_ERR_STATE,
                                "%s was replaced or edited since the last checkpoint: %s", out->name,
                                start_over);
+    return SLEET_OK;
+}
+
+sleet_status output_return_to(output *out, output_mark mark, sleet_error *err) {
     return cut_to(out, mark.size, err);
+}
+
+sleet_status output_has_at(const output *out, uint64_t offset, sleet_str text, bool *has,
+                           sleet_error *err) {
+    char bytes[MARKED_BYTES];
+    *has = offset + text.size <= out->size;
+    for (size_t done = 0; *has && done < text.size; done += sizeof bytes) {
+        const size_t size = text.size - done < sizeof bytes ? text.size - done : sizeof bytes;
+        SLEET_TRY(read_at(out, offset + done, bytes, size, err));
+        *has = memcmp(bytes, text.data + done, size) == 0;
+    }
+    return SLEET_OK;
+}
+
+sleet_status output_roll(output *out, sleet_context *ctx) {
+    char older[PATH_MAX + 2];
+    snprintf(older, sizeof older, "%s.1", out->path);
+    if (access(older, F_OK) == 0)
+        sleet_log(ctx, SLEET_LOG_WARNING, "%s is full again, so the older lines in %s are removed",
+                  out->name, older);
+    if (fdatasync(out->fd) != 0 || rename(out->path, older) != 0)
+        return cannot("rename", out, errno, sleet_context_error(ctx));
+    output_close(out);
+    return output_open(out, ctx, 0);
 }
 
 /* Only a scan from the top can tell whether a line break is in quotes. */

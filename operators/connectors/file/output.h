@@ -37,6 +37,16 @@ sleet_status output_continue(output *out, bool csv, sleet_error *err);
 
 sleet_status output_get_mark(const output *out, output_mark *mark, sleet_error *err);
 
+/* SLEET_ERR_STATE unless the file still has what it had before the mark. */
+sleet_status output_check_mark(const output *out, output_mark mark, sleet_error *err);
+
+/* Finds out whether the file has this text at this offset. */
+sleet_status output_has_at(const output *out, uint64_t offset, sleet_str text, bool *has,
+                           sleet_error *err);
+
+/* Renames the file PATH.1, and opens a new one. */
+sleet_status output_roll(output *out, sleet_context *ctx);
+
 /* Writes whole lines and moves `lines` past what was taken. A stream may return SLEET_AGAIN: wait
  * until `fd` is writable or, while it is -1, for a named pipe to get a reader. Raises no signal. */
 sleet_status output_write(output *out, sleet_str *lines, sleet_error *err);

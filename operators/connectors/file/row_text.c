@@ -206,10 +206,11 @@ __attribute__((flatten)) static sleet_status
 append_json(const row_text *rows, const sleet_batch *given, sleet_buffer *out) {
     const sleet_batch batch = *given;
     for (size_t row = 0; row < batch.count; row++) {
-        for (size_t i = 0; i < batch.width; i++)
-            SLEET_TRY(append_member(rows, rows->member_names[i],
-                                    sleet_batch_get(&batch, sleet_batch_column(&batch, i), row),
-                                    out));
+        for (size_t i = 0; i < batch.width; i++) {
+            const sleet_value value = sleet_batch_get(&batch, sleet_batch_column(&batch, i), row);
+            if (value.type == SLEET_NULL && i >= rows->optional_from) continue;
+            SLEET_TRY(append_member(rows, rows->member_names[i], value, out));
+        }
         SLEET_TRY(sleet_buffer_append(out, "}\n", 2));
     }
     return SLEET_OK;
@@ -245,7 +246,7 @@ static sleet_status append_points(const row_text *rows, const sleet_batch *batch
 
 sleet_status row_text_init(row_text *rows, const sleet_file_sink_config *style,
                            const sleet_fields *fields, sleet_arena *arena) {
-    *rows = (row_text){.style = *style, .fields = fields};
+    *rows = (row_text){.style = *style, .fields = fields, .optional_from = fields->count};
     for (unsigned byte = 0; byte <= UINT8_MAX; byte++)
         rows->starts_plainly[byte] = style->raw || (byte >= '0' && byte != '=' && byte != '@');
     return style->format == SLEET_WRITE_CSV ? SLEET_OK : prepare_member_names(rows, arena);
@@ -258,6 +259,7 @@ sleet_status row_text_init_for(row_text *rows, const sleet_file_sink_config *sty
     if (style->format != SLEET_WRITE_INFLUX) return row_text_init(rows, style, fields, arena);
     *rows = (row_text){.style = *style,
                        .fields = fields,
+                       .optional_from = fields->count,
                        .row = sleet_arena_alloc(arena, fields->count, sizeof *rows->row)};
     if (!rows->row) return SLEET_ERR_MEMORY;
     return sleet_point_writer_new(ctx, style->measurement, style->tags, &rows->points);

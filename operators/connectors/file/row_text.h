@@ -10,6 +10,7 @@ typedef struct row_text {
     sleet_file_sink_config style; /* with no default left open */
     const sleet_fields *fields;
     sleet_str *member_names;          /* JSON: what stands before each value, such as ,"ts": */
+    size_t optional_from;             /* JSON: from this field on, a null is left out */
     bool starts_plainly[256];         /* CSV: by first byte, true if it can begin no formula */
     const sleet_point_writer *points; /* the line protocol */
     sleet_value *row;                 /* and its scratch */

@@ -64,6 +64,12 @@ static sleet_status sink_declare(sleet_context *ctx) {
     SLEET_TRY(influx_address_parse(config->url, sleet_context_arena(ctx), &address,
                                    sleet_context_error(ctx)));
     SLEET_TRY(sleet_point_writer_new(ctx, config->measurement, config->tags, &points));
+    char fields[4096];
+    const char *place = sleet_arena_printf(
+        sleet_context_arena(ctx), "%s %s %s", address.write_url,
+        config->measurement ? config->measurement : sleet_component_name(ctx),
+        sleet_fields_format(sleet_input_schema(ctx, 0)->fields, fields, sizeof fields));
+    SLEET_TRY(sleet_declare_place(ctx, place));
     return sleet_declare_caveat(ctx, "at least once: points since the last checkpoint are sent "
                                      "again after a restart, and overwrite themselves");
 }

@@ -96,7 +96,8 @@ static sleet_status refuse(kafka_intake *intake, const sleet_payload *payload, c
     return sleet_set_aside(intake->client.ctx, &(sleet_reject){.reason = SLEET_MALFORMED,
                                                                .detail = detail,
                                                                .source = payload->source,
-                                                               .text = payload->bytes});
+                                                               .text = payload->bytes,
+                                                               .cut = payload->bytes.size > 0});
 }
 
 /* A producer sets the timestamp, so it is trusted no further than a time in the payload. */
@@ -119,8 +120,18 @@ static void stamp(const kafka_intake *intake, const rd_kafka_message_t *message,
     const bool is_known = read_timestamp(intake, message, payload->arrival, &sent);
     payload->restamp = sleet_time_add(sent < SLEET_HOURS(365 * 24) ? payload->arrival : sent,
                                       SLEET_MICROS(message->offset % 1000));
+    payload->sent = sent;
     payload->stamp = is_known && intake->config->arrival_time;
     if (payload->stamp) payload->arrival = sent;
+}
+
+sleet_status kafka_read_payload(kafka_intake *intake, sleet_payload payload,
+                                sleet_event_clock *clock) {
+    payload.given = intake->given;
+    if (intake->given)
+        intake->given[intake->key_field] =
+            payload.key.data ? sleet_string(payload.key.data, payload.key.size) : sleet_null();
+    return sleet_record_read(intake->reader, &payload, clock);
 }
 
 static sleet_status read_message(kafka_partition *self, kafka_intake *intake,
@@ -132,7 +143,7 @@ static sleet_status read_message(kafka_partition *self, kafka_intake *intake,
         .bytes = {message->payload ? message->payload : "", message->len},
         .source = intake->source,
         .arrival = wall_time,
-        .given = intake->given,
+        .key = {message->key, message->key_len},
     };
     if (!message->payload) return refuse(intake, &payload, "the message has a null payload");
     const size_t most =
@@ -143,10 +154,7 @@ static sleet_status read_message(kafka_partition *self, kafka_intake *intake,
     }
 
     stamp(intake, message, &payload);
-    if (intake->given)
-        intake->given[intake->key_field] =
-            message->key ? sleet_string(message->key, message->key_len) : sleet_null();
-    return sleet_record_read(intake->reader, &payload, &self->clock);
+    return kafka_read_payload(intake, payload, &self->clock);
 }
 
 /* After an error of the broker's, librdkafka fetches from the same offset again.

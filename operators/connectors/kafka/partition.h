@@ -51,6 +51,10 @@ void kafka_partition_stop(kafka_partition *self, const kafka_intake *intake);
 /* Emits a few hundred of the messages that have been fetched, at most. */
 sleet_status kafka_partition_read(kafka_partition *self, kafka_intake *intake, sleet_time now);
 
+/* Emits a message's records, with its key as the field that `message_key` names. */
+sleet_status kafka_read_payload(kafka_intake *intake, sleet_payload payload,
+                                sleet_event_clock *clock);
+
 bool kafka_partition_is_ready(const kafka_partition *self);
 
 /* Whether the broker has more, and should be about to send it. */

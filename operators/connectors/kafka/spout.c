@@ -75,6 +75,8 @@ static sleet_status declare(sleet_context *ctx) {
 
     sleet_declare_traits(ctx, SLEET_SCALES);
     sleet_declare_idle_after(ctx, SLEET_MILLIS(1)); /* its partitions have done the waiting */
+    SLEET_TRY(sleet_declare_place(ctx, sleet_arena_printf(sleet_context_arena(ctx), "kafka %s %s",
+                                                          address.brokers, address.topic)));
     return sleet_declare_setting(ctx, "topic", "%s", address.topic);
 }
 
@@ -219,10 +221,8 @@ static sleet_status open_client(sleet_context *ctx, kafka_spout *self) {
     return kafka_client_open(&self->intake.client, ctx, &settings, NULL);
 }
 
-static sleet_status open_spout(sleet_context *ctx) {
+static sleet_status open_reader(sleet_context *ctx, kafka_intake *intake) {
     const sleet_kafka_spout_config *config = sleet_config(ctx);
-    kafka_spout *self = sleet_state(ctx);
-    kafka_intake *intake = &self->intake;
     intake->config = config;
     intake->idle_after = sleet_duration_or(config->partition_idle_after, PARTITION_IDLE_AFTER);
     if (config->message_key) {
@@ -232,7 +232,23 @@ static sleet_status open_spout(sleet_context *ctx) {
         if (!intake->given) return SLEET_ERR_MEMORY;
     }
     const sleet_format *format = config->format ? config->format : &sleet_json_format;
-    SLEET_TRY(sleet_record_reader_new(ctx, &config->rules, format, &intake->reader));
+    return sleet_record_reader_new(ctx, &config->rules, format, &intake->reader);
+}
+
+static sleet_status replay(sleet_context *ctx, const sleet_reject *rejects, size_t count) {
+    kafka_intake *intake = &((kafka_spout *)sleet_state(ctx))->intake;
+    if (!intake->reader) SLEET_TRY(open_reader(ctx, intake));
+    sleet_payload payload = sleet_payload_again(ctx, rejects, count);
+    payload.sent = payload.restamp = payload.arrival;
+    payload.stamp = intake->config->arrival_time && rejects->arrived;
+    if (!payload.stamp) payload.arrival = sleet_wall_time(ctx);
+    return kafka_read_payload(intake, payload, &(sleet_event_clock){SLEET_FOREVER, SLEET_TIME_MIN});
+}
+
+static sleet_status open_spout(sleet_context *ctx) {
+    kafka_spout *self = sleet_state(ctx);
+    kafka_intake *intake = &self->intake;
+    SLEET_TRY(open_reader(ctx, intake));
     SLEET_TRY(sleet_counter(ctx, "read", &intake->read));
     SLEET_TRY(sleet_counter(ctx, "expired", &intake->expired));
     SLEET_TRY(sleet_counter(ctx, "commits_failed", &self->commits_failed));
@@ -354,4 +370,5 @@ const sleet_operator sleet_kafka_spout_operator = {
     .save = save,
     .restore = restore,
     .commit = commit,
+    .replay = replay,
 };

@@ -274,6 +274,10 @@ static sleet_status declare(sleet_context *ctx) {
     if (config->session_expiry && config->session_expiry < SLEET_SECONDS(1))
         return sleet_fail(ctx, SLEET_ERR_INVALID, "session_expiry must be at least 1 s");
 
+    SLEET_TRY(sleet_declare_place(
+        ctx, sleet_arena_printf(sleet_context_arena(ctx), "mqtt %s %s %s", address.name,
+                                address.filter, config->client_id ? config->client_id : "")));
+
     /* The broker's session would go on delivering the old topic. */
     SLEET_TRY(sleet_declare_setting(ctx, "topic", "%s", address.topic));
     return sleet_declare_caveat(ctx, "at least once: messages that were journalled but not yet "
@@ -352,6 +356,13 @@ static sleet_status next(sleet_context *ctx) {
     return feed_next(ctx);
 }
 
+/* Opening connects to nothing: the intake thread does, and is not started. */
+static sleet_status replay(sleet_context *ctx, const sleet_reject *rejects, size_t count) {
+    const mqtt_spout *self = sleet_state(ctx);
+    if (!self->feed.reader) SLEET_TRY(open_spout(ctx));
+    return feed_replay(ctx, rejects, count);
+}
+
 static void close_spout(sleet_context *ctx) {
     mqtt_spout *self = sleet_state(ctx);
     feed_close(ctx);
@@ -378,4 +389,5 @@ const sleet_operator sleet_mqtt_spout_operator = {
     .save = feed_save,
     .restore = feed_restore,
     .commit = feed_commit,
+    .replay = replay,
 };

@@ -201,6 +201,21 @@ static const sink_driver driver = {
     .insert = insert,
 };
 
+/* The parts of the URL that choose the database. The user counts, as the default of both the
+ * database and the schema. NULL if memory is out. */
+static const char *name_database(const char *url, sleet_arena *arena) {
+    const sleet_fields *parts =
+        SLEET_FIELDS("service", "host", "hostaddr", "port", "dbname", "user");
+    PQconninfoOption *options = PQconninfoParse(url, NULL);
+    const char *name = options ? "postgresql" : NULL;
+    for (size_t i = 0; i < parts->count; i++)
+        for (const PQconninfoOption *option = options; name && option->keyword; option++)
+            if (option->val && strcmp(option->keyword, parts->names[i]) == 0)
+                name = sleet_arena_printf(arena, "%s %s=%s", name, option->keyword, option->val);
+    PQconninfoFree(options);
+    return name;
+}
+
 static sleet_status declare(sleet_context *ctx) {
     SLEET_TRY(sink_declare(ctx));
     const sleet_fields *fields = sleet_input_schema(ctx, 0)->fields;
@@ -210,7 +225,8 @@ static sleet_status declare(sleet_context *ctx) {
                               "the field \"%s\" is longer than a PostgreSQL name may be: 63 bytes",
                               fields->names[i]);
     const sleet_database_sink_config *config = sleet_config(ctx);
-    return postgres_link_check_url(config->url, sleet_context_error(ctx));
+    SLEET_TRY(postgres_link_check_url(config->url, sleet_context_error(ctx)));
+    return sink_declare_place(ctx, name_database(config->url, sleet_context_arena(ctx)));
 }
 
 static sleet_status open_task(sleet_context *ctx) {

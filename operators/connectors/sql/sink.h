@@ -46,6 +46,9 @@ typedef struct database_sink {
 
 void sink_keep_config(void *config, sleet_arena *arena);
 sleet_status sink_declare(sleet_context *ctx);
+
+/* Declares the sink's place, given words for its database that hold no password. */
+sleet_status sink_declare_place(sleet_context *ctx, const char *database);
 sleet_status sink_open(sleet_context *ctx, const sink_driver *driver);
 sleet_status sink_start(sleet_context *ctx);
 void sink_close(sleet_context *ctx);

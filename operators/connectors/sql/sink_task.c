@@ -77,6 +77,17 @@ sleet_status sink_declare(sleet_context *ctx) {
     return sleet_declare_setting(ctx, "columns", "%s", text);
 }
 
+/* The columns count, since several jobs may each fill their own in one table. */
+sleet_status sink_declare_place(sleet_context *ctx, const char *database) {
+    sleet_arena *arena = sleet_context_arena(ctx);
+    const sleet_fields *columns = sleet_input_schema(ctx, 0)->fields;
+    const char *place =
+        database ? sleet_arena_printf(arena, "%s %s", database, with_defaults(ctx).table) : NULL;
+    for (size_t i = 0; place && i < columns->count; i++)
+        place = sleet_arena_printf(arena, "%s,%s", place, columns->names[i]);
+    return sleet_declare_place(ctx, place);
+}
+
 sleet_status sink_open(sleet_context *ctx, const sink_driver *driver) {
     database_sink *self = sleet_state(ctx);
     self->open.fd = self->sealed.fd = -1;

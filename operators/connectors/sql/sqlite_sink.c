@@ -1,3 +1,4 @@
+#include "../place.h"
 #include "sink.h"
 #include "sqlite_table.h"
 
@@ -202,9 +203,14 @@ static const sink_driver driver = {
     .leave_moved = leave_moved,
 };
 
+static sleet_status declare(sleet_context *ctx) {
+    SLEET_TRY(sink_declare(ctx));
+    const sleet_database_sink_config *config = sleet_config(ctx);
+    return sink_declare_place(ctx, place_of_file(ctx, config->url));
+}
+
 static sleet_status open_task(sleet_context *ctx) {
     return sink_open(ctx, &driver);
 }
 
-const sleet_operator sleet_sqlite_sink_operator =
-    SINK_OPERATOR("sqlite_sink", sink_declare, open_task);
+const sleet_operator sleet_sqlite_sink_operator = SINK_OPERATOR("sqlite_sink", declare, open_task);

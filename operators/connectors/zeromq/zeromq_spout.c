@@ -76,6 +76,19 @@ static sleet_status declare(sleet_context *ctx) {
                                 "journal at a crash are lost");
 }
 
+static sleet_status open_feed(sleet_context *ctx, zeromq_spout *self) {
+    const sleet_zeromq_spout_config *config = sleet_config(ctx);
+    self->feed = (feed){
+        .intake = {.intake = take_in,
+                   .state = self,
+                   .bytes_max = config->journal_bytes_max,
+                   .payload_bytes_max = config->payload_bytes_max},
+        .origin = config->bind ? config->bind : config->connect,
+        .arrival_time = config->arrival_time,
+    };
+    return feed_open(ctx, &config->rules, config->format, config->lateness);
+}
+
 static sleet_status open_spout(sleet_context *ctx) {
     const sleet_zeromq_spout_config *config = sleet_config(ctx);
     zeromq_spout *self = sleet_state(ctx);
@@ -90,16 +103,13 @@ static sleet_status open_spout(sleet_context *ctx) {
         zmq_setsockopt(self->socket.handle, ZMQ_MAXMSGSIZE, &(int64_t){FRAME_BYTES_MAX},
                        sizeof(int64_t));
     SLEET_TRY(zeromq_socket_attach(&self->socket, ctx, config->bind, config->connect));
+    return open_feed(ctx, self);
+}
 
-    self->feed = (feed){
-        .intake = {.intake = take_in,
-                   .state = self,
-                   .bytes_max = config->journal_bytes_max,
-                   .payload_bytes_max = config->payload_bytes_max},
-        .origin = config->bind ? config->bind : config->connect,
-        .arrival_time = config->arrival_time,
-    };
-    return feed_open(ctx, &config->rules, config->format, config->lateness);
+static sleet_status replay(sleet_context *ctx, const sleet_reject *rejects, size_t count) {
+    zeromq_spout *self = sleet_state(ctx);
+    if (!self->feed.reader) SLEET_TRY(open_feed(ctx, self));
+    return feed_replay(ctx, rejects, count);
 }
 
 static void close_spout(sleet_context *ctx) {
@@ -130,4 +140,5 @@ const sleet_operator sleet_zeromq_spout_operator = {
     .save = feed_save,
     .restore = feed_restore,
     .commit = feed_commit,
+    .replay = replay,
 };

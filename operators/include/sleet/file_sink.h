@@ -1,6 +1,7 @@
 /* The file sink: a bolt that writes its inputs as CSV, JSON Lines or InfluxDB's line protocol.
  *
- * A file is written anew by each job, and is exactly once under checkpoints. Standard output, a
+ * A job over finished input writes its file anew. A live job or a replay appends to it, and refuses
+ * one with other columns. A file is exactly once under checkpoints. Standard output, a
  * pipe or a device cannot be taken back, so there it is at least once. Several inputs may feed one
  * sink if their fields are equal. */
 #ifndef SLEET_FILE_SINK_H
@@ -33,6 +34,10 @@ typedef struct sleet_file_sink_config {
      */
     const char *measurement;
     const sleet_fields *tags;
+
+    /* A file that has reached this size is renamed PATH.1, in place of any older one, and begun
+     * anew. Around that moment a crash may write rows twice. 0 sets no limit. */
+    uint64_t bytes_max;
 } sleet_file_sink_config;
 
 extern const sleet_operator sleet_file_sink_operator;

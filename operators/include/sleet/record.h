@@ -110,7 +110,19 @@ typedef struct sleet_payload {
     /* What a record takes in place of a time in 1970, which a device sends before its clock is set;
      * 0 to leave those alone. The counter "restamped" counts them. A time_unit turns this off. */
     sleet_time restamp;
+
+    /* For rejects: the message's key, and its own time if that is not `arrival`. */
+    sleet_str key;
+    sleet_time sent;
+
+    /* For `replay`: its arguments. Where they name records, no others are read. */
+    const sleet_reject *again;
+    size_t again_count;
 } sleet_payload;
+
+/* The message of the rejects that a spout's `replay` was given. */
+sleet_payload sleet_payload_again(const sleet_context *ctx, const sleet_reject *rejects,
+                                  size_t count);
 
 /* Emits each record, marked late against `clock`, or sets it aside as malformed. Bad bytes never
  * make it fail. The clock is in mirrored time if the stream was declared descending. Passing its

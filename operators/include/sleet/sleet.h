@@ -18,6 +18,7 @@
 #include <sleet/line_protocol.h>
 #include <sleet/merge.h>
 #include <sleet/pool.h>
+#include <sleet/program.h>
 #include <sleet/table.h>
 #include <sleet/text.h>
 #include <sleet/thread.h>

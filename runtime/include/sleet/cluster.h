@@ -34,8 +34,9 @@ const char *sleet_options_help(void);
 /* The library's version, such as "1.2.0". */
 const char *sleet_version(void);
 
-/* A whole main: reads those flags, runs the cluster and prints the account to standard error.
- * Returns the exit code: 0 if the job ran, 1 if it failed, 2 for a wrong call or topology. */
+/* A whole main: reads those flags and --rejects, --replay and --strict, calls sleet_program_run of
+ * <sleet/program.h>, and prints the account to standard error. Returns the exit code: 0 if the job
+ * ran, 1 if it failed, 2 for a wrong call or topology, 3 for a loss under --strict. */
 int sleet_main(const sleet_topology *topology, int argc, char *const argv[]);
 
 SLEET_END_API

@@ -23,6 +23,7 @@ typedef enum sleet_log_level {
 /* These also work in `declare`. */
 
 const void *sleet_config(const sleet_context *ctx); /* the component's */
+const struct sleet_operator *sleet_component_type(const sleet_context *ctx);
 const char *sleet_topology_name(const sleet_context *ctx);
 const char *sleet_component_name(const sleet_context *ctx);
 sleet_mode sleet_job_mode(const sleet_context *ctx);

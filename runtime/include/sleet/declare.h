@@ -24,10 +24,24 @@ typedef enum sleet_trait {
     SLEET_ALIGNS = 1 << 2,        /* it buffers until all inputs catch up: pause spouts far ahead */
     SLEET_REPLAY_SAFE = 1 << 3,   /* it may run in acked mode, though it saves state */
     SLEET_ALIGNS_BY_KEY = 1 << 4, /* as SLEET_ALIGNS, on key clocks; see sleet_progress_set */
+    SLEET_LIVE = 1 << 8,          /* a spout with a live stream or a place; the plan sets this */
+    SLEET_REWINDS = 1 << 9,       /* without a checkpoint, the spout reads its old input again */
+    SLEET_REPLAYING = 1 << 10,    /* the spout gives only what an earlier job set aside */
+    SLEET_PIECEWISE = 1 << 11,    /* its output for a few tuples is right without its saved state */
+    SLEET_OPTIONAL = 1 << 12,     /* it starts empty if the checkpoint lacks it */
+    SLEET_PIPED = 1 << 13, /* in place of SLEET_LIVE: a pipe, which as a rule carries a file */
 } sleet_trait;
 
 /* Adds sleet_trait values, joined by |. */
 void sleet_declare_traits(sleet_context *ctx, unsigned traits);
+
+/* Those of all the job's components together. In `declare` it has those declared so far. */
+unsigned sleet_job_traits(const sleet_context *ctx);
+
+/* The broker that a spout reads, or the file or table that a sink fills, in words that differ for
+ * any other and hold no password. A program with both has a state folder by default, whose name
+ * is a hash of these words. They must therefore stay the same from release to release. */
+sleet_status sleet_declare_place(sleet_context *ctx, const char *place);
 
 /* A setting that saved state depends on. A checkpoint that was made with another value is refused,
  * with a message that shows both. */

@@ -24,6 +24,8 @@ typedef struct sleet_emit_options {
     /* Bolts: anchor to these holds, in place of the current input. */
     sleet_hold *const *anchors;
     size_t anchor_count;
+
+    const char *subscriber; /* the name of the one bolt that gets it; NULL for all */
 } sleet_emit_options;
 
 /* Queues a copy of the values for each subscriber. It never blocks, and never fails for lack of
@@ -114,7 +116,12 @@ static inline sleet_duration sleet_event_clock_observe(sleet_event_clock *clock,
 /* Side streams. Every component has one for each reason, named "malformed", "duplicate", "late",
  * "overwritten", "unmatched" and "failed", and one named "rejects" that carries all six. They are
  * counted whether or not a bolt subscribes. Their fields are the same everywhere:
- *     reason, component, source, line, detail, text */
+ *     reason, component, source, line, detail, text
+ * "replayable_rejects" has the same tuples, and "replayable_losses" all but the duplicates, with
+ * further fields that a replay needs where `text` does not tell all. Most are null:
+ *     stream, types, bytes, key, arrived, record, cut */
+
+enum { SLEET_REJECT_FIELDS = 6 }; /* those that all side streams have */
 
 typedef enum sleet_reason {
     SLEET_MALFORMED,
@@ -140,9 +147,16 @@ typedef struct sleet_reject {
     const char *source; /* a file or a topic; by default this component */
     uint64_t line;      /* from 1; 0 for none */
     sleet_str text;
+
+    /* What else it takes to read that again; zero for none. */
+    sleet_str key;      /* a message's, beside its payload */
+    sleet_time arrived; /* the time that a message without one would get */
+    uint64_t record;    /* from 1, if only this one of the text's records is set aside */
+    bool cut;           /* the text is only the beginning, and must never be read as the whole */
 } sleet_reject;
 
-/* Counts it, keeps the first of each reason for the report, and emits it to any subscribers. */
+/* Counts it, keeps the first of each reason for the report, and emits it to any subscribers. Unless
+ * it is a duplicate, it is logged if this task has had none of its reason for a minute. */
 sleet_status sleet_set_aside(sleet_context *ctx, const sleet_reject *reject);
 
 /* Whether the next reject's words will be read. If not, they need not be worked out. */

@@ -27,8 +27,8 @@ struct sleet_operator {
     void (*keep_config)(void *config, sleet_arena *arena);
 
     /* Checks the config and declares streams, key and traits. It runs while the topology is
-     * planned, once in every process, and must change nothing outside it. There is no task yet: a
-     * call that needs one, such as sleet_state or sleet_emit, fails the plan. */
+     * planned, at least once in every process, and must change nothing outside it. There is no task
+     * yet: a call that needs one, such as sleet_state or sleet_emit, fails the plan. */
     sleet_status (*declare)(sleet_context *ctx);
 
     /* Each task gets `state_size` zeroed bytes, which sleet_state returns. A task runs `open`, then
@@ -101,6 +101,12 @@ struct sleet_operator {
      * least one, and in acked mode only one. The bolt may drop rows, add columns and emit the
      * batch, but changes no cell that it was given. SLEET_NACK fails the rows that are left. */
     sleet_status (*process_columns)(sleet_context *ctx, sleet_batch *in);
+
+    /* Spouts, for --replay: reads again the line or message that it once set aside. There are
+     * several rejects if they are for records of one message, in order, and the first has the text.
+     * In such a run no other callback is called but `declare` and `close`, so the state is zeroed
+     * at the first call, and the source must be left alone. */
+    sleet_status (*replay)(sleet_context *ctx, const sleet_reject *rejects, size_t count);
 };
 
 /* A spout or a bolt that is one function: {.name = "hot", SLEET_BOLT(keep_hot), ...}. */

@@ -52,7 +52,12 @@ typedef struct sleet_options {
      * reach it at `listen`, which needs no port and is loopback by default. */
     const char *listen, *worker_of;
     const char *cluster_key_file; /* a file from `sleet keygen`, which all need beyond loopback */
+
+    bool no_state; /* for sleet_program_run: give the job no state folder by default */
 } sleet_options;
+
+/* Logs a program's own message where the job's go. */
+void sleet_options_log(const sleet_options *options, sleet_log_level level, const char *message);
 
 SLEET_END_API
 #endif

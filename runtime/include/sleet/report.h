@@ -19,6 +19,7 @@ typedef enum sleet_outcome {
 } sleet_outcome;
 
 sleet_outcome sleet_report_outcome(const sleet_report *report);
+sleet_mode sleet_report_mode(const sleet_report *report);
 uint32_t sleet_report_restarts(const sleet_report *report); /* in this run */
 
 /* One component's metric, or with NULL that of all components together; 0 if there is none. */

@@ -2,6 +2,7 @@
 #ifndef SLEET_TOPOLOGY_H
 #define SLEET_TOPOLOGY_H
 
+#include <sleet/options.h>
 #include <sleet/tuple.h>
 
 SLEET_BEGIN_API
@@ -29,7 +30,9 @@ typedef size_t sleet_chooser(const void *config, sleet_values values, uint32_t t
 
 /* A bolt's subscription to one stream. */
 typedef struct sleet_input {
-    const char *from;   /* a component's name */
+    /* A component's name. With a side stream it may be "*": every component but those that have
+     * such an input themselves, and the bolts behind them. */
+    const char *from;
     const char *stream; /* "default" */
     sleet_grouping grouping;
     const sleet_fields *fields; /* the key of a fields or partial-key grouping */
@@ -114,6 +117,17 @@ typedef struct sleet_topology {
 
 /* Validates the topology as a run with the default options would, and starts nothing. */
 sleet_status sleet_topology_check(const sleet_topology *topology, sleet_error *err);
+
+/* What a component has declared; see <sleet/declare.h>. */
+typedef struct sleet_outline {
+    unsigned traits;
+    const char *place; /* NULL if it has none */
+} sleet_outline;
+
+/* The same check under these options. It gives an outline for each component, in their order and
+ * with its text in `arena`. */
+sleet_status sleet_topology_outline(const sleet_topology *topology, const sleet_options *options,
+                                    sleet_arena *arena, sleet_outline *out, sleet_error *err);
 
 /* The builder makes a topology at run time. It copies what it is given, down to each operator's
  * config, because compound literals that are filled in a loop share one object. */

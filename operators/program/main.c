@@ -1,0 +1,87 @@
+#include <sleet/program.h>
+
+#include <errno.h>
+#include <stdlib.h>
+
+enum { EXIT_WRONG_CALL = 2 };
+
+typedef struct command {
+    sleet_options options;
+    sleet_program_options program;
+    bool strict;
+} command;
+
+static void print_help(const sleet_topology *topology) {
+    printf("Usage: %s [OPTION]...\nRuns the Sleet topology \"%s\".\n\n%s"
+           "  --rejects FILE          list what is set aside (a live job: in its state folder)\n"
+           "  --replay FILE           read such a list again, in place of the sources\n"
+           "  --strict                exit with 3 if anything but duplicates was set aside\n"
+           "  --help, --version\n\nCtrl-C or SIGTERM stops it cleanly.\n",
+           program_invocation_short_name, topology->name ? topology->name : "sleet",
+           sleet_options_help());
+}
+
+static bool is_flag(const char *argument, const char *name) {
+    return strcspn(argument, "=") == strlen(name) && strncmp(argument, name, strlen(name)) == 0;
+}
+
+/* Reads "--name FILE" or "--name=FILE". */
+static sleet_status read_file_flag(const char *name, char *const argv[], int *index,
+                                   const char **out, sleet_error *err) {
+    const char *joined = strchr(argv[(*index)++], '=');
+    const char *value = joined ? joined + 1 : argv[(*index)++];
+    if (!value || !*value || (!joined && strncmp(value, "--", 2) == 0))
+        return sleet_error_set(err, SLEET_ERR_INVALID, "%s needs a value", name);
+    if (*out) return sleet_error_set(err, SLEET_ERR_INVALID, "%s is given twice; keep one", name);
+    *out = value;
+    return SLEET_OK;
+}
+
+static sleet_status read_flag(command *c, int argc, char *const argv[], int *index,
+                              sleet_error *err) {
+    if (is_flag(argv[*index], "--rejects"))
+        return read_file_flag("--rejects", argv, index, &c->program.rejects, err);
+    if (is_flag(argv[*index], "--replay"))
+        return read_file_flag("--replay", argv, index, &c->program.replay, err);
+    if (strcmp(argv[*index], "--strict") != 0)
+        return sleet_options_parse(&c->options, argc, argv, index, err);
+    c->strict = true;
+    ++*index;
+    return SLEET_OK;
+}
+
+static int run(const sleet_topology *topology, const command *c, char *const argv[]) {
+    sleet_error err;
+    sleet_report *report;
+    const sleet_status status =
+        sleet_program_run(topology, &c->options, &c->program, argv, &report, &err);
+    if (status != SLEET_OK) {
+        sleet_options_log(&c->options, SLEET_LOG_ERROR, err.message);
+        return status == SLEET_ERR_INVALID ? EXIT_WRONG_CALL : EXIT_FAILURE;
+    }
+    sleet_report_print(report, stderr);
+    const bool fails = c->strict && sleet_report_has_losses(report);
+    sleet_report_free(report);
+    return fails ? SLEET_EXIT_LOSS : EXIT_SUCCESS;
+}
+
+int sleet_main(const sleet_topology *topology, int argc, char *const argv[]) {
+    command c = {0};
+    sleet_error err;
+    for (int index = 1; index < argc;) {
+        if (strcmp(argv[index], "--help") == 0 || strcmp(argv[index], "-h") == 0) {
+            print_help(topology);
+            return EXIT_SUCCESS;
+        }
+        if (strcmp(argv[index], "--version") == 0) {
+            printf("%s (Sleet %s)\n", program_invocation_short_name, sleet_version());
+            return EXIT_SUCCESS;
+        }
+        if (read_flag(&c, argc, argv, &index, &err) != SLEET_OK) {
+            sleet_error_set(&err, SLEET_ERR_INVALID, "%s; see --help", err.message);
+            sleet_options_log(&c.options, SLEET_LOG_ERROR, err.message);
+            return EXIT_WRONG_CALL;
+        }
+    }
+    return run(topology, &c, argv);
+}
