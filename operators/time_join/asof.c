@@ -68,8 +68,20 @@ sleet_time join_asof_horizon(const join_task *join, const join_key *key) {
     return horizon;
 }
 
-bool join_asof_has_unused(const join_task *join, const join_key *key) {
-    for (size_t i = 1; i < join->plan.input_count; i++)
-        if (latest_of(join, key, i)->use == JOIN_UNUSED) return true;
-    return false;
+void join_asof_park(join_task *join, join_key *key) {
+    const size_t size = join->plan.column_count * sizeof(join_memory);
+    memcpy(join->parked, join_fill_of(join, key)->memories, size);
+    memset(join_fill_of(join, key)->memories, 0, size);
+}
+
+sleet_status join_asof_unpark(join_task *join, join_key *key, sleet_time through) {
+    for (size_t i = 1; i < join->plan.input_count; i++) {
+        join_memory *parked = &join->parked[join->plan.inputs[i].first_column];
+        const size_t size = join->plan.inputs[i].column_count * sizeof *parked;
+        if (parked->use == JOIN_NO_READING || parked->time > through) continue;
+        SLEET_TRY(retire(join, key, i));
+        memcpy(latest_of(join, key, i), parked, size);
+        memset(parked, 0, size);
+    }
+    return SLEET_OK;
 }

@@ -7,7 +7,7 @@
  *     ROW       0        a waiting row's       its columns, not yet filled
  *     MEMORY    column   a last real value's   that value
  *     CLOCK     input    its watermark         the key's closed, and two times that are not read
- *     AHEAD     0        the key's `ahead`
+ *     LEAD      0        the key's `doubted`   its `lead`
  *     LATE      input    a late reading's      its values
  *     LATEST    input    the reading's         whether a row had it, and its values: as-of
  *
@@ -16,7 +16,7 @@
  * Readings that tie are saved oldest first, so that they overwrite each other again as they did. */
 #include "join.h"
 
-typedef enum record_kind { CLOSED, READING, ROW, MEMORY, CLOCK, AHEAD, LATE, LATEST } record_kind;
+typedef enum record_kind { CLOSED, READING, ROW, MEMORY, CLOCK, LEAD, LATE, LATEST } record_kind;
 
 enum { HEAD = 3, CLOCK_TIMES = 3 };
 _Static_assert(HEAD + CLOCK_TIMES <= JOIN_RECORD_EXTRA, "a record fits the task's room");
@@ -63,10 +63,10 @@ static sleet_status save_readings(join_task *join, uint32_t group, record_kind k
     return SLEET_OK;
 }
 
-static sleet_status save_wait(join_task *join, uint32_t group, const join_wait *wait) {
-    if (wait->ahead != SLEET_TIME_MIN)
-        SLEET_TRY(save_record(join, group, AHEAD, 0, wait->ahead, rest_of_record(join)));
-    return save_readings(join, group, LATE, wait->late);
+static sleet_status save_lead(join_task *join, uint32_t group, const join_wait *wait) {
+    if (wait->doubted == SLEET_TIME_MIN && !wait->lead) return SLEET_OK;
+    *rest_of_record(join) = sleet_i64(wait->lead);
+    return save_record(join, group, LEAD, 0, wait->doubted, rest_of_record(join) + 1);
 }
 
 static sleet_status save_latest(join_task *join, uint32_t group, const join_fill_state *state) {
@@ -98,10 +98,11 @@ static sleet_status save_key(join_task *join, join_key *key) {
     const sleet_values name = sleet_keyed_key(join->keyed, key);
     for (size_t i = 0; i < name.count; i++) join->values[HEAD + i] = name.items[i];
     if (join->clock_offset) SLEET_TRY(save_clock(join, group, key));
-    if (join->tick) SLEET_TRY(save_wait(join, group, join_wait_of(join, key)));
+    if (join->tick) SLEET_TRY(save_lead(join, group, join_wait_of(join, key)));
     if (join->plan.fills_any) SLEET_TRY(save_fill(join, group, join_fill_of(join, key)));
     if (join->plan.config.kind == SLEET_JOIN_ASOF)
         SLEET_TRY(save_latest(join, group, join_fill_of(join, key)));
+    SLEET_TRY(save_readings(join, group, LATE, join_late_of(join, key)));
     return save_readings(join, group, READING, key);
 }
 
@@ -135,13 +136,14 @@ static void wait_anew(join_task *join, join_key *key, sleet_time time) {
     *reached = join_later(*reached, sleet_time_add(time, 1));
 }
 
-/* A late reading is taken as any other by a run without max_wait, which has nowhere else for it. */
-static sleet_status restore_reading(join_task *join, join_key *key, const saved_record *saved,
-                                    bool is_late) {
+static sleet_status restore_late(join_task *join, join_key *key, const saved_record *saved) {
+    if (!join->clock_offset || !fits_input(join, saved, 0)) return SLEET_ERR_STATE;
+    return join_hold_late(join, key, &join_clock_of(join, key)->late, saved->index, saved->time,
+                          saved->rest.items);
+}
+
+static sleet_status restore_reading(join_task *join, join_key *key, const saved_record *saved) {
     if (!fits_input(join, saved, 0)) return SLEET_ERR_STATE;
-    if (is_late && join->tick)
-        return join_hold_late(join, key, &join_wait_of(join, key)->late, saved->index, saved->time,
-                              saved->rest.items);
     join->newest = join_later(join->newest, saved->time);
     wait_anew(join, key, saved->time);
     return join_admit(join, key, key, saved->index, saved->time, saved->rest.items);
@@ -149,7 +151,7 @@ static sleet_status restore_reading(join_task *join, join_key *key, const saved_
 
 static sleet_status restore_latest(join_task *join, join_key *key, const saved_record *saved) {
     bool is_used;
-    if (join->plan.config.kind != SLEET_JOIN_ASOF || !fits_input(join, saved, 1) ||
+    if (join->plan.config.kind != SLEET_JOIN_ASOF || !saved->index || !fits_input(join, saved, 1) ||
         sleet_get_bool(saved->rest.items, &is_used) != SLEET_OK)
         return SLEET_ERR_STATE;
     join_memory *latest =
@@ -190,6 +192,16 @@ static sleet_status restore_clock(const join_task *join, join_key *key, const sa
     return status == SLEET_OK ? status : SLEET_ERR_STATE;
 }
 
+static sleet_status restore_lead(const join_task *join, join_key *key, const saved_record *saved) {
+    sleet_duration lead;
+    if (saved->rest.count != 1 || sleet_get_i64(saved->rest.items, &lead) != SLEET_OK || lead < 0)
+        return SLEET_ERR_STATE;
+    if (!join->tick) return SLEET_OK;
+    join_wait_of(join, key)->doubted = saved->time;
+    join_wait_of(join, key)->lead = lead;
+    return SLEET_OK;
+}
+
 static sleet_status restore_record(join_task *join, sleet_values record) {
     uint64_t kind;
     saved_record saved;
@@ -213,10 +225,9 @@ static sleet_status restore_record(join_task *join, sleet_values record) {
     case MEMORY: return restore_memory(join, key, &saved);
     case CLOCK: return restore_clock(join, key, &saved);
     case LATEST: return restore_latest(join, key, &saved);
-    case AHEAD:
-        if (join->tick) join_wait_of(join, key)->ahead = saved.time;
-        return saved.rest.count ? SLEET_ERR_STATE : SLEET_OK;
-    default: return restore_reading(join, key, &saved, kind == LATE);
+    case LEAD: return restore_lead(join, key, &saved);
+    case LATE: return restore_late(join, key, &saved);
+    default: return restore_reading(join, key, &saved);
     }
 }
 

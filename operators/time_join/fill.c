@@ -53,8 +53,7 @@ sleet_time join_fill_due(const join_task *join, join_key *key) {
 
 sleet_status join_fill_release(join_task *join, join_key *key) {
     join_fill_state *state = join_fill_of(join, key);
-    join->is_glitch = false;
-    SLEET_TRY(join_write_row(join, key, join_first_waiting(join, key), JOIN_FILLED));
+    SLEET_TRY(join_write_row(join, key, join_first_waiting(join, key), JOIN_IN_ORDER));
     state->waiting.first++;
     for (size_t i = 0; i < join->plan.column_count; i++)
         state->memories[i].nulls_ahead -= state->memories[i].nulls_ahead > 0;
@@ -68,6 +67,8 @@ static double distance(sleet_time from, sleet_time to) {
 }
 
 static double interpolate(double from, double to, double elapsed, double span) {
+    if (span == 0) return from; /* between two ties */
+
     /* Dividing last keeps whole results whole; the other form cannot overflow. */
     const double value = from + (to - from) * elapsed / span;
     return isfinite(value) ? value : from * (1 - elapsed / span) + to * (elapsed / span);
@@ -102,15 +103,25 @@ sleet_value join_fill_value(const join_task *join, join_key *key, size_t column,
     return join_cell_value(&state->memories[column].cell);
 }
 
-void join_fill_remember(join_task *join, join_key *key, size_t column, sleet_time time,
-                        join_cell *cell) {
+/* A value whose time is in doubt is better than none, but replaces no other. A late one serves the
+ * rows to come, but not from files, where that would depend on timing. */
+static bool replaces(const join_task *join, const join_key *key, const join_memory *memory,
+                     sleet_time time, join_manner manner) {
+    const bool is_empty = memory->cell.type == SLEET_NULL;
+    if (manner != JOIN_LATE) return manner == JOIN_IN_ORDER || is_empty;
+    return join->is_live && (is_empty || time >= memory->time) && time < join_closed(join, key) &&
+           (!join_has_waiting_rows(join, key) || time <= join_first_waiting(join, key)->time);
+}
+
+void join_fill_remember(join_task *join, join_key *key, size_t column, join_entry *row,
+                        join_manner manner) {
     const sleet_fill *fill = &join->plan.fills[column];
-    if (needs_no_memory(fill)) return;
     join_memory *memory = &join_fill_of(join, key)->memories[column];
-    if (join->is_glitch || (memory->cell.type != SLEET_NULL && time < memory->time)) return;
+    join_cell *cell = &row->cells[column];
+    if (needs_no_memory(fill) || !replaces(join, key, memory, row->time, manner)) return;
     const bool is_number =
         cell->type == SLEET_I64 || cell->type == SLEET_U64 || cell->type == SLEET_F64;
-    memory->time = time;
+    memory->time = row->time;
     if (fill->method == SLEET_FILL_LINEAR && !is_number)
         join_cell_clear(join->keyed, &memory->cell);
     else

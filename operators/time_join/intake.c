@@ -230,10 +230,10 @@ static inline bool misses_its_row(const join_task *join, const join_key *key, sl
     if (!join->clock_offset) return late_by > 0 || time < join->closed;
     if (time < join_clock_of(join, key)->closed) return true;
     if (!join->tick) return late_by > 0;
-    const sleet_time ahead = join_wait_of(join, key)->ahead;
+    const sleet_time doubted = join_wait_of(join, key)->doubted;
     return (late_by > 0 && !join->plan.keeps_late) ||
-           (ahead != SLEET_TIME_MIN && time >= ahead &&
-            time <= sleet_time_add(ahead, join->plan.config.tolerance));
+           (doubted != SLEET_TIME_MIN && time >= doubted &&
+            time <= sleet_time_add(doubted, join->plan.config.tolerance));
 }
 
 JOIN_FOR_EACH_WIDTH void prefetch_back(const join_key *key, size_t input, size_t width) {

@@ -31,7 +31,8 @@ typedef join_readings join_key;
 
 /* With key clocks. */
 typedef struct join_clock {
-    sleet_time closed; /* the rows of earlier readings have left */
+    sleet_time closed;   /* the rows of earlier readings have left */
+    join_readings *late; /* those that wait for their partners, or NULL */
 } join_clock;
 
 /* max_wait is counted in this many ticks. */
@@ -47,14 +48,12 @@ typedef struct join_wait {
     sleet_time next_tick; /* on the clock of wall timers; 0 while nothing waits */
     sleet_time watermark_at_tick;
 
-    /* The time of the last row, if that was ahead of the wall clock. It may be a glitch, so it
-     * moves `closed` only once a later row bears it out. */
-    sleet_time ahead;
+    sleet_duration lead; /* how far ahead of the wall clock the key's clock is known to run */
+    sleet_time doubted;  /* the time of the last row, if it was JOIN_IN_DOUBT */
 
-    join_readings *late; /* or NULL */
-    uint8_t late_ticks;  /* since the first of those came */
-    bool late_is_fresh;  /* one came since the last tick */
-    bool is_fast;
+    uint8_t late_ticks; /* since the first of the late readings came */
+    bool late_is_fresh; /* one came since the last tick */
+    bool was_catching_up;
 } join_wait;
 
 enum { JOIN_NO_READING, JOIN_UNUSED, JOIN_USED };
@@ -77,22 +76,24 @@ typedef struct join_task {
     sleet_context *ctx;
     join_plan plan;
     sleet_keyed *keyed;
-    size_t clock_offset, wait_offset,
-        fill_offset;     /* within a join_key; 0 for a part that is not there */
-    sleet_duration tick; /* of max_wait; 0 without */
 
-    sleet_time closed;      /* on the stream's clock: earlier readings are late */
-    sleet_time newest;      /* the greatest time that was taken in */
-    sleet_time now_at_most; /* on a live input, a later time is ahead of the wall clock */
-    bool flushing;          /* rows leave without waiting */
-    bool is_glitch;         /* the row that is closing may have a wrong time, and fills no other */
-    bool has_unsorted;      /* some run may have an unsorted tail */
+    /* Within a join_key; 0 for a part that is not there. */
+    size_t clock_offset, wait_offset, fill_offset;
+
+    sleet_duration tick; /* of max_wait; 0 without */
+    sleet_time closed;   /* on the stream's clock: earlier readings are late */
+    sleet_time newest;   /* the greatest time that was taken in */
+    sleet_time now;      /* the wall clock if times should follow it, or else SLEET_TIME_MAX */
+    bool is_live;
+    bool flushing;     /* rows leave without waiting */
+    bool has_unsorted; /* some run may have an unsorted tail */
 
     sleet_batch out;
     join_entry *row;        /* the row that is closing; its cells own nothing in between */
     join_entry *spare;      /* room for a reading */
     join_entry *no_reading; /* all nulls, at the greatest time */
     sleet_value *values;    /* room for a record of a checkpoint, or a reject */
+    join_memory *parked;    /* room for a key's memories; see join_asof_park */
     bool *covered;          /* room for each column */
 
     uint64_t *used, *late_rows;
@@ -113,6 +114,15 @@ static inline join_clock *join_clock_of(const join_task *join, const join_key *k
 
 static inline join_wait *join_wait_of(const join_task *join, const join_key *key) {
     return (join_wait *)((const char *)key + join->wait_offset);
+}
+
+/* The rows of the key's earlier readings have left. */
+static inline sleet_time join_closed(const join_task *join, const join_key *key) {
+    return join->clock_offset ? join_clock_of(join, key)->closed : join->closed;
+}
+
+static inline join_readings *join_late_of(const join_task *join, const join_key *key) {
+    return join->clock_offset ? join_clock_of(join, key)->late : NULL;
 }
 
 static inline bool join_has_readings(const join_task *join, const join_readings *readings) {
@@ -174,8 +184,13 @@ sleet_status join_earliest_to_come(join_task *join, sleet_time *out);
  * linear fill, or is set aside as unmatched. */
 sleet_status join_close_row(join_task *join, join_key *key, join_readings *from);
 
-/* A late row is never filled, since a table would merge those cells over the real ones. */
-typedef enum join_manner { JOIN_FILLED, JOIN_AS_IT_IS, JOIN_AS_LATE } join_manner;
+/* A row whose partners may have left in another is never filled, since a table would merge the
+ * filled cells over the real ones. */
+typedef enum join_manner {
+    JOIN_IN_ORDER,
+    JOIN_LATE,
+    JOIN_IN_DOUBT, /* its time jumps ahead of the wall clock, and may be a glitch */
+} join_manner;
 
 /* Writes the row to `out`. Its cells own nothing afterwards. */
 sleet_status join_write_row(join_task *join, join_key *key, join_entry *row, join_manner manner);
@@ -196,8 +211,8 @@ sleet_status join_fill_release(join_task *join, join_key *key);
 sleet_value join_fill_value(const join_task *join, join_key *key, size_t column, sleet_time time);
 
 /* Takes over a real value of a row that has left, if later rows can use it. */
-void join_fill_remember(join_task *join, join_key *key, size_t column, sleet_time time,
-                        join_cell *cell);
+void join_fill_remember(join_task *join, join_key *key, size_t column, join_entry *row,
+                        join_manner manner);
 
 /* The last time at which a row could be filled from the key's memories, or SLEET_TIME_MIN. */
 sleet_time join_fill_horizon(const join_task *join, const join_key *key);
@@ -210,8 +225,7 @@ void join_release_readings(const join_task *join, join_readings *readings);
 sleet_status join_keep_late(join_task *join, join_key *key, size_t input, sleet_time time,
                             const sleet_value *values);
 
-/* These three add to a set of late readings, write their rows, and free it. NULL is an empty set.
- */
+/* These three add to a set of late readings, write its rows, and free it. NULL is an empty set. */
 sleet_status join_hold_late(join_task *join, join_key *key, join_readings **late, size_t input,
                             sleet_time time, const sleet_value *values);
 sleet_status join_write_late(join_task *join, join_key *key, join_readings **late);
@@ -232,7 +246,11 @@ sleet_status join_asof_lend(join_task *join, join_key *key, size_t input);
 /* Forgets the latest readings, and sets aside those that no row had. */
 sleet_status join_asof_retire_all(join_task *join, join_key *key);
 
-bool join_asof_has_unused(const join_task *join, const join_key *key);
+/* Late readings are joined among themselves, while the key's latest readings are parked. Unparking
+ * makes those through this time the latest again. */
+void join_asof_park(join_task *join, join_key *key);
+sleet_status join_asof_unpark(join_task *join, join_key *key, sleet_time through);
+
 sleet_time join_asof_horizon(const join_task *join, const join_key *key); /* as for fill */
 
 /* checkpoint.c */

@@ -52,8 +52,7 @@ static sleet_status settle_clocks(sleet_context *ctx, join_plan *plan) {
     plan->keeps_late =
         sleet_keeps_late(ctx, config->lateness && !config->late ? SLEET_LATE_REJECT : config->late);
 
-    /* A stated lateness is waited for in full. A key without fill has nothing worth keeping long.
-     */
+    /* A stated lateness is waited for in full. Without fill a silent key holds nothing of use. */
     const bool waits = by_default && !config->lateness;
     const bool forgets = by_default && !config->fills.count && config->kind != SLEET_JOIN_ASOF;
     SLEET_TRY(

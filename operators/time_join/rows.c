@@ -62,10 +62,9 @@ static size_t take_ties(join_task *join, join_run *run, size_t width, sleet_time
     return run->first - first;
 }
 
-/* Moves the front readings through this time to join->row, and returns their number.
- * `latest` gets the greatest of their times. Which inputs
- * have one cannot be predicted, so the others give `no_reading`, and that takes no branch. With
- * `narrow`, each input has one value, and so no ties to merge. */
+/* Moves the front readings through this time to join->row, and returns their number and the
+ * greatest of their times. Which inputs have one cannot be predicted, so the others give
+ * `no_reading`, which takes no branch. With `narrow`, each input has one value, so no ties. */
 JOIN_FOR_EACH_WIDTH size_t take_fronts(join_task *join, join_readings *from, sleet_time through,
                                        sleet_time *latest_taken, bool narrow) {
     const join_entry *const none = join->no_reading;
@@ -102,67 +101,75 @@ static inline size_t take_row(join_task *join, join_readings *from, sleet_time t
                : take_fronts(join, from, through, latest, false);
 }
 
-/* A row that closes before its key's watermark has passed still ends the wait for its times.
- * Returns whether it is in order among the key's rows. */
-static bool move_clock(join_task *join, join_key *key, sleet_time latest) {
-    join_clock *clock = join_clock_of(join, key);
-    const sleet_time time = join->row->time;
-    bool is_in_order = true;
-    join->is_glitch = false;
-    if (join->tick) {
-        join_wait *wait = join_wait_of(join, key);
-        is_in_order = time >= wait->ahead;
-        if (is_in_order && time > join->now_at_most) {
-            join->is_glitch = wait->ahead == SLEET_TIME_MIN;
-            latest = wait->ahead;
-        }
-        if (is_in_order) wait->ahead = time > join->now_at_most ? time : SLEET_TIME_MIN;
+/* One time that jumps ahead of the wall clock may be a glitch. A second, later one shows that the
+ * key's clock runs that far ahead. */
+static bool is_in_doubt(const join_task *join, join_wait *wait, sleet_time time) {
+    const sleet_duration lead = sleet_time_sub(time, join->now);
+    const bool jumps = sleet_time_sub(lead, wait->lead) > SLEET_LIVE_WAIT;
+    const bool is_confirmed = wait->doubted != SLEET_TIME_MIN && time > wait->doubted;
+    if (jumps && !is_confirmed) {
+        wait->doubted = time;
+        return true;
     }
-    if (latest != SLEET_TIME_MIN || !join->tick)
-        clock->closed = join_later(clock->closed, sleet_time_add(latest, 1));
-    return is_in_order;
+    wait->doubted = SLEET_TIME_MIN;
+    wait->lead = join_later(wait->lead, lead);
+    return false;
 }
 
-/* With SLEET_TIES_ALL the other inputs' ties come first, so that the row has the last of them. */
-static sleet_status close_asof(join_task *join, join_key *key) {
-    const join_plan *plan = &join->plan;
-    const sleet_time time = join->row->time = key->earliest;
-    for (size_t i = 1; i < plan->input_count; i++) {
-        const size_t width = plan->inputs[i].column_count;
-        join_cell *cells = &join->row->cells[plan->inputs[i].first_column];
-        for (join_run *run = &key->runs[i]; has_reading_through(run, width, time);) {
-            memcpy(cells, join_run_at(run, width, run->first++)->cells, width * sizeof *cells);
-            *join->used += take_ties(join, run, width, time, cells);
-            SLEET_TRY(join_asof_take(join, key, i));
-        }
+/* A row can close before its key's watermark has passed it, as when max_wait is up. Readings
+ * through its `latest` are late from then on, unless its time is in doubt. */
+static join_manner note_closed(join_task *join, join_key *key, const join_readings *from,
+                               sleet_time latest) {
+    if (from != key) return JOIN_LATE;
+    if (!join->clock_offset) return JOIN_IN_ORDER;
+    if (join->tick && is_in_doubt(join, join_wait_of(join, key), join->row->time))
+        return JOIN_IN_DOUBT;
+    join_clock *clock = join_clock_of(join, key);
+    clock->closed = join_later(clock->closed, sleet_time_add(latest, 1));
+    return JOIN_IN_ORDER;
+}
+
+/* Makes each of the input's readings at the earliest time its latest, in turn. */
+static sleet_status take_latest(join_task *join, join_key *key, join_readings *from, size_t input) {
+    const size_t width = join->plan.inputs[input].column_count;
+    const sleet_time time = join->row->time = from->earliest;
+    join_cell *cells = &join->row->cells[join->plan.inputs[input].first_column];
+    for (join_run *run = &from->runs[input]; has_reading_through(run, width, time);) {
+        memcpy(cells, join_run_at(run, width, run->first++)->cells, width * sizeof *cells);
+        *join->used += take_ties(join, run, width, time, cells);
+        SLEET_TRY(join_asof_take(join, key, input));
     }
+    return SLEET_OK;
+}
+
+/* Deals with the earliest time. It has a row only if the first input has a reading there. */
+static sleet_status close_asof(join_task *join, join_key *key, join_readings *from) {
+    const size_t input_count = join->plan.input_count;
+    for (size_t i = 1; i < input_count; i++) SLEET_TRY(take_latest(join, key, from, i));
     sleet_time latest;
-    const size_t count = take_row(join, key, time, &latest);
-    if (join->clock_offset) move_clock(join, key, latest);
+    const size_t count = take_row(join, from, from->earliest, &latest);
+    const join_manner manner = note_closed(join, key, from, latest);
     if (!count) return SLEET_OK;
     *join->used += count;
-    for (size_t i = 1; i < plan->input_count; i++) SLEET_TRY(join_asof_lend(join, key, i));
-    return join_write_row(join, key, join->row, JOIN_AS_IT_IS);
+    for (size_t i = 1; i < input_count; i++) SLEET_TRY(join_asof_lend(join, key, i));
+    return join_write_row(join, key, join->row, manner);
 }
 
 sleet_status join_close_row(join_task *join, join_key *key, join_readings *from) {
     const join_plan *plan = &join->plan;
-    const bool is_late = from != key;
     if (join->has_unsorted) SLEET_TRY(join_sort_runs(join, key, from));
-    if (plan->config.kind == SLEET_JOIN_ASOF && !is_late) return close_asof(join, key);
+    if (plan->config.kind == SLEET_JOIN_ASOF) return close_asof(join, key, from);
 
     const sleet_time through = plan->config.tolerance ? row_end(join, from) : from->earliest;
     const bool kept = plan->config.kind == SLEET_JOIN_OUTER || is_kept(join, from, through);
     if (!kept) SLEET_TRY(set_unmatched(join, key, from, through));
     sleet_time latest;
     const size_t count = take_row(join, from, through, &latest);
-    const bool is_in_order = is_late || !join->clock_offset || move_clock(join, key, latest);
+    const join_manner manner = note_closed(join, key, from, latest);
     if (!kept) return SLEET_OK;
     *join->used += count;
-    if (is_late) return join_write_row(join, key, join->row, JOIN_AS_LATE);
-    if (!plan->fills_linearly) return join_write_row(join, key, join->row, JOIN_FILLED);
-    return is_in_order && !join->is_glitch ? join_fill_hold_row(join, key)
-                                           : join_write_row(join, key, join->row, JOIN_AS_IT_IS);
+    if (plan->fills_linearly && manner == JOIN_IN_ORDER) return join_fill_hold_row(join, key);
+    return join_write_row(join, key, join->row, manner);
 }
 
 /* Writing */
@@ -173,20 +180,21 @@ static sleet_status write_cell(sleet_batch *out, size_t column, sleet_value valu
 
 /* Goes over a row that was written cell for cell: fills its nulls, and moves its text into the
  * batch. Its cells are left null. */
-static sleet_status finish_row(join_task *join, join_key *key, join_entry *row, bool may_fill) {
+static sleet_status finish_row(join_task *join, join_key *key, join_entry *row,
+                               join_manner manner) {
     const join_plan *plan = &join->plan;
     const size_t first_column = plan->key_count + 1;
     for (size_t i = 0, mark = first_column + plan->column_count; i < plan->column_count; i++) {
         join_cell *cell = &row->cells[i];
         const bool fills = plan->fills[i].method != SLEET_FILL_NONE;
-        const bool is_gap = fills && may_fill && cell->type == SLEET_NULL;
+        const bool is_gap = fills && manner == JOIN_IN_ORDER && cell->type == SLEET_NULL;
         const sleet_value value =
             is_gap ? join_fill_value(join, key, i, row->time) : join_cell_value(cell);
         SLEET_TRY(write_cell(&join->out, first_column + i, value));
         if (fills && plan->config.mark_filled)
             SLEET_TRY(
                 write_cell(&join->out, mark++, sleet_bool(is_gap && value.type != SLEET_NULL)));
-        if (fills && may_fill && !is_gap) join_fill_remember(join, key, i, row->time, cell);
+        if (fills && cell->type != SLEET_NULL) join_fill_remember(join, key, i, row, manner);
         join_cell_clear(join->keyed, cell);
     }
     return SLEET_OK;
@@ -213,11 +221,10 @@ sleet_status join_write_row(join_task *join, join_key *key, join_entry *row, joi
         column.types[batch.count] = cell.type;
         has_text |= cell.type >= SLEET_STRING;
     }
-    if (has_text || plan->fills_any) SLEET_TRY(finish_row(join, key, row, manner == JOIN_FILLED));
-    if (manner == JOIN_AS_LATE) {
-        const sleet_time closed =
-            join->clock_offset ? join_clock_of(join, key)->closed : join->closed;
-        batch.late_by[batch.count] = join_later(sleet_time_sub(closed, row->time), 1);
+    if (has_text || plan->fills_any) SLEET_TRY(finish_row(join, key, row, manner));
+    if (manner == JOIN_LATE) {
+        batch.late_by[batch.count] =
+            join_later(sleet_time_sub(join_closed(join, key), row->time), 1);
         ++*join->late_rows;
     }
     out->count++;

@@ -3,8 +3,7 @@
 enum { CAPACITY_MIN = 4 };
 
 /* The entries slide to the front, and the run gets a new size unless that left it between a quarter
- * and three quarters full. So it follows a backlog up and down, at a constant cost for each entry.
- */
+ * and three quarters full. So it follows a backlog up and down at a constant cost an entry. */
 sleet_status join_run_make_room(sleet_keyed *keyed, join_run *run, size_t width) {
     const size_t size = join_entry_size(width), count = run->end - run->first;
     if (run->first) memmove(run->entries, join_run_at(run, width, run->first), count * size);

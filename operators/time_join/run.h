@@ -46,6 +46,12 @@ static inline bool join_run_is_empty(const join_run *run) {
 /* Makes room for an entry at the end. The entries may move, and `first` change. */
 sleet_status join_run_make_room(sleet_keyed *keyed, join_run *run, size_t width);
 
+/* Makes a large run smaller if it is mostly empty. */
+static inline sleet_status join_run_shrink(sleet_keyed *keyed, join_run *run, size_t width) {
+    const bool is_sparse = run->capacity > 128 && run->end - run->first < run->capacity / 4;
+    return is_sparse ? join_run_make_room(keyed, run, width) : SLEET_OK;
+}
+
 /* The place after the last entry whose time is at most `time`, by binary search. The run must be
  * sorted. */
 uint32_t join_run_place_for(const join_run *run, size_t width, sleet_time time);

@@ -10,14 +10,13 @@ typedef struct join_step {
 
 bool join_is_busy(const join_task *join, const join_key *key) {
     return join_has_readings(join, key) || join_has_waiting_rows(join, key) ||
-           (join->tick && join_wait_of(join, key)->late);
+           join_late_of(join, key);
 }
 
 /* Whether a row at `time` need wait no longer for the watermark to pass `due`. */
 static inline bool is_ready(const join_task *join, const join_key *key, sleet_time time,
                             sleet_time due) {
-    if (!join->clock_offset) return due < join->closed || join->flushing;
-    return due < join_clock_of(join, key)->closed || join->flushing ||
+    return due < join_closed(join, key) || join->flushing ||
            (join->tick && time < join_wait_of(join, key)->overdue);
 }
 
@@ -88,6 +87,14 @@ sleet_status join_arm_all(join_task *join) {
 
 /* Running */
 
+/* Gives back the room that a backlog took, which a key that falls silent would keep for ever. */
+static sleet_status shrink_runs(join_task *join, join_key *key) {
+    for (size_t i = 0; i < join->plan.input_count; i++)
+        SLEET_TRY(join_run_shrink(join->keyed, &key->runs[i], join->plan.inputs[i].column_count));
+    if (!join->fill_offset) return SLEET_OK;
+    return join_run_shrink(join->keyed, &join_fill_of(join, key)->waiting, join->plan.column_count);
+}
+
 /* On the stream's clock a key closes one row at a time, since other keys' rows may come between. */
 static sleet_status run_key(join_task *join, join_key *key) {
     join_step step = next_step(join, key);
@@ -98,6 +105,7 @@ static sleet_status run_key(join_task *join, join_key *key) {
         if (step.action == JOIN_CLOSE_ROW && !join->clock_offset) break;
         if (sleet_output_full(join->ctx)) break;
     }
+    if (join->clock_offset || key->earliest == SLEET_TIME_MAX) SLEET_TRY(shrink_runs(join, key));
     return arm_for(join, key, step);
 }
 

@@ -11,21 +11,24 @@ static void init_key(sleet_context *ctx, void *block) {
     join_clock_of(join, key)->closed = join->closed;
     if (!join->tick) return;
     join_wait *wait = join_wait_of(join, key);
-    wait->overdue = wait->ahead = wait->watermark_at_tick = SLEET_TIME_MIN;
+    wait->overdue = wait->doubted = wait->watermark_at_tick = SLEET_TIME_MIN;
     for (size_t i = 0; i < JOIN_WAIT_TICKS; i++) wait->reached[i] = SLEET_TIME_MIN;
 }
 
+/* The key is about to be forgotten, so the readings that only a later row could use are unmatched.
+ */
 static bool key_is_busy(sleet_context *ctx, void *block) {
-    const join_task *join = sleet_state(ctx);
-    return join_is_busy(join, block) ||
-           (join->plan.config.kind == SLEET_JOIN_ASOF && join_asof_has_unused(join, block));
+    join_task *join = sleet_state(ctx);
+    if (join_is_busy(join, block)) return true;
+    return join->plan.config.kind == SLEET_JOIN_ASOF &&
+           join_asof_retire_all(join, block) != SLEET_OK;
 }
 
 static void release_key(sleet_context *ctx, void *block) {
     const join_task *join = sleet_state(ctx);
     join_key *key = block;
     join_release_readings(join, key);
-    if (join->tick) join_free_late(join, &join_wait_of(join, key)->late);
+    if (join->clock_offset) join_free_late(join, &join_clock_of(join, key)->late);
     if (!join->fill_offset) return;
     join_fill_state *state = join_fill_of(join, key);
     join_run_release(join->keyed, &state->waiting, join->plan.column_count);
@@ -78,7 +81,8 @@ static sleet_status join_open(sleet_context *ctx) {
     join_task *join = sleet_state(ctx);
     join->ctx = ctx;
     join->closed = join->newest = SLEET_TIME_MIN;
-    join->now_at_most = SLEET_TIME_MAX;
+    join->now = SLEET_TIME_MAX;
+    join->is_live = sleet_inputs_live(ctx);
     SLEET_TRY(join_plan_make(ctx, &join->plan));
     const size_t columns = join->plan.column_count;
     sleet_arena *arena = sleet_context_arena(ctx);
@@ -87,6 +91,7 @@ static sleet_status join_open(sleet_context *ctx) {
     join->no_reading = sleet_arena_alloc(arena, 1, join_entry_size(columns));
     join->values = sleet_arena_alloc(arena, JOIN_RECORD_EXTRA + join->plan.key_count + columns,
                                      sizeof *join->values);
+    join->parked = sleet_arena_alloc(arena, columns, sizeof *join->parked);
     join->covered = sleet_arena_alloc(arena, columns, sizeof *join->covered);
     if (arena->exhausted) return SLEET_ERR_MEMORY;
     join->no_reading->time = SLEET_TIME_MAX;
@@ -99,8 +104,10 @@ static sleet_status join_open(sleet_context *ctx) {
 
 static void join_close(sleet_context *ctx) {
     join_task *join = sleet_state(ctx);
-    for (size_t i = 0; join->keyed && i < join->plan.column_count; i++)
-        join_cell_clear(join->keyed, &join->row->cells[i]); /* of a row that an error cut short */
+    for (size_t i = 0; join->keyed && i < join->plan.column_count; i++) { /* left by an error */
+        join_cell_clear(join->keyed, &join->row->cells[i]);
+        join_cell_clear(join->keyed, &join->parked[i].cell);
+    }
     sleet_batch_release(&join->out);
 }
 
@@ -127,11 +134,21 @@ static sleet_status measure_state(join_task *join) {
 
 /* Moving rows on */
 
+static void read_wall_clock(join_task *join) {
+    if (join->is_live && !join->plan.descending) join->now = sleet_wall_time(join->ctx);
+}
+
+static sleet_status write_all_late(join_task *join) {
+    size_t cursor = 0;
+    for (join_key *key; join->clock_offset && (key = sleet_keyed_next(join->keyed, &cursor));)
+        SLEET_TRY(join_write_late(join, key, &join_clock_of(join, key)->late));
+    return SLEET_OK;
+}
+
 /* For the callbacks that can be resumed. */
 static sleet_status run(join_task *join) {
     const join_plan *plan = &join->plan;
-    if (join->tick && !plan->descending && sleet_inputs_live(join->ctx))
-        join->now_at_most = sleet_time_add(sleet_wall_time(join->ctx), SLEET_LIVE_WAIT);
+    read_wall_clock(join);
     SLEET_TRY(join_run_due(join));
     sleet_time earliest = SLEET_TIME_MIN;
     if (!plan->config.key_clocks) SLEET_TRY(join_earliest_to_come(join, &earliest));
@@ -158,6 +175,7 @@ static sleet_status run_or_wake(sleet_context *ctx) {
 static sleet_status join_start(sleet_context *ctx) {
     join_task *join = sleet_state(ctx);
     sleet_watermark_limit(ctx, SLEET_TIME_MIN);
+    if (!join->tick) SLEET_TRY(write_all_late(join)); /* of a run that had a max_wait */
     SLEET_TRY(join_arm_all(join));
     if (sleet_keyed_count(join->keyed)) sleet_wake(ctx);
     return measure_state(join);
@@ -174,12 +192,16 @@ static sleet_status join_watermark(sleet_context *ctx, sleet_time watermark) {
     return run(join);
 }
 
+/* Like a watermark, a flush closes no time that is still to come by the wall clock, so that one
+ * fast clock makes no other key late. */
 static sleet_status join_flush_rows(sleet_context *ctx) {
     join_task *join = sleet_state(ctx);
     if (!join->flushing) {
         join->flushing = true;
+        read_wall_clock(join);
+        const sleet_time through = join_earlier(join->newest, join->now);
         if (sleet_keyed_count(join->keyed) && !join->plan.config.key_clocks)
-            join->closed = join_later(join->closed, sleet_time_add(join->newest, 1));
+            join->closed = join_later(join->closed, sleet_time_add(through, 1));
         SLEET_TRY(join_arm_all(join));
     }
     SLEET_TRY(run(join));
@@ -190,11 +212,11 @@ static sleet_status join_flush_rows(sleet_context *ctx) {
 static sleet_status join_end(sleet_context *ctx) {
     join_task *join = sleet_state(ctx);
     SLEET_TRY(join_flush_rows(ctx));
+    SLEET_TRY(write_all_late(join));
+    const bool is_asof = join->plan.config.kind == SLEET_JOIN_ASOF;
     size_t cursor = 0;
-    for (join_key *key; (key = sleet_keyed_next(join->keyed, &cursor));) {
-        if (join->tick) SLEET_TRY(join_write_late(join, key, &join_wait_of(join, key)->late));
-        if (join->plan.config.kind == SLEET_JOIN_ASOF) SLEET_TRY(join_asof_retire_all(join, key));
-    }
+    for (join_key *key; is_asof && (key = sleet_keyed_next(join->keyed, &cursor));)
+        SLEET_TRY(join_asof_retire_all(join, key));
     return sleet_emit_columns(ctx, &join->out);
 }
 
@@ -203,7 +225,7 @@ static sleet_status join_sort_all(sleet_context *ctx) {
     join_task *join = sleet_state(ctx);
     size_t cursor = 0;
     for (join_key *key; join->has_unsorted && (key = sleet_keyed_next(join->keyed, &cursor));) {
-        join_readings *late = join->tick ? join_wait_of(join, key)->late : NULL;
+        join_readings *late = join_late_of(join, key);
         SLEET_TRY(join_sort_runs(join, key, key));
         if (late) SLEET_TRY(join_sort_runs(join, key, late));
     }

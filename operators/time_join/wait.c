@@ -24,8 +24,34 @@ void join_free_late(const join_task *join, join_readings **late) {
     *late = sleet_keyed_resize(join->keyed, *late, readings_size(join), 0);
 }
 
+/* On a live input the key's latest readings serve the late rows after them, and a later reading
+ * takes their place. From files, what was latest when a late reading came would depend on timing.
+ */
+static sleet_status write_late_asof(join_task *join, join_key *key, join_readings *late) {
+    join_asof_park(join, key);
+    while (join_has_readings(join, late)) {
+        if (join->is_live) SLEET_TRY(join_asof_unpark(join, key, late->earliest));
+        SLEET_TRY(join_close_row(join, key, late));
+    }
+    if (!join->is_live) SLEET_TRY(join_asof_retire_all(join, key));
+    return join_asof_unpark(join, key, SLEET_TIME_MAX);
+}
+
+/* Whether a row at this time may yet leave filled, which a table would merge over a late one. */
+static bool may_yet_be_filled(const join_task *join, const join_key *key, sleet_time time) {
+    if (!join->tick || !join->plan.fills_any || time >= join_closed(join, key)) return false;
+    return time >=
+           (join_has_waiting_rows(join, key) ? join_first_waiting(join, key)->time : key->earliest);
+}
+
 sleet_status join_write_late(join_task *join, join_key *key, join_readings **late) {
-    while (*late && join_has_readings(join, *late)) SLEET_TRY(join_close_row(join, key, *late));
+    if (!*late) return SLEET_OK;
+    if (join->plan.config.kind == SLEET_JOIN_ASOF) SLEET_TRY(write_late_asof(join, key, *late));
+    while (join_has_readings(join, *late)) {
+        if (may_yet_be_filled(join, key, (*late)->earliest))
+            return SLEET_OK; /* until a later tick */
+        SLEET_TRY(join_close_row(join, key, *late));
+    }
     join_free_late(join, late);
     return SLEET_OK;
 }
@@ -44,9 +70,8 @@ sleet_status join_hold_late(join_task *join, join_key *key, join_readings **late
 sleet_status join_keep_late(join_task *join, join_key *key, size_t input, sleet_time time,
                             const sleet_value *values) {
     if (join->tick) {
-        join_wait *wait = join_wait_of(join, key);
-        wait->late_is_fresh = true;
-        SLEET_TRY(join_hold_late(join, key, &wait->late, input, time, values));
+        join_wait_of(join, key)->late_is_fresh = true;
+        SLEET_TRY(join_hold_late(join, key, &join_clock_of(join, key)->late, input, time, values));
         return join_start_waiting(join, key);
     }
     /* Which partners came with it would depend on timing, which rows from files must not. */
@@ -66,15 +91,15 @@ sleet_status join_start_waiting(join_task *join, join_key *key) {
     return sleet_keyed_wake_by(join->keyed, key, SLEET_WALL_TIMER, wait->next_tick);
 }
 
-/* Whether even the key's slowest input has outrun the wall clock for two ticks. It is then working
- * through a backlog, in which the partners of the waiting rows are still to come. */
+/* Whether even the key's slowest input has run four times as fast as the wall clock for two ticks.
+ * It is then working through a backlog, in which the waiting rows' partners are still to come. */
 static bool is_catching_up(const join_task *join, join_key *key) {
     join_wait *wait = join_wait_of(join, key);
     const sleet_time watermark = sleet_keyed_watermark(join->keyed, key);
-    const bool was_fast = wait->is_fast;
-    wait->is_fast = sleet_time_sub(watermark, wait->watermark_at_tick) / 4 > join->tick;
+    const bool was = wait->was_catching_up;
+    wait->was_catching_up = sleet_time_sub(watermark, wait->watermark_at_tick) / 4 > join->tick;
     wait->watermark_at_tick = watermark;
-    return was_fast && wait->is_fast;
+    return was && wait->was_catching_up;
 }
 
 static void age(join_wait *wait) {
@@ -85,18 +110,18 @@ static void age(join_wait *wait) {
 
 static sleet_status count_ticks(join_task *join, join_key *key, sleet_time now) {
     join_wait *wait = join_wait_of(join, key);
+    join_readings **late = &join_clock_of(join, key)->late;
     const bool ages = !is_catching_up(join, key);
     bool late_is_due = false;
     for (int tick = 0; tick < JOIN_WAIT_TICKS && wait->next_tick <= now; tick++) {
         if (ages) age(wait);
-        late_is_due |=
-            wait->late && (!wait->late_is_fresh || ++wait->late_ticks == JOIN_WAIT_TICKS);
+        late_is_due |= *late && (!wait->late_is_fresh || ++wait->late_ticks == JOIN_WAIT_TICKS);
         wait->late_is_fresh = false;
         wait->next_tick = sleet_time_add(wait->next_tick, join->tick);
     }
     if (late_is_due) {
         wait->late_ticks = 0;
-        SLEET_TRY(join_write_late(join, key, &wait->late));
+        SLEET_TRY(join_write_late(join, key, late));
     }
     if (wait->next_tick <= now || !join_is_busy(join, key))
         wait->next_tick = 0;

@@ -4,7 +4,7 @@ add_library(ingest_support STATIC ingest.c reference.c)
 target_link_libraries(ingest_support PUBLIC test_support SQLite::SQLite3)
 target_compile_definitions(ingest_support PRIVATE WORKLOAD="$<TARGET_FILE:workload>")
 
-foreach(suite IN ITEMS arguments rows orders connectors data recovery kills moves fixture)
+foreach(suite IN ITEMS arguments rows asof orders connectors data recovery kills moves fixture)
   sleet_suite(ingest_${suite} LIBRARIES ingest_support NEEDS sleet-ingest workload)
 endforeach()
 if(TARGET sleet_influx)

@@ -153,8 +153,18 @@ static void test_fill_neither_makes_a_match_nor_draws_on_dropped_rows(void) {
     CHECK_COUNTER(rig, "unmatched", 1);
 }
 
+static void test_linear_fill_between_two_ties_is_the_first(void) {
+    sleet_harness *rig = JOIN(BY_DEVICE, .ties = SLEET_TIES_ALL, FILL(.method = SLEET_FILL_LINEAR));
+    put_int(rig, A, "p", 1, 2);
+    put(rig, A, "p", 1, sleet_null());
+    put_int(rig, A, "p", 1, 4);
+    finish(rig);
+    CHECK(sleet_harness_tuple(rig, NULL, 1)->values[2].f64 == 2);
+}
+
 int main(int argc, char **argv) {
     static const test_case cases[] = {
+        TEST(test_linear_fill_between_two_ties_is_the_first),
         TEST(test_previous_fill_table),
         TEST(test_previous_follows_the_output_order),
         TEST(test_linear_fill_table),

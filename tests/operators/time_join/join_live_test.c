@@ -121,6 +121,117 @@ static void test_a_late_partner_of_a_fast_device_is_not_filled(void) {
                           "p 120 - 1; p 121 - 2; ");
 }
 
+static void test_glitches_now_and_then_spoil_nothing_whatever_the_clock(void) {
+    const int year = 365 * 86400;
+    for (int ahead = 0; ahead <= 120; ahead += 120) {
+        sleet_harness *rig = live_join(
+            (sleet_time_join_config){.fills = SLEET_FILLS({.method = SLEET_FILL_LINEAR})}, true);
+        for (int round = 0; round < 3; round++) {
+            const int second = ahead + 10 * round;
+            send(rig, B, "p", second, 10);
+            send(rig, A, "p", second + 1, 1);
+            send(rig, B, "p", second + 2, 30);
+            send(rig, B, "p", second + 3, 30);
+            send(rig, A, "p", second + 4, 1);
+            send(rig, B, "p", second + 5, 50);
+            wait_ms(rig, 5000);
+            CHECK_CONTAINS(rows(rig), scratch_printf("p %d 1 40", second + 4));
+            if (round) CHECK_CONTAINS(rows(rig), scratch_printf("p %d 1 20", second + 1));
+            send(rig, B, "p", (round + 1) * year, -1);
+            wait_ms(rig, 5000);
+            CHECK_OK(sleet_harness_checkpoint(rig, &test_error));
+            CHECK_OK(sleet_harness_restart(rig, 0, &test_error));
+        }
+        finish(rig);
+        CHECK_COUNTER(rig, "late_rows", 0);
+        remove_tree(scratch_path("state"));
+    }
+}
+
+static void test_the_first_value_of_a_fast_device_fills_its_rows(void) {
+    sleet_harness *rig = live_join(
+        (sleet_time_join_config){.fills = SLEET_FILLS({.method = SLEET_FILL_PREVIOUS})}, false);
+    send(rig, B, "p", 120, 7);
+    send(rig, A, "p", 121, 1);
+    wait_ms(rig, 5000);
+    CHECK_TEXT(rows(rig), "p 120 - 7; p 121 1 7; ");
+}
+
+static void test_a_late_value_serves_the_rows_to_come(void) {
+    const sleet_time_join_config joins[] = {
+        {.fills = SLEET_FILLS({.column = "b", .method = SLEET_FILL_PREVIOUS})},
+        {.kind = SLEET_JOIN_ASOF}};
+    for (size_t i = 0; i < COUNT(joins); i++) {
+        sleet_harness *rig = live_join(joins[i], false);
+        send(rig, B, "p", -9, 1);
+        send(rig, A, "p", 0, 0);
+        wait_ms(rig, 5000);
+        send(rig, B, "p", -3, 2);
+        wait_ms(rig, 5000);
+        send(rig, B, "p", -20, 3);
+        send(rig, A, "p", 10, 0);
+        wait_ms(rig, 5000);
+        CHECK_CONTAINS(rows(rig), "p 10 0 2; ");
+        finish(rig);
+    }
+}
+
+static void test_a_backlog_is_joined_as_of_too(void) {
+    sleet_harness *rig = live_join((sleet_time_join_config){.kind = SLEET_JOIN_ASOF}, false);
+    send(rig, B, "p", -10, 3);
+    send(rig, A, "p", 0, 0);
+    wait_ms(rig, 5000);
+    send(rig, B, "p", -610, 1);
+    send(rig, B, "p", -310, 2);
+    for (int second = -900; second < 0; second += 299) send(rig, A, "p", second, 0);
+    wait_ms(rig, 3000);
+    send(rig, A, "p", 8, 0);
+    finish(rig);
+    CHECK_TEXT(rows(rig), "p 0 0 3; p -900 0 -; p -601 0 1; p -302 0 2; p -3 0 3; p 8 0 3; ");
+    CHECK_COUNTER(rig, "unmatched", 0);
+}
+
+static void test_a_key_that_is_forgotten_gives_up_its_latest_reading(void) {
+    sleet_harness *rig = live_join(
+        (sleet_time_join_config){.kind = SLEET_JOIN_ASOF, .forget_after = SLEET_SECONDS(8)}, false);
+    send(rig, B, "p", 0, 1);
+    wait_ms(rig, 9000);
+    CHECK_INT(sleet_harness_count(rig, "unmatched"), 1);
+    send(rig, A, "p", 9, 2);
+    finish(rig);
+    CHECK_TEXT(rows(rig), "p 9 2 -; ");
+}
+
+static void test_late_readings_stay_unfilled_in_a_run_without_max_wait(void) {
+    sleet_time_join_config join = {BY_DEVICE, .fills = SLEET_FILLS({.method = SLEET_FILL_CONSTANT,
+                                                                    .constant = sleet_i64(-1)})};
+    sleet_harness *rig = rig_open(&(rig_config){.join = join, .live = true, .checkpoints = true});
+    send(rig, A, "p", 0, 1);
+    wait_ms(rig, 5000);
+    send(rig, B, "p", 0, 2);
+    CHECK_OK(sleet_harness_checkpoint(rig, &test_error));
+    sleet_harness_free(rig);
+
+    join.max_wait = SLEET_FOREVER;
+    rig = live_join(join, true);
+    finish(rig);
+    CHECK_TEXT(rows(rig), "p 0 - 2; ");
+    CHECK_COUNTER(rig, "late_rows", 1);
+}
+
+static void test_a_flush_behind_a_fast_clock_makes_no_other_device_late(void) {
+    sleet_harness *rig = rig_start(&(rig_config){.join = {BY_DEVICE},
+                                                 .live = true,
+                                                 .lateness = SLEET_SECONDS(1),
+                                                 .idle_after = SLEET_SECONDS(2)});
+    send_both(rig, "fast", 3600);
+    wait_ms(rig, 3000);
+    CHECK_TEXT(rows(rig), "fast 3600 3600 -3600; ");
+    send_both(rig, "ok", 3);
+    finish(rig);
+    CHECK_TEXT(rows(rig), "fast 3600 3600 -3600; ok 3 3 -3; ");
+}
+
 /* As when two pipes or topics replay a day, and one is read faster than the other. */
 static void test_rows_wait_for_an_input_that_is_catching_up(void) {
     enum { MINUTES = 120 };
@@ -161,6 +272,13 @@ int main(int argc, char **argv) {
         TEST(test_a_backlog_is_joined_with_the_partners_that_come_with_it),
         TEST(test_one_glitched_time_spoils_neither_the_next_rows_nor_their_fill),
         TEST(test_a_late_partner_of_a_fast_device_is_not_filled),
+        TEST(test_glitches_now_and_then_spoil_nothing_whatever_the_clock),
+        TEST(test_the_first_value_of_a_fast_device_fills_its_rows),
+        TEST(test_a_late_value_serves_the_rows_to_come),
+        TEST(test_a_backlog_is_joined_as_of_too),
+        TEST(test_a_key_that_is_forgotten_gives_up_its_latest_reading),
+        TEST(test_late_readings_stay_unfilled_in_a_run_without_max_wait),
+        TEST(test_a_flush_behind_a_fast_clock_makes_no_other_device_late),
         TEST(test_rows_wait_for_an_input_that_is_catching_up),
         TEST(test_late_readings_can_still_be_rejected),
         TEST(test_silent_devices_are_forgotten),

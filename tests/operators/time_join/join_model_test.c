@@ -18,7 +18,7 @@ typedef struct trial {
     sleet_fill fills[MODEL_COLUMNS];
     sleet_series series[MODEL_INPUTS];
     sleet_fields fields, value_fields;
-    bool descending, restores, live;
+    bool descending, restores, live, asof, keeps_late;
     sleet_harness *rig;
     size_t rows_seen;
     sleet_time passed_on; /* the join's output watermark when those rows had been seen */
@@ -91,7 +91,14 @@ static void choose_join(trial *t) {
         .fills = {t->fills, world->input_count * world->width},
         .mark_filled = one_in(2),
         .ties = !t->live && one_in(5) ? SLEET_TIES_ALL : SLEET_TIES_LAST,
-        .key_clocks = one_in(3)};
+        .key_clocks = one_in(3),
+        .late = t->keeps_late ? SLEET_LATE_KEEP : SLEET_LATE_DEFAULT};
+    if (t->asof) {
+        world->join.kind = SLEET_JOIN_ASOF;
+        world->join.max_gap = maybe_up_to(20);
+        world->join.tolerance = 0;
+        world->join.fills.count = 0;
+    }
     if (!world->join.key_clocks) return;
     world->join.lateness = maybe_up_to(12);
     if (t->live) world->join.max_wait = SLEET_SECONDS(maybe_up_to(8));
@@ -155,7 +162,7 @@ static void write_tuple(const trial *t, const model_reading *reading, sleet_valu
 static void check_no_row_is_behind_the_watermark(trial *t) {
     for (; t->rows_seen < sleet_harness_count(t->rig, NULL); t->rows_seen++) {
         const sleet_tuple *row = sleet_harness_tuple(t->rig, NULL, t->rows_seen);
-        if (t->live && row->late_by) continue; /* check_order counts these */
+        if ((t->live || t->keeps_late) && row->late_by) continue; /* check_order counts these */
         CHECK(sleet_time_mirror(sleet_tuple_time(row), t->descending) >= t->passed_on);
         CHECK_INT(row->late_by, 0);
     }
@@ -208,23 +215,46 @@ static void check_row(const trial *t, const sleet_tuple *row, const model_row *e
     CHECK_INT(key_of_row(t, row), expected->key);
     CHECK_INT(sleet_time_mirror(sleet_tuple_time(row), t->descending), expected->time);
     const sleet_value *cells = row->values + sleet_fields_count(join->key) + 1;
-    const sleet_value *mark = cells + join->fills.count;
-    for (size_t i = 0; i < join->fills.count; i++) {
+    const size_t width = t->world.input_count * t->world.width;
+    const sleet_value *mark = cells + width;
+    for (size_t i = 0; i < width; i++) {
         CHECK(sleet_value_equal(&cells[i], &expected->filled[i]));
-        if (!join->mark_filled || t->fills[i].method == SLEET_FILL_NONE) continue;
+        if (t->asof || !join->mark_filled || t->fills[i].method == SLEET_FILL_NONE) continue;
         CHECK_INT(mark++->u64, expected->real[i].type != expected->filled[i].type);
     }
     CHECK_INT(sleet_tuple_size(row), mark - row->values);
 }
 
-static void check_rows(const trial *t) {
+/* Late rows leave in the order of their readings, but the inputs may take turns in any way. */
+static void check_late_row(trial *t, const sleet_tuple *row) {
+    model *world = &t->world;
+    const sleet_values cells = {row->values + sleet_fields_count(world->join.key) + 1,
+                                world->input_count * world->width};
+    for (model_row *each = world->late_rows; each < world->late_rows + world->late_row_count;
+         each++)
+        if (each->key == key_of_row(t, row) &&
+            each->time == sleet_time_mirror(sleet_tuple_time(row), t->descending) &&
+            sleet_values_equal(cells, (sleet_values){each->real, cells.count})) {
+            check_row(t, row, each);
+            *each = world->late_rows[--world->late_row_count];
+            return;
+        }
+    fail_test(__FILE__, __LINE__, "a late row that the model lacks");
+}
+
+static void check_rows(trial *t) {
     const model *world = &t->world;
-    CHECK_INT(sleet_harness_count(t->rig, NULL), world->row_count);
+    const size_t count = sleet_harness_count(t->rig, NULL);
+    CHECK_INT(count, world->row_count + world->late_row_count);
     const model_row *expected = world->rows;
     for (size_t key = 0; key < world->key_count; key++)
-        for (size_t i = 0; i < world->row_count; i++) {
+        for (size_t i = 0; i < count; i++) {
             const sleet_tuple *row = sleet_harness_tuple(t->rig, NULL, i);
-            if (key_of_row(t, row) == key) check_row(t, row, expected++);
+            if (key_of_row(t, row) != key) continue;
+            if (row->late_by)
+                check_late_row(t, row);
+            else
+                check_row(t, row, expected++);
         }
     CHECK_INT(expected - world->rows, world->row_count);
 }
@@ -284,12 +314,13 @@ static void free_rig(void *what) {
     t->rig = NULL;
 }
 
-static void run_trials(uint64_t first_seed, uint64_t count, bool restores, bool live) {
+static void run_trials(uint64_t first_seed, uint64_t count, const trial *kind) {
     trial *t = &current;
     test_defer(free_rig, t);
     for (uint64_t seed = first_seed; seed < first_seed + count; seed++) {
         random_seed(seed);
-        *t = (trial){.restores = restores, .live = live, .passed_on = SLEET_TIME_MIN};
+        *t = *kind;
+        t->passed_on = SLEET_TIME_MIN;
         choose_join(t);
         choose_readings(&t->world);
         start(t);
@@ -298,7 +329,7 @@ static void run_trials(uint64_t first_seed, uint64_t count, bool restores, bool 
         check_no_row_is_behind_the_watermark(t);
         CHECK_COUNTER(t->rig, "received", t->world.reading_count);
         check_order(t);
-        if (!live) {
+        if (!t->live) {
             model_run(&t->world);
             check_rows(t);
             check_fate(t, "late");
@@ -310,22 +341,36 @@ static void run_trials(uint64_t first_seed, uint64_t count, bool restores, bool 
 }
 
 static void test_agrees_with_the_model(void) {
-    run_trials(0, 200, false, false);
+    run_trials(0, 200, &(trial){0});
 }
 
 static void test_agrees_with_the_model_across_restores(void) {
-    run_trials(1000, 80, true, false);
+    run_trials(1000, 80, &(trial){.restores = true});
 }
 
 static void test_idleness_and_max_wait_keep_the_order_and_the_account(void) {
-    run_trials(2000, 60, false, true);
-    run_trials(3000, 20, true, true);
+    run_trials(2000, 60, &(trial){.live = true});
+    run_trials(3000, 20, &(trial){.live = true, .restores = true});
+    run_trials(3500, 20, &(trial){.live = true, .restores = true, .asof = true});
+}
+
+static void test_as_of_agrees_with_the_model(void) {
+    run_trials(4000, 60, &(trial){.asof = true});
+    run_trials(5000, 30, &(trial){.asof = true, .restores = true});
+}
+
+static void test_late_readings_that_are_kept_agree_with_the_model(void) {
+    run_trials(6000, 60, &(trial){.keeps_late = true});
+    run_trials(7000, 15, &(trial){.keeps_late = true, .restores = true});
+    run_trials(8000, 15, &(trial){.keeps_late = true, .restores = true, .asof = true});
 }
 
 int main(int argc, char **argv) {
     static const test_case cases[] = {
         TEST(test_agrees_with_the_model),
         TEST(test_agrees_with_the_model_across_restores),
+        TEST(test_as_of_agrees_with_the_model),
+        TEST(test_late_readings_that_are_kept_agree_with_the_model),
         TEST(test_idleness_and_max_wait_keep_the_order_and_the_account),
     };
     return RUN_SUITE("join_model", cases, argc, argv);

@@ -42,6 +42,18 @@ static void test_stuck_clock_takes_no_more_room(void) {
     CHECK_COUNTER(rig, "overwritten", 4999);
 }
 
+/* As in files that are sorted by device. */
+static void test_the_room_of_a_backlog_is_given_back(void) {
+    sleet_harness *rig = JOIN(BY_DEVICE, .key_clocks = true, .state_bytes_max = 300000);
+    for (int device = 0; device < 20; device++)
+        for (size_t input = A; input <= B; input++) {
+            for (sleet_time time = 0; time < 1000; time++)
+                CHECK_OK(queue(rig, input, device, time));
+            pass(rig, device);
+        }
+    finish(rig);
+}
+
 /* Work that grew with the square of the open rows would outlast the suite's time limit. */
 static void test_one_key_holds_many_open_rows_in_any_order(void) {
     enum { ROWS = 60000 };
@@ -115,6 +127,7 @@ static void test_checkpoint_of_other_settings_is_refused(void) {
         {{BY_DEVICE, .tolerance = 5}, "tolerance"},
         {{BY_DEVICE, .kind = SLEET_JOIN_LEFT}, "kind"},
         {{BY_DEVICE, .key_clocks = true}, "key_clocks"},
+        {{BY_DEVICE, .ties = SLEET_TIES_ALL}, "ties"},
         {{BY_DEVICE, .fills = SLEET_FILLS({.method = SLEET_FILL_LINEAR})}, "fill linear"},
     };
     const sleet_operator *type = &sleet_time_join_operator;
@@ -145,6 +158,10 @@ static void test_record_that_does_not_fit_is_refused(void) {
         SLEET_VALUES(sleet_i64(2), zero, zero, text),
         SLEET_VALUES(sleet_i64(3), one, zero, text, one),
         SLEET_VALUES(sleet_i64(4), zero, zero, text, one, one, one),
+        SLEET_VALUES(sleet_i64(5), zero, zero, text),
+        SLEET_VALUES(sleet_i64(5), zero, zero, text, sleet_i64(-1)),
+        SLEET_VALUES(sleet_i64(6), zero, zero, text, one),
+        SLEET_VALUES(sleet_i64(7), zero, zero, text, sleet_bool(true), one),
     };
     sleet_operator forger = sleet_time_join_operator;
     forger.save = save_forged;
@@ -162,6 +179,7 @@ int main(int argc, char **argv) {
     static const test_case cases[] = {
         TEST(test_ever_new_keys_leave_nothing_behind),
         TEST(test_stuck_clock_takes_no_more_room),
+        TEST(test_the_room_of_a_backlog_is_given_back),
         TEST(test_one_key_holds_many_open_rows_in_any_order),
         TEST(test_state_limit_fails_the_job_and_names_the_option),
         TEST(test_rows_flushed_while_idle_stay_closed_after_a_restore),

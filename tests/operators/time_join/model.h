@@ -28,11 +28,12 @@ typedef struct model_row {
 
 typedef struct model {
     size_t input_count, key_count, width; /* each input has `width` columns */
-    sleet_time_join_config join;          /* with a fill for each column, in order */
+    sleet_time_join_config join;          /* with a fill for each column, in order, or as-of none */
     model_reading readings[MODEL_READINGS];
     size_t reading_count;
     model_row rows[MODEL_READINGS]; /* by key, then time */
-    size_t row_count;
+    model_row late_rows[MODEL_READINGS];
+    size_t row_count, late_row_count;
 } model;
 
 /* Works out the rows and the fates. */

@@ -4,7 +4,7 @@ static void free_harness(void *harness) {
     sleet_harness_free(harness);
 }
 
-sleet_harness *rig_start(const rig_config *config) {
+sleet_harness *rig_open(const rig_config *config) {
     const sleet_fields *plain = SLEET_FIELDS("device", "ts", "value");
     sleet_harness_input inputs[] = {{.name = "a"}, {.name = "b"}, {.name = "c"}};
     for (size_t i = 0; i < COUNT(inputs); i++) {
@@ -12,6 +12,7 @@ sleet_harness *rig_start(const rig_config *config) {
         inputs[i].time = "ts";
         inputs[i].descending = config->descending;
         inputs[i].live = config->live;
+        inputs[i].lateness = config->lateness;
         inputs[i].idle_after = config->idle_after;
     }
     const sleet_harness_config harness = {
@@ -23,6 +24,11 @@ sleet_harness *rig_start(const rig_config *config) {
     };
     sleet_harness *rig;
     CHECK_OK(sleet_harness_new(&harness, &rig, &test_error));
+    return rig;
+}
+
+sleet_harness *rig_start(const rig_config *config) {
+    sleet_harness *rig = rig_open(config);
     test_defer(free_harness, rig);
     return rig;
 }

@@ -18,11 +18,12 @@ typedef struct rig_config {
     size_t inputs;              /* named a, b and c: two */
     const sleet_fields *fields; /* of each: device, ts, value */
     bool descending, live;
-    sleet_duration idle_after;
+    sleet_duration lateness, idle_after;
     bool checkpoints;
 } rig_config;
 
-/* It is freed when the test ends. */
+/* The caller frees the first, and the second is freed when the test ends. */
+sleet_harness *rig_open(const rig_config *config);
 sleet_harness *rig_start(const rig_config *config);
 #define JOIN(...) rig_start(&(const rig_config){.join = {__VA_ARGS__}})
 
