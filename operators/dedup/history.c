@@ -194,8 +194,10 @@ sleet_status history_trim(dedup_history *history) {
 
 /* Judging */
 
-static dedup_series *series_of_group(const dedup_history *history, uint32_t group) {
-    return sleet_keyed_block(history->keyed, SLEET_VALUES(sleet_i64(group)));
+/* A worker's tasks share their keys, so a number could come back as another task's equal double. */
+dedup_series *history_series_of_group(const dedup_history *history, uint32_t group) {
+    return sleet_keyed_block(history->keyed,
+                             SLEET_VALUES(sleet_binary(&(uint8_t){(uint8_t)group}, 1)));
 }
 
 static sleet_status find_series(dedup_history *history, sleet_batch *in, void **series) {
@@ -203,7 +205,7 @@ static sleet_status find_series(dedup_history *history, sleet_batch *in, void **
     uint64_t hashes[SLEET_BATCH_ROWS_MAX];
     sleet_batch_hash(in, history->series_columns, hashes);
     for (size_t row = 0; row < in->count; row++)
-        if (!(series[row] = series_of_group(history, sleet_key_group(hashes[row]))))
+        if (!(series[row] = history_series_of_group(history, sleet_key_group(hashes[row]))))
             return SLEET_ERR_MEMORY;
     return SLEET_OK;
 }
@@ -232,8 +234,7 @@ static bool adjacent_holds(const dedup_history *history, dedup_series *series, i
            (own < INT64_MAX && generation_holds(history, series, own + 1, entry));
 }
 
-/* Two generations are live for most of the time, so only a series with more can have one to drop.
- */
+/* Two generations are live for most of the time, so only a third can have expired. */
 static void expire_on_own_clock(dedup_history *history, dedup_series *series) {
     if (series->older_count < 2) return;
     const sleet_time watermark = sleet_keyed_watermark(history->keyed, series);
@@ -262,15 +263,24 @@ static sleet_status sight(dedup_history *history, sleet_batch *in, const sleet_t
                         &history->bytes, out->entries);
 }
 
-static void expire_live(dedup_history *history, dedup_series *series, int64_t touched) {
+/* It goes by the clock of the tuple's own input, since another may never send this series. The
+ * tuple needs the generation before its own too, wherever that clock stands. */
+static void expire_live(dedup_history *history, dedup_series *series, size_t input, int64_t own) {
     live_expiry *expiry = (live_expiry *)(series + 1);
     const sleet_time now = sleet_keyed_now(history->keyed);
-    if (touched < expiry->first_kept) expiry->first_kept = touched;
+    const int64_t needed = sleet_time_sub(own, 1);
+    if (needed < expiry->first_kept) expiry->first_kept = needed;
     if (now < expiry->due) return;
     if (expiry->due) drop_older(history, series, expiry->first_kept);
-    const int64_t oldest =
-        dedup_oldest_generation(history->settings, sleet_keyed_watermark(history->keyed, series));
-    *expiry = (live_expiry){now + 2 * SLEET_LIVE_WAIT, oldest < touched ? oldest : touched};
+    const sleet_time watermark = sleet_keyed_watermarks(history->keyed, series)[input];
+    const int64_t oldest = dedup_oldest_generation(history->settings, watermark);
+    *expiry = (live_expiry){now + 2 * SLEET_LIVE_WAIT, oldest < needed ? oldest : needed};
+}
+
+/* To remember a series with so long a name would cost all the others. */
+static bool is_too_large(const dedup_history *history, const dedup_series *series) {
+    return sleet_values_footprint(sleet_keyed_key(history->keyed, series)) >
+           history->settings->limit / 2;
 }
 
 static inline void prefetch_set(const dedup_history *history, const sightings *rows, size_t row) {
@@ -298,16 +308,18 @@ sleet_status history_judge(dedup_history *history, sleet_batch *in, const sleet_
             late_by = sleet_keyed_observe(history->keyed, series, in->origin->input, times[row]);
             if (history->is_live) {
                 late_by = 0; /* so it is checked and remembered, however old it is */
-                expire_live(history, series, rows.generations[row]);
+                expire_live(history, series, in->origin->input, rows.generations[row]);
             } else {
                 expire_on_own_clock(history, series);
             }
         }
         const unsigned passed = dedup_windows_passed(
             &settings, rows.generations[row], rows.offsets[row], late_by, history->oldest_kept);
-        if (passed > 1 || verdicts[row] != DEDUP_NEW) {
-            if (passed > 1) verdicts[row] = DEDUP_UNCHECKED;
-            if (!series->newest.set.count)
+        if (passed > 1) verdicts[row] = DEDUP_UNCHECKED;
+        const bool is_empty = !series->newest.set.count;
+        if (verdicts[row] != DEDUP_NEW || (is_empty && is_too_large(history, series))) {
+            *history->forgotten += verdicts[row] == DEDUP_NEW;
+            if (is_empty)
                 SLEET_TRY(sleet_keyed_wake_by(history->keyed, series, OLDEST_TIMER, MAY_BE_EMPTY));
             continue;
         }

@@ -61,6 +61,10 @@ sleet_status history_expire(dedup_history *history, sleet_time watermark);
 /* Forgets the oldest generations until the rest are within the limit. */
 sleet_status history_trim(dedup_history *history);
 
+/* With `by_group`; NULL when memory is out. The series' key is the group, in a binary of one byte.
+ */
+dedup_series *history_series_of_group(const dedup_history *history, uint32_t group);
+
 /* For restoring: adds an entry to a generation of a series. */
 sleet_status history_add(dedup_history *history, dedup_series *series, int64_t number,
                          dedup_entry entry);

@@ -69,7 +69,7 @@ static sleet_status save_series(sleet_context *ctx, dedup_history *history, dedu
     const size_t clocks = history->settings->key_clocks ? sleet_input_count(ctx) : 0;
     const sleet_values key = sleet_keyed_key(history->keyed, series);
     const uint32_t group =
-        history->by_group ? (uint32_t)key.items->u64 : sleet_keyed_group(history->keyed, series);
+        history->by_group ? (uint8_t)*key.items->data : sleet_keyed_group(history->keyed, series);
     size_t count = SERIES_HEAD;
     record[CLOCK_COUNT] = sleet_u64(clocks);
     for (size_t i = 0; i < clocks; i++)
@@ -122,10 +122,9 @@ static sleet_status restore_series(const dedup_restorer *restorer, uint32_t grou
         (clocks && clocks != sleet_input_count(restorer->ctx)) || !values[ENTRIES].size ||
         sleet_get_i64(&values[GENERATION], &number) != SLEET_OK)
         return SLEET_ERR_STATE;
-    const sleet_value own_group = sleet_i64(group);
-    const sleet_values key = {history->by_group ? &own_group : values + SERIES_HEAD + clocks,
-                              key_count};
-    dedup_series *series = sleet_keyed_block(history->keyed, key);
+    const sleet_values key = {values + SERIES_HEAD + clocks, key_count};
+    dedup_series *series = history->by_group ? history_series_of_group(history, group)
+                                             : sleet_keyed_block(history->keyed, key);
     if (!series) return SLEET_ERR_MEMORY;
     for (size_t i = 0; history->settings->key_clocks && i < clocks; i++)
         if (sleet_get_i64(&values[SERIES_HEAD + i],

@@ -41,8 +41,7 @@ typedef struct sleet_dedup_config {
     /* Gives each device its own watermark, as in TimeJoin, by which its keys expire. The spouts'
      * watermarks are ignored, and hits are always confirmed. The three settings after it need it.
      * A live input that states no lateness has key clocks by default, if it is grouped by a part of
-     * the key without the time; a silent device is then kept for an hour and two windows.
-     */
+     * the key without the time; a silent device is kept for an hour and two windows. */
     bool key_clocks;
     const sleet_fields *clock_key; /* the fields of `key` that name a device; NULL for one clock */
     sleet_duration lateness;       /* 0 */

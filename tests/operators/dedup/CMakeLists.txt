@@ -1,4 +1,7 @@
 sleet_suite(bloom)
 sleet_suite(dedup)
+sleet_suite(dedup_entries)
 sleet_suite(dedup_filters)
+sleet_suite(dedup_live)
 sleet_suite(dedup_model)
+sleet_suite(dedup_state)

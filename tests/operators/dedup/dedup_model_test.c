@@ -5,7 +5,7 @@
 #include <sleet/dedup.h>
 #include <stdlib.h>
 
-enum { SEEDS = 40, READINGS = 600 };
+enum { SEEDS = 80, READINGS = 600, DEVICES_MAX = 30 };
 
 typedef struct reading {
     int64_t device, time, value;
@@ -13,7 +13,7 @@ typedef struct reading {
 } reading;
 
 typedef struct scenario {
-    bool time_in_key, descending;
+    bool time_in_key, descending, key_clocks;
     int64_t window, lateness;
     reading readings[READINGS];
 } scenario;
@@ -25,7 +25,7 @@ static void invent(void) {
                      .descending = random_below(2),
                      .window = 1 + (int64_t)random_below(40),
                      .lateness = 1 + (int64_t)random_below(20)};
-    const uint64_t devices = 1 + random_below(30);
+    const uint64_t devices = 1 + random_below(DEVICES_MAX);
     int64_t now = -200;
     for (size_t i = 0; i < READINGS; i++) {
         now += (int64_t)random_below(random_below(100) ? 2 : 100);
@@ -55,17 +55,19 @@ static bool matches(const reading *a, const reading *b) {
 /* Returns how many pass unchecked. */
 static size_t model(void) {
     size_t unchecked = 0;
-    int64_t frontier = run.descending ? INT64_MAX : INT64_MIN;
+    int64_t frontiers[DEVICES_MAX];
+    for (size_t i = 0; i < DEVICES_MAX; i++) frontiers[i] = run.descending ? INT64_MAX : INT64_MIN;
     for (reading *now = run.readings; now < run.readings + READINGS; now++) {
-        const bool too_old = expired(now, frontier);
+        int64_t *const frontier = &frontiers[run.key_clocks ? now->device : 0];
+        const bool too_old = expired(now, *frontier);
         unchecked += too_old;
         now->passes = true;
         for (const reading *old = run.readings; old < now && !too_old; old++)
-            if (old->remembered && !expired(old, frontier) && matches(old, now))
+            if (old->remembered && !expired(old, *frontier) && matches(old, now))
                 now->passes = false;
         now->remembered = now->passes && !too_old;
         const int64_t reached = now->time + (run.descending ? run.lateness : -run.lateness);
-        if (run.descending ? reached < frontier : reached > frontier) frontier = reached;
+        if (run.descending ? reached < *frontier : reached > *frontier) *frontier = reached;
     }
     return unchecked;
 }
@@ -76,17 +78,29 @@ static void feed(sleet_harness *h, size_t step) {
           sleet_u64(step));
 }
 
+/* The seeds take these in turn. */
+static const sleet_dedup_config variants[] = {
+    {.expected_keys = 1, .false_positive_rate = 1e-9},
+    {.expected_keys = 1, .false_positive_rate = 1e-9, .mode = SLEET_DEDUP_EXACT},
+    {0},
+    {.key_clocks = true, .clock_key = SLEET_FIELDS("device")},
+};
+
 static void check_seed(uint64_t seed) {
     random_seed(seed);
     invent();
+    sleet_dedup_config dedup = variants[seed % (sizeof variants / sizeof *variants)];
+    dedup.key =
+        run.time_in_key ? SLEET_FIELDS("device", "ts", "value") : SLEET_FIELDS("device", "value");
+    dedup.window = run.window;
+    dedup.lateness = dedup.key_clocks ? run.lateness : 0;
+    run.key_clocks = dedup.key_clocks;
     size_t passing = 0;
     const bool by_device = random_below(2);
     const size_t unchecked = model();
     const sleet_harness_config config = {
-        .bolt = {SLEET_DEDUP(.key = run.time_in_key ? SLEET_FIELDS("device", "ts", "value")
-                                                    : SLEET_FIELDS("device", "value"),
-                             .window = run.window, .expected_keys = 1, .false_positive_rate = 1e-9,
-                             .mode = seed % 2 ? SLEET_DEDUP_EXACT : SLEET_DEDUP_BLOOM),
+        .bolt = {.type = &sleet_dedup_operator,
+                 .config = &dedup,
                  .inputs = SLEET_INPUTS(
                      {.from = "in0", .fields = by_device ? SLEET_FIELDS("device") : NULL})},
         .inputs = SLEET_HARNESS_INPUTS({.fields = SLEET_FIELDS("device", "ts", "value", "step"),

@@ -204,6 +204,28 @@ static void wrong_settings_are_refused(void) {
                    "event time");
 }
 
+static void wrong_key_clocks_are_refused(void) {
+    const struct {
+        sleet_dedup_config config;
+        const char *message;
+    } wrongs[] = {
+        {{.clock_key = device}, "need key_clocks"},
+        {{.lateness = 1}, "need key_clocks"},
+        {{.forget_after = 1}, "need key_clocks"},
+        {{.key_clocks = true, .lateness = -5}, "must not be negative"},
+        {{.key_clocks = true, .forget_after = -5}, "must not be negative"},
+        {{.key_clocks = true, .clock_key = SLEET_FIELDS("ts")}, "cannot have the time"},
+        {{.key_clocks = true, .clock_key = device, .key = SLEET_FIELDS("value")},
+         "a part of the key"},
+    };
+    for (size_t i = 0; i < sizeof wrongs / sizeof *wrongs; i++)
+        CHECK_CONTAINS(refusal(wrongs[i].config), wrongs[i].message);
+    CHECK_CONTAINS(
+        bolt_refusal(&(sleet_harness_config){.bolt = {SLEET_DEDUP(.key_clocks = true)},
+                                             .inputs = SLEET_HARNESS_INPUTS({.fields = reading})}),
+        "needs an input with a time");
+}
+
 static void a_checkpoint_of_other_settings_is_refused(void) {
     const sleet_harness_config job = job_of(&(const sleet_dedup_config){0}, &timed);
     sleet_harness *h;
@@ -212,6 +234,8 @@ static void a_checkpoint_of_other_settings_is_refused(void) {
     sleet_harness_free(h);
     CHECK_CONTAINS(refusal((sleet_dedup_config){.window = SLEET_SECONDS(5)}), "window");
     CHECK_CONTAINS(refusal((sleet_dedup_config){.mode = SLEET_DEDUP_EXACT}), "mode");
+    CHECK_CONTAINS(refusal((sleet_dedup_config){.false_positive_rate = 1e-6}), "hits");
+    CHECK_CONTAINS(refusal((sleet_dedup_config){.key_clocks = true}), "key_clocks");
 }
 
 int main(int argc, char **argv) {
@@ -227,6 +251,7 @@ int main(int argc, char **argv) {
         TEST(gauges_show_fill_and_rate),
         TEST(a_set_of_several_records_is_restored),
         TEST(wrong_settings_are_refused),
+        TEST(wrong_key_clocks_are_refused),
         TEST(a_checkpoint_of_other_settings_is_refused),
     };
     const int bloom_status = RUN_SUITE("dedup, Bloom", cases, argc, argv);
