@@ -46,6 +46,10 @@ static void free_plan(void *p) {
     plan_free(p);
 }
 
+static void free_builder(void *builder) {
+    sleet_builder_free(builder);
+}
+
 static const plan *planned(const sleet_topology *topology, int workers) {
     plan *p;
     CHECK_OK(plan_new(topology, &(sleet_options){.workers = workers}, &p, &test_error));
@@ -186,6 +190,59 @@ static void a_keyed_bolt_is_grouped_like_the_one_that_it_feeds(void) {
     CHECK_INT(plan_find(p, "out")->streams[STREAM_DEFAULT].time_field, 1);
 }
 
+static const sleet_fields *const device = SLEET_FIELDS("device");
+static const sleet_fields *const time_and_device = SLEET_FIELDS("ts", "device");
+
+/* A bolt with the key (ts, device), which feeds one with the key (device). */
+static const sleet_topology *before_a_join(const sleet_operator *type, int parallelism,
+                                           const sleet_fields *grouped_by) {
+    sleet_builder *builder;
+    CHECK_OK(sleet_builder_new(TOPOLOGY(SENSOR, KEYED("join", device, {.from = "sum"})), &builder));
+    test_defer(free_builder, builder);
+    CHECK_OK(sleet_builder_add(
+        builder,
+        &(sleet_component){.name = "sum",
+                           .type = type,
+                           .config = time_and_device,
+                           .parallelism = parallelism,
+                           .inputs = SLEET_INPUTS({.from = "sensor", .fields = grouped_by})}));
+    return sleet_builder_topology(builder);
+}
+
+static void a_tuple_bolts_key_hash_is_that_of_its_whole_key(void) {
+    static const sleet_operator saver = {.name = "saver",
+                                         .declare = declare_key,
+                                         .process = pass,
+                                         .save = nothing,
+                                         .restore = no_record};
+    static const sleet_operator column_saver = {.name = "columns",
+                                                .declare = declare_key,
+                                                .process_columns = sleet_emit_columns,
+                                                .save = nothing,
+                                                .restore = no_record};
+    const struct {
+        const sleet_operator *type;
+        int parallelism;
+        const sleet_fields *grouped_by;
+        size_t tasks, partition_fields, hashed_fields;
+    } cases[] = {
+        {&keyed, 0, NULL, 3, 1, 2},        {&saver, 0, NULL, 1, 1, 2},
+        {&saver, 0, device, 1, 1, 2},      {&saver, 1, device, 1, 1, 2},
+        {&saver, 2, NULL, 2, 2, 2},        {&saver, SLEET_PER_WORKER, NULL, 3, 2, 2},
+        {&column_saver, 0, NULL, 3, 1, 1}, {&column_saver, 2, device, 2, 1, 1},
+    };
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        const plan_node *sum = plan_find(
+            planned(before_a_join(cases[i].type, cases[i].parallelism, cases[i].grouped_by), 3),
+            "sum");
+        CHECK_INT(sum->task_count, cases[i].tasks);
+        CHECK_INT(sum->inputs->key_columns.count, cases[i].partition_fields);
+        CHECK_INT(sum->inputs->hashed_columns.count, cases[i].hashed_fields);
+    }
+    CHECK_CONTAINS(refusal(before_a_join(&saver, 2, device)),
+                   "several tasks cannot be grouped by \"device\"");
+}
+
 static void every_key_group_has_one_owner(void) {
     for (uint32_t tasks = 1; tasks <= PLAN_TASKS_MAX; tasks++)
         for (uint32_t group = 0; group < SLEET_KEY_GROUPS; group++) {
@@ -312,6 +369,7 @@ int main(int argc, char **argv) {
         TEST(acked_mode_refuses_state_and_names_the_cure),
         TEST(a_keyed_bolt_is_grouped_like_the_one_that_it_feeds),
         TEST(a_key_passes_through_bolts_that_keep_their_rows),
+        TEST(a_tuple_bolts_key_hash_is_that_of_its_whole_key),
         TEST(every_key_group_has_one_owner),
         TEST(the_fingerprint_tells_topologies_apart),
         TEST(the_builder_copies_what_a_loop_reuses),
