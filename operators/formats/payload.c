@@ -54,7 +54,7 @@ static sleet_status reject(sleet_record_reader *reader, const char *fault) {
 
 /* Midnight in a zone that is ahead of UTC still lies in 1969. */
 static bool is_in_1970(sleet_time time) {
-    return time >= -SLEET_HOURS(14) && time < SLEET_HOURS(365 * 24);
+    return time >= -SLEET_HOURS(14) && time < 365 * SLEET_HOURS(24);
 }
 
 static void restamp_if_unset(sleet_record_reader *reader) {

@@ -298,7 +298,7 @@ static sleet_status save_spout(sleet_context *ctx) {
     if (c->kind != INPUT_FILES && c->file && !c->config->descending)
         repeats_forget_before(&c->file->source.repeats,
                               sleet_time_sub(c->file->source.newest, LIVE_REPEATS_KEPT));
-    if (c->journal) sleet_journal_keep(c->journal, c->file->position.mark.place);
+    if (c->journal && c->file) sleet_journal_keep(c->journal, c->file->position.mark.place);
     for (size_t i = 0; i < spout->file_count; i++)
         if (spout->files[i].sniffed)
             SLEET_TRY(saved_write(ctx, &spout->files[i], c->records->column_count));

@@ -118,7 +118,7 @@ static void stamp(const kafka_intake *intake, const rd_kafka_message_t *message,
                   sleet_payload *payload) {
     sleet_time sent = payload->arrival;
     const bool is_known = read_timestamp(intake, message, payload->arrival, &sent);
-    payload->restamp = sleet_time_add(sent < SLEET_HOURS(365 * 24) ? payload->arrival : sent,
+    payload->restamp = sleet_time_add(sent < 365 * SLEET_HOURS(24) ? payload->arrival : sent,
                                       SLEET_MICROS(message->offset % 1000));
     payload->sent = sent;
     payload->stamp = is_known && intake->config->arrival_time;

@@ -227,8 +227,8 @@ static void check_seed(uint64_t seed) {
     const int slots = 1 + (int)random_below(4), slide = 1 + (int)random_below((uint64_t)slots);
     const size_t history = seed % 2 ? SLOTS : 2;
     remove_tree(scratch_path("state"));
-    sleet_harness *h = start((sleet_window_config){.size = SLEET_SECONDS(slots * SLOT_SECONDS),
-                                                   .slide = SLEET_SECONDS(slide * SLOT_SECONDS),
+    sleet_harness *h = start((sleet_window_config){.size = slots * SLEET_SECONDS(SLOT_SECONDS),
+                                                   .slide = slide * SLEET_SECONDS(SLOT_SECONDS),
                                                    .history = history});
     bolt_run_with_crashes(h, STEPS, 1, 3, feed);
 
@@ -253,6 +253,27 @@ static void check_seed(uint64_t seed) {
 
 static void the_last_row_of_each_window_is_whole_through_crashes(void) {
     for (uint64_t seed = 1; seed <= 16; seed++) check_seed(seed);
+}
+
+/* Such a Window saves the records of layout 1. */
+static void a_checkpoint_without_a_history_resumes_with_one(void) {
+    sleet_harness_input stated = live;
+    stated.lateness = SLEET_NO_TIME;
+    sleet_harness *h = start_on(stated, (sleet_window_config){.slide = SLEET_SECONDS(30)});
+    push(h, "a", -100, 1);
+    push(h, "a", -50, 2);
+    push(h, "a", -20, 4);
+    CHECK_TEXT(rows(h), "a@-150:1,1 a@-120:1,1 a@-90:1,2 ");
+    CHECK_OK(sleet_harness_checkpoint(h, &test_error));
+    CHECK_EXIT(RUN("mv", scratch_path("state"), scratch_path("old")), 0);
+    CHECK_EXIT(RUN("cp", "-r", scratch_path("old"), scratch_path("state")), 0);
+
+    h = start((sleet_window_config){.slide = SLEET_SECONDS(30)});
+    push(h, "a", -55, 8);
+    push(h, "a", -10, 16);
+    bolt_let_pass(h, 70);
+    CHECK_TEXT(rows(h), "a@-60:3,22 a@-30:2,20 ");
+    CHECK_INT(sleet_harness_count(h, "late"), 1);
 }
 
 /* tests/fixtures/window-2/README.md says what this checkpoint holds. */
@@ -281,6 +302,7 @@ int main(int argc, char **argv) {
         TEST(a_fast_clock_does_not_hurry_the_idle_clock),
         TEST(silence_does_not_cancel_a_stated_lateness),
         TEST(the_last_row_of_each_window_is_whole_through_crashes),
+        TEST(a_checkpoint_without_a_history_resumes_with_one),
         TEST(a_checkpoint_of_layout_2_resumes),
     };
     return RUN_SUITE("window_live", cases, argc, argv);

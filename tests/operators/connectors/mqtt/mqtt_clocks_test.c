@@ -5,7 +5,6 @@
 
 #include <signal.h>
 #include <sleet/mqtt.h>
-#include <sleet/text.h>
 #include <sleet/time_join.h>
 #include <stdio.h>
 #include <time.h>
@@ -55,7 +54,8 @@ static process *start_ingest(const char *clock, const char *out, const char *con
         .env = ARGS(scratch_printf("LD_PRELOAD=%s", FAKETIME_PRELOAD),
                     scratch_printf("FAKETIME_TIMESTAMP_FILE=%s", scratch_path("clock")),
                     "FAKETIME_NO_CACHE=1", "FAKETIME_DONT_FAKE_MONOTONIC=1",
-                    "FAKETIME_FORCE_MONOTONIC_FIX=0", "NO_FAKE_STAT=1", "TZ=UTC")});
+                    "FAKETIME_FORCE_MONOTONIC_FIX=0", "NO_FAKE_STAT=1", "TZ=UTC",
+                    "ASAN_OPTIONS=verify_asan_link_order=0")});
 }
 
 static void stop(process *job) {
