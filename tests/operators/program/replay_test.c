@@ -133,6 +133,17 @@ static void lines_of_files_are_read_again(void) {
                                        "a,2023-11-14T22:13:21Z,2.5,\nb,2023-11-14T22:13:22Z,,3\n");
 }
 
+static void a_replay_leaves_the_socket_to_the_live_job(void) {
+    start_broker(); /* it holds the port, as the live job would */
+    scratch_file("r.jsonl", "{\"reason\":\"malformed\",\"component\":\"read "
+                            "t\",\"source\":\"tcp\",\"text\":\"[\\\"a\\\",1700000000,1]\"}\n");
+    CHECK_EXIT(ingest(scratch_printf(
+                   "--format json --series t=zmq+tcp://127.0.0.1:%d --out out.csv --replay r.jsonl",
+                   broker.port)),
+               0);
+    CHECK_TEXT(contents("out.csv"), HEADER ROW(a, 0, 1));
+}
+
 #define TUPLE(reason, component, source) \
     "{\"reason\":\"" reason "\",\"component\":\"" component "\",\"source\":\"" source \
     "\",\"text\":\"{\\\"device\\\":\\\"\\u00e4\\ud83d\\ude00\\\",\\\"ts\\\":\\\"2023-11-14T22:13:" \
@@ -178,6 +189,7 @@ int main(int argc, char **argv) {
         TEST(the_job_keeps_the_rows_that_were_replayed_while_it_was_stopped),
         TEST(a_tuple_goes_to_the_bolt_that_set_it_aside_alone),
         TEST(lines_of_files_are_read_again),
+        TEST(a_replay_leaves_the_socket_to_the_live_job),
         TEST(duplicates_and_overwritten_readings_stay_out),
         TEST(a_wrong_file_is_refused_before_any_row),
     };

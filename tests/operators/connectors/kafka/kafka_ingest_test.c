@@ -41,6 +41,21 @@ static void a_file_goes_to_a_topic_and_comes_back(void) {
     CHECK_CONTAINS(process_err(job), "first: t[0]@");
 }
 
+static void a_reject_is_kept_by_default_and_replayed_with_its_key(void) {
+    const mock *kafka = mock_start(1);
+    mock_send(kafka, "t", 0, "p3|{\"ts\":20,\"level\":4}\np4|{\"ts\":21,\"value\":5}\n");
+    const char *call = scratch_printf(
+        "--time-unit s --idle-after 100ms --out out.csv --out-time s --kafka-key --series b=%s",
+        kafka->url);
+    process *job = ingest_start(call, NULL);
+    WAIT_UNTIL(rows_in_file(job) == 1, PATIENCE);
+    stop(job);
+    CHECK_EXIT(
+        RUN("sh", "-c", "cd \"$0\" && cp state-home/sleet/*/rejects.jsonl .", scratch_path("")), 0);
+    CHECK_EXIT(ingest(scratch_printf("%s --value level --strict --replay rejects.jsonl", call)), 0);
+    CHECK_TEXT(contents("out.csv"), "device,ts,b\np4,21,5\np3,20,4\n");
+}
+
 static void settings_reach_both_ends_and_secrets_stay_in_their_file(void) {
     const mock *kafka = mock_start(1);
     scratch_file("a.csv", "device,ts,value\np1,10,1\n");
@@ -227,6 +242,7 @@ static void a_topic_gets_every_row_at_least_once_through_kills(void) {
 int main(int argc, char **argv) {
     static const test_case cases[] = {
         TEST(a_file_goes_to_a_topic_and_comes_back),
+        TEST(a_reject_is_kept_by_default_and_replayed_with_its_key),
         TEST(settings_reach_both_ends_and_secrets_stay_in_their_file),
         TEST(settings_in_the_wrong_place_are_refused),
         TEST(expired_offsets_fail_the_run_until_they_are_skipped),
