@@ -295,7 +295,7 @@ static sleet_status save_spout(sleet_context *ctx) {
     cursor *c = spout->cursor;
     cursor_note(c);
     if (spout->whole) whole_note(spout->whole);
-    if (c->kind != INPUT_FILES && c->file && !c->config->descending)
+    if (c->kind != INPUT_FILES && !c->config->descending)
         repeats_forget_before(&c->file->source.repeats,
                               sleet_time_sub(c->file->source.newest, LIVE_REPEATS_KEPT));
     if (c->journal && c->file) sleet_journal_keep(c->journal, c->file->position.mark.place);

@@ -214,10 +214,10 @@ static void test_a_sort_does_not_resume_under_a_stated_lateness(void) {
     random_seed(6);
     write_input(SHUFFLED, ROWS, 1);
     const sleet_component *spout = SORTED_SPOUT;
-    crash_after(spout, ROWS / 3);
-    CHECK_CONTAINS(reading_failure(reading_new(SPOUT(ALL_FILES, .lateness = SLEET_SECONDS(1)),
-                                               scratch_path("state"))),
-                   "0.csv was being sorted");
+    reading *r = crash_after(spout, ROWS / 3);
+    const sleet_component *stated = SPOUT(ALL_FILES, .lateness = SLEET_SECONDS(1));
+    r->components[0].config = stated->config;
+    CHECK_CONTAINS(reading_failure(r), "0.csv was being sorted");
 }
 
 static void test_a_file_that_changed_during_a_sort_is_refused(void) {
