@@ -135,15 +135,16 @@ static sleet_status restore_series(const dedup_restorer *restorer, uint32_t grou
 }
 
 /* An exact set of layout 1. A time in its keys counts from the start of the set's slice. */
-static sleet_status take_whole_keys(const dedup_restorer *restorer, sleet_batch *batch) {
+static sleet_status take_whole_keys(const dedup_restorer *restorer, const sleet_origin *origin,
+                                    sleet_batch *batch) {
     const dedup_settings *settings = restorer->history->settings;
-    const sleet_schema *schema = sleet_input_schema(restorer->ctx, 0);
+    const sleet_schema *schema = origin->schema;
     const uint64_t start = (uint64_t)restorer->slice * (uint64_t)restorer->filters->slice_length;
     sleet_str bytes = {restorer->whole_keys.data, restorer->whole_keys.size};
     for (int64_t left = restorer->keys; left;) {
         sleet_time times[SLEET_BATCH_ROWS_MAX];
         SLEET_TRY(sleet_batch_start(batch, schema->fields->count, SLEET_BATCH_ROWS));
-        batch->origin = &(const sleet_origin){.schema = schema};
+        batch->origin = origin;
         for (; left && !sleet_batch_is_full(batch); left--, batch->count++) {
             times[batch->count] = (sleet_time)start;
             for (size_t i = 0; i < settings->key->count; i++) {
@@ -165,8 +166,9 @@ static sleet_status take_whole_keys(const dedup_restorer *restorer, sleet_batch 
 }
 
 static sleet_status restore_whole_keys(dedup_restorer *restorer) {
+    const sleet_origin origin = {.schema = sleet_input_schema(restorer->ctx, 0)};
     sleet_batch batch = {0};
-    const sleet_status status = take_whole_keys(restorer, &batch);
+    const sleet_status status = take_whole_keys(restorer, &origin, &batch);
     sleet_batch_release(&batch);
     restorer->whole_keys.size = 0;
     return status;

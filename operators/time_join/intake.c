@@ -239,8 +239,8 @@ static inline bool misses_its_row(const join_task *join, const join_key *key, sl
 JOIN_FOR_EACH_WIDTH void prefetch_back(const join_key *key, size_t input, size_t width) {
     const join_run *run = &key->runs[input];
     const uintptr_t end = (uintptr_t)run->entries + run->end * join_entry_size(width);
-    __builtin_prefetch((const void *)(end - 3 * join_entry_size(width)));
-    __builtin_prefetch((const void *)(end + join_entry_size(width) - 1));
+    join_prefetch(end - 3 * join_entry_size(width));
+    join_prefetch(end + join_entry_size(width) - 1);
 }
 
 /* On a key's clock a reading is late only against what its own input has sent for the key, so the

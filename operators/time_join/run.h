@@ -43,6 +43,11 @@ static inline bool join_run_is_empty(const join_run *run) {
     return run->first == run->end;
 }
 
+/* The address is a number, since it may lie outside the run's entries, or the run have none. */
+__attribute__((always_inline)) static inline void join_prefetch(uintptr_t address) {
+    __builtin_prefetch((const void *)address); /* NOLINT(performance-no-int-to-ptr) */
+}
+
 /* Makes room for an entry at the end. The entries may move, and `first` change. */
 sleet_status join_run_make_room(sleet_keyed *keyed, join_run *run, size_t width);
 

@@ -114,8 +114,8 @@ static void prefetch_fronts(const join_task *join, const join_key *key) {
         const join_run *run = &key->runs[i];
         const size_t size = join_entry_size(join->plan.inputs[i].column_count);
         const uintptr_t front = (uintptr_t)run->entries + run->first * size;
-        __builtin_prefetch((const void *)front);
-        __builtin_prefetch((const void *)(front + size + sizeof(sleet_time) - 1));
+        join_prefetch(front);
+        join_prefetch(front + size + sizeof(sleet_time) - 1);
     }
 }
 

@@ -117,7 +117,7 @@ static void strings_around_the_limit_differ_in_every_byte(void) {
 
 static void times_differ_to_the_nanosecond_in_any_window(void) {
     static const sleet_duration windows[] = {
-        1, 999999, 1000000, 1000001, SLEET_SECONDS(60), SLEET_HOURS(24 * 365), SLEET_FOREVER};
+        1, 999999, 1000000, 1000001, SLEET_SECONDS(60), SLEET_HOURS(8760), SLEET_FOREVER};
     for (size_t i = 0; i < sizeof windows / sizeof *windows; i++) {
         const uint64_t window = (uint64_t)windows[i], milli = SLEET_MILLIS(1),
                        last = window / milli;
