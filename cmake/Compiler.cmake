@@ -24,6 +24,13 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 cmake_path(SET CMAKE_LIBRARY_OUTPUT_DIRECTORY NORMALIZE ${PROJECT_BINARY_DIR}/bin/${SLEET_BIN_TO_LIB})
 cmake_path(SET SLEET_BUILD_INCLUDE NORMALIZE ${PROJECT_BINARY_DIR}/bin/${SLEET_BIN_TO_INCLUDE})
 
+# One search path serves the build tree and an install. CMake would pad a path that it must rewrite
+# with an empty entry, which makes the loader look in the working directory.
+function(sleet_find_libraries_at target path)
+  set_target_properties(${target} PROPERTIES INSTALL_RPATH ${path} BUILD_WITH_INSTALL_RPATH ON
+                                             INSTALL_RPATH_USE_LINK_PATH ON)
+endfunction()
+
 # Programs link shared libraries, which hide the internal names. The test suites need those names, so
 # they link static ones. Libraries.cmake makes the shared ones from the same objects.
 if(PROJECT_IS_TOP_LEVEL)

@@ -47,9 +47,8 @@ foreach(library IN LISTS SLEET_LIBRARIES)
   endif()
   list(APPEND SLEET_SHARED_TARGETS ${shared})
 
-  set_target_properties(${shared} PROPERTIES
-    VERSION ${PROJECT_VERSION} SOVERSION ${SLEET_SOVERSION}
-    INSTALL_RPATH $ORIGIN BUILD_RPATH_USE_ORIGIN ON)
+  set_target_properties(${shared} PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${SLEET_SOVERSION})
+  sleet_find_libraries_at(${shared} $ORIGIN)
   if(NOT SLEET_SANITIZE AND NOT SLEET_FUZZ)
     target_link_options(${shared} PRIVATE LINKER:--no-undefined)
   endif()

@@ -1,6 +1,6 @@
 add_executable(sleet-ingest main.c account.c arguments.c check.c connectors.c flags.c)
 target_link_libraries(sleet-ingest PRIVATE ${SLEET_SHARED_CORE} m)
-set_target_properties(sleet-ingest PROPERTIES INSTALL_RPATH $ORIGIN/${SLEET_BIN_TO_LIB})
+sleet_find_libraries_at(sleet-ingest $ORIGIN/${SLEET_BIN_TO_LIB})
 
 # It links no connector, and loads each when a job needs it. So it knows the configs of them all,
 # even of those that this build leaves out.

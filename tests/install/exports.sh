@@ -10,4 +10,7 @@ for library in "$@"; do
     nm -D --defined-only --format=just-symbols "$library" | sed '/^__odr_asan/d' | sort |
         diff -U0 --label "$list" --label "$library" "$work/released" - ||
         fail "a released name (-) must stay; a new one (+) is for ever: hide it, or add it to $list"
+    if readelf -d "$library" | grep -E 'PATH.*(\[:|::|:\])'; then
+        fail "$library looks for libraries in the working directory"
+    fi
 done

@@ -18,6 +18,6 @@ target_link_libraries(sleet_command PRIVATE ${SLEET_SHARED_CORE} PkgConfig::ZMQ)
 target_include_directories(sleet_command PRIVATE ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_BINARY_DIR})
 target_compile_definitions(sleet_command PRIVATE LINK_FLAGS="${link_flags}"
   BIN_TO_LIB="${SLEET_BIN_TO_LIB}" BIN_TO_INCLUDE="${SLEET_BIN_TO_INCLUDE}")
-set_target_properties(sleet_command PROPERTIES OUTPUT_NAME sleet
-                                               INSTALL_RPATH $ORIGIN/${SLEET_BIN_TO_LIB})
+set_target_properties(sleet_command PROPERTIES OUTPUT_NAME sleet)
+sleet_find_libraries_at(sleet_command $ORIGIN/${SLEET_BIN_TO_LIB})
 add_dependencies(sleet_command ${SLEET_SHARED_TARGETS})
