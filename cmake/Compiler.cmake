@@ -41,7 +41,9 @@ endif()
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 add_compile_options(-fno-semantic-interposition)
 
-add_compile_definitions(_GNU_SOURCE _FILE_OFFSET_BITS=64)
+# On a 32-bit system these allow files over 2 GiB and dates past 2038. Its libraries may have the
+# short off_t and time_t all the same, so neither type is ever passed to one other than libc.
+add_compile_definitions(_GNU_SOURCE _FILE_OFFSET_BITS=64 _TIME_BITS=64)
 add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wvla
                     "$<$<COMPILE_LANGUAGE:C>:-Wstrict-prototypes;-Wmissing-prototypes>")
 

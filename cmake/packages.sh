@@ -4,12 +4,13 @@
 #   test   the servers and tools that the tests start, and Nomad where there is micromamba
 #   ci     the checkers that .ci/run calls
 # Apart from those:
-#   cross  the aarch64 compiler and emulator, with the build packages
+#   cross  the Arm compilers and emulator, with the build packages
 set -eu
 
+# Where releases of Debian and Ubuntu differ, "|" joins the names, and any one of them will do.
 build="
     gcc g++ libc6-dev make cmake ninja-build pkgconf
-    libzmq3-dev libmsgpack-dev libxxhash-dev
+    libzmq3-dev libmsgpack-c-dev|libmsgpack-dev libxxhash-dev
     libsqlite3-dev libyajl-dev sqlite3
     libpq-dev libhiredis-dev libmosquitto-dev librdkafka-dev libcurl4-openssl-dev
     dpkg-dev file
@@ -22,10 +23,12 @@ test="
     git
     iproute2 util-linux
     python3 python3-zmq python3-msgpack
-    bsdutils chromium curl graphviz prometheus
+    bsdutils chromium|chromium-browser curl graphviz prometheus
 "
 cross="
-    gcc-aarch64-linux-gnu g++-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user locales
+    gcc-aarch64-linux-gnu g++-aarch64-linux-gnu libc6-dev-arm64-cross
+    gcc-arm-linux-gnueabihf g++-arm-linux-gnueabihf libc6-dev-armhf-cross
+    qemu-user locales
 "
 ci="
     clang-format clang-tidy shellcheck pyflakes3
@@ -59,8 +62,9 @@ fi
 
 missing=
 for package in $wanted; do
-    dpkg-query -W -f '${db:Status-Status}\n' "$package" 2>/dev/null | grep -qx installed ||
-        missing="$missing $package"
+    # shellcheck disable=SC2046 # Each of its names is an argument.
+    dpkg-query -W -f '${db:Status-Status}\n' $(echo "$package" | tr '|' ' ') 2>/dev/null |
+        grep -qx installed || missing="$missing $package"
 done
 [ -n "$missing" ] || exit 0
 
@@ -79,7 +83,7 @@ if [ ! -e $policy ]; then
     printf '#!/bin/sh\nexit 101\n' | $as_root install -m 755 /dev/stdin $policy
 fi
 # shellcheck disable=SC2086 # Each package is an argument.
-$as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends $missing >&2
+$as_root env DEBIAN_FRONTEND=noninteractive apt-get satisfy -qq --no-install-recommends $missing >&2
 for package in $missing; do
     if [ -e "/lib/systemd/system/$package.service" ] && command -v systemctl >/dev/null; then
         $as_root systemctl --quiet disable "$package.service" >&2

@@ -1,5 +1,7 @@
 #include <sleet/pool.h>
 
+#include "runtime/clock.h"
+
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -95,7 +97,7 @@ static sleet_status persist(sleet_pool *pool, sleet_pool_call *call) {
 
 /* With the lock held. Returns whether `at` has come. */
 static bool await_submit_until(sleet_pool *pool, sleet_time at) {
-    const struct timespec limit = {at / SLEET_SECONDS(1), at % SLEET_SECONDS(1)};
+    const struct timespec limit = timespec_of(at);
     return pthread_cond_clockwait(&pool->submitted, &pool->lock, CLOCK_MONOTONIC, &limit) != 0;
 }
 

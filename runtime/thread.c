@@ -37,11 +37,10 @@ sleet_status sleet_deadline_wait(const sleet_deadline *deadline, int fd,
     struct pollfd watched[] = {{.fd = fd, .events = readiness == SLEET_READABLE ? POLLIN : POLLOUT},
                                {.fd = deadline->cancel_fd, .events = POLLIN}};
     for (;;) {
-        sleet_duration left = sleet_time_sub(deadline->at, now());
+        const sleet_duration left = sleet_time_sub(deadline->at, now());
         if (left <= 0) return SLEET_ERR_TIMEOUT;
-        if (left > SLEET_HOURS(1)) left = SLEET_HOURS(1); /* fits a 32-bit time_t */
 
-        const struct timespec limit = {left / SLEET_SECONDS(1), left % SLEET_SECONDS(1)};
+        const struct timespec limit = timespec_of(left);
         if (ppoll(watched, 2, &limit, NULL) < 0 && errno != EINTR) return SLEET_ERR_IO;
         if (watched[1].revents) return SLEET_ERR_TIMEOUT;
         if (watched[0].revents) return SLEET_OK;

@@ -1,5 +1,7 @@
 #include "runtime/waker.h"
 
+#include "runtime/clock.h"
+
 #include <errno.h>
 #include <poll.h>
 #include <sys/epoll.h>
@@ -55,6 +57,6 @@ void waker_collect(waker *w) {
 void wait_for_any(const int *fds, size_t count, sleet_duration timeout) {
     struct pollfd polled[WAIT_FDS_MAX];
     for (size_t i = 0; i < count; i++) polled[i] = (struct pollfd){.fd = fds[i], .events = POLLIN};
-    const struct timespec limit = {timeout / SLEET_SECONDS(1), timeout % SLEET_SECONDS(1)};
+    const struct timespec limit = timespec_of(timeout);
     ppoll(polled, count, timeout == SLEET_FOREVER ? NULL : &limit, NULL);
 }

@@ -107,7 +107,8 @@ static size_t rows_that_fit(const sleet_batch *to, const sleet_batch *from, cons
         const sleet_column cells = sleet_batch_column(from, column);
         if (!has_text(from, cells)) continue;
         for (size_t i = 0; i < count; i++)
-            sizes[i] += cells.types[rows[i]] >= SLEET_STRING ? cells.words[rows[i]] >> 32 : 0;
+            sizes[i] +=
+                cells.types[rows[i]] >= SLEET_STRING ? (size_t)(cells.words[rows[i]] >> 32) : 0;
     }
     size_t fit = 0, bytes = 0;
     while (fit < count && to->text.size + bytes < SLEET_BATCH_TEXT) bytes += sizes[fit++];

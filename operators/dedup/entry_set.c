@@ -70,7 +70,7 @@ static set_bucket *bucket_at(const entry_set *set, size_t index) {
 
 /* The product draws on all bits of the hash, so a bucket's entries still differ in all of them. */
 static set_bucket *bucket_for(const entry_set *set, uint64_t hash) {
-    return bucket_at(set, hash * UINT64_C(0x9e3779b97f4a7c15) >> 32 & set->mask);
+    return bucket_at(set, (uint32_t)(hash * UINT64_C(0x9e3779b97f4a7c15) >> 32) & set->mask);
 }
 
 static bool chunk_holds(const set_chunk *chunk, dedup_entry entry) {
@@ -130,7 +130,7 @@ __attribute__((noinline)) static sleet_status make_room(set_store *store, set_bu
 static inline sleet_status bucket_append(set_store *store, set_bucket *bucket, dedup_entry entry) {
     set_chunk *chunk = &line_at(store, bucket->chunk)->chunk;
     if (entry_size(entry) > chunk->width ||
-        (chunk->count + 1U) * chunk->width > sizeof chunk->entries) {
+        ((size_t)chunk->count + 1) * chunk->width > sizeof chunk->entries) {
         SLEET_TRY(make_room(store, bucket, entry_size(entry)));
         chunk = &line_at(store, bucket->chunk)->chunk;
     }
@@ -159,7 +159,7 @@ const set_chunk *entry_set_next_chunk(const set_store *store, const entry_set *s
                                       set_cursor *cursor) {
     while (!cursor->next_chunk) {
         if (cursor->next_bucket > set->mask) return NULL;
-        cursor->next_chunk = bucket_at(set, cursor->next_bucket++)->chunk;
+        cursor->next_chunk = bucket_at(set, (size_t)cursor->next_bucket++)->chunk;
     }
     const set_chunk *chunk = &line_at(store, cursor->next_chunk)->chunk;
     cursor->next_chunk = chunk->older;

@@ -36,7 +36,7 @@ enum { CELL_SHORT_MAX = 9 };
 /* Up to eight characters besides a minus sign. Nine bytes can be read after the text. */
 static inline bool cell_parse_short(sleet_str text, const quick_numbers *quick, sleet_value *out) {
     const uint64_t negative = text.data[0] == '-';
-    text = str_after(text, negative);
+    text = str_after(text, (size_t)negative);
     if (text.size < 1 || text.size > 8 || !is_digit(text.data[0])) return false;
     digit_word word = digits_load(text.data, text.size);
     if (!digits_strays(word)) {

@@ -120,7 +120,7 @@ sleet_status join_save(sleet_context *ctx) {
 /* Restoring. Each of these returns SLEET_ERR_STATE for a record that does not fit. */
 
 typedef struct saved_record {
-    uint64_t index;
+    size_t index;
     sleet_time time;
     sleet_values rest;
 } saved_record;
@@ -203,12 +203,13 @@ static sleet_status restore_lead(const join_task *join, join_key *key, const sav
 }
 
 static sleet_status restore_record(join_task *join, sleet_values record) {
-    uint64_t kind;
+    uint64_t kind, index;
     saved_record saved;
     if (record.count < HEAD || sleet_get_u64(&record.items[0], &kind) != SLEET_OK ||
-        sleet_get_u64(&record.items[1], &saved.index) != SLEET_OK ||
+        sleet_get_u64(&record.items[1], &index) != SLEET_OK || index > UINT32_MAX ||
         sleet_get_i64(&record.items[2], &saved.time) != SLEET_OK || kind > LATEST)
         return SLEET_ERR_STATE;
+    saved.index = (size_t)index;
     if (kind == CLOSED) {
         join->closed = join_later(join->closed, saved.time);
         return SLEET_OK;

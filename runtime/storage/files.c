@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -47,6 +48,10 @@ sleet_status folder_make(const char *path, sleet_error *err) {
 static bool map_open_file(int fd, sleet_str *out) {
     struct stat about;
     if (fstat(fd, &about) != 0) return false;
+    if (about.st_size > PTRDIFF_MAX) {
+        errno = EFBIG;
+        return false;
+    }
     const size_t size = (size_t)about.st_size;
     const char *data = size ? mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0) : "";
     if (data == MAP_FAILED) return false;

@@ -65,10 +65,12 @@ static sleet_status append_part(sleet_buffer *to, const sleet_value *part) {
 
 sleet_status batch_frame_read(const sleet_value body[BATCH_BODY_SIZE], const sleet_origin *origin,
                               message *m) {
-    const uint64_t count = body[BATCH_COUNT].u64;
+    if (!body[BATCH_COUNT].u64 || body[BATCH_COUNT].u64 > SLEET_BATCH_ROWS_MAX ||
+        body[BATCH_PRICE].u64 > UINT32_MAX)
+        return SLEET_ERR_MALFORMED;
+    const size_t count = (size_t)body[BATCH_COUNT].u64;
     const sleet_value *cells = &body[BATCH_CELLS];
     sleet_batch *batch = &m->batch;
-    if (!count || count > SLEET_BATCH_ROWS_MAX) return SLEET_ERR_MALFORMED;
     SLEET_TRY(sleet_batch_start(batch, cells->size ? origin->schema->fields->count : 0, count));
     if (count > batch->capacity || (cells->size && cells->size != cell_bytes(batch)))
         return SLEET_ERR_MALFORMED;
@@ -79,7 +81,7 @@ sleet_status batch_frame_read(const sleet_value body[BATCH_BODY_SIZE], const sle
     SLEET_TRY(append_part(&batch->text, &body[BATCH_TEXT]));
     SLEET_TRY(append_part(&m->anchors, &body[BATCH_ANCHORS]));
     SLEET_TRY(append_part(&m->anchor_ends, &body[BATCH_ANCHOR_ENDS]));
-    m->price = body[BATCH_PRICE].u64;
+    m->price = (size_t)body[BATCH_PRICE].u64;
     m->watermark = body[BATCH_WATERMARK].i64;
     m->origin = *origin;
     m->origin.created = body[BATCH_CREATED].i64;

@@ -115,7 +115,7 @@ static void a_batch_survives_its_frame(void) {
     message_pool pool = {0};
     for (uint64_t seed = 1; seed <= 40; seed++) {
         random_seed(seed);
-        const sleet_fields fields = {(const char *[]){"a", "b", "c", "d"}, seed % 5};
+        const sleet_fields fields = {(const char *[]){"a", "b", "c", "d"}, (size_t)(seed % 5)};
         const sleet_origin origin = {
             .schema = &(sleet_schema){
                 .component = "c", .stream = "s", .fields = &fields, .time_field = SLEET_NO_FIELD}};

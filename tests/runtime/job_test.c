@@ -99,9 +99,10 @@ static void a_task_that_fails_to_open_is_closed(void) {
 
 static sleet_status set_aside(sleet_context *ctx, const sleet_tuple *in) {
     if (in->values[0].i64)
-        return sleet_set_aside(
-            ctx,
-            &(sleet_reject){SLEET_LATE, "too old", in->origin->schema, in->values, NULL, 0, {0}});
+        return sleet_set_aside(ctx, &(sleet_reject){.reason = SLEET_LATE,
+                                                    .detail = "too old",
+                                                    .schema = in->origin->schema,
+                                                    .values = in->values});
     return sleet_set_aside(ctx, &(sleet_reject){.reason = SLEET_MALFORMED,
                                                 .detail = "no time",
                                                 .source = "a.csv",

@@ -34,7 +34,7 @@ static sleet_status file_save(sleet_context *ctx) {
 
 static sleet_status file_restore(sleet_context *ctx, uint32_t key_group, sleet_values record) {
     (void)key_group;
-    ((sink *)sleet_state(ctx))->saved_size = record.items->u64;
+    ((sink *)sleet_state(ctx))->saved_size = (size_t)record.items->u64;
     return SLEET_OK;
 }
 

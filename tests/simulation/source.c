@@ -50,7 +50,7 @@ static sleet_status emit_reading(sleet_context *ctx, size_t index) {
     const uint64_t id = index * PARTITION_LENGTH_MAX + position + 1,
                    bits = scramble(config->seed, id);
     const sleet_time time = position + (sleet_time)(bits % DISORDER);
-    const size_t padded = (bits >> 8) % 4 ? 0 : (bits >> 16) % (config->padding_max + 1);
+    const size_t padded = (bits >> 8) % 4 ? 0 : (size_t)((bits >> 16) % (config->padding_max + 1));
     return sleet_emit_with(
         ctx,
         SLEET_VALUES(sleet_u64((bits >> 32) % KEYS), sleet_timestamp(time), sleet_u64(bits),
@@ -95,7 +95,7 @@ static sleet_status source_ack(sleet_context *ctx, uint64_t id) {
 
 static sleet_status source_fail(sleet_context *ctx, uint64_t id) {
     source *s = sleet_state(ctx);
-    const size_t index = (id - 1) / PARTITION_LENGTH_MAX;
+    const size_t index = (size_t)((id - 1) / PARTITION_LENGTH_MAX);
     const uint32_t position = (uint32_t)((id - 1) % PARTITION_LENGTH_MAX);
     s->out[index][position] = false;
     if (position < s->partitions[index].position) s->partitions[index].position = position;

@@ -94,8 +94,9 @@ uint64_t random_next(void) {
     return bits ^ (bits >> 31);
 }
 
-uint64_t random_below(uint64_t bound) {
-    return random_next() % bound;
+size_t random_below(uint64_t bound) {
+    if (bound > UINT32_MAX) abort();
+    return (size_t)(random_next() % bound);
 }
 
 /* The jobs of a test keep their default state folders in its scratch folder. */

@@ -51,6 +51,6 @@ void check_status(const char *file, int line, const char *call, sleet_status act
 /* A test that fails after random_seed prints the seed. */
 void random_seed(uint64_t seed);
 uint64_t random_next(void);
-uint64_t random_below(uint64_t bound);
+size_t random_below(uint64_t bound); /* at most UINT32_MAX, so that every system draws alike */
 
 #endif

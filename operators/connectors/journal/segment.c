@@ -30,7 +30,9 @@ typedef struct batch_header {
 _Static_assert(sizeof(file_header) == 16 && sizeof(batch_header) == 32, "no padding is stored");
 
 static file_header current_file_header(void) {
-    return (file_header){"sleetjournal", htole32(FORMAT_VERSION)};
+    file_header header = {.version = htole32(FORMAT_VERSION)};
+    memcpy(header.magic, "sleetjournal", sizeof header.magic);
+    return header;
 }
 
 static uint64_t checksum(const void *data, size_t size) {

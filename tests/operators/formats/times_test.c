@@ -197,7 +197,7 @@ static void test_zones_agree_with_libc_from_1900_to_2200(void) {
         setenv("TZ", names[i], 1);
         tzset();
         for (int round = 0; round < 20000; round++) {
-            const time_t when = (time_t)random_below(UINT64_C(9467000000)) - 2208988800;
+            const time_t when = (time_t)(random_next() % UINT64_C(9467000000)) - 2208988800;
             struct tm local;
             char text[40];
             strftime(text, sizeof text, "%F %T", localtime_r(&when, &local));

@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 #include <sys/resource.h>
+#include <utime.h>
 
 static void test_a_tuple_is_late_only_behind_its_files_watermark(void) {
     const char *path = scratch_file("a.csv", "ts\n20\n15\n14\n21\n15\n");
@@ -31,6 +32,14 @@ static void test_files_with_their_own_dialects_are_read_oldest_first(void) {
     scratch_file("d.csv", "ts,value\n");
     const reading *r = READ(.path = scratch_path("?.csv"), .time = "ts", .lateness = SLEET_NO_TIME);
     CHECK_TEXT(r->rows.data, "30 1.5\n10 2.5\n12 3\n11 4 late 1\n31 2\n");
+}
+
+/* With a 32-bit time_t, stat fails on such a file. */
+static void test_a_file_from_after_2038_is_read(void) {
+    const char *path = scratch_file("a.csv", "ts\n2040-01-01T00:00:00Z\n");
+    CHECK_INT(utime(path, &(const struct utimbuf){.modtime = 2208988800}), 0);
+    CHECK_TEXT(READ(.path = path, .time = "ts", .max_future = SLEET_FOREVER)->rows.data,
+               "2208988800\n");
 }
 
 static void test_files_without_a_time_are_read_one_after_another(void) {
@@ -111,6 +120,7 @@ int main(int argc, char **argv) {
         TEST(test_a_tuple_is_late_only_behind_its_files_watermark),
         TEST(test_a_descending_file_has_a_mirrored_watermark),
         TEST(test_files_with_their_own_dialects_are_read_oldest_first),
+        TEST(test_a_file_from_after_2038_is_read),
         TEST(test_files_without_a_time_are_read_one_after_another),
         TEST(test_more_files_than_descriptors_advance_together),
         TEST(test_tasks_divide_the_files),
