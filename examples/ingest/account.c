@@ -215,7 +215,7 @@ int account_close(const arguments *args, const sleet_report *report) {
     if (!args->rejects &&
         counts.late + counts.malformed + counts.overwritten + counts.unmatched + counts.failed_rows)
         fputs(sleet_report_counter(report, "rejects", "received")
-                  ? "They are in rejects.jsonl in the state folder, which --replay reads again.\n"
+                  ? "All that is set aside is in the state folder's rejects.jsonl, for --replay.\n"
                   : "--rejects FILE.jsonl lists all that is set aside.\n",
               stderr);
     if (!counts.finished)

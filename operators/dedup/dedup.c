@@ -146,7 +146,7 @@ judge_by_filters(dedup *self, const sleet_batch *in, const sleet_time *times, ui
     sleet_batch_hash(in, self->hashed, hashes);
     sleet_batch_hash(in, (sleet_key_columns){self->hashed.items, self->partition_count},
                      partition_hashes);
-    if (self->settings.key_clocks)
+    if (self->settings.key_clocks && in->count)
         dedup_filters_expire(&self->filters, sleet_time_sub(times[0], clock_skew_max));
 
     dedup_key keys[SLEET_BATCH_ROWS_MAX];

@@ -138,7 +138,11 @@ static sleet_status plan_input(sleet_context *ctx, join_plan *plan, size_t index
         .value_fields = fields + first_value,
         .first_column = plan->column_count,
         .column_count = kept->count - first_value,
-        .kept = {schema->component, schema->stream, kept, plan->key_count, schema->descending},
+        .kept = {.component = schema->component,
+                 .stream = schema->stream,
+                 .fields = kept,
+                 .time_field = plan->key_count,
+                 .descending = schema->descending},
     };
     plan->column_count += kept->count - first_value;
     return SLEET_OK;

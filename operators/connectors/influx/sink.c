@@ -4,6 +4,7 @@
 #include "writer.h"
 
 #include <sleet/line_protocol.h>
+#include <strings.h>
 
 enum { DEFAULT_BATCH_SIZE = 5000, BATCH_BYTES = 4 << 20 };
 #define DEFAULT_DELAY SLEET_MILLIS(100)
@@ -201,19 +202,31 @@ static sleet_status sink_flush(sleet_context *ctx) {
  * the whole point, or make the field one of text, and VictoriaMetrics would store a reading of 0.
  * A field is one of numbers unless it has held more texts than numbers. */
 
+/* What devices send in place of a number says nothing of a field's type, even when it comes first.
+ */
+static bool stands_for_no_reading(sleet_value text) {
+    static const char *const words[] = {"err", "error", "fault", "n/a", "unavailable", "unknown"};
+    for (size_t i = 0; i < sizeof words / sizeof *words; i++)
+        if (text.size == strlen(words[i]) && strncasecmp(text.data, words[i], text.size) == 0)
+            return true;
+    return false;
+}
+
 /* Returns whether the batch has such text. */
 static bool count_types(influx_sink *self, const sleet_batch *in) {
     bool has_stray_text = false;
     for (size_t i = 0; i < in->width; i++) {
         if (!sleet_point_writer_is_field(self->points, i)) continue;
-        const uint8_t *types = sleet_batch_column(in, i).types;
-        int64_t numbers = 0, texts = 0;
+        const sleet_column column = sleet_batch_column(in, i);
+        bool has_text = false;
         for (size_t row = 0; row < in->count; row++) {
-            numbers += types[row] >= SLEET_I64 && types[row] <= SLEET_F64;
-            texts += types[row] == SLEET_STRING;
+            const uint8_t type = column.types[row];
+            self->number_lead[i] += type >= SLEET_I64 && type <= SLEET_F64;
+            if (type != SLEET_STRING) continue;
+            has_text = true;
+            self->number_lead[i] -= !stands_for_no_reading(sleet_batch_get(in, column, row));
         }
-        self->number_lead[i] += numbers - texts;
-        has_stray_text |= texts && self->number_lead[i] >= 0;
+        has_stray_text |= has_text && self->number_lead[i] >= 0;
     }
     return has_stray_text;
 }

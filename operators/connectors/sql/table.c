@@ -155,6 +155,11 @@ static sleet_status add_columns(sink_table *self, sink_rows rows) {
     bool added = false;
     for (size_t i = 0; i < width_of(self); i++) {
         if (self->columns[i].name) continue;
+        if (self->target->rules[i].in_key)
+            return sleet_error_set(&self->target->err, SLEET_ERR_INVALID,
+                                   "the table %s has no column \"%s\", which is the key or the "
+                                   "time of these rows; write them to another table",
+                                   self->target->table, self->target->fields->names[i]);
         SLEET_TRY(self->driver->add_column(self->connection, self->target->fields->names[i],
                                            first_kinds(self, rows, i)));
         added = true;

@@ -155,14 +155,23 @@ static bool looks_like_date(const decimal *number) {
            number->digits[0] == '2' && number->digits[1] == '0';
 }
 
+/* Whether a count from 0 has run up to this number. A single 0 from an unset clock has not. */
+static bool goes_on_counting(const decimal *number, const dialect *seen) {
+    sleet_time time;
+    return (seen->shown & DIALECT_SMALL_EPOCHS) &&
+           scale(number, places_of(SLEET_UNIT_DEFAULT, number->point), &time) &&
+           seen->previous >= time / 2 && seen->previous / 2 <= time;
+}
+
 static const char *from_number(sleet_str text, const decimal *number, const time_rules *rules,
                                dialect *seen, sleet_time *out) {
     if (rules->unit == SLEET_UNIT_DAYS) return from_serial(number, rules, seen, out);
-    if (rules->unit == SLEET_UNIT_DEFAULT && !(seen->shown & DIALECT_SMALL_EPOCHS)) {
+    if (rules->unit == SLEET_UNIT_DEFAULT) {
         date when;
-        if (looks_like_date(number) && !date_parse(text, rules->order, seen, &when))
+        if (looks_like_date(number) && !goes_on_counting(number, seen) &&
+            !date_parse(text, rules->order, seen, &when))
             return from_date(&when, rules, seen, out);
-        if (looks_like_serial(number))
+        if (!(seen->shown & DIALECT_SMALL_EPOCHS) && looks_like_serial(number))
             return "may be a spreadsheet's date: set `time_unit` to days or s";
         if (number->point < 5) seen->shown |= DIALECT_SMALL_EPOCHS;
     }

@@ -94,6 +94,18 @@ static void test_fractions_and_edges_are_exact(void) {
     CHECK_TEXT(parse("20240315"), "1970-01-01T05:37:20.315Z");
 }
 
+static void test_one_unset_clock_does_not_turn_dates_into_counts(void) {
+    use(NULL, 0, 0);
+    CHECK_TEXT(parse("0"), "1970-01-01T00:00:00Z");
+    CHECK_TEXT(parse("20240315"), "2024-03-15T00:00:00Z");
+    CHECK_TEXT(parse("20240316"), "2024-03-16T00:00:00Z");
+    CHECK_TEXT(parse("202403151405"), "2024-03-15T14:05:00Z");
+    CHECK_TEXT(parse("20240315140500"), "2024-03-15T14:05:00Z");
+
+    CHECK_TEXT(parse("19999999"), "1970-08-20T11:33:19Z");
+    CHECK_TEXT(parse("20240315"), "1970-08-23T06:18:35Z");
+}
+
 static void test_what_is_no_time_is_refused(void) {
     static const char *const cases[][2] = {
         {"", "empty"},
@@ -256,6 +268,7 @@ int main(int argc, char **argv) {
     static const test_case cases[] = {
         TEST(test_the_usual_spellings_give_one_time),
         TEST(test_fractions_and_edges_are_exact),
+        TEST(test_one_unset_clock_does_not_turn_dates_into_counts),
         TEST(test_what_is_no_time_is_refused),
         TEST(test_an_ambiguous_date_is_settled_by_the_option_or_by_an_earlier_date),
         TEST(test_a_spreadsheets_serial_number_needs_its_unit),

@@ -119,6 +119,15 @@ static void check_values(const influx_server *server) {
                  "p1|1704067200002|20.5|9\n"
                  "p1|1704067200004||-8\n"
                  "|1704067200005|1.5e-07|\n");
+
+    sink = start_plain_sink(server->url, "warming");
+    PUSH(sink, 0, sleet_text("p1"), AT(1), sleet_text("Unavailable"), sleet_i64(1));
+    PUSH(sink, 0, sleet_text("p1"), AT(2), sleet_i64(20), sleet_i64(2));
+    FINISH(sink);
+    CHECK_INT(sleet_harness_count(sink, "failed"), 1);
+    check_points(server, "warming", ARGS("device", "ts", "a", "b"),
+                 "p1|1704067200001||1\n"
+                 "p1|1704067200002|20|2\n");
 }
 
 static void check_large_integers(const influx_server *server) {

@@ -239,6 +239,15 @@ static void a_table_that_the_sink_made_gains_columns(database *db) {
     PUSH(sink, 0, sleet_f64(0.5), sleet_i64(3));
     FINISH(sink);
     CHECK_TEXT(sql(db, "select * from grown order by a"), "1|2|\n3||0.5\n");
+
+    const sleet_harness_config other_key =
+        CONFIG(db, SLEET_FIELDS("id", "a"), false, .table = "grown", .key = SLEET_FIELDS("id"));
+    sink = NULL;
+    sleet_status status = sleet_harness_new(&other_key, &sink, &test_error);
+    if (status == SLEET_OK) status = sleet_harness_finish(sink, &test_error);
+    sleet_harness_free(sink);
+    CHECK_STATUS(status, SLEET_ERR_INVALID);
+    CHECK_CONTAINS(test_error.message, "no column \"id\", which is the key or the time");
 }
 
 static void the_database_may_refuse_a_cell_of_a_users_table(database *db) {
