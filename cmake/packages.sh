@@ -2,7 +2,7 @@
 # Installs the Debian packages that are missing for a purpose. Each includes those before it.
 #   build  the core library and the commands, with every connector
 #   test   the servers and tools that the tests start, and Nomad where there is micromamba
-#   ci     the checkers that .ci/run calls
+#   ci     the checkers that .ci/run calls, and the headers of the benchmarks' peers
 # Apart from those:
 #   cross  the Arm compilers and emulator, with the build packages
 set -eu
@@ -31,7 +31,7 @@ cross="
     qemu-user locales
 "
 ci="
-    clang-format clang-tidy shellcheck pyflakes3
+    clang-format clang-tidy shellcheck pyflakes3 libbloom-dev
 "
 
 case "${1-}" in

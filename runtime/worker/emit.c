@@ -173,7 +173,8 @@ static sleet_status settle_times(task *t, const sleet_schema *schema, sleet_batc
     const sleet_time watermark = t->out.watermark,
                      mirror = sleet_time_mirror(0, schema->descending);
     const size_t count = batch->count;
-    if (count && (times.types[0] != SLEET_TIME || memcmp(times.types, times.types + 1, count - 1)))
+    if (count &&
+        (times.types[0] != SLEET_TIME || memcmp(times.types, times.types + 1, count - 1) != 0))
         for (size_t row = 0; row < count; row++)
             if (times.types[row] != SLEET_TIME) return refuse_time(t, schema, times.types[row]);
     for (size_t row = 0; row < count; row++) {

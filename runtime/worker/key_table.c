@@ -142,7 +142,8 @@ static void remove_unused(key_table *table) {
 }
 
 void key_table_drop_user(key_table *table, key_entry *entry) {
-    if (--entry->users || entry->is_listed) return;
+    entry->users--;
+    if (entry->users || entry->is_listed) return;
     entry->is_listed = true;
     table->unused[table->unused_count++] = entry;
     table->unused_bytes += sleet_values_footprint(sleet_table_key(table->entries, entry));
