@@ -9,6 +9,7 @@
 #define SUPPLIED_JOB \
     "--series temperature=temperature.csv --series humidity=humidity.csv " \
     "--series voltage=voltage.csv --devices in/devices.db --out out.csv --out-time ms " \
+    "--lateness 5s " \
     "--summary summary.json --dedup exact --rejects rejects.jsonl"
 
 /* After these flags it waits for more. Without them it reads what there is, and ends. */
