@@ -25,6 +25,13 @@ target_link_libraries(sleet PRIVATE PkgConfig::ZMQ PkgConfig::MSGPACK Threads::T
                                     ${CMAKE_DL_LIBS})
 set_target_properties(sleet PROPERTIES LINKER_LANGUAGE C)
 
+# Adds the C files of these folders, but not of their subfolders, to the core library.
+function(sleet_add_sources)
+  list(TRANSFORM ARGN APPEND /*.c OUTPUT_VARIABLE patterns)
+  file(GLOB sources CONFIGURE_DEPENDS ${patterns})
+  target_sources(sleet PRIVATE ${sources})
+endfunction()
+
 add_subdirectory(tuple)
 add_subdirectory(runtime)
 add_subdirectory(operators)

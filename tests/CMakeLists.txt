@@ -24,6 +24,17 @@ function(sleet_suite name)
   set_tests_properties(${name} PROPERTIES TIMEOUT 300 SKIP_RETURN_CODE 77)
 endfunction()
 
+# Adds, with these arguments, each suite of this folder that has not been added yet.
+function(sleet_other_suites)
+  file(GLOB files RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS *_test.c)
+  foreach(file IN LISTS files)
+    string(REPLACE _test.c "" name ${file})
+    if(NOT TARGET ${name}_test)
+      sleet_suite(${name} ${ARGN})
+    endif()
+  endforeach()
+endfunction()
+
 add_subdirectory(fuzz)
 add_subdirectory(bench)
 add_subdirectory(tuple)

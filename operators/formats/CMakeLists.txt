@@ -1,7 +1,2 @@
-target_sources(sleet PRIVATE
-  cell.c columns.c payload.c reader.c rules.c
-  csv/csv.c csv/header.c
-  influx/point_writer.c
-  msgpack/msgpack.c
-  time/date.c time/repeats.c time/times.c time/zone.c)
+sleet_add_sources(. csv influx msgpack time)
 add_subdirectory(json)

@@ -10,6 +10,13 @@ void sleet_record_keep(sleet_record_rules *rules, sleet_arena *arena) {
     rules->time = sleet_arena_text(arena, rules->time);
     rules->date_column = sleet_arena_text(arena, rules->date_column);
     rules->time_zone = sleet_arena_text(arena, rules->time_zone);
+    rules->key = sleet_arena_fields(arena, rules->key);
+    rules->time_columns = sleet_arena_fields(arena, rules->time_columns);
+    rules->time_format = sleet_arena_text(arena, rules->time_format);
+    rules->records = sleet_arena_text(arena, rules->records);
+    rules->metric = sleet_arena_text(arena, rules->metric);
+    rules->metrics = sleet_arena_fields(arena, rules->metrics);
+    rules->values = sleet_arena_fields(arena, rules->values);
 }
 
 const sleet_fields *reader_columns(sleet_context *ctx, const sleet_record_rules *rules) {
@@ -105,6 +112,8 @@ sleet_status reader_declare(sleet_context *ctx, const sleet_record_rules *rules,
     SLEET_TRY(declare_settings(ctx, rules));
     stream.fields = rules->fields;
     stream.time = rules->time;
+    stream.metric = rules->metric;
+    stream.metrics = rules->layout == SLEET_LAYOUT_LONG ? NULL : rules->metrics;
     return sleet_declare_stream(ctx, &stream);
 }
 

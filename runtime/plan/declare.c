@@ -121,6 +121,41 @@ static sleet_status find_key(sleet_context *ctx, const sleet_stream *stream, sle
     return SLEET_OK;
 }
 
+/* The names that any input's metric can have, or NULL if one of them lists none. */
+static const sleet_fields *input_metrics(sleet_context *ctx) {
+    size_t most = 0;
+    for (size_t i = 0; i < sleet_input_count(ctx); i++) {
+        const sleet_fields *listed = sleet_input_schema(ctx, i)->metrics;
+        if (!listed) return NULL;
+        most += listed->count;
+    }
+    const char **names = sleet_arena_alloc(ctx->arena, most + 1, sizeof *names);
+    sleet_fields all = {names, 0};
+    for (size_t i = 0; names && i < sleet_input_count(ctx); i++) {
+        const sleet_fields *listed = sleet_input_schema(ctx, i)->metrics;
+        for (size_t j = 0; j < listed->count; j++)
+            if (!sleet_fields_contains(&all, listed->names[j]))
+                names[all.count++] = listed->names[j];
+    }
+    return sleet_arena_fields(ctx->arena, &all);
+}
+
+static sleet_status find_metric(sleet_context *ctx, const sleet_stream *stream,
+                                sleet_schema *schema) {
+    if (stream->metric) {
+        schema->metric = sleet_arena_text(ctx->arena, stream->metric);
+        schema->metrics = sleet_arena_fields(ctx->arena, stream->metrics);
+        return sleet_fields_resolve(schema->fields, SLEET_FIELDS(stream->metric), NULL,
+                                    &ctx->error);
+    }
+    const sleet_schema *input = sleet_input_schema(ctx, 0);
+    if (!input || !input->metric || !sleet_fields_contains(schema->fields, input->metric))
+        return SLEET_OK;
+    schema->metric = input->metric;
+    schema->metrics = input_metrics(ctx);
+    return SLEET_OK;
+}
+
 sleet_status sleet_declare_stream(sleet_context *ctx, const sleet_stream *stream) {
     SLEET_TRY(require_declaring(ctx, __func__));
     plan_node *node = ctx->declaring;
@@ -134,7 +169,8 @@ sleet_status sleet_declare_stream(sleet_context *ctx, const sleet_stream *stream
     const sleet_fields *fields = stream->fields ? stream->fields : &no_fields;
     sleet_schema schema = {.component = node->name, .fields = fields, .time_field = SLEET_NO_FIELD};
     if (sleet_fields_check(fields, &ctx->error) != SLEET_OK ||
-        find_time(ctx, stream, &schema) != SLEET_OK || find_key(ctx, stream, &schema) != SLEET_OK)
+        find_time(ctx, stream, &schema) != SLEET_OK || find_key(ctx, stream, &schema) != SLEET_OK ||
+        find_metric(ctx, stream, &schema) != SLEET_OK)
         return sleet_fail(ctx, SLEET_ERR_INVALID, "stream \"%s\": %s", name, ctx->error.message);
     schema.stream = sleet_arena_text(ctx->arena, name);
     schema.fields = sleet_arena_fields(ctx->arena, fields);

@@ -352,6 +352,14 @@ void sleet_keyed_mark_changed(sleet_keyed *keyed, const void *block) {
     keyed->changed[record_of(block)->key->id] = keyed->any_changed = true;
 }
 
+sleet_status keyed_save(sleet_keyed *keyed) {
+    if (!keyed || !keyed->config.save) return SLEET_OK;
+    size_t cursor = 0;
+    for (void *block; (block = sleet_keyed_next(keyed, &cursor));)
+        SLEET_TRY(keyed->config.save(&keyed->task->context, block));
+    return SLEET_OK;
+}
+
 void keyed_mark_saved(sleet_keyed *keyed) {
     if (!keyed || !keyed->any_changed) return;
     memset(keyed->changed, 0, keyed->id_capacity * sizeof *keyed->changed);

@@ -12,6 +12,9 @@ sleet_duration keyed_deadline(sleet_keyed *keyed);
 /* Removes the keys that have been silent for too long. */
 sleet_status keyed_expire(sleet_keyed *keyed);
 
+/* Has the operator write its blocks. */
+sleet_status keyed_save(sleet_keyed *keyed);
+
 /* The state has been saved, so nothing in it counts as changed. */
 void keyed_mark_saved(sleet_keyed *keyed);
 

@@ -1,5 +1,6 @@
 /* Saving tasks, and the calls of <sleet/state.h>. */
 #include "runtime/storage/files.h"
+#include "runtime/worker/keyed.h"
 #include "runtime/worker/snapshot.h"
 
 #include <inttypes.h>
@@ -28,6 +29,7 @@ sleet_status snapshot_save(task *t) {
     SLEET_TRY(part_write(part, TAG_TASK, (sleet_values){head, TASK_SIZE}, err));
     const sleet_operator *type = t->node->type;
     if (type->save) SLEET_TRY(task_refuse_again(t, "save", type->save(&t->context)));
+    SLEET_TRY(task_refuse_again(t, "save", keyed_save(t->bolt.keyed)));
 
     /* A summed gauge measures the present, which the operator knows again once it is restored. */
     sleet_value room[METRIC_RECORD_SIZE];

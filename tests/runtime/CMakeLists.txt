@@ -1,13 +1,6 @@
 add_library(probe STATIC probe.c)
 target_link_libraries(probe PUBLIC test_support)
 
-sleet_suite(plan)
-sleet_suite(frames)
-sleet_suite(fault)
-foreach(suite grouping batch_emit keyed event_time acking job checkpoint mistakes)
-  sleet_suite(${suite} LIBRARIES probe)
-endforeach()
-
 add_executable(subject subject.c)
 target_link_libraries(subject PRIVATE sleet)
 set_target_properties(subject PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
@@ -15,3 +8,4 @@ sleet_suite(cluster NEEDS subject)
 target_compile_definitions(cluster_test PRIVATE SUBJECT_PATH="$<TARGET_FILE:subject>")
 
 sleet_suite(examples NEEDS word-count replay running-total)
+sleet_other_suites(LIBRARIES probe)

@@ -46,6 +46,10 @@ typedef struct sleet_dedup_config {
     const sleet_fields *clock_key; /* the fields of `key` that name a device; NULL for one clock */
     sleet_duration lateness;       /* 0 */
     sleet_duration forget_after; /* how long a silent device is kept, by the wall clock: no limit */
+
+    /* Tuples that agree in all of the key but the time are repeats if they lie within this time of
+     * one that was passed, as a radio's are. By default repeats have the same time. */
+    sleet_duration repeat_within;
 } sleet_dedup_config;
 
 extern const sleet_operator sleet_dedup_operator;

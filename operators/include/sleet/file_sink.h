@@ -38,6 +38,10 @@ typedef struct sleet_file_sink_config {
     /* A file that has reached this size is renamed PATH.1, in place of any older one, and begun
      * anew. Around that moment a crash may write rows twice. 0 sets no limit. */
     uint64_t bytes_max;
+
+    /* Where the path has strftime fields: a period's file is removed this long after the period's
+     * end. By default all are kept. */
+    sleet_duration keep;
 } sleet_file_sink_config;
 
 extern const sleet_operator sleet_file_sink_operator;

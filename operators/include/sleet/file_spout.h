@@ -9,6 +9,11 @@
 
 SLEET_BEGIN_API
 
+typedef enum sleet_header {
+    SLEET_HEADER_FIND = 0, /* the first line that has the wanted columns' names */
+    SLEET_HEADER_NONE,     /* the columns are called 1, 2, 3 and so on */
+} sleet_header;
+
 typedef struct sleet_file_spout_config {
     const char *path;           /* a file, a glob, a pipe, or "-" for standard input */
     const sleet_format *format; /* CSV; &sleet_json_format reads JSON Lines */
@@ -32,6 +37,8 @@ typedef struct sleet_file_spout_config {
     /* The memory that a task's disorder may take, in the bolts or in a sort: 32 MiB. Past it,
      * sorted runs go to the state folder, or without one to $TMPDIR. */
     size_t sort_bytes_max;
+
+    sleet_header header;
 } sleet_file_spout_config;
 
 extern const sleet_operator sleet_file_spout_operator;

@@ -16,6 +16,16 @@ typedef enum sleet_date_order {
     SLEET_DATE_YMD,
 } sleet_date_order;
 
+/* The shape of the rows where a field names the quantity. Wide rows have a column for each name,
+ * which TimeJoin makes. Long ones stay as they are read: key, time, metric and value. */
+typedef enum sleet_layout {
+    SLEET_LAYOUT_DEFAULT = 0, /* wide if the names are listed or can be found, and else long */
+    SLEET_LAYOUT_WIDE,
+    SLEET_LAYOUT_LONG,
+} sleet_layout;
+
+enum { SLEET_METRICS_MAX = 200 };
+
 /* fields      The tuple's fields. A value becomes an integer, a double, null or text, cell by cell.
  * columns     What the input calls each field, if not the same; a dotted path reaches into nested
  *             records. Case, spaces and underscores do not matter.
@@ -30,7 +40,19 @@ typedef enum sleet_date_order {
  * max_future  A time this far past the wall clock is malformed: a day for whole files, and five
  *             minutes for a live source that states a lateness. SLEET_FOREVER takes any, as other
  *             live sources do. See also sleet_trusted_time.
- * decimal     '.' or ','. By default either is read, unless the number is ambiguous. */
+ * decimal     '.' or ','. By default either is read, unless the number is ambiguous.
+ * key         The fields that name the device. They are text and required. With the metric and the
+ *             time they identify a reading, so a table merges rows by them.
+ * time_columns  Columns that make up the time, joined by spaces, in place of its own.
+ * time_format As strptime has it: "%Y%m%d%H".
+ * records     The path of an array, each of whose elements is a record. Names are looked up in the
+ *             element, and then outside it.
+ * metric      The field that names the quantity. It is text and required.
+ * metrics     The names that it can have, at most SLEET_METRICS_MAX; a record with another is set
+ *             aside. Files are searched for them, unless the layout is long.
+ * values      Columns each of whose cells makes a tuple of its own, in the last field, unless it is
+ *             empty. Its metric is the column's name, or the name at its place in `metrics`. The
+ *             one name "*" stands for every column that no other field is read from. */
 #define SLEET_RECORD_MEMBERS \
     const sleet_fields *fields; \
     const sleet_fields *columns; \
@@ -43,7 +65,15 @@ typedef enum sleet_date_order {
     sleet_time_unit time_unit; \
     sleet_date_order date_order; \
     sleet_duration max_future; \
-    char decimal;
+    char decimal; \
+    const sleet_fields *key; \
+    const sleet_fields *time_columns; \
+    const char *time_format; \
+    const char *records; \
+    const char *metric; \
+    const sleet_fields *metrics; \
+    const sleet_fields *values; \
+    sleet_layout layout;
 
 typedef struct sleet_record_rules {
     SLEET_RECORD_MEMBERS

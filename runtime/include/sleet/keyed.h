@@ -5,8 +5,9 @@
  * passed on inside the worker, so the bolts further down find their blocks without hashing or
  * comparing. Ids are used again once no task has a block for them, and are never saved or sent.
  *
- * The operator says what a block means, and so writes its blocks in `save`, under
- * sleet_keyed_group, and makes them and sets their timers again in `restore`.
+ * The operator says what a block means, and so writes it in the config's `save`. Its `restore` gets
+ * the records of its own `save` first, and then the latest of each key that was not removed, from
+ * which it makes the block and sets its timers again.
  *
  * A call that asks for what the config did not provide fails the job, whatever it returns. */
 #ifndef SLEET_KEYED_H
@@ -44,6 +45,11 @@ typedef struct sleet_keyed_config {
 
     /* Frees what a block owns, when its key is removed or expires, and after the task's `close`. */
     void (*release)(sleet_context *ctx, void *block);
+
+    /* Writes all of one block's records with sleet_save, under sleet_keyed_group. It follows the
+     * operator's own `save`, and is called for the blocks that have changed since they were last
+     * written, and now and then for others. */
+    sleet_status (*save)(sleet_context *ctx, void *block);
 } sleet_keyed_config;
 
 /* For `open`. A task has at most one, which the runtime frees after `close`. */

@@ -62,6 +62,10 @@ typedef struct sleet_stream {
 
     bool live, any_order; /* see sleet_schema; a bolt's stream also has each if any input does */
     bool whole;           /* and this one if all its inputs do, unless it declares any_order */
+
+    /* See sleet_schema. A bolt that keeps the field inherits it, with the names of all inputs. */
+    const char *metric;
+    const sleet_fields *metrics;
 } sleet_stream;
 
 typedef struct sleet_streams {

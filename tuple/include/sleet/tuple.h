@@ -38,6 +38,11 @@ typedef struct sleet_schema {
     /* Its sources have all their tuples at hand, as files do. So its watermarks are exact after
      * all, and a bolt need keep nothing for late tuples. */
     bool whole;
+
+    /* NULL, or the field that names the quantity which each tuple measures. `metrics` lists the
+     * names that it can hold, or is NULL if any may turn up. */
+    const char *metric;
+    const sleet_fields *metrics;
 } sleet_schema;
 
 /* What the tuples that travelled together have in common. */
