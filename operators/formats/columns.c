@@ -132,7 +132,7 @@ static void convert_times(column_converter *c, column col) {
         step_down(&col);
 
         epoch_prefix prefix;
-        if (sound && text.size <= EPOCH_PREFIXED_MAX &&
+        if (sound && !reader->times.format && !has_date_column && text.size <= EPOCH_PREFIXED_MAX &&
             times_find_prefix(text, reader->times.unit, &prefix)) {
             take_epochs(&col, prefix, reader->horizon);
             seen.previous = (sleet_time)col.out.words[col.row - 1];

@@ -3,8 +3,6 @@
 #include "calendar.h"
 #include "operators/formats/digits.h"
 
-static const char not_a_time[] = "is not a time";
-
 static const char *const months[] = {"january",   "february", "march",    "april",
                                      "may",       "june",     "july",     "august",
                                      "september", "october",  "november", "december"};
@@ -99,6 +97,24 @@ static bool take_clock(sleet_str *text, date *out) {
         return false;
     out->seconds = hour.value * SECONDS_PER_HOUR + minute.value * 60 + second.value;
     return out->seconds <= SECONDS_PER_DAY;
+}
+
+/* 14, 14 5 or 14 5 9.25: the hour, the minute and the second have come from a column each. */
+static bool take_spaced_clock(sleet_str *text, date *out) {
+    static const struct { int max, seconds; } units[] = {{24, SECONDS_PER_HOUR}, {59, 60}, {60, 1}};
+    sleet_str rest = *text;
+    date clock = {0};
+    for (size_t i = 0; i < 3 && rest.size; i++) {
+        if (i && !take_char(&rest, ' ')) return false;
+        const number part = take_number(&rest, 2);
+        if (!part.digits || part.value > units[i].max) return false;
+        clock.seconds += (int64_t)part.value * units[i].seconds;
+        if (i == 2) clock.nanos = digits_take_fraction(&rest);
+    }
+    if (rest.size || clock.seconds > SECONDS_PER_DAY) return false;
+    *text = rest;
+    *out = clock;
+    return true;
 }
 
 static bool take_offset(sleet_str *text, int *out) {
@@ -230,8 +246,15 @@ static const char *settle_day(const written_day *written, sleet_date_order setti
     return ambiguous ? "is ambiguous: set `date_order` to dmy, mdy or ymd" : NULL;
 }
 
+/* No format helps a text with too few digits for a date. */
+static const char *explain_spelling(sleet_str text) {
+    size_t digits = 0;
+    for (size_t i = 0; i < text.size; i++) digits += is_digit(text.data[i]);
+    return digits < 5 ? "is not a time" : "is not a time: for another spelling, set `time_format`";
+}
+
 static const char *explain_lack_of_day(sleet_str text) {
-    if (peek(text, 1) != ':' && peek(text, 2) != ':') return not_a_time;
+    if (peek(text, 1) != ':' && peek(text, 2) != ':') return explain_spelling(text);
     return "is not a time with a date: if another column has that, set `date_column`";
 }
 
@@ -248,12 +271,14 @@ const char *date_parse(sleet_str text, sleet_date_order order, dialect *seen, da
             !take_char(&text, ':') && !take_clock_hyphen(&text))
             take_char(&text, ',');
         skip_spaces(&text);
-        if (!take_clock(&text, out)) return not_a_time;
+        const bool spaced = written.separator == ' ' && written.parts[1].digits;
+        if (!(spaced && take_spaced_clock(&text, out)) && !take_clock(&text, out))
+            return explain_spelling(whole);
         out->has_offset = take_offset(&text, &out->offset);
         skip_spaces(&text);
     }
     if (year_last) written.parts[2] = take_number(&text, 4);
-    if (text.size && !is_zone_name(text)) return not_a_time;
+    if (text.size && !is_zone_name(text)) return explain_spelling(whole);
     if (text.size && !out->has_offset)
         return "names its zone without an offset: write the offset, or leave the name out and set "
                "`time_zone`";

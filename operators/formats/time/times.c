@@ -116,12 +116,16 @@ static bool scale(const decimal *number, int places, int64_t *out) {
     return true;
 }
 
+static inline int64_t utc_seconds(const date *when, const time_rules *rules, dialect *seen) {
+    if (when->has_offset) return when->seconds - when->offset;
+    if (seen->shown & DIALECT_OFFSET) return when->seconds - dialect_offset(seen);
+    return zone_to_utc(&rules->zone, when->seconds, seen->previous, rules->descending,
+                       &seen->other_pass);
+}
+
 static inline const char *from_date(const date *when, const time_rules *rules, dialect *seen,
                                     sleet_time *out) {
-    const int64_t seconds = when->has_offset
-                                ? when->seconds - when->offset
-                                : zone_to_utc(&rules->zone, when->seconds, seen->previous,
-                                              rules->descending, &seen->other_pass);
+    const int64_t seconds = utc_seconds(when, rules, seen);
     const bool overflow = __builtin_mul_overflow(seconds, SLEET_SECONDS(1), out) ||
                           __builtin_add_overflow(*out, when->nanos, out);
     return overflow ? out_of_range : NULL;
@@ -168,9 +172,11 @@ static const char *from_number(sleet_str text, const decimal *number, const time
     if (rules->unit == SLEET_UNIT_DAYS) return from_serial(number, rules, seen, out);
     if (rules->unit == SLEET_UNIT_DEFAULT) {
         date when;
-        if (looks_like_date(number) && !goes_on_counting(number, seen) &&
-            !date_parse(text, rules->order, seen, &when))
-            return from_date(&when, rules, seen, out);
+        if (looks_like_date(number) && !goes_on_counting(number, seen))
+            return date_parse(text, rules->order, seen, &when)
+                       ? "is no such date: for another spelling set `time_format`, and for a "
+                         "count `time_unit`"
+                       : from_date(&when, rules, seen, out);
         if (!(seen->shown & DIALECT_SMALL_EPOCHS) && looks_like_serial(number))
             return "may be a spreadsheet's date: set `time_unit` to days or s";
         if (number->point < 5) seen->shown |= DIALECT_SMALL_EPOCHS;
@@ -178,16 +184,28 @@ static const char *from_number(sleet_str text, const decimal *number, const time
     return scale(number, places_of(rules->unit, number->point), out) ? NULL : wrong_unit;
 }
 
+/* 2020081322 is an hour in 2020 or a second in 2034. Once that second has come, it is the second.
+ */
+static const char *doubt_epoch(sleet_str text, const time_rules *rules, sleet_time time) {
+    date when;
+    if (text.size != strlen("2020081322") || !rules->now || rules->unit != SLEET_UNIT_DEFAULT ||
+        time - SLEET_HOURS(24) <= rules->now || time_format_parse(text, "%Y%m%d%H", &when))
+        return NULL;
+    return "may be a date and an hour: if so, set `time_format` to %Y%m%d%H";
+}
+
 __attribute__((noinline)) static const char *read_any_time(sleet_str text, const time_rules *rules,
                                                            dialect *seen, sleet_time *out) {
-    if (read_epoch(text, rules->unit, out) || read_fractional_epoch(text, rules->unit, out))
-        return NULL;
+    if (!rules->format && read_epoch(text, rules->unit, out)) return doubt_epoch(text, rules, *out);
+    if (!rules->format && read_fractional_epoch(text, rules->unit, out)) return NULL;
     text = str_trim(text);
     if (text.size == 0) return "is empty";
     decimal number;
-    if (read_decimal(text, &number)) return from_number(text, &number, rules, seen, out);
+    if (!rules->format && read_decimal(text, &number))
+        return from_number(text, &number, rules, seen, out);
     date when;
-    const char *fault = date_parse(text, rules->order, seen, &when);
+    const char *fault = rules->format ? time_format_parse(text, rules->format, &when)
+                                      : date_parse(text, rules->order, seen, &when);
     if (!fault) fault = from_date(&when, rules, seen, out);
     return fault;
 }
@@ -195,8 +213,9 @@ __attribute__((noinline)) static const char *read_any_time(sleet_str text, const
 const char *times_parse(sleet_str text, const time_rules *rules, dialect *seen, sleet_time *out) {
     seen->other_pass = 0;
     date when;
-    const char *fault = iso_parse(text, &seen->day, &when) ? from_date(&when, rules, seen, out)
-                                                           : read_any_time(text, rules, seen, out);
+    const char *fault = !rules->format && iso_parse(text, &seen->day, &when)
+                            ? from_date(&when, rules, seen, out)
+                            : read_any_time(text, rules, seen, out);
     if (!fault) seen->previous = *out;
     return fault;
 }

@@ -2,6 +2,7 @@
 #ifndef FORMAT_TIMES_H
 #define FORMAT_TIMES_H
 
+#include "format.h"
 #include "operators/formats/dialect.h"
 #include "operators/formats/digits.h"
 #include "zone.h"
@@ -12,7 +13,12 @@ typedef struct time_rules {
     sleet_time_unit unit;
     sleet_date_order order;
     zone zone;
-    bool descending; /* the source is newest first */
+    bool descending;    /* the source is newest first */
+    const char *format; /* the rules' `time_format` */
+
+    /* The present, or 0 if it is not known. A count of seconds that lies over a day past it, and
+     * that also spells a date and an hour, is refused. */
+    sleet_time now;
 } time_rules;
 
 /* Returns NULL, or what is wrong as the rest of a sentence that begins with the text. */
