@@ -1,6 +1,7 @@
 #include "runtime/log.h"
 
 #include <errno.h>
+#include <sleet/text.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -20,6 +21,38 @@ void log_make_printable(char *text) {
         if ((unsigned char)*text < ' ' || *text == '\x7f') *text = ' ';
 }
 
+enum { SHOWN_CHARACTER_MAX = sizeof "\\u009b" };
+
+/* Writes how the first character is shown, and returns the number of its bytes. */
+static size_t show_character(const char *text, char shown[SHOWN_CHARACTER_MAX]) {
+    const unsigned char first = (unsigned char)text[0];
+    const size_t size = first < 0xc0 ? 1 : first < 0xe0 ? 2 : first < 0xf0 ? 3 : 4;
+    const bool is_whole = sleet_utf8_prefix((sleet_str){text, strnlen(text, size)}) == size;
+    if (strchr("\t\r\n", first))
+        snprintf(shown, SHOWN_CHARACTER_MAX, " ");
+    else if (!is_whole || first < ' ' || first == 0x7f)
+        snprintf(shown, SHOWN_CHARACTER_MAX, "\\x%02x", first);
+    else if (first == 0xc2 && (unsigned char)text[1] < 0xa0)
+        snprintf(shown, SHOWN_CHARACTER_MAX, "\\u%04x", (unsigned char)text[1]);
+    else
+        snprintf(shown, SHOWN_CHARACTER_MAX, "%.*s", (int)size, text);
+    return is_whole ? size : 1;
+}
+
+const char *sleet_printable(const char *text, char *out, size_t size) {
+    size_t used = 0;
+    while (*text) {
+        char shown[SHOWN_CHARACTER_MAX];
+        text += show_character(text, shown);
+        const size_t length = strlen(shown);
+        if (used + length >= size) break;
+        memcpy(out + used, shown, length + 1);
+        used += length;
+    }
+    if (size) out[used] = '\0';
+    return out;
+}
+
 bool log_is_terminal(const sleet_options *options) {
     const char *kind = getenv("TERM");
     return !options->log && isatty(STDERR_FILENO) && !(kind && strcmp(kind, "dumb") == 0);
@@ -28,14 +61,15 @@ bool log_is_terminal(const sleet_options *options) {
 void log_write(const sleet_options *options, sleet_log_level level, const char *component,
                const char *format, va_list arguments) {
     if (level < options->log_level) return;
-    char message[2048];
-    vsnprintf(message, sizeof message, format, arguments);
-    log_make_printable(message);
+    char raw[2048], message[sizeof raw], name[256];
+    vsnprintf(raw, sizeof raw, format, arguments);
+    sleet_printable(raw, message, sizeof message);
     if (options->log)
         options->log(options->log_state, level, component, message);
     else
         fprintf(stderr, "%s%s: %s: %s%s%s\n", log_is_terminal(options) ? LOG_ERASE_LINE : "",
-                program_invocation_short_name, log_level_name(level), component ? component : "",
+                program_invocation_short_name, log_level_name(level),
+                sleet_printable(component ? component : "", name, sizeof name),
                 component ? ": " : "", message);
 }
 

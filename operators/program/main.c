@@ -65,23 +65,42 @@ static int run(const sleet_topology *topology, const command *c, char *const arg
     return fails ? SLEET_EXIT_LOSS : EXIT_SUCCESS;
 }
 
-int sleet_main(const sleet_topology *topology, int argc, char *const argv[]) {
-    command c = {0};
+static int refuse(const command *c, const sleet_error *cause) {
     sleet_error err;
-    for (int index = 1; index < argc;) {
-        if (strcmp(argv[index], "--help") == 0 || strcmp(argv[index], "-h") == 0) {
+    sleet_error_set(&err, SLEET_ERR_INVALID, "%s; see --help", cause->message);
+    sleet_options_log(&c->options, SLEET_LOG_ERROR, err.message);
+    return EXIT_WRONG_CALL;
+}
+
+static int obey(const sleet_topology *topology, const sleet_command_line *line,
+                char *const argv[]) {
+    command c = {0};
+    for (int index = 1; index < line->argc;) {
+        const int first = index;
+        const char *flag = line->argv[first];
+        if (strcmp(flag, "--help") == 0 || strcmp(flag, "-h") == 0) {
             print_help(topology);
             return EXIT_SUCCESS;
         }
-        if (strcmp(argv[index], "--version") == 0) {
+        if (strcmp(flag, "--version") == 0) {
             printf("%s (Sleet %s)\n", program_invocation_short_name, sleet_version());
             return EXIT_SUCCESS;
         }
-        if (read_flag(&c, argc, argv, &index, &err) != SLEET_OK) {
-            sleet_error_set(&err, SLEET_ERR_INVALID, "%s; see --help", err.message);
-            sleet_options_log(&c.options, SLEET_LOG_ERROR, err.message);
-            return EXIT_WRONG_CALL;
+        sleet_error err;
+        if (read_flag(&c, line->argc, line->argv, &index, &err) != SLEET_OK) {
+            sleet_command_line_blame(line, first, &err);
+            return refuse(&c, &err);
         }
     }
     return run(topology, &c, argv);
+}
+
+int sleet_main(const sleet_topology *topology, int argc, char *const argv[]) {
+    sleet_command_line line;
+    sleet_error err;
+    const int exit_code = sleet_command_line_read(argc, argv, &line, &err) == SLEET_OK
+                              ? obey(topology, &line, argv)
+                              : refuse(&(command){0}, &err);
+    sleet_command_line_release(&line);
+    return exit_code;
 }

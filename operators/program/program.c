@@ -145,6 +145,7 @@ static sleet_status settle_rejects(job *self) {
 
 static sleet_status prepare(job *self, sleet_error *err) {
     sleet_components *all = &self->topology.components;
+    SLEET_TRY(sleet_components_choose(all, &self->arena, err));
     self->components = sleet_arena_alloc(&self->arena, all->count + 1, sizeof *self->components);
     if (!self->components) return SLEET_ERR_MEMORY;
     for (size_t i = 0; i < all->count; i++) self->components[i] = all->items[i];

@@ -32,6 +32,10 @@ static sleet_status read_state(sleet_options *options, const char *value, sleet_
     return options->no_state ? SLEET_OK : read_name(value, &options->state, err);
 }
 
+static sleet_status read_job_name(sleet_options *options, const char *value, sleet_error *err) {
+    return read_name(value, &options->name, err);
+}
+
 static sleet_status read_listen(sleet_options *options, const char *value, sleet_error *err) {
     return read_name(value, &options->listen, err);
 }
@@ -76,6 +80,10 @@ static void set_no_progress(sleet_options *options) {
     options->no_progress = true;
 }
 
+static void set_drain(sleet_options *options) {
+    options->drain = true;
+}
+
 static void set_check(sleet_options *options) {
     options->action = SLEET_PRINT_PLAN;
 }
@@ -89,6 +97,8 @@ static void set_nomad(sleet_options *options) {
 }
 
 static const flag flags[] = {
+    {"--name", .read = read_job_name},
+    {"--drain", .set = set_drain},
     {"--workers", .read = read_workers},
     {"--state", .read = read_state},
     {"--checkpoint-every", .read = read_checkpoint_every},
@@ -105,10 +115,13 @@ static const flag flags[] = {
 };
 
 const char *sleet_options_help(void) {
-    return "  --workers N             worker processes (1, or as the topology says)\n"
+    return "  --config FILE           read flags from a file, one to a line\n"
+           "  --name NAME             the job's, in `sleet status` and for its state folder\n"
+           "  --workers N             worker processes (1, or as the topology says)\n"
            "  --state DIR|none        keep checkpoints here; the same command then resumes\n"
            "                          (from a broker to a file or a database: in ~/.local/state)\n"
            "  --checkpoint-every TIME how often (1s)\n"
+           "  --drain                 take no new input; write out the open rows, and stop\n"
            "  --hang-timeout TIME     with --state, restart a worker silent this long (30s)\n"
            "  --log-level LEVEL       debug, info, warning or error (info)\n"
            "  --monitor [ADDR:]PORT   serve a live page and /metrics over HTTP (on loopback)\n"

@@ -12,6 +12,12 @@
 
 #define LAUNCH_VARIABLE "SLEET_WORKER"
 
+/* Set in a program that is started again to drain its job; see drain.h. */
+#define DRAIN_VARIABLE "SLEET_DRAIN"
+
+/* The text of the file that --config named when the job was started. */
+#define CONFIG_VARIABLE "SLEET_CONFIG_TEXT"
+
 enum { LAUNCH_PLACE_MAX = 80 };
 
 typedef struct launch {

@@ -19,6 +19,17 @@ const plan_setting *setting_find(const plan_setting *list, const char *component
     return list;
 }
 
+/* A newline, which no other setting begins with, comes before each item and after the last. */
+sleet_status sleet_declare_list(sleet_context *ctx, const char *name, const sleet_fields *items) {
+    sleet_buffer text = {0};
+    sleet_status status = sleet_buffer_printf(&text, "\n");
+    for (size_t i = 0; status == SLEET_OK && items && i < items->count; i++)
+        status = sleet_buffer_printf(&text, "%s\n", items->names[i]);
+    if (status == SLEET_OK) status = sleet_declare_setting(ctx, name, "%s", text.data);
+    sleet_buffer_release(&text);
+    return status;
+}
+
 static sleet_status append_names(sleet_buffer *text, const char *label, const sleet_fields *names) {
     SLEET_TRY(sleet_buffer_printf(text, " %s(", label));
     for (size_t i = 0; i < names->count; i++)

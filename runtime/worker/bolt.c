@@ -62,7 +62,7 @@ static sleet_status call_watermark(sleet_context *ctx) {
 static sleet_status run_if_pending(task *t, unsigned which,
                                    sleet_status (*callback)(sleet_context *)) {
     if (!(t->bolt.pending_callbacks & which)) return SLEET_OK;
-    if (callback && !t->out.ended) {
+    if (callback && !t->out.ended && !t->bolt.dormant) {
         if (task_is_backing_off(t) || task_is_full(t)) return SLEET_AGAIN;
         SLEET_TRY(task_resume(t, callback));
     }
@@ -77,7 +77,7 @@ static sleet_status run_pending_callbacks(task *t) {
     SLEET_TRY(run_if_pending(t, PENDING_WATERMARK, type->watermark ? call_watermark : NULL));
     b->settled = b->watermark;
     SLEET_TRY(run_if_pending(t, PENDING_IDLE, type->idle));
-    SLEET_TRY(run_if_pending(t, PENDING_END, type->end));
+    SLEET_TRY(run_if_pending(t, PENDING_END, b->keeps_open_rows ? NULL : type->end));
     return run_if_pending(t, PENDING_FLUSH, type->flush);
 }
 
@@ -131,6 +131,7 @@ static sleet_status settle(task *t) {
 
 static sleet_status read_tuples(task *t, receiver *in) {
     if (t->out.ended) return sleet_fail(&t->context, SLEET_ERR_STATE, "a tuple came after the end");
+    t->bolt.dormant = false;
     if (in->idle) {
         in->idle = false;
         review_receivers(&t->bolt);
@@ -141,7 +142,7 @@ static sleet_status read_tuples(task *t, receiver *in) {
 static sleet_status tell_input_end(task *t, size_t input) {
     if (--t->bolt.open_channels[input]) return SLEET_OK;
     const sleet_operator *type = t->node->type;
-    if (!type->input_end || t->out.ended) return SLEET_OK;
+    if (!type->input_end || t->out.ended || t->bolt.keeps_open_rows) return SLEET_OK;
     return task_refuse_again(t, "input_end", type->input_end(&t->context, input));
 }
 
@@ -184,7 +185,7 @@ static sleet_status read_messages(task *t) {
 
 sleet_status bolt_turn(task *t) {
     if (t->phase != TASK_FROZEN && !task_is_full(t)) {
-        if (!t->out.ended) SLEET_TRY(task_run_timers(t));
+        if (!t->out.ended && !t->bolt.dormant) SLEET_TRY(task_run_timers(t));
         SLEET_TRY(keyed_expire(t->bolt.keyed));
         SLEET_TRY(hold_list_expire(t));
         const sleet_status status = read_messages(t);

@@ -1,5 +1,4 @@
 /* Side streams: where tuples go that reach no output. */
-#include "runtime/log.h"
 #include "runtime/worker/worker.h"
 
 #include <inttypes.h>
@@ -35,15 +34,15 @@ bool sleet_reject_is_read(const sleet_context *ctx, sleet_reason reason) {
 
 /* Keeps it in words, among the latest and perhaps as the first. */
 static sleet_status show(task *t, const sleet_reject *reject) {
-    char line[24] = "", shown[1024];
+    char line[24] = "", raw[1024], shown[sizeof raw];
     if (reject->line) snprintf(line, sizeof line, ":%" PRIu64, reject->line);
     const sleet_str head = {
         reject->text.data, reject->text.size < SHOWN_TEXT_MAX ? reject->text.size : SHOWN_TEXT_MAX};
     const size_t length = head.size ? sleet_utf8_prefix(head) : 0;
-    snprintf(shown, sizeof shown, "%s%s: %s%s%.*s%s", reject->source, line, reject->detail,
+    snprintf(raw, sizeof raw, "%s%s: %s%s%.*s%s", reject->source, line, reject->detail,
              head.size ? ": " : "", (int)length, length ? head.data : "",
              length < reject->text.size ? "..." : "");
-    log_make_printable(shown);
+    sleet_printable(raw, shown, sizeof shown);
     if (begins_loss(t, reject->reason))
         sleet_log(&t->context, SLEET_LOG_WARNING, "set aside as %s: %s",
                   sleet_reason_name(reject->reason), shown);

@@ -133,7 +133,12 @@ static sleet_status signal_all(task *t, message_kind kind) {
     return SLEET_OK;
 }
 
+bool sleet_is_draining(const sleet_context *ctx) {
+    return !TOO_EARLY(ctx) && ctx->task->worker->draining;
+}
+
 sleet_status task_end(task *t) {
+    t->out.drained = t->worker->draining && !t->out.ended && !t->bolt.dormant;
     t->out.ended = true;
     return signal_all(t, MESSAGE_END);
 }
@@ -189,7 +194,8 @@ sleet_status task_turn(task *t) {
 sleet_time task_deadline(const task *t) {
     const sleet_time commit_at =
         task_is_settled(t) ? SLEET_TIME_MAX : t->schedule.commit_backoff.until;
-    if (t->out.ended || t->phase == TASK_FROZEN || task_is_full(t)) return commit_at;
+    if (t->out.ended || t->bolt.dormant || t->phase == TASK_FROZEN || task_is_full(t))
+        return commit_at;
     const sleet_time own = node_is_spout(t->node) ? spout_deadline(t) : bolt_deadline(t);
     return time_min(time_min(commit_at, own), time_min(t->schedule.timer_at, t->schedule.tick_at));
 }

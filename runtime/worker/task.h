@@ -39,6 +39,7 @@ typedef struct task_output {
     sleet_value *row; /* room for a tuple of the default stream */
     sleet_time watermark;
     bool idle, ended;
+    bool drained;         /* it has ended for this run only */
     sleet_status mistake; /* of a misused call: it fails the job, even if it was ignored */
     uint64_t activity;    /* goes up with all that it emits or sets aside */
     uint64_t edge_seed;

@@ -7,6 +7,7 @@
 #ifndef SLEET_CLUSTER_H
 #define SLEET_CLUSTER_H
 
+#include <sleet/arena.h>
 #include <sleet/options.h>
 #include <sleet/report.h>
 #include <sleet/topology.h>
@@ -27,6 +28,26 @@ sleet_status sleet_cluster_run(const sleet_topology *topology, const sleet_optio
  * earlier in `argv` is refused. `options` borrows from `argv`. */
 sleet_status sleet_options_parse(sleet_options *options, int argc, char *const argv[], int *index,
                                  sleet_error *err);
+
+/* main's arguments, with "--config FILE" replaced by the flags in that file. It has one to a line,
+ * as "--flag value" or "--flag=value", and "#" begins a comment. Each becomes one argument. */
+typedef struct sleet_command_line {
+    int argc;
+    char **argv;
+    const char *file; /* or NULL */
+    unsigned *lines;  /* for each argument: its line in the file, or 0 */
+    sleet_arena arena;
+} sleet_command_line;
+
+/* The file's text goes into the environment, so that workers get what their supervisor read. Give
+ * sleet_cluster_run main's own `argv`, and the file's passwords stay off every command line.
+ * Release `out` even after a failure. */
+sleet_status sleet_command_line_read(int argc, char *const argv[], sleet_command_line *out,
+                                     sleet_error *err);
+void sleet_command_line_release(sleet_command_line *line);
+
+/* Puts "FILE:LINE: " before the message, if argument `index` came from the file. */
+void sleet_command_line_blame(const sleet_command_line *line, int index, sleet_error *err);
 
 /* A line for each of those flags, for the program's --help. */
 const char *sleet_options_help(void);

@@ -29,7 +29,8 @@ typedef enum sleet_trait {
     SLEET_REPLAYING = 1 << 10,    /* the spout gives only what an earlier job set aside */
     SLEET_PIECEWISE = 1 << 11,    /* its output for a few tuples is right without its saved state */
     SLEET_OPTIONAL = 1 << 12,     /* it starts empty if the checkpoint lacks it */
-    SLEET_PIPED = 1 << 13, /* in place of SLEET_LIVE: a pipe, which as a rule carries a file */
+    SLEET_PIPED = 1 << 13,   /* in place of SLEET_LIVE: a pipe, which as a rule carries a file */
+    SLEET_REOPENS = 1 << 14, /* SIGHUP wakes it, so that it can open its file again */
 } sleet_trait;
 
 /* Adds sleet_trait values, joined by |. */
@@ -43,10 +44,14 @@ unsigned sleet_job_traits(const sleet_context *ctx);
  * is a hash of these words. They must therefore stay the same from release to release. */
 sleet_status sleet_declare_place(sleet_context *ctx, const char *place);
 
-/* A setting that saved state depends on. A checkpoint that was made with another value is refused,
- * with a message that shows both. */
+/* A setting that saved state depends on. If the checkpoint was made with another value, the job
+ * first drains under its old settings, and this component then starts empty. So declare only what
+ * `restore` cannot take over. A setting that only one of the two has is no difference. */
 sleet_status sleet_declare_setting(sleet_context *ctx, const char *name, const char *format, ...)
     SLEET_PRINTF(3, 4);
+
+/* The same for a list, which may gain items and change their order, but not lose one. */
+sleet_status sleet_declare_list(sleet_context *ctx, const char *name, const sleet_fields *items);
 
 /* The version of the operator's saved records, from 1: the setting "layout". A checkpoint of a
  * version from `oldest` on is accepted, so `restore` must tell their records apart. */
@@ -88,6 +93,9 @@ bool sleet_inputs_need_key_clocks(const sleet_context *ctx);
 
 /* Whether there are inputs, and each is `whole`. */
 bool sleet_inputs_whole(const sleet_context *ctx);
+
+/* Whether the job takes no new input. In a run that only drains, it is true from `open` on. */
+bool sleet_is_draining(const sleet_context *ctx);
 
 /* Where a live source states no lateness, its watermarks, and each key's, trail by this much. It is
  * also how long a row then waits for its partners. */

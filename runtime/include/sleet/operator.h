@@ -28,7 +28,9 @@ struct sleet_operator {
 
     /* Checks the config and declares streams, key and traits. It runs while the topology is
      * planned, at least once in every process, and must change nothing outside it. There is no task
-     * yet: a call that needs one, such as sleet_state or sleet_emit, fails the plan. */
+     * yet: a call that needs one, such as sleet_state or sleet_emit, fails the plan. It may return
+     * SLEET_AGAIN through sleet_fail if something that it must ask is away: a cluster then waits.
+     */
     sleet_status (*declare)(sleet_context *ctx);
 
     /* Each task gets `state_size` zeroed bytes, which sleet_state returns. A task runs `open`, then
@@ -43,8 +45,9 @@ struct sleet_operator {
      * SLEET_AGAIN when there is nothing to read now (resumable), or SLEET_END. */
     sleet_status (*next)(sleet_context *ctx);
 
-    /* The job is stopping without a state folder: take in no more. `next` is then called until it
-     * returns SLEET_END. A spout without this callback is ended where it stands. */
+    /* The job drains, or is stopping without a state folder: take in no more. `next` is then called
+     * until it returns SLEET_END. A spout without this callback is ended where it stands. What it
+     * saves afterwards must be a position to go on from. */
     void (*drain)(sleet_context *ctx);
 
     /* The fate of a tuple that was emitted with a message id. It is acked when its tree is complete
@@ -72,7 +75,8 @@ struct sleet_operator {
     /* One input has ended. It is told again after a restore. */
     sleet_status (*input_end)(sleet_context *ctx, size_t input);
 
-    /* All inputs have ended: emit what is left. No last watermark precedes it. Resumable. */
+    /* All inputs have ended: emit what is left. No last watermark precedes it. Resumable. After a
+     * drain, the job may go on from the state that this leaves. */
     sleet_status (*end)(sleet_context *ctx);
 
     /* A barrier, idleness or the end waits for this task: finish the holds without waiting for
@@ -107,7 +111,16 @@ struct sleet_operator {
      * In such a run no other callback is called but `declare` and `close`, so the state is zeroed
      * at the first call, and the source must be left alone. */
     sleet_status (*replay)(sleet_context *ctx, const sleet_reject *rejects, size_t count);
+
+    /* For an operator that only stands for another, as SLEET_SOURCE does for the spout that suits
+     * its URL. It gives the component that one's `type` and `config`, made in `arena`, before the
+     * topology is planned. It has no other callback but `keep_config`. */
+    sleet_status (*choose)(sleet_component *component, sleet_arena *arena, sleet_error *err);
 };
+
+/* Points `components` at a copy in `arena`, in which each `choose` has been carried out. */
+sleet_status sleet_components_choose(sleet_components *components, sleet_arena *arena,
+                                     sleet_error *err);
 
 /* A spout or a bolt that is one function: {.name = "hot", SLEET_BOLT(keep_hot), ...}. */
 #define SLEET_SPOUT(function) \

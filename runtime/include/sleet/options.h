@@ -54,10 +54,20 @@ typedef struct sleet_options {
     const char *cluster_key_file; /* a file from `sleet keygen`, which all need beyond loopback */
 
     bool no_state; /* for sleet_program_run: give the job no state folder by default */
+
+    const char *name; /* in place of the topology's; it also tells default state folders apart */
+
+    /* Takes no new input: writes out the journals and open rows in the state folder, and stops. */
+    bool drain;
 } sleet_options;
 
 /* Logs a program's own message where the job's go. */
 void sleet_options_log(const sleet_options *options, sleet_log_level level, const char *message);
+
+/* Copies users' text so that it stays on one line and cannot steer a terminal. Tabs and line ends
+ * become blanks; other control characters, and bytes that are not UTF-8, become \x1b or \u009b.
+ * What does not fit is cut between characters. Returns `out`. */
+const char *sleet_printable(const char *text, char *out, size_t size);
 
 SLEET_END_API
 #endif
