@@ -59,7 +59,7 @@ static sleet_status sign_node(plan *p, const plan_node *node) {
     if (status == SLEET_OK)
         plan_add_setting(p, node, "inputs", sleet_arena_text(&p->arena, inputs.data));
     sleet_buffer_release(&inputs);
-    if (node->type->save)
+    if (node->type->save && !setting_find(p->settings, node->name, "operator"))
         plan_add_setting(p, node, "operator", node->type->name ? node->type->name : "");
     return status;
 }

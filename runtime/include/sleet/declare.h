@@ -18,6 +18,16 @@ sleet_status sleet_declare_stream(sleet_context *ctx, const sleet_stream *stream
  * of the whole key. NULL puts all tuples in one task. */
 sleet_status sleet_declare_key(sleet_context *ctx, const sleet_fields *key);
 
+/* The fields that the bolt reads, which every input must have. They are resolved here, once, and
+ * the next two calls go by their places in this list, in any callback. */
+sleet_status sleet_declare_reads(sleet_context *ctx, const sleet_fields *fields);
+
+/* The column of each of those fields in this input; NULL if the bolt has declared none. */
+const size_t *sleet_read_columns(const sleet_context *ctx, size_t input);
+
+/* An input's value for the one at `index`, or NULL. Hand it to a typed getter. */
+const sleet_value *sleet_read(const sleet_context *ctx, const sleet_tuple *in, size_t index);
+
 typedef enum sleet_trait {
     SLEET_ONE_TASK = 1 << 0,      /* more than one task is refused */
     SLEET_SCALES = 1 << 1,        /* one task per worker by default, though it has no key */
@@ -31,6 +41,7 @@ typedef enum sleet_trait {
     SLEET_OPTIONAL = 1 << 12,     /* it starts empty if the checkpoint lacks it */
     SLEET_PIPED = 1 << 13,   /* in place of SLEET_LIVE: a pipe, which as a rule carries a file */
     SLEET_REOPENS = 1 << 14, /* SIGHUP wakes it, so that it can open its file again */
+    SLEET_PASSES_THROUGH = 1 << 15, /* as SLEET_SCALES; its input is grouped for the next bolt */
 } sleet_trait;
 
 /* Adds sleet_trait values, joined by |. */

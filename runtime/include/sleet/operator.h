@@ -103,7 +103,8 @@ struct sleet_operator {
 
     /* Instead of `process`, and the fastest: the tuples as they travel, in columns. There is at
      * least one, and in acked mode only one. The bolt may drop rows, add columns and emit the
-     * batch, but changes no cell that it was given. SLEET_NACK fails the rows that are left. */
+     * batch, but changes a cell that it was given only through sleet_batch_rewrite. SLEET_NACK
+     * fails the rows that are left. */
     sleet_status (*process_columns)(sleet_context *ctx, sleet_batch *in);
 
     /* Spouts, for --replay: reads again the line or message that it once set aside. There are
