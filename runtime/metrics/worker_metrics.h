@@ -43,4 +43,19 @@ enum { ROUTE_FIRST_CHANNEL, ROUTE_RATE, ROUTE_IS_FULL };
 enum { REJECT_TASK, REJECT_REASON, REJECT_AT, REJECT_TEXT };
 enum { LATEST_REJECTS_MAX = 12 }; /* how many a worker keeps and sends */
 
+typedef enum device_list {
+    DEVICES_KNOWN,
+    DEVICES_SILENT,    /* measured by the silence */
+    DEVICES_CLOCK_OFF, /* by how far the clock is ahead */
+    DEVICES_REJECTED,  /* by the number of rejects */
+    DEVICE_LIST_COUNT,
+} device_list;
+
+/* A worker sends the foremost of each list, and all that it has of the rejected: one device's
+ * rejects may be spread over workers. A record without a name has a list's length as its measure.
+ */
+#define DEVICE_METRICS_SHAPE "usii"
+enum { DEVICE_LIST, DEVICE_NAME, DEVICE_MEASURE, DEVICE_USUAL_PAUSE };
+enum { DEVICES_SHOWN_MAX = 10, DEVICES_BLAMED_MAX = 256 };
+
 #endif

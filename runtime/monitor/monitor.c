@@ -62,6 +62,11 @@ static sleet_status renew_view(monitor *m, const coordinator *c, const volatile 
     return SLEET_OK;
 }
 
+void monitor_finish(monitor *m, const coordinator *c, const char *failure) {
+    if (c && renew_view(m, c, NULL, clock_monotonic(m->options)) == SLEET_OK)
+        m->view.phase = failure ? "failed" : "finished";
+}
+
 sleet_status monitor_step(monitor *m, coordinator *c, const volatile uint32_t *sites,
                           sleet_error *err) {
     const sleet_time now = clock_monotonic(m->options);

@@ -22,7 +22,11 @@ typedef struct monitor {
 /* Fails only for a server that was asked for and cannot be had. */
 sleet_status monitor_open(monitor *m, const sleet_options *options, sleet_error *err);
 
-/* `failure` is the job's message, or NULL if it ended well. */
+/* Takes the last view, before the coordinator is freed. That is NULL if there never was one.
+ * `failure` is the job's message, or NULL if it ended well. */
+void monitor_finish(monitor *m, const struct coordinator *c, const char *failure);
+
+/* `failure` is as for monitor_finish. */
 void monitor_close(monitor *m, const char *failure);
 
 /* Does what is due, and tells the coordinator of a request to stop. `sites` as for view_take. */

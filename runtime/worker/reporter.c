@@ -1,5 +1,6 @@
 #include "runtime/worker/reporter.h"
 
+#include "runtime/worker/roster.h"
 #include "runtime/worker/worker.h"
 #include <sleet/codec.h>
 
@@ -114,6 +115,13 @@ static sleet_status add_all(reporter *r, worker *w) {
     return SLEET_OK;
 }
 
+sleet_status reporter_open(reporter *r, worker *w, sleet_error *err) {
+    if (roster_new(w, &r->roster) != SLEET_OK)
+        return sleet_error_set(err, SLEET_ERR_MEMORY, "out of memory");
+    for (size_t i = 0; i < w->task_count; i++) w->tasks[i].watch.roster = r->roster;
+    return SLEET_OK;
+}
+
 sleet_status reporter_step(reporter *r, worker *w, sleet_error *err) {
     if (w->now < r->due_at || (w->phase != WORKER_RUNNING && w->phase != WORKER_CLOSING))
         return SLEET_OK;
@@ -139,4 +147,5 @@ void reporter_release(reporter *r) {
     for (int i = 0; i < METRICS_GROUP_COUNT; i++) sleet_buffer_release(&r->groups[i]);
     sleet_buffer_release(&r->account);
     sleet_buffer_release(&r->meters);
+    roster_free(r->roster);
 }

@@ -1,6 +1,7 @@
 #include "runtime/worker/watch.h"
 
 #include "runtime/log.h"
+#include "runtime/worker/roster.h"
 #include "runtime/worker/worker.h"
 #include <stdio.h>
 
@@ -20,6 +21,29 @@ void watch_turn(task *t) {
     watch->busy += now - w->turn_began;
     watch->condition = condition_of(t);
     w->turn_began = watch->turn_ended = now;
+}
+
+sleet_status watch_batch(task *t, sleet_batch *in) {
+    return t->watch.roster ? roster_hear(t->watch.roster, t, in) : SLEET_OK;
+}
+
+sleet_status watch_loss(task *t, const sleet_reject *reject) {
+    if (!t->watch.roster || !reject->schema || !reject->values) return SLEET_OK;
+    return roster_blame(t->watch.roster, reject->schema->fields, reject->values);
+}
+
+sleet_status sleet_blame_device(sleet_context *ctx, const sleet_value *row) {
+    if (TOO_EARLY(ctx)) return SLEET_ERR_INVALID;
+    return watch_loss(ctx->task,
+                      &(sleet_reject){.schema = sleet_output_schema(ctx, 0), .values = row});
+}
+
+void sleet_log_loss(const sleet_context *ctx, const char *format, ...) {
+    if (TOO_EARLY(ctx)) return;
+    va_list arguments;
+    va_start(arguments, format);
+    log_write(&ctx->plan->options, SLEET_LOG_WARNING, ctx->node->name, format, arguments);
+    va_end(arguments);
 }
 
 void watch_reject(task *t, sleet_reason reason, const char *text) {

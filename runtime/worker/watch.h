@@ -23,6 +23,8 @@ typedef struct task_watch {
     pthread_mutex_t trouble_lock;
     char trouble[TROUBLE_TEXT_MAX];
     sleet_time troubled_since;
+
+    struct roster *roster; /* the worker's; NULL if nothing watches the job, or it has no devices */
 } task_watch;
 
 #define TASK_WATCH_START \
@@ -43,6 +45,12 @@ typedef struct reject_ring {
 /* After each turn: charges the task with the time since the worker's `turn_began`, and moves that.
  */
 void watch_turn(struct task *t);
+
+/* Before a bolt is given the first row of a batch. */
+sleet_status watch_batch(struct task *t, sleet_batch *in);
+
+/* For each reject but a duplicate. */
+sleet_status watch_loss(struct task *t, const sleet_reject *reject);
 
 void watch_reject(struct task *t, sleet_reason reason, const char *text);
 

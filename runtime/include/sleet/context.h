@@ -84,6 +84,15 @@ const sleet_fields *sleet_input_partition(const sleet_context *ctx, size_t input
 void sleet_trouble_set(const sleet_context *ctx, const char *format, ...) SLEET_PRINTF(2, 3);
 void sleet_trouble_clear(const sleet_context *ctx);
 
+/* Logs a warning that data was lost before it could be read, as when a broker drops a session. The
+ * latest one stays in `sleet status` and the monitor, also after a restart, and the counter
+ * "losses" counts them. Any thread may call it until `close` returns. */
+void sleet_log_loss(const sleet_context *ctx, const char *format, ...) SLEET_PRINTF(2, 3);
+
+/* For a spout that sets aside what never became a tuple: counts that against its device, in the
+ * monitor. `row` has a value for each field of the default stream, null where it is not known. */
+sleet_status sleet_blame_device(sleet_context *ctx, const sleet_value *row);
+
 /* Waiting */
 
 /* Calls `timer` once after `delay`, in place of any earlier request. SLEET_FOREVER cancels. */

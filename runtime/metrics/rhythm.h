@@ -1,0 +1,39 @@
+/* A rhythm is how long a source or a device usually pauses, learnt from its pauses so far. It tells
+ * one that has stopped from one that reports every few minutes. */
+#ifndef RUNTIME_RHYTHM_H
+#define RUNTIME_RHYTHM_H
+
+#include "runtime/clock.h"
+
+/* All zeros is a new one. */
+typedef struct rhythm {
+    sleet_duration usual; /* about the longest of its recent pauses */
+    uint8_t pauses;       /* how many it has seen, up to RHYTHM_PAUSES_MIN */
+} rhythm;
+
+enum { RHYTHM_PAUSES_MIN = 2 };
+
+/* Nothing is overdue sooner than this, however fast it was. */
+#define OVERDUE_MIN SLEET_SECONDS(10)
+
+static inline bool rhythm_is_known(const rhythm *r) {
+    return r->pauses == RHYTHM_PAUSES_MIN;
+}
+
+/* The silence after which it is overdue. */
+static inline sleet_duration rhythm_patience(const rhythm *r) {
+    return time_max(3 * r->usual, OVERDUE_MIN);
+}
+
+/* A known rhythm grows only as far as its patience, so that one outage does not hide the next. It
+ * shrinks with the time that passes, so that a long burst does not make it forget its pauses. */
+static inline void rhythm_note_pause(rhythm *r, sleet_duration pause) {
+    pause = time_min(pause, SLEET_HOURS(24));
+    if (rhythm_is_known(r))
+        pause = time_min(pause, rhythm_patience(r));
+    else
+        r->pauses++;
+    r->usual = time_max(pause, r->usual - pause / 8);
+}
+
+#endif

@@ -1,0 +1,362 @@
+#include "runtime/worker/roster.h"
+
+#include "runtime/log.h"
+#include "runtime/metrics/rhythm.h"
+#include "runtime/worker/worker.h"
+#include <sleet/codec.h>
+#include <sleet/text.h>
+#include <stdlib.h>
+
+/* Readings that lie closer together than this, by arrival and by their own times, are one visit. */
+static const sleet_duration visit_gap_min = SLEET_MILLIS(500);
+
+/* A clock is off from this distance on. It keeps its distance if that changes by less than the
+ * jitter, which allows for times in whole seconds. */
+static const sleet_duration offset_min = SLEET_SECONDS(30), jitter = SLEET_SECONDS(2);
+
+/* The least silence that counts for a device whose rhythm is not known yet. */
+static const sleet_duration stranger_patience_min = SLEET_MINUTES(10);
+static const sleet_duration forget_after = SLEET_HOURS(7 * 24);
+
+typedef struct device {
+    sleet_key_id id;
+    bool was_heard;      /* in this run, and not just restored */
+    bool keeps_offset;   /* its times advance as ours do, so the offset is no passing delay */
+    sleet_time heard_at; /* on the roster's clock, when its latest visit began */
+    sleet_time time;     /* its own, of the reading that began that visit */
+    sleet_duration offset;
+    rhythm rhythm;
+} device;
+
+struct roster {
+    worker *worker;
+    const sleet_fields *key;
+    bool *is_past_key; /* by node: whether what it emits has been through a bolt that is heard */
+    sleet_value *room; /* for one key */
+
+    /* Its clock stands still while readings wait in front of a bolt, since a slow output does not
+     * make a device silent. `stalled` is how far behind the worker's clock that has left it. */
+    sleet_duration stalled;
+    sleet_time surveyed_at; /* on the worker's clock; 0 before the first survey */
+
+    sleet_buffer devices;
+    sleet_buffer places; /* by key id: the device's index, counted from 1, as a uint32_t; or 0 */
+    bool has_overflowed;
+    sleet_table *blamed; /* a uint64_t for each of at most DEVICES_BLAMED_MAX keys */
+    sleet_buffer name;
+};
+
+/* Which inputs are heard */
+
+static bool is_keyed_by_device(const plan_edge *edge) {
+    const char *time = sleet_fields_name(edge->schema->fields, edge->schema->time_field);
+    return edge->stream >= STREAM_DEFAULT && edge->grouping == SLEET_BY_FIELDS && time &&
+           sleet_fields_count(edge->key) && !sleet_fields_contains(edge->key, time);
+}
+
+static bool is_heard(const roster *r, const plan_edge *edge) {
+    return edge->schema->live && !r->is_past_key[edge->from - r->worker->plan->nodes] &&
+           is_keyed_by_device(edge) && edge->key->count == r->key->count;
+}
+
+static bool hears_task(const roster *r, const task *t) {
+    for (size_t i = 0; i < t->node->input_count; i++)
+        if (is_heard(r, &t->node->inputs[i])) return true;
+    return false;
+}
+
+static void find_key(roster *r) {
+    const plan *p = r->worker->plan;
+    for (size_t n = 0; n < p->node_count; n++)
+        for (size_t i = 0; i < p->nodes[n].input_count; i++) {
+            const plan_edge *edge = &p->nodes[n].inputs[i];
+            r->is_past_key[n] |= r->is_past_key[edge->from - p->nodes] || is_keyed_by_device(edge);
+            if (!r->key && is_keyed_by_device(edge)) r->key = edge->key;
+        }
+}
+
+sleet_status roster_new(worker *w, roster **out) {
+    *out = NULL;
+    roster *r = sleet_arena_alloc(&w->arena, 1, sizeof *r);
+    bool *is_past_key = sleet_arena_alloc(&w->arena, w->plan->node_count, sizeof *is_past_key);
+    if (!r || !is_past_key) return SLEET_ERR_MEMORY;
+    *r = (roster){.worker = w, .is_past_key = is_past_key};
+    find_key(r);
+    if (!r->key) return SLEET_OK;
+    r->room = sleet_arena_alloc(&w->arena, r->key->count, sizeof *r->room);
+    if (!r->room) return SLEET_ERR_MEMORY;
+    *out = r;
+    return sleet_table_new(sizeof(uint64_t), &r->blamed);
+}
+
+void roster_free(roster *r) {
+    if (!r) return;
+    sleet_table_free(r->blamed);
+    sleet_buffer_release(&r->devices);
+    sleet_buffer_release(&r->places);
+    sleet_buffer_release(&r->name);
+}
+
+/* Devices */
+
+static sleet_time roster_now(const roster *r) {
+    return r->worker->now - r->stalled;
+}
+
+static size_t device_count(const roster *r) {
+    return r->devices.size / sizeof(device);
+}
+
+static device *device_at(const roster *r, size_t index) {
+    return (device *)r->devices.data + index;
+}
+
+static uint32_t *place_of(const roster *r, sleet_key_id id) {
+    return (uint32_t *)r->places.data + id;
+}
+
+static sleet_values key_of(const roster *r, sleet_key_id id) {
+    const key_table *keys = &r->worker->keys;
+    return sleet_table_key(keys->entries, key_table_entry(keys, id));
+}
+
+static sleet_status cover_all_ids(roster *r) {
+    const size_t size = key_table_id_count(&r->worker->keys) * sizeof(uint32_t);
+    if (size <= r->places.size) return SLEET_OK;
+    SLEET_TRY(sleet_buffer_reserve(&r->places, size - r->places.size));
+    memset(r->places.data + r->places.size, 0, size - r->places.size);
+    r->places.size = size;
+    return SLEET_OK;
+}
+
+/* It keeps the key in the table as a keyed task would. A key that is not taken keeps place 0. */
+static sleet_status enrol(roster *r, sleet_key_id id) {
+    r->has_overflowed |= device_count(r) == ROSTER_DEVICES_MAX;
+    if (device_count(r) == ROSTER_DEVICES_MAX ||
+        sleet_values_footprint(key_of(r, id)) > ROSTER_KEY_BYTES_MAX)
+        return SLEET_OK;
+    const device added = {.id = id, .heard_at = roster_now(r)};
+    SLEET_TRY(sleet_buffer_append(&r->devices, &added, sizeof added));
+    key_table_entry(&r->worker->keys, id)->users++;
+    *place_of(r, id) = (uint32_t)device_count(r);
+    return SLEET_OK;
+}
+
+static void forget(roster *r, device *gone) {
+    key_table *keys = &r->worker->keys;
+    const sleet_key_id id = gone->id;
+    *gone = *device_at(r, device_count(r) - 1);
+    r->devices.size -= sizeof *gone;
+    *place_of(r, gone->id) = *place_of(r, id);
+    *place_of(r, id) = 0;
+    key_table_drop_user(keys, key_table_entry(keys, id));
+}
+
+/* Hearing */
+
+/* A device that sends many readings at once pauses longer than their times show, and a backlog
+ * arrives faster than it was measured. So its pause is the longer of the two. */
+static void begin_visit(device *d, sleet_duration pause, sleet_duration step,
+                        sleet_duration offset) {
+    const sleet_duration drift =
+        time_max(sleet_time_sub(offset, d->offset), sleet_time_sub(d->offset, offset));
+    rhythm_note_pause(&d->rhythm, time_max(pause, step));
+    d->keeps_offset = pause >= visit_gap_min ? drift <= time_max(pause / 2, jitter)
+                                             : d->keeps_offset && drift <= jitter;
+}
+
+static void hear_reading(device *d, sleet_time now, sleet_time time, sleet_duration offset) {
+    const sleet_duration pause = now - d->heard_at, step = sleet_time_sub(time, d->time);
+    if (d->was_heard && pause < visit_gap_min && step < visit_gap_min) {
+        d->offset = time_max(d->offset, offset); /* the least delayed reading tells the most */
+        return;
+    }
+    if (d->was_heard) begin_visit(d, pause, step, offset);
+    d->was_heard = true;
+    d->heard_at = now;
+    d->time = time;
+    d->offset = offset;
+}
+
+/* The table removes only the keys that have had a user, and this bolt may never become one. Each
+ * key is held before any is dropped, since a drop can remove those that later rows have. */
+static void let_strangers_go(roster *r, const sleet_batch *in) {
+    key_table *keys = &r->worker->keys;
+    for (size_t row = 0; row < in->count; row++) key_table_entry(keys, in->keys.ids[row])->users++;
+    for (size_t row = 0; row < in->count; row++)
+        key_table_drop_user(keys, key_table_entry(keys, in->keys.ids[row]));
+}
+
+sleet_status roster_hear(roster *r, const task *t, sleet_batch *in) {
+    const plan_edge *edge = &t->node->inputs[in->origin->input];
+    if (!is_heard(r, edge) || in->encoded) return SLEET_OK;
+    SLEET_TRY(key_table_identify(&r->worker->keys, in, edge->key_columns, r->room));
+    SLEET_TRY(cover_all_ids(r));
+
+    const uint64_t *times = sleet_batch_column(in, edge->schema->time_field).words;
+    const sleet_time now = roster_now(r);
+    const sleet_time arrival = sleet_trusted_time(&t->context, in->origin->created);
+    bool has_strangers = false;
+    for (size_t row = 0; row < in->count; row++) {
+        const sleet_time time = (sleet_time)times[row];
+        const uint32_t *place = place_of(r, in->keys.ids[row]);
+        if (!*place) SLEET_TRY(enrol(r, in->keys.ids[row]));
+        has_strangers |= !*place;
+        if (*place)
+            hear_reading(device_at(r, *place - 1), now, time,
+                         arrival == SLEET_TIME_MAX ? 0 : sleet_time_sub(time, arrival));
+    }
+    if (has_strangers) let_strangers_go(r, in);
+    return SLEET_OK;
+}
+
+/* Blaming. The counts are a Misra-Gries summary: they are exact until more devices have rejects
+ * than it holds. From then on each is a lower bound, and the frequent ones are never lost. */
+
+static void discount_all(sleet_table *blamed) {
+    for (uint64_t *count = NULL; (count = sleet_table_next(blamed, count));)
+        if (--*count == 0) sleet_table_remove(blamed, count);
+}
+
+sleet_status roster_blame(roster *r, const sleet_fields *fields, const sleet_value *values) {
+    for (size_t i = 0; i < r->key->count; i++) {
+        const size_t field = sleet_fields_index(fields, r->key->names[i]);
+        if (field == SLEET_NO_FIELD || values[field].type == SLEET_NULL) return SLEET_OK;
+        r->room[i] = values[field];
+    }
+    const sleet_values key = {r->room, r->key->count};
+    if (sleet_values_footprint(key) > ROSTER_KEY_BYTES_MAX) return SLEET_OK;
+    uint64_t *count = sleet_table_insert(r->blamed, key, sleet_values_hash(key));
+    if (!count) return SLEET_ERR_MEMORY;
+    ++*count;
+    if (sleet_table_count(r->blamed) > DEVICES_BLAMED_MAX) discount_all(r->blamed);
+    return SLEET_OK;
+}
+
+/* The survey */
+
+/* The devices of one list that stand out most, the foremost first. */
+typedef struct ranking {
+    uint64_t total;
+    struct ranked {
+        sleet_key_id id;
+        sleet_duration rank, measure, usual;
+    } items[DEVICES_SHOWN_MAX];
+} ranking;
+
+static void add_ranked(ranking *list, struct ranked added) {
+    size_t place = list->total < DEVICES_SHOWN_MAX ? (size_t)list->total : DEVICES_SHOWN_MAX;
+    list->total++;
+    for (; place > 0 && list->items[place - 1].rank < added.rank; place--)
+        if (place < DEVICES_SHOWN_MAX) list->items[place] = list->items[place - 1];
+    if (place < DEVICES_SHOWN_MAX) list->items[place] = added;
+}
+
+static sleet_status enrol_restored_keys(roster *r, const sleet_keyed *keyed) {
+    size_t cursor = 0;
+    for (const void *block; (block = sleet_keyed_next(keyed, &cursor));) {
+        const sleet_values key = sleet_keyed_key(keyed, block);
+        if (key.count != r->key->count) break;
+        const key_entry *entry = key_table_insert(&r->worker->keys, key, sleet_values_hash(key));
+        if (!entry) return SLEET_ERR_MEMORY;
+        if (!*place_of(r, entry->id)) SLEET_TRY(enrol(r, entry->id));
+    }
+    return SLEET_OK;
+}
+
+static sleet_status look_at_tasks(roster *r) {
+    const worker *w = r->worker;
+    bool is_stalled = false;
+    SLEET_TRY(cover_all_ids(r));
+    for (const task *t = w->tasks; t < w->tasks + w->task_count; t++) {
+        if (!hears_task(r, t)) continue;
+        is_stalled |= task_is_full(t) || t->bolt.paused || t->bolt.aligned;
+        if (!r->surveyed_at && t->bolt.keyed) SLEET_TRY(enrol_restored_keys(r, t->bolt.keyed));
+    }
+    if (is_stalled && r->surveyed_at) r->stalled += w->now - r->surveyed_at;
+    r->surveyed_at = w->now;
+    return SLEET_OK;
+}
+
+/* A device of unknown rhythm is given as long as the slowest of the others. */
+static sleet_duration patience_with_strangers(const roster *r) {
+    sleet_duration patience = stranger_patience_min;
+    for (size_t i = 0; i < device_count(r); i++)
+        patience = time_max(patience, rhythm_patience(&device_at(r, i)->rhythm));
+    return patience;
+}
+
+/* When it is full, names that came only once or twice make room for those that still come. */
+static void rank_devices(roster *r, ranking *silent, ranking *off) {
+    const sleet_duration stranger_patience = patience_with_strangers(r);
+    const bool needs_room = r->has_overflowed;
+    r->has_overflowed = false;
+    for (size_t i = device_count(r); i-- > 0;) {
+        device *d = device_at(r, i);
+        const bool is_known = rhythm_is_known(&d->rhythm);
+        const sleet_duration silence = roster_now(r) - d->heard_at;
+        const sleet_duration distance = time_max(d->offset, sleet_time_sub(0, d->offset));
+        if (silence > (needs_room && !is_known ? stranger_patience : forget_after)) {
+            forget(r, d);
+            continue;
+        }
+        /* The latest to fall silent come first: those long gone are no news. */
+        if (silence > (is_known ? rhythm_patience(&d->rhythm) : stranger_patience))
+            add_ranked(silent,
+                       (struct ranked){d->id, -silence, silence, is_known ? d->rhythm.usual : 0});
+        /* A time ahead proves a wrong clock, while one behind may only have been delayed. */
+        if (distance >= offset_min && (d->offset > 0 || d->keeps_offset))
+            add_ranked(off, (struct ranked){d->id, distance, d->offset, 0});
+    }
+}
+
+/* A key's values with slashes between them, as text that a terminal shows as it is. */
+static sleet_status spell_name(sleet_buffer *name, sleet_values key) {
+    name->size = 0;
+    for (const sleet_value *value = key.items; value < key.items + key.count; value++) {
+        if (value > key.items) SLEET_TRY(sleet_buffer_append(name, "/", 1));
+        const sleet_str text = {value->data, value->size};
+        const bool is_text = value->type == SLEET_STRING && text.size &&
+                             sleet_utf8_prefix(text) == text.size &&
+                             !memchr(text.data, '\0', text.size);
+        SLEET_TRY(is_text ? sleet_buffer_append(name, text.data, text.size)
+                          : sleet_value_to_json(value, name));
+    }
+    SLEET_TRY(sleet_buffer_append(name, "", 1));
+    log_make_printable(name->data);
+    return SLEET_OK;
+}
+
+static sleet_status add_record(roster *r, device_list list, sleet_values key, int64_t measure,
+                               sleet_duration usual, sleet_buffer *out) {
+    SLEET_TRY(spell_name(&r->name, key));
+    return sleet_values_encode(SLEET_VALUES(sleet_u64(list), sleet_text(r->name.data),
+                                            sleet_i64(measure), sleet_i64(usual)),
+                               out);
+}
+
+static sleet_status add_total(roster *r, device_list list, uint64_t total, sleet_buffer *out) {
+    return add_record(r, list, (sleet_values){NULL, 0}, (int64_t)total, 0, out);
+}
+
+static sleet_status add_ranking(roster *r, device_list list, const ranking *ranked,
+                                sleet_buffer *out) {
+    for (size_t i = 0; i < ranked->total && i < DEVICES_SHOWN_MAX; i++) {
+        const struct ranked *item = &ranked->items[i];
+        SLEET_TRY(add_record(r, list, key_of(r, item->id), item->measure, item->usual, out));
+    }
+    return add_total(r, list, ranked->total, out);
+}
+
+sleet_status roster_survey(roster *r, sleet_buffer *out) {
+    ranking silent = {0}, off = {0};
+    SLEET_TRY(look_at_tasks(r));
+    rank_devices(r, &silent, &off);
+    SLEET_TRY(add_total(r, DEVICES_KNOWN, device_count(r), out));
+    SLEET_TRY(add_ranking(r, DEVICES_SILENT, &silent, out));
+    SLEET_TRY(add_ranking(r, DEVICES_CLOCK_OFF, &off, out));
+    for (const uint64_t *count = NULL; (count = sleet_table_next(r->blamed, count));)
+        SLEET_TRY(add_record(r, DEVICES_REJECTED, sleet_table_key(r->blamed, count),
+                             (int64_t)*count, 0, out));
+    return SLEET_OK;
+}
