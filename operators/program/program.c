@@ -164,12 +164,15 @@ sleet_status sleet_program_run(const sleet_topology *topology, const sleet_optio
     job self = {.topology = *topology};
     if (options) self.options = *options;
     if (program) self.program = *program;
+    sleet_buffer findings = {0};
+    if (!self.options.findings) self.options.findings = &findings;
     if (report) *report = NULL;
     sleet_status status = prepare(&self, err);
     if (self.arena.exhausted) status = sleet_error_set(err, SLEET_ERR_MEMORY, "out of memory");
     if (status == SLEET_OK)
         status = sleet_cluster_run(&self.topology, &self.options, argv, report, err);
     sleet_arena_release(&self.arena);
+    sleet_buffer_release(&findings);
     return status;
 }
 

@@ -255,6 +255,8 @@ sleet_status sleet_cluster_run(const sleet_topology *topology, const sleet_optio
     const char *variable = getenv(LAUNCH_VARIABLE);
     if (variable) launch_run_worker(variable, topology, &own);
 
+    sleet_buffer findings = {0};
+    if (!own.findings) own.findings = &findings;
     if (report) *report = NULL;
     sleet_error cause;
     supervisor s = {.argv = argv, .stop_signalled_at = SLEET_TIME_MAX};
@@ -262,5 +264,6 @@ sleet_status sleet_cluster_run(const sleet_topology *topology, const sleet_optio
     if (status == SLEET_OK) status = run(&s, report, &cause);
     if (status == SLEET_OK && report && !*report) status = report_no_run(s.plan, report, &cause);
     plan_free(s.plan);
+    sleet_buffer_release(&findings);
     return status == SLEET_OK ? SLEET_OK : sleet_error_set(err, status, "%s", cause.message);
 }

@@ -29,18 +29,19 @@ sleet_status launch_make_folder(launch *l, sleet_error *err) {
     return file_error(err, "make a folder for sockets in", parent);
 }
 
-/* This process's environment with one more entry, or NULL.
+/* This process's environment with a worker's entry and any findings, or NULL.
  *
  * Keyed state is read at random, so on small pages most reads miss the TLB too. Unless the user has
  * settings of their own for it, the workers' malloc is told to ask for transparent huge pages.
  * Buffers of a mebibyte are seldom filled, so they are kept off those. */
-static char **environment_with(char *entry) {
+static char **environment_with(char *entry, const sleet_buffer *findings) {
     size_t count = 0;
     while (environ[count]) count++;
-    char **environment = calloc(count + 3, sizeof *environment);
+    char **environment = calloc(count + 4, sizeof *environment);
     if (!environment) return NULL;
     memcpy(environment, environ, count * sizeof *environ);
     environment[count++] = entry;
+    if (findings && findings->size) environment[count++] = findings->data;
     if (!getenv("GLIBC_TUNABLES"))
         environment[count] =
             "GLIBC_TUNABLES=glibc.malloc.hugetlb=1:glibc.malloc.mmap_threshold=1048576";
@@ -53,7 +54,7 @@ sleet_status launch_spawn(const launch *l, uint32_t index, char *const argv[], p
     snprintf(entry, sizeof entry,
              LAUNCH_VARIABLE "=%" PRIu32 " %" PRIu32 " %" PRIu32 " %d %d %d %s", index,
              l->worker_count, l->epoch, getpid(), l->lock_fd, l->shared.fd, l->place);
-    char **environment = environment_with(entry);
+    char **environment = environment_with(entry, l->findings);
     if (!environment) return sleet_error_set(err, SLEET_ERR_MEMORY, "out of memory");
     l->shared.memory->sites[index] = 0;
 

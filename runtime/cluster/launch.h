@@ -25,6 +25,7 @@ typedef struct launch {
     uint32_t worker_count, epoch;
     int lock_fd; /* the state folder's, which a worker keeps open for as long as it lives; or -1 */
     shared_status shared;
+    const sleet_buffer *findings; /* the plan's, as an entry for the environment; or NULL */
 } launch;
 
 /* The parent's side. */

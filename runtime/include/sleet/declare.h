@@ -68,6 +68,13 @@ sleet_status sleet_declare_list(sleet_context *ctx, const char *name, const slee
  * version from `oldest` on is accepted, so `restore` must tell their records apart. */
 sleet_status sleet_declare_layout(sleet_context *ctx, unsigned version, unsigned oldest);
 
+/* Names that `declare` has found by reading its input, which may be slow, and may give others a
+ * moment later. The run's later plans, its workers' among them, get them from sleet_finding, which
+ * is NULL until then. `question` says what was looked for, and where. */
+sleet_status sleet_declare_finding(sleet_context *ctx, const char *question,
+                                   const sleet_fields *names);
+const sleet_fields *sleet_finding(sleet_context *ctx, const char *question);
+
 /* Appends the rows as a sink would write them. `config` is as given to sleet_declare_encoder.
  * It changes no cell, but may reserve room behind the batch's text. */
 typedef sleet_status sleet_encoder(const void *config, sleet_batch *rows, sleet_buffer *out);

@@ -28,9 +28,7 @@ struct sleet_operator {
 
     /* Checks the config and declares streams, key and traits. It runs while the topology is
      * planned, at least once in every process, and must change nothing outside it. There is no task
-     * yet: a call that needs one, such as sleet_state or sleet_emit, fails the plan. It may return
-     * SLEET_AGAIN through sleet_fail if something that it must ask is away: a cluster then waits.
-     */
+     * yet: a call that needs one, such as sleet_state or sleet_emit, fails the plan. */
     sleet_status (*declare)(sleet_context *ctx);
 
     /* Each task gets `state_size` zeroed bytes, which sleet_state returns. A task runs `open`, then

@@ -2,6 +2,7 @@
 #ifndef SLEET_OPTIONS_H
 #define SLEET_OPTIONS_H
 
+#include <sleet/buffer.h>
 #include <sleet/context.h>
 
 SLEET_BEGIN_API
@@ -59,6 +60,9 @@ typedef struct sleet_options {
 
     /* Takes no new input: writes out the journals and open rows in the state folder, and stops. */
     bool drain;
+
+    /* Where the plans of one run share what sleet_declare_finding is given. A cluster sets it. */
+    sleet_buffer *findings;
 } sleet_options;
 
 /* Logs a program's own message where the job's go. */
