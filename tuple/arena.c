@@ -45,6 +45,17 @@ const sleet_fields *sleet_arena_fields(sleet_arena *arena, const sleet_fields *f
     return copy;
 }
 
+const sleet_fields *sleet_arena_fields_with(sleet_arena *arena, const sleet_fields *fields,
+                                            const char *name) {
+    if (!name || sleet_fields_contains(fields, name)) return fields;
+    const size_t count = sleet_fields_count(fields);
+    const char **names = sleet_arena_alloc(arena, count + 1, sizeof *names);
+    if (!names) return NULL;
+    for (size_t i = 0; i < count; i++) names[i] = fields->names[i];
+    names[count] = name;
+    return sleet_arena_copy(arena, &(sleet_fields){names, count + 1}, sizeof(sleet_fields));
+}
+
 const char *sleet_arena_printf(sleet_arena *arena, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);

@@ -7,17 +7,28 @@ enum { OLDEST_TIMER };
 
 /* Lifetime */
 
+/* A device's quantities may come far apart, as in an export that is sorted by quantity. So each is
+ * a series with a clock of its own. */
+static const sleet_fields *with_metric(sleet_context *ctx, const dedup_settings *settings,
+                                       const sleet_fields *device) {
+    const char *metric = sleet_input_schema(ctx, 0)->metric;
+    const bool is_in_key = metric && sleet_fields_contains(settings->key, metric);
+    return sleet_arena_fields_with(sleet_context_arena(ctx), device, is_in_key ? metric : NULL);
+}
+
 sleet_status history_open(sleet_context *ctx, dedup_history *history, dedup_settings *settings,
                           void (*release)(sleet_context *, void *)) {
     const sleet_dedup_config *config = sleet_config(ctx);
-    const sleet_fields *series =
+    const sleet_fields *device =
         config->key_clocks ? config->clock_key : sleet_input_partition(ctx, 0);
     const char *time = sleet_fields_name(sleet_input_schema(ctx, 0)->fields, settings->time_field);
     history->settings = settings;
     history->oldest_kept = INT64_MIN;
     history->by_group =
-        !config->key_clocks && (sleet_fields_count(series) == settings->key->count ||
-                                (time && sleet_fields_contains(series, time)));
+        !config->key_clocks && (sleet_fields_count(device) == settings->key->count ||
+                                (time && sleet_fields_contains(device, time)));
+    const sleet_fields *series = history->by_group ? device : with_metric(ctx, settings, device);
+    if (sleet_context_arena(ctx)->exhausted) return SLEET_ERR_MEMORY;
     const bool by_default = sleet_inputs_need_key_clocks(ctx) && settings->confirms;
     settings->key_clocks |= by_default && !history->by_group;
     history->is_live = by_default && settings->key_clocks && !config->lateness;

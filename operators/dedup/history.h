@@ -2,8 +2,9 @@
  * has a set of entries for each generation that has not expired.
  *
  * A series is the part of the key that names a device, so that entries can leave it out. It is the
- * clock key, or else the fields that the input is grouped by. Where those are the whole key or
- * take in the time, hardly two tuples would share them, and a series is a key group instead.
+ * clock key, or else the fields that the input is grouped by, and any metric. Where those are the
+ * whole key or take in the time, hardly two tuples would share them, and a series is a key group
+ * instead.
  *
  * Times are mirrored on a descending stream, so generations always count up. */
 #ifndef DEDUP_HISTORY_H

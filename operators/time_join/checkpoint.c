@@ -57,9 +57,10 @@ static sleet_status save_clock(join_task *join, uint32_t group, join_key *key) {
 
 static sleet_status save_readings(join_task *join, uint32_t group, record_kind kind,
                                   const join_readings *readings) {
-    for (size_t i = 0; readings && i < join->plan.input_count; i++)
-        SLEET_TRY(
-            save_run(join, group, kind, i, &readings->runs[i], join->plan.inputs[i].column_count));
+    for (size_t i = 0; readings && i < readings->run_count; i++) {
+        const join_run *run = &readings->runs[i];
+        SLEET_TRY(save_run(join, group, kind, run->series, run, join_series_of(join, run)->width));
+    }
     return SLEET_OK;
 }
 
@@ -70,13 +71,13 @@ static sleet_status save_lead(join_task *join, uint32_t group, const join_wait *
 }
 
 static sleet_status save_latest(join_task *join, uint32_t group, const join_fill_state *state) {
-    for (size_t i = 1; i < join->plan.input_count; i++) {
-        const join_input *input = &join->plan.inputs[i];
+    for (size_t i = 0; i < join->plan.series_count; i++) {
+        const join_series *input = &join->plan.series[i];
         const join_memory *latest = &state->memories[input->first_column];
         if (latest->use == JOIN_NO_READING) continue;
         sleet_value *end = rest_of_record(join);
         *end++ = sleet_bool(latest->use == JOIN_USED);
-        for (size_t c = 0; c < input->column_count; c++) *end++ = join_cell_value(&latest[c].cell);
+        for (size_t c = 0; c < input->width; c++) *end++ = join_cell_value(&latest[c].cell);
         SLEET_TRY(save_record(join, group, LATEST, i, latest->time, end));
     }
     return SLEET_OK;
@@ -126,8 +127,8 @@ typedef struct saved_record {
 } saved_record;
 
 static bool fits_input(const join_task *join, const saved_record *saved, size_t extra) {
-    return saved->index < join->plan.input_count &&
-           saved->rest.count == extra + join->plan.inputs[saved->index].column_count;
+    return saved->index < join->plan.series_count &&
+           saved->rest.count == extra + join->plan.series[saved->index].width;
 }
 
 static void wait_anew(join_task *join, join_key *key, sleet_time time) {
@@ -151,11 +152,11 @@ static sleet_status restore_reading(join_task *join, join_key *key, const saved_
 
 static sleet_status restore_latest(join_task *join, join_key *key, const saved_record *saved) {
     bool is_used;
-    if (join->plan.config.kind != SLEET_JOIN_ASOF || !saved->index || !fits_input(join, saved, 1) ||
-        sleet_get_bool(saved->rest.items, &is_used) != SLEET_OK)
+    if (join->plan.config.kind != SLEET_JOIN_ASOF || saved->index == join->plan.leader ||
+        !fits_input(join, saved, 1) || sleet_get_bool(saved->rest.items, &is_used) != SLEET_OK)
         return SLEET_ERR_STATE;
     join_memory *latest =
-        &join_fill_of(join, key)->memories[join->plan.inputs[saved->index].first_column];
+        &join_fill_of(join, key)->memories[join->plan.series[saved->index].first_column];
     if (latest->use != JOIN_NO_READING) return SLEET_ERR_STATE;
     latest->use = is_used ? JOIN_USED : JOIN_UNUSED;
     latest->time = saved->time;

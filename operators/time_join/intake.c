@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 /* To place a reading further back than this would move too much, so it joins the unsorted tail. */
-enum { MOVED_ENTRIES_MAX = 4096 };
+enum { MOVED_ENTRIES_MAX = 4096, UNSORTED_MAX = (1 << JOIN_UNSORTED_BITS) - 1 };
 
 /* So many entries are moved one by one, before a search is worth it. */
 enum { NEAR_THE_BACK = 16 };
@@ -23,18 +23,18 @@ static const char *detail_for(const join_task *join, sleet_reason reason) {
 }
 
 sleet_status join_set_aside(join_task *join, sleet_reason reason, const join_key *key,
-                            const join_input *input, join_entry *reading) {
+                            const join_series *series, join_entry *reading) {
     const sleet_values name = sleet_keyed_key(join->keyed, key);
     sleet_value *value = join->values;
     for (size_t i = 0; i < name.count; i++) *value++ = name.items[i];
     *value++ = sleet_timestamp(sleet_time_mirror(reading->time, join->plan.descending));
-    for (size_t i = 0; i < input->column_count; i++) *value++ = join_cell_value(&reading->cells[i]);
+    if (series->metric) *value++ = sleet_text(series->metric);
+    for (size_t i = 0; i < series->width; i++) *value++ = join_cell_value(&reading->cells[i]);
     SLEET_TRY(sleet_set_aside(join->ctx, &(sleet_reject){.reason = reason,
                                                          .detail = detail_for(join, reason),
-                                                         .schema = &input->kept,
+                                                         .schema = &series->input->kept,
                                                          .values = join->values}));
-    for (size_t i = 0; i < input->column_count; i++)
-        join_cell_clear(join->keyed, &reading->cells[i]);
+    for (size_t i = 0; i < series->width; i++) join_cell_clear(join->keyed, &reading->cells[i]);
     return SLEET_OK;
 }
 
@@ -76,10 +76,10 @@ static bool follows_a_tie(const join_run *run, size_t width, uint32_t place) {
 }
 
 /* The reading at `newest` has just come, and follows a tie. */
-static sleet_status settle_ties(join_task *join, const join_key *key, join_run *run, size_t input,
+static sleet_status settle_ties(join_task *join, const join_key *key, join_run *run,
                                 uint32_t newest) {
-    const join_input *series = &join->plan.inputs[input];
-    const size_t width = series->column_count;
+    const join_series *series = join_series_of(join, run);
+    const size_t width = series->width;
     if (join->plan.config.ties == SLEET_TIES_ALL) return SLEET_OK;
     memset(join->covered, 0, width * sizeof *join->covered);
     for (uint32_t place = newest;; place--) {
@@ -108,9 +108,9 @@ static int compare_tail_entries(const void *left, const void *right) {
 }
 
 /* Writes the run anew from `old`, a copy of it, whose tail is in `tail` by time and arrival. */
-static sleet_status merge_tail(join_task *join, const join_key *key, join_run *run, size_t input,
+static sleet_status merge_tail(join_task *join, const join_key *key, join_run *run,
                                const join_run *old, const tail_entry *tail) {
-    const size_t width = join->plan.inputs[input].column_count;
+    const size_t width = join_series_of(join, run)->width;
     const tail_entry *const tail_end = tail + old->unsorted;
     run->first = run->end = run->unsorted = 0;
     sleet_status status = SLEET_OK; /* the run must get all its cells back, whatever fails */
@@ -121,15 +121,16 @@ static sleet_status merge_tail(join_task *join, const join_key *key, join_run *r
         memcpy(join_run_at(run, width, place),
                join_run_at(old, width, from_tail ? tail++->place : next++), join_entry_size(width));
         if (from_tail && status == SLEET_OK && follows_a_tie(run, width, place))
-            status = settle_ties(join, key, run, input, place);
+            status = settle_ties(join, key, run, place);
     }
     return status;
 }
 
-static sleet_status sort_run(join_task *join, const join_key *key, join_run *run, size_t input) {
-    const size_t width = join->plan.inputs[input].column_count;
+static sleet_status sort_run(join_task *join, const join_key *key, join_run *run) {
+    const size_t width = join_series_of(join, run)->width;
     const uint32_t count = run->end - run->first;
-    const join_run old = {malloc(count * join_entry_size(width)), 0, count, count, run->unsorted};
+    const join_run old = {
+        .entries = malloc(count * join_entry_size(width)), .end = count, .unsorted = run->unsorted};
     tail_entry *tail = malloc(old.unsorted * sizeof *tail);
     sleet_status status = SLEET_ERR_MEMORY;
     if (old.entries && tail) {
@@ -137,7 +138,7 @@ static sleet_status sort_run(join_task *join, const join_key *key, join_run *run
         for (uint32_t i = 0, place = count - old.unsorted; i < old.unsorted; i++, place++)
             tail[i] = (tail_entry){join_run_at(&old, width, place)->time, place};
         qsort(tail, old.unsorted, sizeof *tail, compare_tail_entries);
-        status = merge_tail(join, key, run, input, &old, tail);
+        status = merge_tail(join, key, run, &old, tail);
     }
     free(old.entries);
     free(tail);
@@ -145,16 +146,16 @@ static sleet_status sort_run(join_task *join, const join_key *key, join_run *run
 }
 
 sleet_status join_sort_runs(join_task *join, const join_key *key, join_readings *readings) {
-    for (size_t i = 0; i < join->plan.input_count; i++)
-        if (readings->runs[i].unsorted) SLEET_TRY(sort_run(join, key, &readings->runs[i], i));
+    for (size_t i = 0; i < readings->run_count; i++)
+        if (readings->runs[i].unsorted) SLEET_TRY(sort_run(join, key, &readings->runs[i]));
     return SLEET_OK;
 }
 
 /* Readings */
 
-static sleet_status make_room(join_task *join, const join_key *key, join_run *run, size_t input) {
-    if (run->unsorted) SLEET_TRY(sort_run(join, key, run, input)); /* which may free some */
-    return join_run_make_room(join->keyed, run, join->plan.inputs[input].column_count);
+static sleet_status make_room(join_task *join, const join_key *key, join_run *run) {
+    if (run->unsorted) SLEET_TRY(sort_run(join, key, run)); /* which may free some */
+    return join_run_make_room(join->keyed, run, join_series_of(join, run)->width);
 }
 
 /* Opens a gap for a reading that does not belong near the back, and returns its place. */
@@ -171,10 +172,12 @@ static uint32_t open_far_gap(join_task *join, join_run *run, size_t width, sleet
 }
 
 JOIN_FOR_EACH_WIDTH sleet_status admit(join_task *join, const join_key *key, join_readings *to,
-                                       size_t input, size_t width, sleet_time time,
+                                       size_t series, size_t width, sleet_time time,
                                        const sleet_value *values) {
-    join_run *const own = &to->runs[input];
-    if (own->end == own->capacity) SLEET_TRY(make_room(join, key, own, input));
+    join_run *const own = to->run_count == join->plan.series_count ? &to->runs[series]
+                                                                   : join_add_run(join, to, series);
+    if (!own) return SLEET_ERR_MEMORY;
+    if (own->end == own->capacity) SLEET_TRY(make_room(join, key, own));
     const join_run run = *own;
     uint32_t place = run.end;
     if (run.unsorted || (run.end - run.first > NEAR_THE_BACK &&
@@ -193,13 +196,14 @@ JOIN_FOR_EACH_WIDTH sleet_status admit(join_task *join, const join_key *key, joi
     for (size_t i = 0; i < width; i++)
         if (join_cell_store(join->keyed, &reading->cells[i], values[i]) != SLEET_OK)
             status = SLEET_ERR_MEMORY;
-    if (status != SLEET_OK || !follows_a_tie(&run, width, place) || own->unsorted) return status;
-    return settle_ties(join, key, own, input, place);
+    if (status != SLEET_OK) return status;
+    if (own->unsorted) return own->unsorted < UNSORTED_MAX ? SLEET_OK : sort_run(join, key, own);
+    return follows_a_tie(&run, width, place) ? settle_ties(join, key, own, place) : SLEET_OK;
 }
 
-sleet_status join_admit(join_task *join, const join_key *key, join_readings *to, size_t input,
+sleet_status join_admit(join_task *join, const join_key *key, join_readings *to, size_t series,
                         sleet_time time, const sleet_value *values) {
-    return admit(join, key, to, input, join->plan.inputs[input].column_count, time, values);
+    return admit(join, key, to, series, join->plan.series[series].width, time, values);
 }
 
 /* A reading that is within its lateness is never set aside, though silence has closed its row.
@@ -207,7 +211,7 @@ sleet_status join_admit(join_task *join, const join_key *key, join_readings *to,
  * A key may be made for a late reading alone. Other rows of the batch may have it too, so it is its
  * timer that removes it. */
 static sleet_status take_late(join_task *join, join_key *key, const sleet_batch *in, size_t row,
-                              sleet_duration late_by) {
+                              size_t series, sleet_duration late_by) {
     const join_input *input = &join->plan.inputs[in->origin->input];
     if (late_by > 0 && !join->plan.keeps_late) {
         SLEET_TRY(set_late(join, in, row, late_by));
@@ -215,9 +219,8 @@ static sleet_status take_late(join_task *join, join_key *key, const sleet_batch 
         const sleet_value *tuple = sleet_input_tuple(join->ctx, in, row)->values;
         const sleet_time time =
             sleet_time_mirror(tuple[input->time_field].time, join->plan.descending);
-        for (size_t i = 0; i < input->column_count; i++)
-            join->values[i] = tuple[input->value_fields[i]];
-        SLEET_TRY(join_keep_late(join, key, in->origin->input, time, join->values));
+        for (size_t i = 0; i < input->width; i++) join->values[i] = tuple[input->value_fields[i]];
+        SLEET_TRY(join_keep_late(join, key, series, time, join->values));
     }
     if (join->clock_offset || key->earliest != SLEET_TIME_MAX) return SLEET_OK;
     return sleet_keyed_wake_by(join->keyed, key, JOIN_ROW_TIMER, SLEET_TIME_MIN);
@@ -236,8 +239,9 @@ static inline bool misses_its_row(const join_task *join, const join_key *key, sl
             time <= sleet_time_add(doubted, join->plan.config.tolerance));
 }
 
-JOIN_FOR_EACH_WIDTH void prefetch_back(const join_key *key, size_t input, size_t width) {
-    const join_run *run = &key->runs[input];
+JOIN_FOR_EACH_WIDTH void prefetch_back(const join_key *key, size_t series, size_t width) {
+    if (series >= key->run_count) return;
+    const join_run *run = &key->runs[series]; /* another's, if the key lacks some: it is a hint */
     const uintptr_t end = (uintptr_t)run->entries + run->end * join_entry_size(width);
     join_prefetch(end - 3 * join_entry_size(width));
     join_prefetch(end + join_entry_size(width) - 1);
@@ -246,7 +250,8 @@ JOIN_FOR_EACH_WIDTH void prefetch_back(const join_key *key, size_t input, size_t
 /* On a key's clock a reading is late only against what its own input has sent for the key, so the
  * rows do not depend on how the inputs interleave, unless a wait is cut short. */
 JOIN_FOR_EACH_WIDTH sleet_status take_rows(join_task *join, const sleet_batch *in, void **keys,
-                                           size_t width, sleet_value *values) {
+                                           const uint16_t *series, size_t width,
+                                           sleet_value *values) {
     const sleet_batch batch = *in; /* a copy, which no store can alias */
     const size_t input = batch.origin->input, *const fields = join->plan.inputs[input].value_fields;
     const uint64_t *times = sleet_batch_column(&batch, join->plan.inputs[input].time_field).words;
@@ -255,23 +260,23 @@ JOIN_FOR_EACH_WIDTH sleet_status take_rows(join_task *join, const sleet_batch *i
 
     const size_t ahead = SLEET_KEYED_AHEAD / 2;
     for (size_t row = 0; row < batch.count && row < ahead; row++)
-        prefetch_back(keys[row], input, width);
+        prefetch_back(keys[row], series[row], width);
     for (size_t row = 0; row < batch.count; row++) {
         sleet_keyed_prefetch(join->keyed, keys, row, batch.count);
-        if (row + ahead < batch.count) prefetch_back(keys[row + ahead], input, width);
+        if (row + ahead < batch.count) prefetch_back(keys[row + ahead], series[row + ahead], width);
         join_key *key = keys[row];
         const sleet_time time = (sleet_time)times[row] ^ mirror, earliest = key->earliest;
         const sleet_duration late_by = join->clock_offset
                                            ? sleet_keyed_observe(join->keyed, key, input, time)
                                            : batch.late_by[row];
         if (misses_its_row(join, key, time, late_by)) {
-            SLEET_TRY(take_late(join, key, in, row, late_by));
+            SLEET_TRY(take_late(join, key, in, row, series[row], late_by));
             continue;
         }
         values[0] = sleet_batch_get(&batch, first_value, row);
         for (size_t i = 1; i < width; i++)
             values[i] = sleet_batch_get(&batch, sleet_batch_column(&batch, fields[i]), row);
-        SLEET_TRY(admit(join, key, key, input, width, time, values));
+        SLEET_TRY(admit(join, key, key, series[row], width, time, values));
         join->newest = join_later(join->newest, time);
         if (join->tick) {
             sleet_time *reached = join_wait_of(join, key)->reached;
@@ -282,10 +287,59 @@ JOIN_FOR_EACH_WIDTH sleet_status take_rows(join_task *join, const sleet_batch *i
     return SLEET_OK;
 }
 
+/* Metrics */
+
+sleet_status join_index_metrics(join_task *join) {
+    const join_plan *plan = &join->plan;
+    SLEET_TRY(sleet_table_new(plan->input_count * sizeof(uint16_t), &join->metrics));
+    for (size_t i = 0; i < plan->series_count; i++) {
+        if (!plan->series[i].metric) continue;
+        const sleet_values name = SLEET_VALUES(sleet_text(plan->series[i].metric));
+        uint16_t *by_input = sleet_table_insert(join->metrics, name, sleet_values_hash(name));
+        if (!by_input) return SLEET_ERR_MEMORY;
+        by_input[plan->series[i].input - plan->inputs] = (uint16_t)(i + 1); /* 0 is none */
+    }
+    return SLEET_OK;
+}
+
+/* Writes each row's series. The input is left without the rows that have none. */
+static sleet_status find_series(join_task *join, sleet_batch *in, uint16_t *series) {
+    const size_t index = in->origin->input;
+    const join_input *input = &join->plan.inputs[index];
+    if (input->metric_field == SLEET_NO_FIELD) {
+        for (size_t row = 0; row < in->count; row++) series[row] = (uint16_t)input->first_series;
+        return SLEET_OK;
+    }
+    uint64_t hashes[SLEET_BATCH_ROWS_MAX];
+    uint16_t kept[SLEET_BATCH_ROWS_MAX];
+    size_t count = 0;
+    sleet_batch_hash(in, (sleet_key_columns){&input->metric_field, 1}, hashes);
+    const sleet_column names = sleet_batch_column(in, input->metric_field);
+    for (size_t row = 0; row < in->count; row++) {
+        const sleet_value name = sleet_batch_get(in, names, row);
+        const uint16_t *by_input =
+            sleet_table_find(join->metrics, (sleet_values){&name, 1}, hashes[row]);
+        if (by_input && by_input[index]) {
+            series[count] = by_input[index] - 1;
+            kept[count++] = (uint16_t)row;
+            continue;
+        }
+        SLEET_TRY(sleet_set_aside(
+            join->ctx, &(sleet_reject){.reason = SLEET_UNMATCHED,
+                                       .detail = "its metric is not one that its input lists",
+                                       .schema = in->origin->schema,
+                                       .values = sleet_input_tuple(join->ctx, in, row)->values}));
+    }
+    sleet_batch_keep(in, kept, count);
+    return SLEET_OK;
+}
+
 sleet_status join_take_batch(join_task *join, sleet_batch *in) {
-    const size_t width = join->plan.inputs[in->origin->input].column_count;
+    const size_t width = join->plan.inputs[in->origin->input].width;
+    uint16_t series[SLEET_BATCH_ROWS_MAX];
     void *keys[SLEET_BATCH_ROWS_MAX];
+    SLEET_TRY(find_series(join, in, series));
     SLEET_TRY(sleet_keyed_blocks(join->keyed, in, keys));
-    if (width == 1) return take_rows(join, in, keys, 1, &(sleet_value){0});
-    return take_rows(join, in, keys, width, join->values);
+    if (width == 1) return take_rows(join, in, keys, series, 1, &(sleet_value){0});
+    return take_rows(join, in, keys, series, width, join->values);
 }

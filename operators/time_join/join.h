@@ -1,4 +1,4 @@
-/* One task of a TimeJoin. Each key has a run of unused readings for each input, in order of time.
+/* One task of a TimeJoin. Each key has a run of unused readings for each series, in order of time.
  * That one structure serves exact times, tolerance, fill and both kinds of clock:
  *
  * 1. Intake puts a reading in its run, unless it is late; see wait.c for those.
@@ -13,6 +13,8 @@
 #include "plan.h"
 #include "run.h"
 
+#include <sleet/table.h>
+
 /* Most inputs have one value. A function so marked is compiled once for a width of 1 and once for
  * any, from the same source. */
 #define JOIN_FOR_EACH_WIDTH __attribute__((always_inline)) static inline
@@ -20,10 +22,16 @@
 /* A key's timers in event time. The second is at the time of its first row that waits for fill. */
 enum { JOIN_ROW_TIMER, JOIN_WAITING_TIMER };
 
-/* The unused readings of one key. */
+/* Where a join has at most this many series, a run for each lies right behind the readings. */
+enum { JOIN_INLINE_RUNS_MAX = 8 };
+
+/* The unused readings of one key. Of many series a key has few as a rule, so it then gets a run
+ * with its first reading of each. */
 typedef struct join_readings {
     sleet_time earliest; /* SLEET_TIME_MAX if there are none */
-    join_run runs[];     /* by input */
+    join_run *runs;      /* in the order of their series */
+    uint32_t run_count;
+    join_run inline_runs[];
 } join_readings;
 
 /* A key's block starts with its readings. What the config calls for of the parts below follows. */
@@ -63,7 +71,7 @@ typedef struct join_memory {
     sleet_time time;
     uint32_t nulls_ahead; /* so many waiting rows, from the first on, are null in this column */
     join_cell cell;
-    uint8_t use; /* as-of, in an input's first column: what has become of its latest reading */
+    uint8_t use; /* as-of, in a series' first column: what has become of its latest reading */
 } join_memory;
 
 /* With any fill, and in an as-of join. */
@@ -76,6 +84,7 @@ typedef struct join_task {
     sleet_context *ctx;
     join_plan plan;
     sleet_keyed *keyed;
+    sleet_table *metrics; /* from a metric's name to its series in each input */
 
     /* Within a join_key; 0 for a part that is not there. */
     size_t clock_offset, wait_offset, fill_offset;
@@ -125,11 +134,15 @@ static inline join_readings *join_late_of(const join_task *join, const join_key 
     return join->clock_offset ? join_clock_of(join, key)->late : NULL;
 }
 
-static inline bool join_has_readings(const join_task *join, const join_readings *readings) {
+static inline bool join_has_readings(const join_readings *readings) {
     bool any = readings->earliest != SLEET_TIME_MAX; /* but a reading may have that very time */
-    for (size_t i = 0; !any && i < join->plan.input_count; i++)
+    for (size_t i = 0; !any && i < readings->run_count; i++)
         any = !join_run_is_empty(&readings->runs[i]);
     return any;
+}
+
+static inline const join_series *join_series_of(const join_task *join, const join_run *run) {
+    return &join->plan.series[run->series];
 }
 
 static inline join_fill_state *join_fill_of(const join_task *join, const join_key *key) {
@@ -145,12 +158,28 @@ static inline join_entry *join_first_waiting(const join_task *join, const join_k
     return join_run_at(waiting, join->plan.column_count, waiting->first);
 }
 
+/* readings.c */
+
+/* With its inline runs. */
+size_t join_readings_size(const join_task *join);
+void join_init_readings(const join_task *join, join_readings *readings);
+void join_release_readings(const join_task *join, join_readings *readings);
+
+/* The run of a series, or NULL. */
+join_run *join_find_run(const join_readings *readings, size_t series);
+
+/* The same, but it is made if need be, which moves the others. NULL when memory is out. */
+join_run *join_add_run(const join_task *join, join_readings *readings, size_t series);
+
 /* intake.c */
+
+/* Makes join->metrics. */
+sleet_status join_index_metrics(join_task *join);
 
 sleet_status join_take_batch(join_task *join, sleet_batch *in);
 
 /* Puts a reading in its run among `to`: the key's own readings, or its late ones. */
-sleet_status join_admit(join_task *join, const join_key *key, join_readings *to, size_t input,
+sleet_status join_admit(join_task *join, const join_key *key, join_readings *to, size_t series,
                         sleet_time time, const sleet_value *values);
 
 /* Brings the unsorted tails of those runs into order. */
@@ -158,7 +187,7 @@ sleet_status join_sort_runs(join_task *join, const join_key *key, join_readings 
 
 /* Sets a reading aside as overwritten or unmatched, and leaves its cells null. */
 sleet_status join_set_aside(join_task *join, sleet_reason reason, const join_key *key,
-                            const join_input *input, join_entry *reading);
+                            const join_series *series, join_entry *reading);
 
 /* schedule.c */
 
@@ -219,14 +248,12 @@ sleet_time join_fill_horizon(const join_task *join, const join_key *key);
 
 /* wait.c */
 
-void join_release_readings(const join_task *join, join_readings *readings);
-
 /* Takes in a reading whose row has left. */
-sleet_status join_keep_late(join_task *join, join_key *key, size_t input, sleet_time time,
+sleet_status join_keep_late(join_task *join, join_key *key, size_t series, sleet_time time,
                             const sleet_value *values);
 
 /* These three add to a set of late readings, write its rows, and free it. NULL is an empty set. */
-sleet_status join_hold_late(join_task *join, join_key *key, join_readings **late, size_t input,
+sleet_status join_hold_late(join_task *join, join_key *key, join_readings **late, size_t series,
                             sleet_time time, const sleet_value *values);
 sleet_status join_write_late(join_task *join, join_key *key, join_readings **late);
 void join_free_late(const join_task *join, join_readings **late);
@@ -239,9 +266,9 @@ sleet_status join_count_ticks(join_task *join);
 
 /* asof.c */
 
-/* Moves an input's cells of join->row to its latest reading, and copies that back for a row. */
-sleet_status join_asof_take(join_task *join, join_key *key, size_t input);
-sleet_status join_asof_lend(join_task *join, join_key *key, size_t input);
+/* Moves a series' cells of join->row to its latest reading, and copies that back for a row. */
+sleet_status join_asof_take(join_task *join, join_key *key, size_t series);
+sleet_status join_asof_lend(join_task *join, join_key *key, size_t series);
 
 /* Forgets the latest readings, and sets aside those that no row had. */
 sleet_status join_asof_retire_all(join_task *join, join_key *key);

@@ -81,95 +81,6 @@ static sleet_status settle_config(sleet_context *ctx, join_plan *plan) {
     return status == SLEET_OK ? status : sleet_fail(ctx, status, "key: %s", err.message);
 }
 
-/* Inputs */
-
-static sleet_series series_of(const sleet_context *ctx, const join_plan *plan, size_t input) {
-    sleet_series series = {0};
-    if (plan->config.series.count) series = plan->config.series.items[input];
-    if (!series.name) series.name = sleet_input_schema(ctx, input)->component;
-    return series;
-}
-
-/* The key, the time, and then the values that the series names, or else all other fields. */
-static const sleet_fields *kept_fields(sleet_arena *arena, const sleet_fields *key,
-                                       const sleet_schema *schema, const sleet_fields *values) {
-    const sleet_fields *rest = values ? values : schema->fields;
-    const size_t key_count = sleet_fields_count(key);
-    const char **names = sleet_arena_alloc(arena, key_count + 1 + rest->count, sizeof *names);
-    if (!names) return NULL;
-
-    sleet_fields kept = {names, 0};
-    for (size_t i = 0; i < key_count; i++) names[kept.count++] = key->names[i];
-    names[kept.count++] = schema->fields->names[schema->time_field];
-    const sleet_fields key_and_time = kept;
-    for (size_t i = 0; i < rest->count; i++)
-        if (values || !sleet_fields_contains(&key_and_time, rest->names[i]))
-            names[kept.count++] = rest->names[i];
-    return sleet_arena_copy(arena, &kept, sizeof kept);
-}
-
-static sleet_status plan_input(sleet_context *ctx, join_plan *plan, size_t index) {
-    const sleet_schema *schema = sleet_input_schema(ctx, index);
-    if (schema->time_field == SLEET_NO_FIELD)
-        return sleet_fail(ctx, SLEET_ERR_INVALID,
-                          "it has no time field; set that component's time");
-    if (schema->descending != plan->descending)
-        return sleet_fail(ctx, SLEET_ERR_INVALID,
-                          "its time runs the other way than the first input's; all must be "
-                          "ascending, or all descending");
-
-    sleet_arena *arena = sleet_context_arena(ctx);
-    const sleet_fields *kept =
-        kept_fields(arena, plan->config.key, schema, series_of(ctx, plan, index).values);
-    size_t *fields = sleet_arena_alloc(arena, sleet_fields_count(kept), sizeof *fields);
-    if (!kept || !fields) return sleet_fail(ctx, SLEET_ERR_MEMORY, "out of memory");
-
-    sleet_error err;
-    if (sleet_fields_check(kept, &err) != SLEET_OK)
-        return sleet_fail(ctx, SLEET_ERR_INVALID, "among its key, time and values, %s",
-                          err.message);
-    SLEET_TRY(sleet_fields_resolve(schema->fields, kept, fields, sleet_context_error(ctx)));
-    const size_t first_value = plan->key_count + 1;
-    if (kept->count == first_value)
-        return sleet_fail(ctx, SLEET_ERR_INVALID, "it has no value beside the key and the time");
-
-    plan->inputs[index] = (join_input){
-        .time_field = schema->time_field,
-        .value_fields = fields + first_value,
-        .first_column = plan->column_count,
-        .column_count = kept->count - first_value,
-        .kept = {.component = schema->component,
-                 .stream = schema->stream,
-                 .fields = kept,
-                 .time_field = plan->key_count,
-                 .descending = schema->descending},
-    };
-    plan->column_count += kept->count - first_value;
-    return SLEET_OK;
-}
-
-static sleet_status plan_inputs(sleet_context *ctx, join_plan *plan) {
-    const size_t series_count = plan->config.series.count;
-    if (!plan->input_count) return sleet_fail(ctx, SLEET_ERR_INVALID, "it needs an input");
-    if (series_count && series_count != plan->input_count)
-        return sleet_fail(ctx, SLEET_ERR_INVALID,
-                          "it has %zu series for %zu inputs; give one for each input, or none",
-                          series_count, plan->input_count);
-    plan->descending = sleet_input_schema(ctx, 0)->descending;
-    plan->inputs =
-        sleet_arena_alloc(sleet_context_arena(ctx), plan->input_count, sizeof(join_input));
-    if (!plan->inputs) return SLEET_ERR_MEMORY;
-
-    for (size_t i = 0; i < plan->input_count; i++) {
-        const sleet_status status = plan_input(ctx, plan, i);
-        if (status == SLEET_OK) continue;
-        sleet_error *err = sleet_context_error(ctx);
-        return sleet_error_set(err, status, "input \"%s\": %s",
-                               sleet_input_schema(ctx, i)->component, err->message);
-    }
-    return SLEET_OK;
-}
-
 /* Fills */
 
 static sleet_status settle_fill(sleet_context *ctx, sleet_fill *fill) {
@@ -230,18 +141,6 @@ static sleet_status plan_fills(sleet_context *ctx, join_plan *plan, const sleet_
 
 /* The rows' fields */
 
-static void name_columns(sleet_context *ctx, const join_plan *plan, const char **names) {
-    for (size_t i = 0; i < plan->input_count; i++) {
-        const join_input *input = &plan->inputs[i];
-        const char *series = series_of(ctx, plan, i).name;
-        const char *const *values = input->kept.fields->names + plan->key_count + 1;
-        for (size_t v = 0; v < input->column_count; v++)
-            *names++ = input->column_count == 1 ? series
-                                                : sleet_arena_printf(sleet_context_arena(ctx),
-                                                                     "%s.%s", series, values[v]);
-    }
-}
-
 static sleet_status plan_fields(sleet_context *ctx, join_plan *plan) {
     sleet_arena *arena = sleet_context_arena(ctx);
     const size_t first_column = plan->key_count + 1;
@@ -249,8 +148,7 @@ static sleet_status plan_fields(sleet_context *ctx, join_plan *plan) {
         sleet_arena_alloc(arena, first_column + 2 * plan->column_count, sizeof *names);
     if (!names) return SLEET_ERR_MEMORY;
     memcpy(names, plan->inputs[0].kept.fields->names, first_column * sizeof *names);
-    name_columns(ctx, plan, names + first_column);
-    if (arena->exhausted) return SLEET_ERR_MEMORY;
+    SLEET_TRY(join_name_columns(ctx, plan, names));
     SLEET_TRY(plan_fills(ctx, plan, &(sleet_fields){names + first_column, plan->column_count}));
 
     size_t count = first_column + plan->column_count;
@@ -271,7 +169,7 @@ sleet_status join_plan_make(sleet_context *ctx, join_plan *plan) {
     *plan = (join_plan){.input_count = sleet_input_count(ctx)};
     SLEET_TRY(settle_config(ctx, plan));
     plan->key_count = sleet_fields_count(plan->config.key);
-    SLEET_TRY(plan_inputs(ctx, plan));
+    SLEET_TRY(join_plan_series(ctx, plan));
     return plan_fields(ctx, plan);
 }
 
@@ -300,16 +198,15 @@ static sleet_status declare_settings(sleet_context *ctx, const join_plan *plan) 
     SLEET_TRY(
         sleet_declare_setting(ctx, "order", "%s", plan->descending ? "descending" : "ascending"));
 
-    for (size_t i = 0; i < plan->input_count; i++) {
-        const join_input *input = &plan->inputs[i];
-        for (size_t v = 0; v < input->column_count; v++) {
-            const sleet_fill *fill = &plan->fills[input->first_column + v];
+    for (size_t i = 0; i < plan->series_count; i++) {
+        const join_series *series = &plan->series[i];
+        for (size_t v = 0; v < series->width; v++) {
+            const sleet_fill *fill = &plan->fills[series->first_column + v];
             const char *name =
                 sleet_arena_printf(sleet_context_arena(ctx), "column %s", fill->column);
             if (!name) return SLEET_ERR_MEMORY;
             SLEET_TRY(sleet_declare_setting(ctx, name, "\"%s\" with fill %s and max_gap %s",
-                                            input->kept.fields->names[plan->key_count + 1 + v],
-                                            method_names[fill->method],
+                                            join_value_name(series, v), method_names[fill->method],
                                             duration_text(fill->max_gap, text)));
         }
     }

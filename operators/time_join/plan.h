@@ -4,17 +4,28 @@
 
 #include <sleet/time_join.h>
 
+/* An input is split into one series for each name of its metric. A plain input is one series. */
 typedef struct join_input {
-    size_t time_field;
+    const char *name;
+    size_t time_field, metric_field; /* the second is SLEET_NO_FIELD in a plain input */
     const size_t *value_fields;
-    size_t first_column, column_count; /* where its values stand among those of all inputs */
-    sleet_schema kept;                 /* what is kept of a tuple: key, time and values */
+    size_t width; /* the number of those */
+    size_t first_series, series_count;
+    sleet_schema kept; /* what is kept of a tuple: key, time, any metric, and values */
 } join_input;
+
+typedef struct join_series {
+    size_t first_column, width; /* where its values stand among those of all series */
+    const join_input *input;
+    const char *metric; /* NULL in a plain input */
+} join_series;
 
 typedef struct join_plan {
     sleet_time_join_config config; /* a duration without a limit is SLEET_FOREVER */
-    size_t key_count, input_count, column_count;
+    size_t key_count, input_count, series_count, column_count;
     join_input *inputs;
+    join_series *series; /* in the order of their columns */
+    size_t leader;       /* the series that a left or an as-of join follows */
     sleet_fill *fills;   /* one for each column */
     sleet_fields fields; /* of the rows */
     bool descending;
@@ -23,6 +34,18 @@ typedef struct join_plan {
     bool states_key_clocks; /* and does not just have them from its inputs */
     sleet_duration horizon; /* a row depends on the readings up to this far past its time */
 } join_plan;
+
+/* The name of the field that a series' value is read from. */
+static inline const char *join_value_name(const join_series *series, size_t value) {
+    const sleet_fields *kept = series->input->kept.fields;
+    return kept->names[kept->count - series->width + value];
+}
+
+/* series.c: checks the inputs and splits them into series. */
+sleet_status join_plan_series(sleet_context *ctx, join_plan *plan);
+
+/* Writes the columns' names behind those of the key and the time, which `names` has. */
+sleet_status join_name_columns(sleet_context *ctx, const join_plan *plan, const char **names);
 
 /* It lives in the context's arena. */
 sleet_status join_plan_make(sleet_context *ctx, join_plan *plan);

@@ -6,13 +6,13 @@ static bool has_reading_through(const join_run *run, size_t width, sleet_time th
 }
 
 /* The last time that joins the row. A reading past the midpoint between the row and the next
- * reading of an input that opens it is nearer to that one, and is left for it. */
+ * reading of a series that opens it is nearer to that one, and is left for it. */
 static sleet_time row_end(const join_task *join, const join_readings *from) {
     const sleet_time time = from->earliest;
     uint64_t length = (uint64_t)join->plan.config.tolerance;
-    for (size_t i = 0; i < join->plan.input_count; i++) {
-        const size_t width = join->plan.inputs[i].column_count;
+    for (size_t i = 0; i < from->run_count; i++) {
         join_run rest = from->runs[i];
+        const size_t width = join_series_of(join, &rest)->width;
         if (!has_reading_through(&rest, width, time)) continue;
         do rest.first++;
         while (join->plan.config.ties == SLEET_TIES_LAST &&
@@ -26,23 +26,26 @@ static sleet_time row_end(const join_task *join, const join_readings *from) {
 
 static bool is_kept(const join_task *join, const join_readings *from, sleet_time through) {
     const join_plan *plan = &join->plan;
-    const size_t needed = plan->config.kind == SLEET_JOIN_INNER ? plan->input_count : 1;
-    for (size_t i = 0; i < needed; i++)
-        if (!has_reading_through(&from->runs[i], plan->inputs[i].column_count, through))
-            return false;
-    return true;
+    const bool is_inner = plan->config.kind == SLEET_JOIN_INNER;
+    size_t found = 0;
+    for (size_t i = 0; i < from->run_count; i++) {
+        const join_run *run = &from->runs[i];
+        found += (is_inner || run->series == plan->leader) &&
+                 has_reading_through(run, join_series_of(join, run)->width, through);
+    }
+    return found == (is_inner ? plan->series_count : 1);
 }
 
 /* Sets aside the readings of a row that is not kept. Their cells are then null. */
 static sleet_status set_unmatched(join_task *join, const join_key *key, const join_readings *from,
                                   sleet_time through) {
-    for (size_t i = 0; i < join->plan.input_count; i++) {
-        const join_input *input = &join->plan.inputs[i];
+    for (size_t i = 0; i < from->run_count; i++) {
         join_run rest = from->runs[i];
-        for (sleet_time until = through; has_reading_through(&rest, input->column_count, until);) {
-            join_entry *reading = join_run_at(&rest, input->column_count, rest.first++);
+        const join_series *series = join_series_of(join, &rest);
+        for (sleet_time until = through; has_reading_through(&rest, series->width, until);) {
+            join_entry *reading = join_run_at(&rest, series->width, rest.first++);
             until = reading->time; /* only its ties follow it */
-            SLEET_TRY(join_set_aside(join, SLEET_UNMATCHED, key, input, reading));
+            SLEET_TRY(join_set_aside(join, SLEET_UNMATCHED, key, series, reading));
             if (join->plan.config.ties == SLEET_TIES_ALL) break;
         }
     }
@@ -63,18 +66,21 @@ static size_t take_ties(join_task *join, join_run *run, size_t width, sleet_time
 }
 
 /* Moves the front readings through this time to join->row, and returns their number and the
- * greatest of their times. Which inputs have one cannot be predicted, so the others give
- * `no_reading`, which takes no branch. With `narrow`, each input has one value, so no ties. */
+ * greatest of their times. Which series have one cannot be predicted, so the others give
+ * `no_reading`, which takes no branch. With `narrow`, each series has one value, so no ties. */
 JOIN_FOR_EACH_WIDTH size_t take_fronts(join_task *join, join_readings *from, sleet_time through,
                                        sleet_time *latest_taken, bool narrow) {
     const join_entry *const none = join->no_reading;
-    const size_t input_count = join->plan.input_count;
-    join_cell *cells = join->row->cells;
+    const size_t run_count = from->run_count;
+    join_run *const runs = from->runs;
+    join_cell *const row = join->row->cells;
+    if (run_count < join->plan.series_count) memset(row, 0, join->plan.column_count * sizeof *row);
     sleet_time earliest = SLEET_TIME_MAX, latest = join->row->time = from->earliest;
     size_t count = 0;
-    for (size_t i = 0; i < input_count; i++) {
-        const size_t width = narrow ? 1 : join->plan.inputs[i].column_count;
-        join_run run = from->runs[i];
+    for (size_t i = 0; i < run_count; i++) {
+        join_run run = runs[i];
+        const size_t width = narrow ? 1 : join_series_of(join, &run)->width;
+        join_cell *cells = row + (narrow ? run.series : join_series_of(join, &run)->first_column);
         const join_entry *front =
             join_run_is_empty(&run) ? none : join_run_at(&run, width, run.first);
         const bool takes = (front->time <= through) & (front != none);
@@ -84,10 +90,9 @@ JOIN_FOR_EACH_WIDTH size_t take_fronts(join_task *join, join_readings *from, sle
         run.first += takes;
         count += takes;
         if (!narrow && takes) count += take_ties(join, &run, width, front->time, cells);
-        from->runs[i].first = run.first;
+        runs[i].first = run.first;
         front = join_run_is_empty(&run) ? none : join_run_at(&run, width, run.first);
         earliest = join_earlier(earliest, front->time);
-        cells += width;
     }
     from->earliest = earliest;
     *latest_taken = latest;
@@ -96,7 +101,7 @@ JOIN_FOR_EACH_WIDTH size_t take_fronts(join_task *join, join_readings *from, sle
 
 static inline size_t take_row(join_task *join, join_readings *from, sleet_time through,
                               sleet_time *latest) {
-    return join->plan.column_count == join->plan.input_count
+    return join->plan.column_count == join->plan.series_count
                ? take_fronts(join, from, through, latest, true)
                : take_fronts(join, from, through, latest, false);
 }
@@ -129,29 +134,30 @@ static join_manner note_closed(join_task *join, join_key *key, const join_readin
     return JOIN_IN_ORDER;
 }
 
-/* Makes each of the input's readings at the earliest time its latest, in turn. */
-static sleet_status take_latest(join_task *join, join_key *key, join_readings *from, size_t input) {
-    const size_t width = join->plan.inputs[input].column_count;
-    const sleet_time time = join->row->time = from->earliest;
-    join_cell *cells = &join->row->cells[join->plan.inputs[input].first_column];
-    for (join_run *run = &from->runs[input]; has_reading_through(run, width, time);) {
+/* Makes each of the run's readings at the earliest time its latest, in turn. */
+static sleet_status take_latest(join_task *join, join_key *key, join_run *run, sleet_time time) {
+    const size_t width = join_series_of(join, run)->width;
+    join_cell *cells = &join->row->cells[join_series_of(join, run)->first_column];
+    join->row->time = time;
+    while (has_reading_through(run, width, time)) {
         memcpy(cells, join_run_at(run, width, run->first++)->cells, width * sizeof *cells);
         *join->used += take_ties(join, run, width, time, cells);
-        SLEET_TRY(join_asof_take(join, key, input));
+        SLEET_TRY(join_asof_take(join, key, run->series));
     }
     return SLEET_OK;
 }
 
-/* Deals with the earliest time. It has a row only if the first input has a reading there. */
+/* Deals with the earliest time. It has a row only if the leader has a reading there. */
 static sleet_status close_asof(join_task *join, join_key *key, join_readings *from) {
-    const size_t input_count = join->plan.input_count;
-    for (size_t i = 1; i < input_count; i++) SLEET_TRY(take_latest(join, key, from, i));
+    for (size_t i = 0; i < from->run_count; i++)
+        if (from->runs[i].series != join->plan.leader)
+            SLEET_TRY(take_latest(join, key, &from->runs[i], from->earliest));
     sleet_time latest;
     const size_t count = take_row(join, from, from->earliest, &latest);
     const join_manner manner = note_closed(join, key, from, latest);
     if (!count) return SLEET_OK;
     *join->used += count;
-    for (size_t i = 1; i < input_count; i++) SLEET_TRY(join_asof_lend(join, key, i));
+    for (size_t i = 0; i < join->plan.series_count; i++) SLEET_TRY(join_asof_lend(join, key, i));
     return join_write_row(join, key, join->row, manner);
 }
 

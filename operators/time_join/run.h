@@ -1,4 +1,4 @@
-/* A run is a short array of entries in order of time: one key's readings from one input, or its
+/* A run is a short array of entries in order of time: one key's readings of one series, or its
  * rows. Entries leave at the front, and nearly all arrive at or near the back. */
 #ifndef JOIN_RUN_H
 #define JOIN_RUN_H
@@ -24,11 +24,16 @@ typedef struct __attribute__((packed)) join_entry {
     join_cell cells[];
 } join_entry;
 
+enum { JOIN_UNSORTED_BITS = 20, JOIN_SERIES_BITS = 12 };
+_Static_assert(SLEET_FIELDS_MAX <= 1 << JOIN_SERIES_BITS, "a run can name any series");
+
 /* All zeros is an empty run. Its entries are those from `first` to `end`. */
 typedef struct join_run {
     char *entries;
     uint32_t first, end, capacity;
-    uint32_t unsorted; /* so many at the back are in order of arrival instead */
+    uint32_t unsorted
+        : JOIN_UNSORTED_BITS;           /* so many at the back are in order of arrival instead */
+    uint32_t series : JOIN_SERIES_BITS; /* whose readings it holds */
 } join_run;
 
 static inline size_t join_entry_size(size_t width) {

@@ -9,8 +9,7 @@ typedef struct join_step {
 } join_step;
 
 bool join_is_busy(const join_task *join, const join_key *key) {
-    return join_has_readings(join, key) || join_has_waiting_rows(join, key) ||
-           join_late_of(join, key);
+    return join_has_readings(key) || join_has_waiting_rows(join, key) || join_late_of(join, key);
 }
 
 /* Whether a row at `time` need wait no longer for the watermark to pass `due`. */
@@ -27,7 +26,7 @@ static inline join_step next_step(const join_task *join, join_key *key) {
     if (fill_due == SLEET_TIME_MIN) return (join_step){JOIN_RELEASE_ROW, fill_due};
 
     const sleet_time close_due = sleet_time_add(key->earliest, join->plan.horizon);
-    if (is_ready(join, key, key->earliest, close_due) && join_has_readings(join, key))
+    if (is_ready(join, key, key->earliest, close_due) && join_has_readings(key))
         return (join_step){JOIN_CLOSE_ROW, close_due};
     if (has_waiting && is_ready(join, key, join_first_waiting(join, key)->time, fill_due))
         return (join_step){JOIN_RELEASE_ROW, fill_due};
@@ -89,8 +88,10 @@ sleet_status join_arm_all(join_task *join) {
 
 /* Gives back the room that a backlog took, which a key that falls silent would keep for ever. */
 static sleet_status shrink_runs(join_task *join, join_key *key) {
-    for (size_t i = 0; i < join->plan.input_count; i++)
-        SLEET_TRY(join_run_shrink(join->keyed, &key->runs[i], join->plan.inputs[i].column_count));
+    for (size_t i = 0; i < key->run_count; i++) {
+        join_run *run = &key->runs[i];
+        SLEET_TRY(join_run_shrink(join->keyed, run, join_series_of(join, run)->width));
+    }
     if (!join->fill_offset) return SLEET_OK;
     return join_run_shrink(join->keyed, &join_fill_of(join, key)->waiting, join->plan.column_count);
 }
@@ -110,9 +111,9 @@ static sleet_status run_key(join_task *join, join_key *key) {
 }
 
 static void prefetch_fronts(const join_task *join, const join_key *key) {
-    for (size_t i = 0; key && i < join->plan.input_count; i++) {
+    for (size_t i = 0; key && i < key->run_count; i++) {
         const join_run *run = &key->runs[i];
-        const size_t size = join_entry_size(join->plan.inputs[i].column_count);
+        const size_t size = join_entry_size(join_series_of(join, run)->width);
         const uintptr_t front = (uintptr_t)run->entries + run->first * size;
         join_prefetch(front);
         join_prefetch(front + size + sizeof(sleet_time) - 1);

@@ -6,7 +6,7 @@
 static void init_key(sleet_context *ctx, void *block) {
     const join_task *join = sleet_state(ctx);
     join_key *key = block;
-    key->earliest = SLEET_TIME_MAX;
+    join_init_readings(join, key);
     if (!join->clock_offset) return;
     join_clock_of(join, key)->closed = join->closed;
     if (!join->tick) return;
@@ -39,7 +39,7 @@ static void release_key(sleet_context *ctx, void *block) {
 /* Returns the size of a block. */
 static size_t lay_out_keys(join_task *join) {
     const join_plan *plan = &join->plan;
-    size_t size = sizeof(join_key) + plan->input_count * sizeof(join_run);
+    size_t size = join_readings_size(join);
     if (plan->config.key_clocks) {
         join->clock_offset = size;
         size += sizeof(join_clock);
@@ -95,6 +95,7 @@ static sleet_status join_open(sleet_context *ctx) {
     join->covered = sleet_arena_alloc(arena, columns, sizeof *join->covered);
     if (arena->exhausted) return SLEET_ERR_MEMORY;
     join->no_reading->time = SLEET_TIME_MAX;
+    SLEET_TRY(join_index_metrics(join));
     SLEET_TRY(open_keys(join));
     SLEET_TRY(sleet_counter(ctx, "used", &join->used));
     SLEET_TRY(sleet_counter(ctx, "late_rows", &join->late_rows));
@@ -109,6 +110,7 @@ static void join_close(sleet_context *ctx) {
         join_cell_clear(join->keyed, &join->parked[i].cell);
     }
     sleet_batch_release(&join->out);
+    sleet_table_free(join->metrics);
 }
 
 /* The state limit */

@@ -7,21 +7,12 @@
  * row that is in order. It waits there only for partners that come with it. */
 #include "join.h"
 
-static size_t readings_size(const join_task *join) {
-    return sizeof(join_readings) + join->plan.input_count * sizeof(join_run);
-}
-
-void join_release_readings(const join_task *join, join_readings *readings) {
-    for (size_t i = 0; i < join->plan.input_count; i++)
-        join_run_release(join->keyed, &readings->runs[i], join->plan.inputs[i].column_count);
-}
-
 /* Late readings */
 
 void join_free_late(const join_task *join, join_readings **late) {
     if (!*late) return;
     join_release_readings(join, *late);
-    *late = sleet_keyed_resize(join->keyed, *late, readings_size(join), 0);
+    *late = sleet_keyed_resize(join->keyed, *late, join_readings_size(join), 0);
 }
 
 /* On a live input the key's latest readings serve the late rows after them, and a later reading
@@ -29,7 +20,7 @@ void join_free_late(const join_task *join, join_readings **late) {
  */
 static sleet_status write_late_asof(join_task *join, join_key *key, join_readings *late) {
     join_asof_park(join, key);
-    while (join_has_readings(join, late)) {
+    while (join_has_readings(late)) {
         if (join->is_live) SLEET_TRY(join_asof_unpark(join, key, late->earliest));
         SLEET_TRY(join_close_row(join, key, late));
     }
@@ -47,7 +38,7 @@ static bool may_yet_be_filled(const join_task *join, const join_key *key, sleet_
 sleet_status join_write_late(join_task *join, join_key *key, join_readings **late) {
     if (!*late) return SLEET_OK;
     if (join->plan.config.kind == SLEET_JOIN_ASOF) SLEET_TRY(write_late_asof(join, key, *late));
-    while (join_has_readings(join, *late)) {
+    while (join_has_readings(*late)) {
         if (may_yet_be_filled(join, key, (*late)->earliest))
             return SLEET_OK; /* until a later tick */
         SLEET_TRY(join_close_row(join, key, *late));
@@ -56,27 +47,26 @@ sleet_status join_write_late(join_task *join, join_key *key, join_readings **lat
     return SLEET_OK;
 }
 
-sleet_status join_hold_late(join_task *join, join_key *key, join_readings **late, size_t input,
+sleet_status join_hold_late(join_task *join, join_key *key, join_readings **late, size_t series,
                             sleet_time time, const sleet_value *values) {
     if (!*late) {
-        *late = sleet_keyed_resize(join->keyed, NULL, 0, readings_size(join));
+        *late = sleet_keyed_resize(join->keyed, NULL, 0, join_readings_size(join));
         if (!*late) return SLEET_ERR_MEMORY;
-        memset(*late, 0, readings_size(join));
-        (*late)->earliest = SLEET_TIME_MAX;
+        join_init_readings(join, *late);
     }
-    return join_admit(join, key, *late, input, time, values);
+    return join_admit(join, key, *late, series, time, values);
 }
 
-sleet_status join_keep_late(join_task *join, join_key *key, size_t input, sleet_time time,
+sleet_status join_keep_late(join_task *join, join_key *key, size_t series, sleet_time time,
                             const sleet_value *values) {
     if (join->tick) {
         join_wait_of(join, key)->late_is_fresh = true;
-        SLEET_TRY(join_hold_late(join, key, &join_clock_of(join, key)->late, input, time, values));
+        SLEET_TRY(join_hold_late(join, key, &join_clock_of(join, key)->late, series, time, values));
         return join_start_waiting(join, key);
     }
     /* Which partners came with it would depend on timing, which rows from files must not. */
     join_readings *alone = NULL;
-    sleet_status status = join_hold_late(join, key, &alone, input, time, values);
+    sleet_status status = join_hold_late(join, key, &alone, series, time, values);
     if (status == SLEET_OK) status = join_write_late(join, key, &alone);
     join_free_late(join, &alone);
     return status;

@@ -73,6 +73,14 @@ static void plan_history(const sleet_context *ctx, window_plan *plan) {
     plan->history = sleet_time_add(plan->history, plan->size);
 }
 
+/* A mean of temperatures and humidities means nothing, so a metric is a part of the key. */
+static const sleet_fields *key_of(sleet_context *ctx) {
+    const sleet_window_config *config = sleet_config(ctx);
+    const char *metric = sleet_input_schema(ctx, 0)->metric;
+    return sleet_arena_fields_with(sleet_context_arena(ctx), config->key,
+                                   config->mixes_metrics ? NULL : metric);
+}
+
 sleet_status window_plan_make(sleet_context *ctx, window_plan *plan) {
     const sleet_window_config *config = sleet_config(ctx);
     const sleet_schema *schema = sleet_input_schema(ctx, 0);
@@ -83,11 +91,12 @@ sleet_status window_plan_make(sleet_context *ctx, window_plan *plan) {
         .by_count = config->count > 0,
         .descending = !config->count && schema->descending,
         .bytes_max = config->state_bytes_max ? config->state_bytes_max : BYTES_MAX_DEFAULT,
-        .key_count = sleet_fields_count(config->key),
+        .key = key_of(ctx),
         .aggregates = config->aggregates.items,
         .aggregate_count = config->aggregates.count,
     };
     if (fault) return sleet_fail(ctx, SLEET_ERR_INVALID, "%s", fault);
+    plan->key_count = sleet_fields_count(plan->key);
 
     const int64_t size = plan->by_count ? (int64_t)config->count : config->size;
     const int64_t slide = plan->by_count ? (int64_t)config->count_slide : config->slide;
@@ -100,7 +109,7 @@ sleet_status window_plan_make(sleet_context *ctx, window_plan *plan) {
     plan->aggregate_fields = sleet_arena_alloc(arena, plan->aggregate_count, sizeof(size_t));
     if (arena->exhausted) return SLEET_ERR_MEMORY;
     for (size_t i = 0; i < plan->aggregate_count; i++) SLEET_TRY(locate_aggregate(ctx, plan, i));
-    return sleet_fields_resolve(schema->fields, config->key, NULL, sleet_context_error(ctx));
+    return sleet_fields_resolve(schema->fields, plan->key, NULL, sleet_context_error(ctx));
 }
 
 static const char *default_name(sleet_arena *arena, const sleet_aggregate *aggregate) {
@@ -119,8 +128,7 @@ static sleet_status declare_rows(sleet_context *ctx, const window_plan *plan) {
                            .key = plan->by_count ? NULL : &key,
                            .append_only = plan->by_count,
                            .any_order = window_has_history(plan)};
-    for (size_t i = 0; i < plan->key_count; i++)
-        names[fields.count++] = plan->config->key->names[i];
+    for (size_t i = 0; i < plan->key_count; i++) names[fields.count++] = plan->key->names[i];
     if (!plan->by_count) {
         stream.time = names[fields.count++] = plan->schema->fields->names[plan->schema->time_field];
         names[fields.count++] = "window_end";
@@ -136,8 +144,8 @@ static sleet_status declare_settings(sleet_context *ctx, const window_plan *plan
     sleet_arena *arena = sleet_context_arena(ctx);
     char key[512], size[SLEET_TIME_TEXT_MAX], slide[SLEET_TIME_TEXT_MAX];
     SLEET_TRY(sleet_declare_layout(ctx, LAYOUT, OLDEST_LAYOUT));
-    SLEET_TRY(sleet_declare_setting(ctx, "key", "%s",
-                                    sleet_fields_format(plan->config->key, key, sizeof key)));
+    SLEET_TRY(
+        sleet_declare_setting(ctx, "key", "%s", sleet_fields_format(plan->key, key, sizeof key)));
     for (size_t i = 0; i < plan->aggregate_count; i++) {
         const char *setting = sleet_arena_printf(arena, "aggregate %zu", i);
         const char *name = default_name(arena, &plan->aggregates[i]);
@@ -158,7 +166,7 @@ sleet_status window_declare(sleet_context *ctx) {
     window_plan plan;
     SLEET_TRY(sleet_inputs_check_alike(ctx));
     SLEET_TRY(window_plan_make(ctx, &plan));
-    SLEET_TRY(sleet_declare_key(ctx, plan.key_count ? plan.config->key : NULL));
+    SLEET_TRY(sleet_declare_key(ctx, plan.key_count ? plan.key : NULL));
     if (!plan.by_count && !plan.key_clocks) sleet_declare_traits(ctx, SLEET_ALIGNS);
     if (plan.aggregate_count) SLEET_TRY(declare_rows(ctx, &plan));
     return declare_settings(ctx, &plan);

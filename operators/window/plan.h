@@ -22,6 +22,7 @@ typedef struct window_plan {
     sleet_duration lateness; /* of key clocks */
     int64_t history;         /* in panes */
 
+    const sleet_fields *key; /* with any metric */
     size_t key_count;
     const sleet_aggregate *aggregates;
     size_t aggregate_count, *aggregate_fields; /* SLEET_NO_FIELD to count tuples */

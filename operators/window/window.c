@@ -47,7 +47,7 @@ static sleet_status window_open(sleet_context *ctx) {
     SLEET_TRY(sleet_gauge(ctx, "state_bytes", SLEET_GAUGE_SUM, &self->state_bytes));
     SLEET_TRY(window_output_open(ctx, &self->output, plan));
     const sleet_keyed_config keyed = {
-        .key = plan->config->key,
+        .key = plan->key,
         .block_size = window_has_history(plan) ? sizeof(window_history) : sizeof(window_series),
         .bytes_max = plan->bytes_max,
         .timers = plan->by_count ? 0 : 1,

@@ -76,6 +76,9 @@ typedef struct sleet_window_config {
      * taken to go on with the wall clock. */
     bool key_clocks;
     sleet_duration lateness;
+
+    /* Where the input has a metric, that field is added to `key`, unless this is set. */
+    bool mixes_metrics;
 } sleet_window_config;
 
 extern const sleet_operator sleet_window_operator;

@@ -23,6 +23,11 @@ const sleet_fields *sleet_arena_fields(sleet_arena *arena, const sleet_fields *f
 
 const char *sleet_arena_printf(sleet_arena *arena, const char *format, ...) SLEET_PRINTF(2, 3);
 
+/* The fields and then `name`, or `fields` itself if that is NULL or among them. The names are not
+ * copied. */
+const sleet_fields *sleet_arena_fields_with(sleet_arena *arena, const sleet_fields *fields,
+                                            const char *name);
+
 /* Frees everything and leaves it empty. */
 void sleet_arena_release(sleet_arena *arena);
 
