@@ -25,17 +25,46 @@ static bool has_checkpoints(const coordinator *c) {
     return c->plan->mode == SLEET_CHECKPOINTED;
 }
 
+/* Across hosts a scheduler starts processes again by itself, so there a finished job stays so. */
+static bool may_find_more(const coordinator *c) {
+    const plan *p = c->plan;
+    for (const plan_node *node = p->nodes; node < p->nodes + p->node_count; node++)
+        if (node_is_spout(node) && spout_looks_again(&c->folder.current, node))
+            return !spans_hosts(&p->options);
+    return false;
+}
+
+static void note_already_finished(coordinator *c) {
+    const sleet_options *options = &c->plan->options;
+    log_runtime(options, SLEET_LOG_INFO,
+                "the job in %s has already finished, so nothing was changed; to run it again, "
+                "use a new state folder",
+                options->state);
+    c->attempt.outcome = SLEET_ALREADY_FINISHED;
+}
+
+/* The tuples that the job's spouts have emitted or set aside, in all its runs. */
+static uint64_t count_read(const plan *p, const account *a) {
+    uint64_t count = 0;
+    for (const metric *m = a->metrics; m; m = m->next) {
+        const plan_node *node = plan_find(p, m->component);
+        bool is_tuples = strcmp(m->name, "emitted") == 0;
+        for (int reason = 0; reason < SLEET_REASON_COUNT; reason++)
+            is_tuples |= strcmp(m->name, sleet_reason_name((sleet_reason)reason)) == 0;
+        if (node && node_is_spout(node) && m->kind == METRIC_COUNT && is_tuples) count += m->count;
+    }
+    return count;
+}
+
 static sleet_status open_folder(coordinator *c, sleet_error *err) {
     const plan *p = c->plan;
     const manifest *current = &c->folder.current;
     SLEET_TRY(state_folder_open(&c->folder, p, err));
-    if (current->finished) {
-        log_runtime(&p->options, SLEET_LOG_INFO,
-                    "the job in %s has already finished, so nothing was changed; to run it again, "
-                    "use a new state folder",
-                    p->options.state);
+    c->had_finished = current->finished;
+    c->read_when_finished = count_read(p, &current->account);
+    if (current->finished && !may_find_more(c)) {
+        note_already_finished(c);
         c->attempt.phase = COORDINATOR_DONE;
-        c->attempt.outcome = SLEET_ALREADY_FINISHED;
         return account_merge(&c->attempt.account, &current->account);
     }
     if (current->number)
@@ -55,6 +84,7 @@ sleet_status coordinator_new(const plan *p, coordinator **out, sleet_error *err)
     if (!c) return sleet_error_set(err, SLEET_ERR_MEMORY, "out of memory");
     c->plan = p;
     c->began_at = c->checkpointed_at = now(c);
+    c->drains = p->options.drain;
     c->watches_for_hangs = p->mode != SLEET_UNGUARDED;
     const sleet_status status = has_checkpoints(c) ? open_folder(c, err) : SLEET_OK;
     if (status == SLEET_OK)
@@ -209,7 +239,8 @@ static sleet_status run_with_checkpoints(coordinator *c, member all, sleet_error
         if (a->checkpoint_is_last) return begin_closing(c, err);
     }
     const bool is_last = all.ended || c->stop_requested;
-    a->outcome = all.ended ? SLEET_FINISHED : SLEET_STOPPED;
+    a->all_ended = all.ended;
+    a->outcome = all.ended && !c->drains ? SLEET_FINISHED : SLEET_STOPPED;
     return is_last || now(c) >= a->checkpoint_at ? begin_checkpoint(c, is_last, err) : SLEET_OK;
 }
 
@@ -225,8 +256,11 @@ static sleet_status run_without_checkpoints(coordinator *c, member all, sleet_er
 /* The job is marked finished only after the workers close, when no sink is still committing. */
 static sleet_status finish(coordinator *c, sleet_error *err) {
     attempt *a = &c->attempt;
-    if (has_checkpoints(c) && a->outcome == SLEET_FINISHED)
+    if (has_checkpoints(c) && a->outcome == SLEET_FINISHED) {
         SLEET_TRY(state_folder_finish(&c->folder, &a->account, err));
+        if (c->had_finished && count_read(c->plan, &a->account) == c->read_when_finished)
+            note_already_finished(c);
+    }
     a->phase = COORDINATOR_DONE;
     return peer_links_broadcast(&a->peers, FRAME_EXIT, FRAME_EMPTY, err);
 }

@@ -29,6 +29,7 @@ typedef struct attempt {
     part_entry parts[PLAN_WORKERS_MAX];
     sleet_time began_at, checkpoint_at, beat_at, watched_at;
     bool checkpointing, checkpoint_is_last, draining;
+    bool all_ended;        /* before the last checkpoint began */
     sleet_outcome outcome; /* as it will be once the workers have closed */
     account account;
 } attempt;
@@ -45,7 +46,10 @@ typedef struct coordinator {
     const plan *plan;
     state_folder folder; /* in checkpointed mode */
     attempt attempt;
+    bool had_finished; /* in an earlier run, having read this many tuples */
+    uint64_t read_when_finished;
     bool stop_requested;
+    bool drains; /* the workers take no new input, so their end is not the job's */
     bool watches_for_hangs;
     uint32_t hung_worker; /* or NO_WORKER */
 
@@ -60,8 +64,8 @@ typedef struct coordinator {
     uint32_t missing_workers; /* that have yet to come from other hosts */
 } coordinator;
 
-/* Opens the state folder, if the plan has one. If the job in it has finished, the coordinator is
- * done at once. */
+/* Opens the state folder, if the plan has one. If the job in it has finished, and no spout can
+ * have more to read, the coordinator is done at once. */
 sleet_status coordinator_new(const plan *p, coordinator **out, sleet_error *err);
 void coordinator_free(coordinator *c);
 

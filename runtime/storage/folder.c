@@ -97,16 +97,6 @@ static bool can_take_over(const plan_setting *now, const plan_setting *then) {
 /* Says how the job differs from the one that made the checkpoint, if it does. A setting that only
  * one of them has is no difference, so that a later release can add one. */
 static sleet_status compare_settings(const state_folder *f, sleet_error *cause) {
-    for (const plan_setting *then = f->current.settings; then; then = then->next)
-        if (!plan_find(f->plan, then->component))
-            return sleet_error_set(cause, SLEET_ERR_STATE,
-                                   "it has a component \"%s\", which this job lacks",
-                                   then->component);
-    for (const plan_setting *now = f->plan->settings; now; now = now->next)
-        if (!setting_find(f->current.settings, now->component, "inputs") &&
-            !(plan_find(f->plan, now->component)->traits & SLEET_OPTIONAL))
-            return sleet_error_set(cause, SLEET_ERR_STATE, "it has no component \"%s\"",
-                                   now->component);
     for (const plan_setting *now = f->plan->settings; now; now = now->next) {
         const plan_setting *then = setting_find(f->current.settings, now->component, now->name);
         if (then && !can_take_over(now, then))
@@ -144,7 +134,6 @@ static sleet_status check_parts(const state_folder *f, sleet_error *err) {
 
 static sleet_status write_current(state_folder *f, sleet_error *err) {
     f->sound = false;
-    f->current.settings = f->plan->settings;
     char path[PATH_MAX];
     const char *drafts = f->epoch ? epoch_fence(path_of(f), f->epoch, path) : path_of(f);
     const sleet_status status =
@@ -154,6 +143,11 @@ static sleet_status write_current(state_folder *f, sleet_error *err) {
     f->sound = true;
     sweep(f);
     return SLEET_OK;
+}
+
+sleet_status state_folder_restate(state_folder *f, const plan_setting *settings, sleet_error *err) {
+    f->current.settings = settings;
+    return write_current(f, err);
 }
 
 static sleet_status begin_anew(state_folder *f, sleet_error *err) {
@@ -166,7 +160,7 @@ static sleet_status begin_anew(state_folder *f, sleet_error *err) {
     if (getrandom(&id, sizeof id, 0) != sizeof id)
         return file_error(err, "draw an id for", path_of(f));
     snprintf(f->current.state_id, sizeof f->current.state_id, "%016" PRIx64, id);
-    return write_current(f, err);
+    return state_folder_restate(f, f->plan->settings, err);
 }
 
 /* The checkpoint is checked before the takeover, so that a mismatched job cannot displace a running
@@ -201,6 +195,9 @@ void state_folder_close(state_folder *f) {
 
 sleet_status state_folder_advance(state_folder *f, const part_entry *parts, sleet_error *err) {
     f->current.number++;
+    f->current.settings = f->plan->settings;
+    f->current.finished = false;
+    f->current.account.metrics = NULL;
     f->current.part_count = f->plan->worker_count;
     memcpy(f->current.parts, parts, f->current.part_count * sizeof *parts);
     return write_current(f, err);
@@ -208,6 +205,7 @@ sleet_status state_folder_advance(state_folder *f, const part_entry *parts, slee
 
 sleet_status state_folder_finish(state_folder *f, const account *final, sleet_error *err) {
     f->current.finished = true;
+    f->current.account.metrics = NULL;
     if (account_merge(&f->current.account, final) != SLEET_OK)
         return sleet_error_set(err, SLEET_ERR_MEMORY, "out of memory");
     return write_current(f, err);

@@ -21,6 +21,9 @@ void state_folder_close(state_folder *f);
 /* Makes the next checkpoint current, given each worker's part, and removes the one before. */
 sleet_status state_folder_advance(state_folder *f, const part_entry *parts, sleet_error *err);
 
+/* Rewrites the manifest with the same checkpoint and these settings, which must outlast `f`. */
+sleet_status state_folder_restate(state_folder *f, const plan_setting *settings, sleet_error *err);
+
 /* Notes that the job has finished, with its final account. */
 sleet_status state_folder_finish(state_folder *f, const account *final, sleet_error *err);
 

@@ -27,6 +27,17 @@ typedef struct manifest {
     account account; /* of a finished job; its arena also holds settings that were read */
 } manifest;
 
+/* Whether the checkpoint has state for the component. If not, that starts empty. */
+static inline bool manifest_has(const manifest *m, const plan_node *node) {
+    return m->number && setting_find(m->settings, node->name, "inputs");
+}
+
+/* Whether a spout may have more to read though the checkpoint has it as ended, as when a glob
+ * matches a new file. */
+static inline bool spout_looks_again(const manifest *m, const plan_node *node) {
+    return !manifest_has(m, node) || (node->traits & SLEET_REWINDS && node->type->restore);
+}
+
 /* A part's name holds its checkpoint, its worker and its epoch, which is 0 on one machine. */
 void part_name_format(uint64_t number, uint32_t worker_index, uint32_t epoch,
                       char name[PART_NAME_MAX]);

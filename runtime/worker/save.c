@@ -23,7 +23,7 @@ sleet_status snapshot_save(task *t) {
         [TASK_COMPONENT] = sleet_text(t->node->name),
         [TASK_FIRST_GROUP] = sleet_u64(first_group_of_task(t->index, t->node->task_count)),
         [TASK_END_GROUP] = sleet_u64(first_group_of_task(t->index + 1, t->node->task_count)),
-        [TASK_ENDED] = sleet_bool(t->out.ended),
+        [TASK_ENDED] = sleet_bool((t->out.ended && !t->out.drained) || t->bolt.dormant),
         [TASK_WATERMARK] = sleet_i64(t->bolt.watermark),
     };
     SLEET_TRY(part_write(part, TAG_TASK, (sleet_values){head, TASK_SIZE}, err));

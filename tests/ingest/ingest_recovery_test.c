@@ -18,11 +18,12 @@ static reference stop_halfway(void) {
         WAIT_UNTIL(file_size("out.csv") > 1000 || !process_running(job), PATIENCE);
         process_signal(job, SIGTERM);
         process_wait(job, PATIENCE);
-        if (strstr(process_err(job), "Stopped. The same command goes on from here.")) {
+        if (strstr(process_err(job), "Stopped. The same command goes on from here.") &&
+            summary("rows") < 100 * 200 * 3 / 4) {
             CHECK_EXIT(job, 0);
             return workload;
         }
-        /* It outran the signal. */
+        /* It outran the signal, or nearly. */
         remove_tree(scratch_path("state"));
         remove_tree(scratch_path("out.csv"));
     }
@@ -64,11 +65,12 @@ static void a_stopped_job_keeps_its_open_rows_and_resumes(void) {
 
 static void a_finished_job_changes_nothing_and_says_so(void) {
     check_resumes(reference_make(20, 20));
-    const char *before = checksums(), *counts = contents("summary.json");
+    const char *outputs = "cksum out.csv rejects.jsonl";
+    const char *before = shell(outputs), *counts = contents("summary.json");
     const process *job = ingest(JOB " --workers 2");
     CHECK_EXIT(job, 0);
     CHECK_CONTAINS(process_err(job), "already finished");
-    CHECK_TEXT(checksums(), before);
+    CHECK_TEXT(shell(outputs), before);
     CHECK_TEXT(contents("summary.json"), counts);
 }
 

@@ -155,19 +155,22 @@ static void a_job_that_no_longer_fits_is_refused(void) {
     leave_a_checkpoint();
     CHECK_CONTAINS(refusal(SUMS("sum", "gallons", 1)),
                    "\"sum\" had unit litres, and now has gallons");
-    CHECK_CONTAINS(refusal(SUMS("total", "litres", 1)),
-                   "it has a component \"sum\", which this job lacks");
-    CHECK_CONTAINS(refusal(TOPOLOGY({INLET("in")}, {INLET("more")},
-                                    {.name = "sum",
-                                     .type = &sum,
-                                     .config = "litres",
-                                     .inputs = SLEET_INPUTS({.from = "in"})})),
-                   "it has no component \"more\"");
     CHECK_CONTAINS(
         refusal(TOPOLOGY({INLET("in")},
                          {.name = "sum", .type = &probe, .inputs = SLEET_INPUTS({.from = "in"})})),
         "\"sum\" had inputs");
     check_that_it_resumes(1);
+}
+
+static void components_are_matched_by_name(void) {
+    leave_a_checkpoint();
+    const sleet_options options = with_state();
+    sleet_job *job = start_job(SUMS("total", "litres", 1), &options);
+    CHECK_INT(sleet_inlet_position(inlet_named("in")), KEYS);
+    push("in", 2, 100);
+    CHECK_OK(sleet_job_checkpoint(job, &test_error));
+    CHECK_OK(sleet_job_finish(start_job(SUMS("total", "litres", 2), &options), &test_error));
+    CHECK_TEXT(notes(), "2=100");
 }
 
 static void a_second_job_on_the_folder_is_refused(void) {
@@ -280,6 +283,7 @@ int main(int argc, char **argv) {
         TEST(a_finished_job_changes_nothing_and_says_so),
         TEST(a_task_that_had_ended_does_not_end_again),
         TEST(a_job_that_no_longer_fits_is_refused),
+        TEST(components_are_matched_by_name),
         TEST(a_second_job_on_the_folder_is_refused),
         TEST(damage_to_any_byte_is_noticed),
         TEST(a_missing_file_is_noticed),
