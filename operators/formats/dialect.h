@@ -31,6 +31,7 @@ enum {
     DIALECT_BELOW_HEADER = 1 << 13,
     DIALECT_BELOW_UNITS = 1 << 14,
     DIALECT_HEADER_DUE = 1 << 15, /* another table has begun */
+    DIALECT_NO_ROW_YET = DIALECT_BELOW_HEADER | DIALECT_BELOW_UNITS | DIALECT_HEADER_DUE,
 };
 
 /* The date of the last ISO 8601 time, which the next one most likely shares. All zeros is none. */

@@ -108,7 +108,8 @@ static csv_result cut_quoted_cell(scan *s, sleet_str *cell, const char **end) {
     *cell = (sleet_str){begin, (size_t)(at - 1 - begin)};
     if (doubled) *cell = undouble_quotes(s, *cell);
     *end = skip_blanks(s, at);
-    return ends_cell(**end, s->delimiter) ? CSV_RECORD : CSV_BAD_QUOTE;
+    const bool ends_at_tab = s->delimiter == ' ' && *end != at;
+    return ends_at_tab || ends_cell(**end, s->delimiter) ? CSV_RECORD : CSV_BAD_QUOTE;
 }
 
 /* Cuts the cell that begins at `cell->data` and holds a mark: a quote, a blank or anything but
@@ -145,10 +146,33 @@ static record refuse_wide(const scan *s, const char *start, const sleet_str *cel
     return (record){.result = is_too_long(s, start, end) ? CSV_BAD_QUOTE : CSV_TOO_WIDE};
 }
 
+/* cut_record for columns that are aligned with blanks, most of whose bytes are marks. */
+__attribute__((noinline)) static record cut_aligned_record(scan *s, const char *start,
+                                                           sleet_str *cells) {
+    s->start = start;
+    s->lines = 1;
+    cells[0] = (sleet_str){start, 0};
+    const char *at = start;
+    for (size_t count = 0;; count++) {
+        while (is_blank(*at)) at++;
+        if (is_line_end(*at)) return (record){CSV_RECORD, cells + count + !count, at, s->lines};
+        if (count == CSV_CELLS_MAX) return refuse_wide(s, start, cells, count, at + 1);
+        const char *const begin = at;
+        if (*begin == '"') {
+            const csv_result result = cut_quoted_cell(s, &cells[count], &at);
+            if (result != CSV_RECORD) return (record){.result = result};
+            continue;
+        }
+        for (; !is_blank(*at) && !is_line_end(*at); at++) s->ascii &= (signed char)*at >= 0;
+        cells[count] = (sleet_str){begin, (size_t)(at - begin)};
+    }
+}
+
 /* Cuts the record that begins at `start`, into room for CSV_CELLS_ROOM cells. Its length is left
  * for the caller to check. */
 __attribute__((always_inline)) static inline record cut_record(scan *s, const char *start,
                                                                char delimiter, sleet_str *cells) {
+    if (__builtin_expect(delimiter == ' ', false)) return cut_aligned_record(s, start, cells);
     sleet_str *cell = cells;
     size_t lines = 1;
     for (const char *block = start, *begin = start;;) {
@@ -209,7 +233,8 @@ static record_kind classify(const scan *s, const csv_layout *layout, const char 
     const size_t count = (size_t)(found.cells_end - cells);
     if (!next) return NO_ROW;
     if (!csv_filled(cells, count)) return EMPTY;
-    return csv_fits(layout, cells, count) && !(next == found.end && s->text.cut) ? ROW : NO_ROW;
+    const bool is_cut = next == found.end && csv_may_be_cut(layout, &s->text, count);
+    return csv_fits(layout, cells, count) && !is_cut ? ROW : NO_ROW;
 }
 
 void csv_scan_rows(csv_rows *rows, const csv_text *text, const csv_layout *layout,
@@ -231,7 +256,8 @@ void csv_scan_rows(csv_rows *rows, const csv_text *text, const csv_layout *layou
         const record found = cut_record(&s, at, delimiter, cells);
         /* Most records are plainly rows, and need not be classified. */
         if (found.result == CSV_RECORD && found.end + 2 < clear &&
-            found.cells_end == cells + width && cells->size && found.lines == 1) {
+            found.cells_end == cells + width && (cells->size || cells[width - 1].size) &&
+            found.lines == 1) {
             *start++ = at;
             cells += width;
             at = found.end + 1;

@@ -1,5 +1,6 @@
 /* The CSV scanner: cuts the records at the front of some bytes into cells. A line ends with LF,
- * CRLF or CR. Blanks around a cell are dropped, unless they are inside its quotes. */
+ * CRLF or CR. Blanks around a cell are dropped, unless they are inside its quotes. A space as the
+ * delimiter stands for any run of blanks. */
 #ifndef FORMAT_CSV_H
 #define FORMAT_CSV_H
 
@@ -70,18 +71,30 @@ size_t csv_filled(const sleet_str *cells, size_t count);
 
 /* Many rows at a time */
 
+typedef struct csv_header csv_header;
+
 /* What a file's header has settled. */
 typedef struct csv_layout {
     char delimiter;
-    size_t width;    /* the header's cells; 0 until it is found */
-    size_t named;    /* those up to the last that has a name */
-    uint16_t *cells; /* where each wanted column stands */
+    size_t width;             /* the header's cells; 0 until it is found */
+    size_t named;             /* the cells that a row must have */
+    uint16_t *cells;          /* where each wanted column stands */
+    const csv_header *header; /* NULL if the layout is from a checkpoint that did not keep it */
+
+    bool open_ended; /* a row may have any cells past the width */
+    bool ragged;     /* rows are often short, so a short last line was not cut off */
 } csv_layout;
 
-/* Whether a record has a cell for each name in the header, and only empty ones past its end. */
+/* Whether a record has the cells that a row must have, and only empty ones past the width. */
 static inline bool csv_fits(const csv_layout *layout, const sleet_str *cells, size_t count) {
     return count == layout->width ||
-           (count >= layout->named && csv_filled(cells, count) <= layout->width);
+           (count >= layout->named &&
+            (layout->open_ended || csv_filled(cells, count) <= layout->width));
+}
+
+/* For a record with no line end: whether it may lack a part of its last wanted cell. */
+static inline bool csv_may_be_cut(const csv_layout *layout, const csv_text *text, size_t count) {
+    return text->cut || (count == layout->named && count < layout->width && !layout->ragged);
 }
 
 typedef struct csv_rows {

@@ -157,7 +157,7 @@ static void test_rows_are_scanned_up_to_the_first_that_does_not_fit(void) {
         const csv_text text = {random_text(room, 200), .last = random_below(2)};
         room[text.bytes.size] = '\n';
         const csv_layout layout = {",;\t"[random_below(3)], 2 + random_below(6),
-                                   .named = 1 + random_below(2)};
+                                   .named = 1 + random_below(2), .ragged = true};
         set_limits(1 + random_below(150), 1 + random_below(4));
         rows.limits = scanner.limits;
         csv_scan_rows(&rows, &text, &layout, SIZE_MAX, SIZE_MAX);

@@ -209,7 +209,9 @@ static const char *read_record(model *m) {
     for (size_t i = 0; i < s->count; i++)
         if (s->cells[i].size) filled = i + 1;
     if (filled == 0) return NULL;
-    if (s->count < COLUMNS || filled > COLUMNS)
+    bool lacks_a_field = false;
+    for (size_t i = 0; i < FIELDS; i++) lacks_a_field |= m->places[i] >= s->count;
+    if (lacks_a_field || filled > COLUMNS)
         return scratch_printf("%zu cell%s, where the header has 5", s->count,
                               s->count == 1 ? "" : "s");
 
