@@ -1,4 +1,5 @@
 target_sources(sleet PRIVATE feed.c)
+add_subdirectory(csv_store)
 add_subdirectory(file)
 add_subdirectory(influx)
 add_subdirectory(journal)

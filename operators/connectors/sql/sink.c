@@ -105,8 +105,15 @@ static void renew_holds(sleet_context *ctx, const sink_batch *batch) {
     for (size_t i = 0; i < hold_count(batch); i++) sleet_hold_reset_timeout(ctx, hold_at(batch, i));
 }
 
+/* In the other modes the runtime knows which rows still wait for the database. */
+static void count_unwritten(const database_sink *self) {
+    if (self->mode == SLEET_UNGUARDED)
+        *self->unwritten = (double)(self->filling.count + self->writing.count);
+}
+
 static void schedule_batches(sleet_context *ctx, database_sink *self) {
     const sleet_time now = sleet_monotonic_time(ctx);
+    count_unwritten(self);
     if (!self->busy && self->filling.count && (is_full(self) || now >= self->due))
         write_batch(self);
     sleet_input_pause(ctx, is_full(self));
@@ -179,6 +186,7 @@ sleet_status sink_process(sleet_context *ctx, const sleet_tuple *in, size_t coun
     const bool is_first = !self->filling.count;
     for (size_t i = 0; i < count; i++) SLEET_TRY(add_row(ctx, self, &in[i]));
     self->has_written = true;
+    count_unwritten(self);
     if (self->mode == SLEET_CHECKPOINTED) return is_full(self) ? spool_batch(ctx, self) : SLEET_OK;
 
     if (is_first) self->due = sleet_time_add(sleet_monotonic_time(ctx), self->config.delay);

@@ -41,7 +41,7 @@ typedef struct database_sink {
     enum { SPOOL_COMMITTED, SPOOL_SEALED, SPOOL_DUE } progress;
 
     uint64_t *retries, *failed_cells;
-    double *down;
+    double *down, *unwritten;
 } database_sink;
 
 void sink_keep_config(void *config, sleet_arena *arena);

@@ -103,6 +103,7 @@ sleet_status sink_open(sleet_context *ctx, const sink_driver *driver) {
     SLEET_TRY(sleet_counter(ctx, "failed_cells", &self->failed_cells));
     SLEET_TRY(sleet_counter(ctx, "retries", &self->retries));
     SLEET_TRY(sleet_gauge(ctx, "store_down", SLEET_GAUGE_MAX, &self->down));
+    SLEET_TRY(sleet_gauge(ctx, "unwritten", SLEET_GAUGE_SUM, &self->unwritten));
     return writer_new(ctx, driver, &self->target, &self->config, &self->writer);
 }
 

@@ -1,0 +1,1 @@
+target_sources(sleet PRIVATE csv_store.c table_file.c)
