@@ -204,6 +204,7 @@ static sleet_status run_monitored(supervisor *s, sleet_report **report, sleet_er
     }
     const char *failure = status == SLEET_OK ? NULL : err->message;
     if (s->launcher) s->launcher->free(s->launcher, (exit_reason){failure, is_final(s)});
+    monitor_finish(&s->monitor, s->coordinator, failure);
     coordinator_free(s->coordinator);
     monitor_close(&s->monitor, failure);
     return status;

@@ -135,6 +135,7 @@ static sleet_status plan_and_work(worker_process *p, const sleet_topology *topol
     SLEET_TRY(worker_new(p->plan, &p->peers, &p->worker, err));
     p->worker->site = &p->launch.shared.memory->sites[p->peers.self];
     p->worker->run_flags = p->launch.shared.memory->run_flags;
+    SLEET_TRY(reporter_open(&p->reporter, p->worker, err));
     return work(p, err);
 }
 

@@ -26,7 +26,9 @@ static sleet_status inlet_declare(sleet_context *ctx) {
                                                      .time = component->time,
                                                      .descending = config_of(ctx).descending,
                                                      .live = config_of(ctx).live,
-                                                     .any_order = !config_of(ctx).lateness});
+                                                     .any_order = !config_of(ctx).lateness,
+                                                     .metric = config_of(ctx).metric,
+                                                     .metrics = config_of(ctx).metrics});
 }
 
 static sleet_status inlet_open(sleet_context *ctx) {

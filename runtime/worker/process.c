@@ -107,6 +107,7 @@ sleet_status bolt_process(task *t, receiver *in) {
     message *m = in->inbox.first;
     const size_t count = m->batch.count;
     m->batch.origin = &m->origin;
+    if (!in->cursor) SLEET_TRY(watch_batch(t, &m->batch));
     if (!t->node->type->process && t->worker->plan->mode != SLEET_ACKED)
         return process(t, m, 0, count);
 

@@ -105,6 +105,7 @@ sleet_status sleet_set_aside(sleet_context *ctx, const sleet_reject *reject) {
         return sleet_fail(ctx, SLEET_ERR_INVALID, "there is no reason number %d", reject->reason);
     t->out.activity++;
     ++*t->counts.set_aside[reject->reason];
+    if (reject->reason != SLEET_DUPLICATE) SLEET_TRY(watch_loss(t, reject));
     sleet_time *lasts_until = &t->watch.loss_lasts_until[reject->reason];
     if (!begins_loss(t, reject->reason)) *lasts_until = t->worker->now + LOSS_ENDS_AFTER;
     if (!sleet_reject_is_read(ctx, reject->reason)) return SLEET_OK;

@@ -52,6 +52,10 @@ typedef struct sleet_inlet_config {
     sleet_duration lateness;
     bool descending; /* times come newest first */
     bool live;       /* tuples are pushed as they happen; see sleet_schema */
+
+    /* As in sleet_stream. Both are always borrowed, by the builder too. */
+    const char *metric;
+    const sleet_fields *metrics;
 } sleet_inlet_config;
 
 extern const sleet_operator sleet_inlet_operator;
