@@ -85,8 +85,21 @@ sleet_status cursor_move(cursor *c, input_file *file) {
 sleet_status cursor_rewind(cursor *c) {
     c->file->line = 0;
     c->file->skipping = false;
+    c->file->wrapper.size = 0;
     c->file->fingerprint = (file_fingerprint){0};
     return go_to(c, (read_position){0});
+}
+
+sleet_status cursor_fork(cursor *c, cursor **fork) {
+    if (!*fork) SLEET_TRY(cursor_new(c->ctx, c->kind, fork));
+    cursor_note(c);
+    (*fork)->file = NULL;
+    (*fork)->borrowed = *c->file;
+    return cursor_move(*fork, &(*fork)->borrowed);
+}
+
+sleet_status cursor_fill(cursor *c) {
+    return c->kind == INPUT_PIPE ? pipe_fill(c) : disk_fill(c);
 }
 
 static void begin_records(cursor *c) {
@@ -120,7 +133,7 @@ sleet_status cursor_read(cursor *c, uint64_t until) {
             if (b->text.last) return end_input(c);
             /* What was emitted leaves with its watermark before any wait for more. */
             if (budget < RECORDS_PER_READ) break;
-            return c->kind == INPUT_PIPE ? pipe_fill(c) : disk_fill(c);
+            return cursor_fill(c);
         }
         SLEET_TRY(status);
         if (b->position.offset >= until && c->file->source.newest != SLEET_TIME_MIN) break;

@@ -37,6 +37,7 @@ typedef struct input_file {
     bool skipping;   /* the position is inside a line that was too long */
     bool ended;
     sort_progress sort;
+    sleet_buffer wrapper; /* the JSON text around the array that the position is in, if any */
 } input_file;
 
 typedef enum input_kind { INPUT_FILES, INPUT_FOLLOWED, INPUT_PIPE } input_kind;
@@ -59,6 +60,9 @@ typedef struct cursor {
     csv_scanner scanner;
     csv_rows rows;
     column_converter columns;
+    struct document_reader *documents;
+
+    input_file borrowed; /* the file of a fork, which owns nothing in it */
 } cursor;
 
 /* cursor.c */
@@ -71,6 +75,15 @@ sleet_status cursor_move(cursor *c, input_file *file);
 
 /* Goes to the beginning of its file, or of the one that has taken its name. */
 sleet_status cursor_rewind(cursor *c);
+
+/* For looking ahead in a regular file: puts a second cursor, with no record reader, where `c` is.
+ * It is made if `*fork` is NULL. Use the same one again, or an archive is unpacked anew each time.
+ */
+sleet_status cursor_fork(cursor *c, cursor **fork);
+
+/* Adds a block to the read buffer, or finishes it. It may also return with neither done, and gives
+ * SLEET_AGAIN if a live input has no more for now. */
+sleet_status cursor_fill(cursor *c);
 
 /* Writes the cursor's place into its file. */
 void cursor_note(cursor *c);
@@ -89,6 +102,10 @@ sleet_status cursor_sniff(cursor *c);
  * counts them off `budget`. SLEET_AGAIN if the read buffer holds too little to go on. */
 sleet_status lines_take(cursor *c, size_t reach, size_t *budget);
 sleet_status lines_lack_header(cursor *c);
+
+/* documents.c: as lines_take, for JSON. */
+sleet_status documents_take(cursor *c, size_t reach, size_t *budget);
+void documents_free(struct document_reader *d);
 
 /* disk.c and pipe.c. Each fill adds a block to the read buffer or finishes it, or gives
  * SLEET_AGAIN. */
