@@ -112,7 +112,8 @@ void coordinator_free(coordinator *c) {
 sleet_status coordinator_begin(coordinator *c, transport *t, sleet_error *err) {
     attempt *a = &c->attempt;
     release_attempt(a);
-    *a = (attempt){.began_at = now(c), .watched_at = now(c)};
+    *a =
+        (attempt){.began_at = now(c), .watched_at = now(c), .checkpoint = c->folder.current.number};
     c->hung_worker = NO_WORKER;
     const uint32_t count = c->plan->worker_count;
     for (uint32_t i = 0; i < count; i++) a->members[i].heard_at = a->began_at;
@@ -206,9 +207,8 @@ static sleet_status begin_checkpoint(coordinator *c, bool is_last, sleet_error *
     a->checkpointing = true;
     a->checkpoint_is_last = is_last;
     a->checkpoint_at = sleet_time_add(now(c), c->plan->options.checkpoint_every);
-    return peer_links_broadcast(
-        &a->peers, FRAME_CHECKPOINT,
-        SLEET_VALUES(sleet_u64(c->folder.current.number + 1), sleet_bool(is_last)), err);
+    return peer_links_broadcast(&a->peers, FRAME_CHECKPOINT,
+                                SLEET_VALUES(sleet_u64(++a->checkpoint), sleet_bool(is_last)), err);
 }
 
 static sleet_status begin_closing(coordinator *c, sleet_error *err) {
@@ -241,7 +241,8 @@ static sleet_status run_with_checkpoints(coordinator *c, member all, sleet_error
     const bool is_last = all.ended || c->stop_requested;
     a->all_ended = all.ended;
     a->outcome = all.ended && !c->drains ? SLEET_FINISHED : SLEET_STOPPED;
-    return is_last || now(c) >= a->checkpoint_at ? begin_checkpoint(c, is_last, err) : SLEET_OK;
+    const bool is_due = now(c) >= a->checkpoint_at || a->checkpoint < a->requested;
+    return is_last || is_due ? begin_checkpoint(c, is_last, err) : SLEET_OK;
 }
 
 static sleet_status run_without_checkpoints(coordinator *c, member all, sleet_error *err) {
@@ -309,6 +310,10 @@ sleet_status coordinator_step(coordinator *c, sleet_error *err) {
         SLEET_TRY(peer_links_beat(&a->peers, err));
     }
     return SLEET_AGAIN;
+}
+
+uint64_t coordinator_request_checkpoint(coordinator *c) {
+    return c->attempt.requested = c->attempt.checkpoint + 1;
 }
 
 sleet_time coordinator_deadline(const coordinator *c) {

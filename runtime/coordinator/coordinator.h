@@ -28,6 +28,7 @@ typedef struct attempt {
     member members[PLAN_WORKERS_MAX];
     part_entry parts[PLAN_WORKERS_MAX];
     sleet_time began_at, checkpoint_at, beat_at, watched_at;
+    uint64_t checkpoint, requested; /* the last that began, and one that must not be skipped */
     bool checkpointing, checkpoint_is_last, draining;
     bool all_ended;        /* before the last checkpoint began */
     sleet_outcome outcome; /* as it will be once the workers have closed */
@@ -86,6 +87,10 @@ sleet_status coordinator_begin(coordinator *c, transport *t, sleet_error *err);
  * SLEET_ERR_WORKER, ask coordinator_recover; c->hung_worker is then set if one fell silent. */
 sleet_status coordinator_step(coordinator *c, sleet_error *err);
 sleet_time coordinator_deadline(const coordinator *c);
+
+/* Has a checkpoint begin as soon as it can, and be completed even if nothing has changed. Returns
+ * the number that it will have. */
+uint64_t coordinator_request_checkpoint(coordinator *c);
 
 #define NO_WORKER UINT32_MAX
 

@@ -64,6 +64,17 @@ bool state_folder_is_finished(const char *path) {
     return is_finished;
 }
 
+/* Each byte of the name that is not plain becomes %XX. */
+const char *state_folder_files(const char *state, const char *component, sleet_arena *arena) {
+    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_";
+    char *const name = sleet_arena_alloc(arena, strlen(component) + 1, 3);
+    if (!name) return NULL;
+    for (char *end = name; *component; component++)
+        end += snprintf(end, 4, strchr(plain, *component) ? "%c" : "%%%02X",
+                        (unsigned char)*component);
+    return sleet_arena_printf(arena, "%s/files-%s", state, name);
+}
+
 /* A later epoch's parts are those of a coordinator that has taken over from this one. */
 static bool is_stray_part(const state_folder *f, const char *name) {
     const manifest *m = &f->current;

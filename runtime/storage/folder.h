@@ -27,6 +27,9 @@ sleet_status state_folder_restate(state_folder *f, const plan_setting *settings,
 /* Notes that the job has finished, with its final account. */
 sleet_status state_folder_finish(state_folder *f, const account *final, sleet_error *err);
 
+/* The path of a component's own folder, in `arena`; NULL if that is exhausted. */
+const char *state_folder_files(const char *state, const char *component, sleet_arena *arena);
+
 /* For agents */
 
 /* Takes the lock, which a job on one machine holds alone and one across hosts shares. *fd is to be

@@ -1,10 +1,10 @@
 /* Saving tasks, and the calls of <sleet/state.h>. */
 #include "runtime/storage/files.h"
+#include "runtime/storage/folder.h"
 #include "runtime/worker/keyed.h"
 #include "runtime/worker/snapshot.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 
 sleet_status snapshot_begin(worker *w, uint64_t number, bool is_last, sleet_error *err) {
     w->checkpoint = number;
@@ -98,21 +98,11 @@ const char *sleet_state_id(const sleet_context *ctx) {
     return ctx->task->worker->state_id;
 }
 
-/* The name as a folder's: each byte that is not plain becomes %XX. */
-static const char *escape_name(sleet_arena *arena, const char *name) {
-    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_";
-    char *const escaped = sleet_arena_alloc(arena, strlen(name) + 1, 3);
-    for (char *end = escaped; escaped && *name; name++)
-        end += snprintf(end, 4, strchr(plain, *name) ? "%c" : "%%%02X", (unsigned char)*name);
-    return escaped;
-}
-
 sleet_status sleet_state_folder(sleet_context *ctx, const char **out) {
     if (TOO_EARLY(ctx)) return SLEET_ERR_INVALID;
     const char *state = ctx->plan->options.state;
     if (!state) return sleet_fail(ctx, SLEET_ERR_INVALID, "it needs a state folder (--state)");
-    const char *name = escape_name(ctx->arena, ctx->node->name);
-    *out = name ? sleet_arena_printf(ctx->arena, "%s/files-%s", state, name) : NULL;
+    *out = state_folder_files(state, ctx->node->name, ctx->arena);
     if (!*out) return SLEET_ERR_MEMORY;
     SLEET_TRY(folder_make(*out, &ctx->error));
     return plan_syncs(ctx->plan) ? file_sync(state, &ctx->error) : SLEET_OK;
