@@ -47,6 +47,17 @@ static sleet_status cannot(const char *verb, const output *out, int error, sleet
 
 /* Files */
 
+/* Some file systems cannot sync a folder, and some folders may be entered but not read. */
+bool output_sync_folder_of(const char *path) {
+    char folder[PATH_MAX];
+    snprintf(folder, sizeof folder, "%.*s.", (int)(basename(path) - path), path);
+    const int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (fd < 0) return errno == EACCES;
+    const bool is_synced = fsync(fd) == 0 || errno == EINVAL;
+    close(fd);
+    return is_synced;
+}
+
 sleet_status output_open(output *out, sleet_context *ctx, uint64_t saved_size) {
     if (saved_size && access(out->path, F_OK) != 0 && errno == ENOENT)
         return sleet_fail(ctx, SLEET_ERR_STATE,
@@ -56,6 +67,8 @@ sleet_status output_open(output *out, sleet_context *ctx, uint64_t saved_size) {
     struct stat about;
     if (fstat(out->fd, &about) != 0) return cannot("open", out, errno, sleet_context_error(ctx));
     out->size = (uint64_t)about.st_size;
+    if (!out->size && sleet_state_id(ctx) && !output_sync_folder_of(out->path))
+        return cannot("sync the folder of", out, errno, sleet_context_error(ctx));
     return SLEET_OK;
 }
 
@@ -85,8 +98,12 @@ static sleet_status hash_ends(const output *out, uint64_t size, uint64_t *hash, 
 }
 
 sleet_status output_get_mark(const output *out, output_mark *mark, sleet_error *err) {
-    mark->size = out->size;
-    return hash_ends(out, out->size, &mark->hash, err);
+    *mark = (output_mark){out->size, 0};
+    const sleet_status status = hash_ends(out, out->size, &mark->hash, err);
+    struct stat about;
+    const bool was_cut =
+        status != SLEET_OK && fstat(out->fd, &about) == 0 && (uint64_t)about.st_size < out->size;
+    return was_cut ? SLEET_OK : status;
 }
 
 sleet_status output_empty(output *out, sleet_error *err) {
@@ -124,16 +141,33 @@ sleet_status output_has_at(const output *out, uint64_t offset, sleet_str text, b
     return SLEET_OK;
 }
 
+bool output_cut_back(int folder_fd, const char *path, output_mark mark) {
+    output out = {.name = path, .fd = openat(folder_fd, path, O_RDWR | O_NONBLOCK | O_CLOEXEC)};
+    struct stat about;
+    bool fits = out.fd >= 0 && fstat(out.fd, &about) == 0 && S_ISREG(about.st_mode);
+    out.size = fits ? (uint64_t)about.st_size : 0;
+    fits = fits && output_check_mark(&out, mark, NULL) == SLEET_OK;
+    if (fits && out.size > mark.size && cut_to(&out, mark.size, NULL) == SLEET_OK)
+        fdatasync(out.fd);
+    output_close(&out);
+    return fits;
+}
+
+sleet_status output_rename(output *out, const char *new_name, sleet_context *ctx) {
+    if (fdatasync(out->fd) != 0) return cannot("sync", out, errno, sleet_context_error(ctx));
+    if (new_name && rename(out->path, new_name) != 0)
+        return cannot("rename", out, errno, sleet_context_error(ctx));
+    output_close(out);
+    return output_open(out, ctx, 0);
+}
+
 sleet_status output_roll(output *out, sleet_context *ctx) {
     char older[PATH_MAX + 2];
     snprintf(older, sizeof older, "%s.1", out->path);
     if (access(older, F_OK) == 0)
         sleet_log(ctx, SLEET_LOG_WARNING, "%s is full again, so the older lines in %s are removed",
                   out->name, older);
-    if (fdatasync(out->fd) != 0 || rename(out->path, older) != 0)
-        return cannot("rename", out, errno, sleet_context_error(ctx));
-    output_close(out);
-    return output_open(out, ctx, 0);
+    return output_rename(out, older, ctx);
 }
 
 /* Only a scan from the top can tell whether a line break is in quotes. */

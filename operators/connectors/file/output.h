@@ -35,6 +35,7 @@ sleet_status output_return_to(output *out, output_mark mark, sleet_error *err);
 /* Keeps the whole lines. With `csv`, a line break in quotes ends no line. */
 sleet_status output_continue(output *out, bool csv, sleet_error *err);
 
+/* If the file was cut short from outside, the mark is one that no file fits. */
 sleet_status output_get_mark(const output *out, output_mark *mark, sleet_error *err);
 
 /* SLEET_ERR_STATE unless the file still has what it had before the mark. */
@@ -43,6 +44,15 @@ sleet_status output_check_mark(const output *out, output_mark mark, sleet_error 
 /* Finds out whether the file has this text at this offset. */
 sleet_status output_has_at(const output *out, uint64_t offset, sleet_str text, bool *has,
                            sleet_error *err);
+
+/* Makes the file's name last through a power cut. False, with errno, if that fails. */
+bool output_sync_folder_of(const char *path);
+
+/* Cuts a file that is not open back to the mark, and says whether it fits that. */
+bool output_cut_back(int folder_fd, const char *path, output_mark mark);
+
+/* Syncs the file, gives it the new name if there is one, and opens whatever then has its path. */
+sleet_status output_rename(output *out, const char *new_name, sleet_context *ctx);
 
 /* Renames the file PATH.1, and opens a new one. */
 sleet_status output_roll(output *out, sleet_context *ctx);

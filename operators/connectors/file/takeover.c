@@ -18,39 +18,49 @@ static bool find_note(const output *out, char path[NOTE_PATH_MAX]) {
     return snprintf(path, NOTE_PATH_MAX, "%.*s.%s.sleet", (int)(name - real), real, name) > 0;
 }
 
-takeover takeover_read(const output *out, const sleet_context *ctx) {
+takeover takeover_read_note(const char *path, const sleet_context *ctx) {
     takeover last = {0};
-    char path[NOTE_PATH_MAX], writer[17];
-    FILE *note = find_note(out, path) ? fopen(path, "re") : NULL;
+    char writer[17];
+    FILE *note = fopen(path, "re");
     if (!note) return last;
-    last.is_noted =
-        fscanf(note, "%16s %" SCNu64 " %" SCNx64, writer, &last.mark.size, &last.mark.hash) == 3 &&
-        output_check_mark(out, last.mark, NULL) == SLEET_OK;
+    last.is_noted = fscanf(note, "%16s %" SCNu64 " %" SCNx64 " %" SCNu64, writer, &last.mark.size,
+                           &last.mark.hash, &last.checkpoint) == 4;
     fclose(note);
     last.is_ours = last.is_noted && sleet_state_id(ctx) && strcmp(writer, sleet_state_id(ctx)) == 0;
+    last.is_anothers = last.is_noted && !last.is_ours;
+    return last;
+}
+
+takeover takeover_read(const output *out, const sleet_context *ctx) {
+    char path[NOTE_PATH_MAX];
+    takeover last = find_note(out, path) ? takeover_read_note(path, ctx) : (takeover){0};
+    if (output_check_mark(out, last.mark, NULL) != SLEET_OK) last.is_noted = last.is_ours = false;
     return last;
 }
 
 /* A note has a fixed size, so one write replaces it whole. */
-static bool write_note(const char *path, const char *writer, output_mark mark) {
+sleet_status takeover_write_note(const char *path, sleet_context *ctx, output_mark mark) {
+    const char *writer = sleet_state_id(ctx) ? sleet_state_id(ctx) : "none";
     const int fd = open(path, O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666);
-    if (fd < 0) return false;
-    const bool is_written =
-        dprintf(fd, "%16s %20" PRIu64 " %016" PRIx64 "\n", writer, mark.size, mark.hash) > 0 &&
-        fsync(fd) == 0;
-    close(fd);
-    return is_written;
+    const bool is_written = fd >= 0 &&
+                            dprintf(fd, "%16s %20" PRIu64 " %016" PRIx64 " %20" PRIu64 "\n", writer,
+                                    mark.size, mark.hash, sleet_checkpoint_number(ctx)) > 0 &&
+                            fsync(fd) == 0;
+    const int error = errno;
+    if (fd >= 0) close(fd);
+    if (is_written) return SLEET_OK;
+    return sleet_fail(ctx, SLEET_ERR_IO,
+                      "cannot write %s, which tells who has added to the output: %s", path,
+                      strerror(error));
 }
 
 sleet_status takeover_write(const output *out, sleet_context *ctx) {
     output_mark mark;
     SLEET_TRY(output_get_mark(out, &mark, sleet_context_error(ctx)));
-    char path[NOTE_PATH_MAX] = "";
-    if (find_note(out, path) && fdatasync(out->fd) == 0 &&
-        write_note(path, sleet_state_id(ctx) ? sleet_state_id(ctx) : "none", mark))
-        return SLEET_OK;
-    return sleet_fail(ctx, SLEET_ERR_IO, "cannot write %s, which tells who has added to %s: %s",
-                      path, out->name, strerror(errno));
+    char path[NOTE_PATH_MAX];
+    if (find_note(out, path) && fdatasync(out->fd) == 0)
+        return takeover_write_note(path, ctx, mark);
+    return sleet_fail(ctx, SLEET_ERR_IO, "cannot sync %s: %s", out->name, strerror(errno));
 }
 
 void takeover_remove(const output *out) {

@@ -7,9 +7,11 @@
 #include "output.h"
 
 typedef struct takeover {
-    bool is_noted; /* there is a note, and the file still begins as it did then */
-    bool is_ours;  /* it was left under this job's state folder */
+    bool is_noted;    /* there is a note, and the file still begins as it did then */
+    bool is_ours;     /* it was left under this job's state folder */
+    bool is_anothers; /* another job left it, perhaps for a file that has been moved away since */
     output_mark mark;
+    uint64_t checkpoint; /* the writer's last, at that time */
 } takeover;
 
 takeover takeover_read(const output *out, const sleet_context *ctx);
@@ -18,5 +20,9 @@ takeover takeover_read(const output *out, const sleet_context *ctx);
 sleet_status takeover_write(const output *out, sleet_context *ctx);
 
 void takeover_remove(const output *out);
+
+/* The same for a note at this path, which is not compared with any file. */
+takeover takeover_read_note(const char *path, const sleet_context *ctx);
+sleet_status takeover_write_note(const char *path, sleet_context *ctx, output_mark mark);
 
 #endif

@@ -289,7 +289,7 @@ static void resuming_refuses_another_file_and_leaves_it_alone(void) {
         {"a,b\n", "is shorter than at the last checkpoint (4 bytes, not 8)"},
         {"a,b\n7,7\nsomething else\n", "was replaced or edited"},
     };
-    sleet_file_sink_config config = crash_after_checkpoint();
+    const sleet_file_sink_config config = crash_after_checkpoint();
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         scratch_file("r.csv", cases[i].text);
         CHECK_STATUS(start(config, scratch_path("state")), SLEET_ERR_STATE);
@@ -300,10 +300,18 @@ static void resuming_refuses_another_file_and_leaves_it_alone(void) {
     CHECK_STATUS(start(config, scratch_path("state")), SLEET_ERR_STATE);
     CHECK_CONTAINS(test_error.message, "r.csv is gone");
     CHECK(access(config.path, F_OK) != 0);
+}
 
+static void rows_of_another_form_begin_a_new_file(void) {
+    sleet_file_sink_config config = crash_after_checkpoint();
     config.time_unit = SLEET_UNIT_MS;
-    CHECK_STATUS(start(config, scratch_path("state")), SLEET_ERR_STATE);
-    CHECK_CONTAINS(test_error.message, "times");
+    for (int run = 0; run < 2; run++) { /* the first ends before its checkpoint */
+        CHECK_OK(start(config, scratch_path("state")));
+        CHECK_OK(push(sleet_i64(3), sleet_i64(3)));
+        stop();
+        CHECK_TEXT(read_file(scratch_path("r.1.csv"), NULL), "a,b\n1,1\n");
+        CHECK_TEXT(read_file(config.path, NULL), "a,b\n3,3\n");
+    }
 }
 
 static void a_file_has_one_writer(void) {
@@ -379,6 +387,7 @@ int main(int argc, char **argv) {
         TEST(bad_settings_are_named),
         TEST(resuming_cuts_back_to_the_checkpoint),
         TEST(resuming_refuses_another_file_and_leaves_it_alone),
+        TEST(rows_of_another_form_begin_a_new_file),
         TEST(a_file_has_one_writer),
         TEST(continuing_keeps_whole_lines_only),
         TEST(a_full_disk_is_named),
