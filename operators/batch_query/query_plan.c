@@ -71,6 +71,18 @@ static sleet_status declare_output(sleet_context *ctx, const sleet_fields *colum
     return sleet_declare_stream(ctx, &(sleet_stream){.fields = &fields});
 }
 
+/* The store is asked once in a run. So a worker that restarts neither waits for it, nor plans other
+ * fields than the rest if a column has been added meanwhile. */
+static sleet_status find_columns(sleet_context *ctx, sleet_lookup_config *lookup) {
+    sleet_arena *arena = sleet_context_arena(ctx);
+    const char *question = sleet_arena_printf(arena, "columns for %s", sleet_component_name(ctx));
+    if (!question) return SLEET_ERR_MEMORY;
+    lookup->columns = sleet_finding(ctx, question);
+    if (lookup->columns) return SLEET_OK;
+    SLEET_TRY(pool_describe(lookup, ctx, arena, &lookup->columns, sleet_context_error(ctx)));
+    return sleet_declare_finding(ctx, question, lookup->columns);
+}
+
 sleet_status query_declare(sleet_context *ctx) {
     const char *fault = settings_fault(sleet_config(ctx));
     if (fault) return sleet_fail(ctx, SLEET_ERR_INVALID, "%s", fault);
@@ -79,8 +91,7 @@ sleet_status query_declare(sleet_context *ctx) {
     sleet_lookup_config lookup = lookup_config(sleet_config(ctx));
     SLEET_TRY(pool_check(&lookup, err));
     SLEET_TRY(check_inputs(ctx, lookup.key));
-    if (!lookup.columns)
-        SLEET_TRY(pool_describe(&lookup, ctx, sleet_context_arena(ctx), &lookup.columns, err));
+    if (!lookup.columns) SLEET_TRY(find_columns(ctx, &lookup));
 
     /* Any task can answer any key. With no key declared, tuples stay in their worker. */
     sleet_declare_traits(ctx, SLEET_SCALES);

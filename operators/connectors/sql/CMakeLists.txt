@@ -5,8 +5,8 @@ option(SLEET_WITH_POSTGRES "Build the PostgreSQL store and sink" ${POSTGRES_FOUN
 
 # What both databases share goes into each library, so that none of it has to be public.
 add_library(database_shared OBJECT EXCLUDE_FROM_ALL
-            kinds.c loader.c rows.c session.c sink.c sink_task.c spool.c sql.c table.c target.c
-            writer.c)
+            kinds.c loader.c rows.c saved.c session.c sink.c sink_task.c spool.c sql.c table.c
+            target.c writer.c)
 target_link_libraries(database_shared PRIVATE sleet)
 set_target_properties(database_shared PROPERTIES POSITION_INDEPENDENT_CODE ON)
 

@@ -1,7 +1,5 @@
 #include "loader.h"
 
-#include <stdlib.h>
-
 static sleet_status run(sink_loader *self, const char *sql) {
     return self->table.driver->execute(self->table.connection, sql, NULL, 0, NULL);
 }
@@ -31,13 +29,13 @@ static sleet_status refuse_cell(sink_loader *self, size_t index, size_t field) {
     if (self->rows.notes[index].was_partial) return SLEET_OK;
     sleet_error detail;
     sleet_error_set(&detail, SLEET_NACK, "\"%s\" does not fit its column, and is left null: %s",
-                    self->table.target->fields->names[field], self->reason.message);
+                    self->table.target->shape.fields->names[field], self->reason.message);
     return report(self, index, true, detail.message);
 }
 
 static bool may_be_null(const sink_loader *self, size_t field) {
     const table_column *column = &self->table.columns[field];
-    return !column->not_null && !column->in_key && !self->table.target->rules[field].in_key;
+    return !column->not_null && !column->in_key && !self->table.target->shape.rules[field].in_key;
 }
 
 /* Cells, as far as they can be judged without the database */
@@ -52,7 +50,7 @@ static void spell_as_text(sleet_value *cell, sleet_arena *arena) {
 /* A cell that the row cannot do without stays as it is, and the database judges the whole row. */
 static sleet_status fit_cells(sink_loader *self, size_t field) {
     const table_column *column = &self->table.columns[field];
-    const sleet_column_type type = self->table.target->rules[field].type;
+    const sleet_column_type type = self->table.target->shape.rules[field].type;
     const value_kinds stated = kinds_of_type(type);
     const number_spelling spelling = column->is_own ? USUAL_SPELLING : ANY_SPELLING;
     if (!type && column->holds == ANYTHING) return SLEET_OK;
@@ -161,13 +159,22 @@ static sleet_status insert_rows(sink_loader *self) {
     return SLEET_OK;
 }
 
+/* Spools of layouts 1 and 2 do not name their fields, and are taken to have today's. */
+static sleet_status unpack(sink_loader *self, sleet_buffer *batch, size_t width) {
+    const sleet_status status = rows_unpack(batch, width, &self->room, &self->rows);
+    if (status == SLEET_OK || status == SLEET_ERR_MEMORY) return status;
+    return sleet_error_set(&self->table.target->err, SLEET_ERR_STATE,
+                           "an earlier release has left rows with other fields in the state "
+                           "folder; run the job once with the fields that it had then");
+}
+
 sleet_status loader_load(sink_loader *loader, sleet_buffer *batch) {
-    const size_t width = loader->table.target->fields->count;
-    if (!loader->original) loader->original = calloc(2 * width, sizeof *loader->original);
-    if (!loader->original) return SLEET_ERR_MEMORY;
+    const size_t width = loader->table.target->shape.fields->count;
+    SLEET_TRY(sleet_buffer_reserve(&loader->two_rows, 2 * width * sizeof *loader->original));
+    loader->original = (sleet_value *)loader->two_rows.data;
     loader->trial = loader->original + width;
     loader->batch = batch;
-    SLEET_TRY(rows_unpack(batch, width, &loader->room, &loader->rows));
+    SLEET_TRY(unpack(loader, batch, width));
     SLEET_TRY(table_fit(&loader->table, loader->rows));
     for (size_t i = 0; i < width; i++) SLEET_TRY(fit_cells(loader, i));
     return insert_rows(loader);
@@ -176,5 +183,5 @@ sleet_status loader_load(sink_loader *loader, sleet_buffer *batch) {
 void loader_release(sink_loader *loader) {
     table_release(&loader->table);
     rows_release(&loader->room);
-    free(loader->original);
+    sleet_buffer_release(&loader->two_rows);
 }

@@ -27,7 +27,8 @@ typedef struct sink_loader {
     const sleet_buffer *batch;
     sink_rows rows;
     rows_room room;
-    sleet_value *original, *trial; /* a row each */
+    sleet_buffer two_rows;
+    sleet_value *original, *trial; /* those rows */
     sleet_error reason;            /* of the last refusal */
     refusal_cause cause;
 } sink_loader;

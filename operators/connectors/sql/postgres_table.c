@@ -115,7 +115,7 @@ static sleet_status note_keys(postgres_sink *self, sink_table *table) {
 
 sleet_status postgres_table_describe(void *connection, sink_table *table) {
     SLEET_TRY(note_columns(connection, table));
-    return table->target->has_key ? note_keys(connection, table) : SLEET_OK;
+    return table->target->shape.has_key ? note_keys(connection, table) : SLEET_OK;
 }
 
 /* Altering */
@@ -128,7 +128,7 @@ static void add_comment(postgres_sink *self, const char *column_name, value_kind
 
 sleet_status postgres_table_create(void *connection, const value_kinds *kinds) {
     postgres_sink *self = connection;
-    const sleet_fields *fields = self->target->fields;
+    const sleet_fields *fields = self->target->shape.fields;
     add_table(self, "CREATE TABLE ");
     for (size_t i = 0; i < fields->count; i++) {
         sql_add_name(&self->link.sql, i ? ", " : " (", fields->names[i]);

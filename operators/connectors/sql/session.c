@@ -113,7 +113,7 @@ static sleet_status keep_in_database(sink_session *self, sleet_values row, const
     SLEET_TRY(run(self, about(self, "CREATE TABLE IF NOT EXISTS ", REFUSED,
                               " (job text, sink text, reason text, fields text)")));
     sleet_buffer json = {0};
-    sleet_status status = sleet_values_to_json(self->target.fields, row.items, &json);
+    sleet_status status = sleet_values_to_json(self->target.shape.fields, row.items, &json);
     if (status == SLEET_OK) status = sleet_buffer_append(&json, "", 1);
     if (status == SLEET_OK)
         status = self->driver->execute(
@@ -205,6 +205,9 @@ static sleet_status run_job(sink_session *self, const sink_job *job) {
     self->step = job->step;
     renew_deadline(self);
     if (has_moved(self)) SLEET_TRY(follow_move(self));
+    /* A connection's statements are made for one shape. */
+    if (job->shape->rules != self->target.shape.rules) hang_up(self);
+    self->target.shape = *job->shape;
     if (!self->connection) SLEET_TRY(connect(self));
     if (job->step == SINK_TRY || job->step == SINK_COMMIT) return run_spool(self, job);
 

@@ -21,6 +21,7 @@ typedef struct sink_job {
     sink_step step;
     sleet_buffer *batch;
     spool spool;
+    const row_shape *shape; /* of its rows */
 } sink_job;
 
 typedef struct sink_session sink_session;

@@ -25,6 +25,7 @@ static void clear_batch(sink_batch *batch) {
 }
 
 static void submit(database_sink *self, sink_job job) {
+    job.shape = job.step == SINK_COMMIT ? self->sealed_shape : &self->target.shape;
     self->job = job;
     self->busy = true;
     writer_submit(self->writer, job);
@@ -158,10 +159,10 @@ static sleet_values with_times_as_numbers(database_sink *self, sleet_values row)
 /* Whether a bolt has made this tuple and the one before it out of one, as a lookup does for a key
  * with several rows. They then differ in the added fields alone. */
 static bool is_distinct(database_sink *self, const sleet_tuple *in) {
-    if (!self->target.has_added) return false;
+    if (!self->target.shape.has_added) return false;
     row_hashes hashes = {0};
     for (size_t i = 0; i < self->schema->fields->count; i++) {
-        uint64_t *hash = self->target.rules[i].is_added ? &hashes.added : &hashes.others;
+        uint64_t *hash = self->target.shape.rules[i].is_added ? &hashes.added : &hashes.others;
         *hash = sleet_value_hash(&in->values[i], *hash);
     }
     const row_hashes last = self->last_rows[in->origin->source_task];

@@ -23,6 +23,7 @@ typedef struct database_sink {
     sleet_value *row;      /* scratch */
     row_hashes *last_rows; /* from each of the input's tasks, if the target has added fields */
 
+    const sink_driver *driver;
     sink_writer *writer;
     bool busy;
     sink_job job; /* the last that the writer was given */
@@ -36,9 +37,16 @@ typedef struct database_sink {
     /* Rows gather in the open spool. A checkpoint seals it, and once that is complete it is
      * committed. Only then may the next spool be tried and sealed. */
     spool open, sealed;
+    const row_shape *sealed_shape; /* the target's, or after a restart `restored_shape` */
+    row_shape restored_shape;
     uint64_t tried;     /* the size that the open spool had at its last try */
     uint64_t sealed_at; /* the checkpoint */
     enum { SPOOL_COMMITTED, SPOOL_SEALED, SPOOL_DUE } progress;
+
+    /* The checkpoint at which the sink joined its job, or 0. One that starts empty under an old
+     * name numbers its spools from 1 again, so the database counts them apart. */
+    uint64_t generation;
+    bool is_restored;
 
     uint64_t *retries, *failed_cells;
     double *down, *unwritten;
@@ -53,6 +61,9 @@ sleet_status sink_open(sleet_context *ctx, const sink_driver *driver);
 sleet_status sink_start(sleet_context *ctx);
 void sink_close(sleet_context *ctx);
 sleet_status sink_save(sleet_context *ctx);
+
+/* saved.c */
+sleet_status saved_write_sink(sleet_context *ctx, const database_sink *self);
 sleet_status sink_restore(sleet_context *ctx, uint32_t key_group, sleet_values record);
 
 sleet_status sink_process(sleet_context *ctx, const sleet_tuple *in, size_t count);

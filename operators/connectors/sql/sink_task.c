@@ -1,4 +1,4 @@
-/* A database sink's settings, and its life as a task: opening, saving, restoring and closing. */
+/* A database sink's settings, and its life as a task: opening, saving and closing. */
 #include "sink.h"
 
 #include <errno.h>
@@ -6,8 +6,7 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-/* Spools of layout 1 have only the row marks for wanted and refused, which mean the same in 2. */
-enum { LAYOUT = 2, DEFAULT_BATCH_SIZE = 5000 };
+enum { DEFAULT_BATCH_SIZE = 5000 };
 #define DEFAULT_DELAY SLEET_MILLIS(100)
 #define DEFAULT_TIMEOUT SLEET_SECONDS(30)
 #define DEFAULT_SPOOL_BYTES (UINT64_C(4) << 30)
@@ -56,7 +55,7 @@ static const char *settings_fault(const sleet_context *ctx) {
 }
 
 /* The address is no setting: it may hold a password, and a database may move. The count of commits
- * that is kept there shows whether it is the same one. */
+ * that is kept there shows whether it is the same one. Nor are the fields, which a spool keeps. */
 sleet_status sink_declare(sleet_context *ctx) {
     const char *fault = settings_fault(ctx);
     if (fault) return sleet_fail(ctx, SLEET_ERR_INVALID, "%s", fault);
@@ -65,32 +64,28 @@ sleet_status sink_declare(sleet_context *ctx) {
     const sleet_database_sink_config config = with_defaults(ctx);
     sink_target target;
     SLEET_TRY(target_plan(ctx, &config, &target));
-    if (config.key && !target.has_key)
+    if (config.key && !target.shape.has_key)
         return sleet_fail(ctx, SLEET_ERR_INVALID,
                           "`key` is empty, and its input has no event time");
 
-    char text[4096];
-    sleet_duration_format(sleet_time_unit_length(config.time_unit), text);
-    SLEET_TRY(sleet_declare_setting(ctx, "time_unit", "%s", text));
-    SLEET_TRY(sleet_declare_setting(ctx, "table", "%s", config.table));
-    sleet_fields_format(sleet_input_schema(ctx, 0)->fields, text, sizeof text);
-    return sleet_declare_setting(ctx, "columns", "%s", text);
+    char unit[SLEET_TIME_TEXT_MAX];
+    sleet_duration_format(sleet_time_unit_length(config.time_unit), unit);
+    SLEET_TRY(sleet_declare_setting(ctx, "time_unit", "%s", unit));
+    return sleet_declare_setting(ctx, "table", "%s", config.table);
 }
 
-/* The columns count, since several jobs may each fill their own in one table. */
 sleet_status sink_declare_place(sleet_context *ctx, const char *database) {
     sleet_arena *arena = sleet_context_arena(ctx);
-    const sleet_fields *columns = sleet_input_schema(ctx, 0)->fields;
-    const char *place =
-        database ? sleet_arena_printf(arena, "%s %s", database, with_defaults(ctx).table) : NULL;
-    for (size_t i = 0; place && i < columns->count; i++)
-        place = sleet_arena_printf(arena, "%s,%s", place, columns->names[i]);
-    return sleet_declare_place(ctx, place);
+    return sleet_declare_place(
+        ctx,
+        database ? sleet_arena_printf(arena, "%s %s", database, with_defaults(ctx).table) : NULL);
 }
 
 sleet_status sink_open(sleet_context *ctx, const sink_driver *driver) {
     database_sink *self = sleet_state(ctx);
     self->open.fd = self->sealed.fd = -1;
+    self->driver = driver;
+    self->sealed_shape = &self->target.shape;
     self->config = with_defaults(ctx);
     self->mode = sleet_job_mode(ctx);
     self->schema = sleet_input_schema(ctx, 0);
@@ -103,22 +98,7 @@ sleet_status sink_open(sleet_context *ctx, const sink_driver *driver) {
     SLEET_TRY(sleet_counter(ctx, "failed_cells", &self->failed_cells));
     SLEET_TRY(sleet_counter(ctx, "retries", &self->retries));
     SLEET_TRY(sleet_gauge(ctx, "store_down", SLEET_GAUGE_MAX, &self->down));
-    SLEET_TRY(sleet_gauge(ctx, "unwritten", SLEET_GAUGE_SUM, &self->unwritten));
-    return writer_new(ctx, driver, &self->target, &self->config, &self->writer);
-}
-
-sleet_status sink_restore(sleet_context *ctx, uint32_t key_group, sleet_values record) {
-    (void)key_group;
-    database_sink *self = sleet_state(ctx);
-    uint64_t layout = 0;
-    if (record.count != 3 || sleet_get_u64(&record.items[0], &layout) != SLEET_OK || !layout ||
-        layout > LAYOUT || sleet_get_u64(&record.items[1], &self->sealed.number) != SLEET_OK ||
-        sleet_get_u64(&record.items[2], &self->sealed.size) != SLEET_OK)
-        return sleet_fail(ctx, SLEET_ERR_STATE,
-                          "its saved state is damaged, or of another version");
-    self->has_written = true;
-    self->progress = SPOOL_DUE;
-    return SLEET_OK;
+    return sleet_gauge(ctx, "unwritten", SLEET_GAUGE_SUM, &self->unwritten);
 }
 
 static sleet_status open_spool(sleet_context *ctx, const char *folder, spool *file) {
@@ -143,11 +123,22 @@ static sleet_status open_spools(sleet_context *ctx, database_sink *self) {
                 : SLEET_OK;
 }
 
+static sleet_status start_writer(sleet_context *ctx, database_sink *self) {
+    const char *name = sleet_component_name(ctx);
+    if (!self->is_restored) self->generation = sleet_checkpoint_number(ctx);
+    if (self->generation)
+        name = sleet_arena_printf(sleet_context_arena(ctx), "%s@%" PRIu64, name, self->generation);
+    if (!name) return SLEET_ERR_MEMORY;
+    return writer_new(ctx, name, self->driver, &self->target, &self->config, &self->writer);
+}
+
 /* The check shows a wrong password or table before the first tuple. */
 sleet_status sink_start(sleet_context *ctx) {
     database_sink *self = sleet_state(ctx);
     if (self->mode == SLEET_CHECKPOINTED) SLEET_TRY(open_spools(ctx, self));
-    self->job = (sink_job){.step = SINK_CHECK, .batch = &self->writing.rows};
+    SLEET_TRY(start_writer(ctx, self));
+    self->job =
+        (sink_job){.step = SINK_CHECK, .batch = &self->writing.rows, .shape = &self->target.shape};
     self->busy = true;
     writer_submit(self->writer, self->job);
     return SLEET_OK;
@@ -160,15 +151,13 @@ sleet_status sink_save(sleet_context *ctx) {
         const spool spent = self->sealed;
         self->sealed = self->open;
         self->open = (spool){.fd = spent.fd, .path = spent.path, .number = self->sealed.number + 1};
+        self->sealed_shape = &self->target.shape;
         self->tried = 0;
         self->sealed_at = sleet_checkpoint_number(ctx);
         self->progress = SPOOL_SEALED;
         SLEET_TRY(sleet_save_file(ctx, self->sealed.fd, self->sealed.path));
     }
-    if (!self->sealed.number) return SLEET_OK;
-    return sleet_save(ctx, sleet_home_group(ctx),
-                      SLEET_VALUES(sleet_u64(LAYOUT), sleet_u64(self->sealed.number),
-                                   sleet_u64(self->sealed.size)));
+    return saved_write_sink(ctx, self);
 }
 
 static void release_batch(sink_batch *batch) {

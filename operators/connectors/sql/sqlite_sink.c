@@ -160,7 +160,7 @@ static sleet_status insert_row(sqlite_sink *self, const sleet_value *row, refusa
     sqlite3 *db = self->link.db;
     const int total_before = sqlite3_total_changes(db);
     int code = SQLITE_OK;
-    for (size_t i = 0; i < self->target->fields->count && code == SQLITE_OK; i++)
+    for (size_t i = 0; i < self->target->shape.fields->count && code == SQLITE_OK; i++)
         code = sqlite_link_bind(self->insert, (int)i + 1, &row[i]);
     if (code == SQLITE_OK) code = sqlite3_step(self->insert);
 

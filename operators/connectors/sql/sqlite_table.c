@@ -60,8 +60,9 @@ static bool declares_numbers(const char *type) {
 
 /* A stated type needs no help from the stored values, and a key takes any value. */
 static bool takes_type_from_values(const sink_target *target, const char *name) {
-    const size_t field = sleet_fields_index(target->fields, name);
-    return field == SLEET_NO_FIELD || !(target->rules[field].type || target->rules[field].in_key);
+    const size_t field = sleet_fields_index(target->shape.fields, name);
+    return field == SLEET_NO_FIELD ||
+           !(target->shape.rules[field].type || target->shape.rules[field].in_key);
 }
 
 static sleet_status note_columns(sqlite_sink *self, sink_table *table, bool is_own) {
@@ -111,8 +112,8 @@ sleet_status sqlite_table_create(void *connection, const value_kinds *kinds) {
     sqlite_sink *self = connection;
     sql_text *sql = &self->link.sql;
     sql_add_name(sql, "CREATE TABLE ", self->target->table);
-    for (size_t i = 0; i < self->target->fields->count; i++)
-        sql_add_name(sql, i ? ", " : " (", self->target->fields->names[i]);
+    for (size_t i = 0; i < self->target->shape.fields->count; i++)
+        sql_add_name(sql, i ? ", " : " (", self->target->shape.fields->names[i]);
     sql_add(sql, ")");
     return run_written(self);
 }

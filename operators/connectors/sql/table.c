@@ -13,7 +13,7 @@ typedef struct key_column {
 } key_column;
 
 static size_t width_of(const sink_table *self) {
-    return self->target->fields->count;
+    return self->target->shape.fields->count;
 }
 
 static sleet_status run_written(sink_table *self) {
@@ -36,6 +36,31 @@ sleet_status table_note_key(sink_table *table, const char *key_name, const char 
     return sleet_buffer_append(&table->noted_keys, &noted, sizeof noted);
 }
 
+/* What suits a field whose values are still to come. Both databases know these names. */
+static const char *likely_type(const field_rules *rules) {
+    if (rules->type == SLEET_COLUMN_BOOL) return "boolean";
+    if (rules->type == SLEET_COLUMN_NUMBER) return "double precision";
+    if (rules->is_time) return "timestamptz";
+    return rules->type || rules->in_key || rules->is_added ? "text" : "double precision";
+}
+
+/* `lack` says which column a user's table lacks first. */
+static sleet_status advise_altering(sink_table *self, const sleet_error *lack) {
+    const sink_target *target = self->target;
+    for (size_t i = 0; i < width_of(self); i++) {
+        if (self->columns[i].name) continue;
+        sql_add_table(&self->sql, " ALTER TABLE ", target->table, self->driver->schemas, NULL);
+        sql_add_name(&self->sql, " ADD COLUMN ", target->shape.fields->names[i]);
+        sql_add(&self->sql, " %s;", likely_type(&target->shape.rules[i]));
+    }
+    const char *statements = sql_finish(&self->sql);
+    if (!statements) return SLEET_ERR_MEMORY;
+    return sleet_error_set(&self->target->err, SLEET_ERR_INVALID,
+                           "the table %s has %s. Sleet alters only the tables that it made, so run "
+                           "this, with the types that the values need:%s",
+                           target->table, lack->message, statements);
+}
+
 /* A field for which a table of the sink's own has no column is left without a name. */
 static sleet_status match_columns(sink_table *self) {
     const table_column *noted = (const table_column *)self->noted_columns.data;
@@ -49,16 +74,14 @@ static sleet_status match_columns(sink_table *self) {
         may_add |= noted[i].is_own;
     }
 
-    sleet_error *err = &self->target->err;
+    sleet_error lack = {""};
     for (size_t i = 0, at; count && i < width_of(self); i++) {
-        const char *field = self->target->fields->names[i];
+        const char *field = self->target->shape.fields->names[i];
+        sleet_error *err = lack.message[0] ? NULL : &lack;
         if (sql_find_column(&(sleet_fields){names, count}, field, &at, err) == SLEET_OK)
             self->columns[i] = noted[at];
-        else if (!may_add)
-            return sleet_error_set(err, SLEET_ERR_INVALID, "the table %s has %s",
-                                   self->target->table, err->message);
     }
-    return SLEET_OK;
+    return may_add || !lack.message[0] ? SLEET_OK : advise_altering(self, &lack);
 }
 
 static bool has_column(const key_column *key, size_t size, const char *name) {
@@ -72,10 +95,10 @@ static bool suits(const sink_table *self, const key_column *key, size_t size) {
     size_t matched = 0;
     for (size_t i = 0; i < width_of(self); i++) {
         const bool in_key = has_column(key, size, self->columns[i].name);
-        if (self->target->rules[i].in_key && !in_key) return false;
+        if (self->target->shape.rules[i].in_key && !in_key) return false;
         matched += in_key;
     }
-    return self->target->has_key && matched == size;
+    return self->target->shape.has_key && matched == size;
 }
 
 static void choose_key(sink_table *self) {
@@ -115,7 +138,7 @@ static kind_tally tally_of(sink_rows rows, size_t field) {
 /* What a new column is for. A key's is text, since ids that are numbers so far need not stay so,
  * and a row cannot go in without its key. */
 static value_kinds first_kinds(const sink_table *self, sink_rows rows, size_t field) {
-    const field_rules *rules = &self->target->rules[field];
+    const field_rules *rules = &self->target->shape.rules[field];
     const kind_tally tally = tally_of(rows, field);
     if (rules->type == SLEET_COLUMN_NUMBER) return (tally.seen & NUMBERS) | SMALL_INTEGERS;
     if (rules->type == SLEET_COLUMN_BOOL) return BOOLS;
@@ -134,8 +157,8 @@ static sleet_status create_key(sink_table *self) {
     sql_add_table(&self->sql, " ON ", self->target->table, self->driver->schemas, NULL);
     const char *before = " (";
     for (size_t i = 0; i < width_of(self); i++) {
-        if (!self->target->rules[i].in_key) continue;
-        sql_add_name(&self->sql, before, self->target->fields->names[i]);
+        if (!self->target->shape.rules[i].in_key) continue;
+        sql_add_name(&self->sql, before, self->target->shape.fields->names[i]);
         before = ", ";
     }
     sql_add(&self->sql, ")");
@@ -147,7 +170,7 @@ static sleet_status create_table(sink_table *self, sink_rows rows) {
     if (!kinds) return SLEET_ERR_MEMORY;
     for (size_t i = 0; i < width_of(self); i++) kinds[i] = first_kinds(self, rows, i);
     SLEET_TRY(self->driver->create(self->connection, kinds));
-    if (self->target->has_key) SLEET_TRY(create_key(self));
+    if (self->target->shape.has_key) SLEET_TRY(create_key(self));
     return read_table(self);
 }
 
@@ -155,12 +178,12 @@ static sleet_status add_columns(sink_table *self, sink_rows rows) {
     bool added = false;
     for (size_t i = 0; i < width_of(self); i++) {
         if (self->columns[i].name) continue;
-        if (self->target->rules[i].in_key)
+        if (self->target->shape.rules[i].in_key)
             return sleet_error_set(&self->target->err, SLEET_ERR_INVALID,
                                    "the table %s has no column \"%s\", which is the key or the "
                                    "time of these rows; write them to another table",
-                                   self->target->table, self->target->fields->names[i]);
-        SLEET_TRY(self->driver->add_column(self->connection, self->target->fields->names[i],
+                                   self->target->table, self->target->shape.fields->names[i]);
+        SLEET_TRY(self->driver->add_column(self->connection, self->target->shape.fields->names[i],
                                            first_kinds(self, rows, i)));
         added = true;
     }
@@ -169,7 +192,7 @@ static sleet_status add_columns(sink_table *self, sink_rows rows) {
 
 static sleet_status fit_column(sink_table *self, sink_rows rows, size_t field) {
     table_column *column = &self->columns[field];
-    if (self->target->rules[field].type == SLEET_COLUMN_TEXT && column->holds &&
+    if (self->target->shape.rules[field].type == SLEET_COLUMN_TEXT && column->holds &&
         !(column->holds & STRINGS))
         return sleet_error_set(&self->target->err, SLEET_ERR_INVALID,
                                "\"%s\" is stated to be text, but in the table %s it holds %s; "
@@ -240,7 +263,7 @@ static sleet_status number_versions(sink_table *self, sink_rows rows, sleet_tabl
 
 static bool key_has_added_field(const sink_table *self) {
     for (size_t i = 0; i < width_of(self); i++)
-        if (self->columns[i].in_key && self->target->rules[i].is_added) return true;
+        if (self->columns[i].in_key && self->target->shape.rules[i].is_added) return true;
     return false;
 }
 
@@ -261,14 +284,14 @@ static sleet_status find_distinct_rows(sink_table *self, sink_rows rows, bool *f
 /* If key and time turn out not to identify a row, a key that the sink made goes rather than rows.
  */
 static sleet_status fit_key(sink_table *self, sink_rows rows) {
-    if (self->target->key_is_stated && !self->key_name)
+    if (self->target->shape.key_is_stated && !self->key_name)
         return sleet_error_set(&self->target->err, SLEET_ERR_INVALID,
                                "the table %s has no unique key on `key` and the event time, or "
                                "this user may not read and update it",
                                self->target->table);
     for (bool found;;) {
         SLEET_TRY(find_distinct_rows(self, rows, &found));
-        if (!found || self->target->key_is_stated ||
+        if (!found || self->target->shape.key_is_stated ||
             strncmp(self->key_name, OWN_KEY, strlen(OWN_KEY)) != 0)
             return SLEET_OK;
         sleet_log(self->target->task, SLEET_LOG_WARNING,

@@ -46,17 +46,15 @@ sleet_status target_plan(sleet_context *ctx, const sleet_database_sink_config *c
     *out = (sink_target){.task = ctx,
                          .address = config->url,
                          .table = config->table,
-                         .fields = input->fields,
-                         .rules = rules,
-                         .key_is_stated = config->key != NULL,
+                         .shape = {input->fields, rules, .key_is_stated = config->key != NULL},
                          .on_conflict = config->on_conflict};
     for (size_t i = 0; i < input->fields->count; i++) {
         rules[i].is_time = i == input->time_field;
         rules[i].in_key |= key && rules[i].is_time;
         rules[i].is_added =
             key && !config->key && sleet_fields_contains(input->added, input->fields->names[i]);
-        out->has_key |= rules[i].in_key;
-        out->has_added |= rules[i].is_added;
+        out->shape.has_key |= rules[i].in_key;
+        out->shape.has_added |= rules[i].is_added;
     }
     return SLEET_OK;
 }

@@ -11,13 +11,18 @@ typedef struct field_rules {
     bool is_added; /* see `added` in sleet_schema */
 } field_rules;
 
+/* What rows are like. It may differ from one run of a job to the next. */
+typedef struct row_shape {
+    const sleet_fields *fields;
+    const field_rules *rules; /* one for each field */
+    bool has_key, key_is_stated, has_added;
+} row_shape;
+
 typedef struct sink_target {
     const sleet_context *task; /* for the log */
     const char *address;       /* a path or a URL */
     const char *table;
-    const sleet_fields *fields;
-    const field_rules *rules; /* one for each field */
-    bool has_key, key_is_stated, has_added;
+    row_shape shape;
     sleet_on_conflict on_conflict;
 
     sleet_deadline deadline; /* for the call that is under way */

@@ -72,14 +72,15 @@ static void release_session(sleet_pool_call *call) {
     session_release(&((sink_writer *)call->owner)->session);
 }
 
-sleet_status writer_new(sleet_context *task, const sink_driver *driver, const sink_target *target,
-                        const sleet_database_sink_config *config, sink_writer **out) {
+sleet_status writer_new(sleet_context *task, const char *name, const sink_driver *driver,
+                        const sink_target *target, const sleet_database_sink_config *config,
+                        sink_writer **out) {
     sink_writer *self = malloc(sizeof *self);
     if (!self) return SLEET_ERR_MEMORY;
     *self = (sink_writer){.session = {.driver = driver,
                                       .target = *target,
                                       .job_id = sleet_state_id(task),
-                                      .sink_name = sleet_component_name(task),
+                                      .sink_name = name,
                                       .refused = refused,
                                       .loader.refusals.limit = config->refusals_max},
                           .task = task,

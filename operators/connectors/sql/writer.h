@@ -13,9 +13,11 @@ typedef struct writer_news {
     bool down;
 } writer_news;
 
-/* `config` has its defaults filled in. The task is woken whenever there is news. */
-sleet_status writer_new(sleet_context *task, const sink_driver *driver, const sink_target *target,
-                        const sleet_database_sink_config *config, sink_writer **out);
+/* The database counts commits under `name`, and `config` has its defaults filled in. The task is
+ * woken whenever there is news. */
+sleet_status writer_new(sleet_context *task, const char *name, const sink_driver *driver,
+                        const sink_target *target, const sleet_database_sink_config *config,
+                        sink_writer **out);
 
 /* Cancels the job. What is not committed is rolled back. */
 void writer_free(sink_writer *writer);

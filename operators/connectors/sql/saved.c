@@ -1,0 +1,100 @@
+/* A sink's record in a checkpoint: the numbers below, and then the name and the rules of each field
+ * that the sealed spool's rows have. The job may have other fields by the time it is restored. */
+#include "sink.h"
+
+#include <sleet/codec.h>
+
+/* Layouts 1 and 2 end before GENERATION. Spools of layout 1 have only the row marks for wanted and
+ * refused, which mean the same later. */
+enum { LAYOUT_VERSION = 3 };
+enum { VERSION, SPOOL_NUMBER, SPOOL_SIZE, GENERATION, KEY_IS_STATED, FIELDS };
+
+enum { IN_KEY = 1 << 0, IS_TIME = 1 << 1, IS_ADDED = 1 << 2, TYPE_SHIFT = 3 };
+
+static uint64_t pack_rules(field_rules rules) {
+    return (uint64_t)rules.type << TYPE_SHIFT | (rules.in_key ? IN_KEY : 0U) |
+           (rules.is_time ? IS_TIME : 0U) | (rules.is_added ? IS_ADDED : 0U);
+}
+
+static field_rules unpack_rules(uint64_t bits) {
+    return (field_rules){.type = (sleet_column_type)(bits >> TYPE_SHIFT),
+                         .in_key = bits & IN_KEY,
+                         .is_time = bits & IS_TIME,
+                         .is_added = bits & IS_ADDED};
+}
+
+/* A table may have as many columns as a record has values, so the fields go in as one binary. */
+static sleet_status pack_fields(const row_shape *shape, sleet_buffer *out) {
+    for (size_t i = 0; i < shape->fields->count; i++)
+        SLEET_TRY(sleet_values_encode(SLEET_VALUES(sleet_text(shape->fields->names[i]),
+                                                   sleet_u64(pack_rules(shape->rules[i]))),
+                                      out));
+    return SLEET_OK;
+}
+
+sleet_status saved_write_sink(sleet_context *ctx, const database_sink *self) {
+    sleet_buffer fields = {0};
+    sleet_status status = pack_fields(self->sealed_shape, &fields);
+    if (status == SLEET_OK)
+        status = sleet_save(ctx, sleet_home_group(ctx),
+                            SLEET_VALUES(sleet_u64(LAYOUT_VERSION), sleet_u64(self->sealed.number),
+                                         sleet_u64(self->sealed.size), sleet_u64(self->generation),
+                                         sleet_u64(self->sealed_shape->key_is_stated),
+                                         sleet_binary(fields.data, fields.size)));
+    sleet_buffer_release(&fields);
+    return status;
+}
+
+static sleet_status unpack_fields(sleet_str packed, sleet_arena *arena, row_shape *out) {
+    const size_t most = packed.size / 3; /* a field takes at least that many bytes */
+    const char **names = sleet_arena_alloc(arena, most, sizeof *names);
+    field_rules *rules = sleet_arena_alloc(arena, most, sizeof *rules);
+    size_t count = 0;
+    for (; packed.size && !arena->exhausted; count++) {
+        sleet_value field[2];
+        size_t size;
+        uint64_t bits;
+        if (sleet_values_decode(&packed, field, 2, &size) != SLEET_OK || size != 2 ||
+            field[0].type != SLEET_STRING || sleet_get_u64(&field[1], &bits) != SLEET_OK ||
+            bits >> TYPE_SHIFT > SLEET_COLUMN_BOOL)
+            return SLEET_ERR_STATE;
+        names[count] = sleet_arena_printf(arena, "%.*s", (int)field[0].size, field[0].data);
+        rules[count] = unpack_rules(bits);
+        out->has_key |= rules[count].in_key;
+    }
+    out->fields = sleet_arena_copy(arena, &(sleet_fields){names, count}, sizeof *out->fields);
+    out->rules = rules;
+    return arena->exhausted ? SLEET_ERR_MEMORY : count ? SLEET_OK : SLEET_ERR_STATE;
+}
+
+static sleet_status read_record(database_sink *self, sleet_values record, sleet_arena *arena) {
+    uint64_t numbers[FIELDS] = {0};
+    for (size_t i = 0; i < record.count && i < FIELDS; i++)
+        if (sleet_get_u64(&record.items[i], &numbers[i]) != SLEET_OK) return SLEET_ERR_STATE;
+    const bool has_fields = numbers[VERSION] == LAYOUT_VERSION;
+    if (!numbers[VERSION] || numbers[VERSION] > LAYOUT_VERSION ||
+        record.count != (has_fields ? FIELDS + 1 : GENERATION))
+        return SLEET_ERR_STATE;
+    self->sealed.number = numbers[SPOOL_NUMBER];
+    self->sealed.size = numbers[SPOOL_SIZE];
+    self->generation = numbers[GENERATION];
+    if (!has_fields) return SLEET_OK;
+
+    const sleet_value *fields = &record.items[FIELDS];
+    if (fields->type != SLEET_BINARY) return SLEET_ERR_STATE;
+    self->restored_shape = (row_shape){.key_is_stated = numbers[KEY_IS_STATED]};
+    self->sealed_shape = &self->restored_shape;
+    return unpack_fields((sleet_str){fields->data, fields->size}, arena, &self->restored_shape);
+}
+
+sleet_status sink_restore(sleet_context *ctx, uint32_t key_group, sleet_values record) {
+    (void)key_group;
+    database_sink *self = sleet_state(ctx);
+    const sleet_status status = read_record(self, record, sleet_context_arena(ctx));
+    if (status == SLEET_ERR_STATE)
+        return sleet_fail(ctx, status, "its saved state is damaged, or of another version");
+    self->is_restored = true;
+    self->has_written = self->sealed.number > 0;
+    self->progress = self->has_written ? SPOOL_DUE : SPOOL_COMMITTED;
+    return status;
+}
