@@ -1,2 +1,2 @@
-sleet_add_sources(. csv influx msgpack time)
+sleet_add_sources(. csv influx json msgpack time)
 add_subdirectory(json)

@@ -6,11 +6,17 @@
 #include "dialect.h"
 #include "operators/formats/time/repeats.h"
 #include "operators/formats/time/times.h"
+#include "tape.h"
 
 #include <sleet/batch.h>
 #include <sleet/text.h>
 
-enum { READER_DEPTH_MAX = 32, READER_EXCERPT_BYTES = 256 };
+enum {
+    READER_EXCERPT_BYTES = 256,
+    /* Of a name, and of text that one record gives to many tuples. */
+    READER_SHARED_BYTES_MAX = 1024,
+    READER_METRIC_SLOTS = 512,
+};
 
 /* A file, or one message. Times are mirrored if the input is descending. */
 typedef struct record_source {
@@ -20,6 +26,7 @@ typedef struct record_source {
     sleet_time newest;
     sleet_time latest; /* what `newest` cannot pass; set by reader_begin */
     bool is_file;
+    const sleet_value *given; /* NULL, or as in sleet_payload */
     repeats repeats;          /* of a file */
     uint64_t rejects;         /* the malformed records that have been met */
     uint64_t rejects_to_skip; /* the first so many were set aside when it was read before */
@@ -37,39 +44,19 @@ static inline sleet_duration source_observe(record_source *source, sleet_time ti
 
 typedef enum field_kind { FIELD_ANY, FIELD_TEXT, FIELD_TIME } field_kind;
 
-/* How well the name of the member that gave a field its value fits. A better one replaces it. */
-typedef enum field_match { MATCH_NONE, MATCH_ALIKE, MATCH_EXACT, MATCH_GIVEN } field_match;
-
 typedef struct reader_field {
     sleet_str column;
     field_kind kind;
     bool required;
-    field_match match;
-    double *has_values;                 /* a gauge; NULL once it is set */
-    sleet_buffer held;                  /* a copy of a payload's string */
+    bool spread;        /* it is made from `values`, and has no column in the input */
+    double *has_values; /* a gauge; NULL once it is set */
     char digits[SLEET_NUMBER_TEXT_MAX]; /* a payload's number, as text */
 } reader_field;
 
-/* A map or an array that a format has begun and not ended. */
-typedef struct payload_level {
-    bool array;
-    size_t count;     /* its values so far */
-    size_t path_size; /* of its own path */
-} payload_level;
-
-typedef struct payload_walk {
-    const sleet_payload *payload;
-    payload_level levels[READER_DEPTH_MAX];
-    size_t depth;
-    size_t record_depth;    /* 1, or 2 in an array of records */
-    size_t records;         /* begun so far */
-    size_t record_at_fault; /* in an array of records, while it is set aside; else 0 */
-    size_t again_taken;     /* of the payload's `again` */
-    bool complete;          /* a record waits to see that no garbage follows it */
-    const char *fault;      /* of the record in hand */
-    sleet_status failure;
-    sleet_buffer path; /* of the next value, dotted */
-} payload_walk;
+/* The cells of the record in hand that each make a tuple, under `values`. */
+typedef struct spread_cells {
+    sleet_buffer cells, names;
+} spread_cells;
 
 /* Takes the good rows, which are then neither emitted nor counted. All zeros is none. */
 typedef struct row_diversion {
@@ -82,8 +69,8 @@ struct sleet_record_reader {
     sleet_context *ctx;
     const sleet_record_rules *rules;
     time_rules times;
-    size_t count, time_field;
-    size_t column_count; /* `count`, and one more if the date has a column of its own */
+    size_t count, time_field, metric_field;
+    size_t column_count; /* `count`, and the earlier parts of a time that is in several columns */
     size_t empty_count;  /* the fields that have been null in every tuple */
     reader_field *fields;
     sleet_value *values;
@@ -91,7 +78,14 @@ struct sleet_record_reader {
     size_t missing_count;
     uint64_t *read, *restamped;
     row_diversion diversion;
-    sleet_batch diverted; /* one row, of a format that gives them one by one */
+    sleet_batch rows; /* those that wait for reader_flush */
+
+    /* The names that the metric may have, if they are listed: a hash set with linear probing. */
+    size_t metric_count;
+    sleet_str *metrics;
+
+    bool spreads, spreads_all; /* `values` is set; it is "*" */
+    spread_cells spread;
 
     /* Where the record in hand comes from. */
     record_source *source;
@@ -100,20 +94,35 @@ struct sleet_record_reader {
     bool is_cut;        /* for the next reject: the text is only the beginning of a line */
     sleet_time horizon; /* later times are too far in the future */
     bool sniffing;      /* records only teach the dialect: none is emitted, set aside or counted */
+    bool plans;         /* see reader_new_for_plan */
+    bool is_at_fault;   /* for the next reject: `values` are its own, and so tell its device */
     sleet_error detail;
-    char joined[128]; /* its date and its time of day, if they came apart */
+    char joined[128]; /* the parts of its time, if it has several */
 
     const sleet_format *format;
     void *format_state;
-    payload_walk walk;
+    tape tape;                    /* what the format has found in the payload */
+    struct payload_walk *walk;    /* payload.c */
+    const sleet_payload *payload; /* while it is being read */
+    uint64_t record_at_fault;     /* for the next reject: which of the payload's records, or 0 */
 };
 
-/* What the input calls each field, and then any date column. NULL if memory is out. */
+static inline bool rules_spread_all(const sleet_record_rules *rules) {
+    return sleet_fields_count(rules->values) == 1 && strcmp(rules->values->names[0], "*") == 0;
+}
+
+/* What the input calls each field, and then the earlier parts of the time. A field that is made
+ * from `values` has an empty name. NULL if memory is out. */
 const sleet_fields *reader_columns(sleet_context *ctx, const sleet_record_rules *rules);
 
 /* sleet_record_declare, for a stream that has all but its fields and its time filled in. */
 sleet_status reader_declare(sleet_context *ctx, const sleet_record_rules *rules,
                             sleet_stream stream);
+
+/* A reader that works in `declare`, under a diversion. It counts nothing, sets nothing aside, and
+ * takes any time. */
+sleet_status reader_new_for_plan(sleet_context *ctx, const sleet_record_rules *rules,
+                                 const sleet_format *format, sleet_record_reader **out);
 
 /* The latest time that a record may have if it arrives at `now`. */
 sleet_time reader_horizon(const sleet_record_reader *reader, sleet_time now, bool live);
@@ -123,6 +132,9 @@ void reader_begin(sleet_record_reader *reader, record_source *source, sleet_time
 
 /* Converts the raw values in place. Returns NULL, or why the record is malformed. */
 const char *reader_convert(sleet_record_reader *reader);
+
+/* The same, but a faulty value that the record can do without becomes null, and sets `*spared`. */
+const char *reader_convert_sparing(sleet_record_reader *reader, const char **spared);
 
 /* Its two steps, which return NULL unless they find a fault. The first puts a date that has a
  * column of its own before the time of day, and the second converts one value. */
@@ -136,17 +148,70 @@ sleet_status reader_settle_pass(sleet_record_reader *reader);
 /* Whether a number is among the rules' words for a missing value. */
 bool reader_is_missing(const sleet_record_reader *reader, sleet_value number);
 
+/* The slot that holds this name of a metric, or the empty one where it would go. */
+static inline sleet_str *reader_metric_slot(const sleet_record_reader *reader, sleet_str name) {
+    size_t hash = name.size;
+    if (name.size)
+        hash += (uint8_t)name.data[0] * 31U + (uint8_t)name.data[name.size / 2] * 131U +
+                (uint8_t)name.data[name.size - 1] * 7U;
+    for (;; hash++) {
+        sleet_str *slot = &reader->metrics[hash % READER_METRIC_SLOTS];
+        if (!slot->data || str_equal(*slot, name)) return slot;
+    }
+}
+
+/* Only if `metric_count` is not 0. */
+static inline bool reader_knows_metric(const sleet_record_reader *reader, sleet_str name) {
+    return reader_metric_slot(reader, name)->data != NULL;
+}
+
+/* Words the fault of a value, which is the rest of a sentence that begins with it. */
+const char *reader_blame(sleet_record_reader *reader, sleet_str column, sleet_value value,
+                         const char *fault);
+
 /* Sets the gauge of a field that has had its first value. */
 void reader_note_value(sleet_record_reader *reader, size_t index);
 
+/* Adds the converted record's tuples to `rows`. Under `values`, if one of its cells is faulty, the
+ * others still make tuples and the record is set aside too. */
 sleet_status reader_emit(sleet_record_reader *reader);
+
+/* Adds `values` to `rows` as one tuple. */
+sleet_status reader_append(sleet_record_reader *reader);
+
+/* Hands `rows` on. Call it before the source changes, and before its position or clock is used. */
+sleet_status reader_flush(sleet_record_reader *reader);
+
+/* Emits and counts good rows, or gives them to the diversion. */
+sleet_status reader_hand_on(sleet_record_reader *reader, sleet_batch *batch);
+
 sleet_status reader_reject(sleet_record_reader *reader, const char *detail);
 
 /* Words a fault. The text is lent until the next one. */
 #define READER_FAULT(reader, ...) \
     (sleet_error_set(&(reader)->detail, SLEET_ERR_MALFORMED, __VA_ARGS__), (reader)->detail.message)
 
+/* spread.c */
+
+void spread_clear(sleet_record_reader *reader);
+
+/* The cell is unconverted and borrowed, and its name is copied. */
+sleet_status spread_add(sleet_record_reader *reader, sleet_str name, sleet_value cell);
+
+/* After reader_convert: adds a tuple for each cell that is neither empty nor faulty. `*fault` is
+ * set if one is faulty, and otherwise left alone. */
+sleet_status spread_emit(sleet_record_reader *reader, const char **fault);
+
+/* payload.c */
+
+sleet_status payload_open(sleet_record_reader *reader);
+void payload_close(sleet_record_reader *reader);
+
 /* Reads the records in the payload's bytes with the reader's format, after reader_begin. */
 sleet_status payload_read(sleet_record_reader *reader, const sleet_payload *payload);
+
+/* Reads the records on the reader's tape, which holds all of the payload, and leaves their rows for
+ * reader_flush. */
+sleet_status payload_read_tape(sleet_record_reader *reader, const sleet_payload *payload);
 
 #endif

@@ -1,6 +1,8 @@
 /* Checks and copies the rules for reading records. */
 #include "reader.h"
 
+enum { TIME_PARTS_MAX = 8 };
+
 void sleet_record_keep(sleet_record_rules *rules, sleet_arena *arena) {
     rules->fields = sleet_arena_fields(arena, rules->fields);
     rules->columns = sleet_arena_fields(arena, rules->columns);
@@ -19,15 +21,28 @@ void sleet_record_keep(sleet_record_rules *rules, sleet_arena *arena) {
     rules->values = sleet_arena_fields(arena, rules->values);
 }
 
+static bool is_named(const char *field, const char *name) {
+    return name && strcmp(field, name) == 0;
+}
+
+/* The time's own column is the last of its parts, and the others follow the fields. */
 const sleet_fields *reader_columns(sleet_context *ctx, const sleet_record_rules *rules) {
     const sleet_fields *own = rules->columns ? rules->columns : rules->fields;
-    if (!rules->date_column) return own;
+    const size_t parts = sleet_fields_count(rules->time_columns);
     sleet_arena *arena = sleet_context_arena(ctx);
-    const char **names = sleet_arena_alloc(arena, own->count + 1, sizeof *names);
+    const char **names = sleet_arena_alloc(arena, own->count + parts + 1, sizeof *names);
     if (!names) return NULL;
-    memcpy(names, own->names, own->count * sizeof *names);
-    names[own->count] = rules->date_column;
-    return sleet_arena_copy(arena, &(sleet_fields){names, own->count + 1}, sizeof(sleet_fields));
+    sleet_fields all = {memcpy(names, own->names, own->count * sizeof *names), own->count};
+    for (size_t i = 0; i < own->count; i++) {
+        const char *field = rules->fields->names[i];
+        if (parts && is_named(field, rules->time)) names[i] = rules->time_columns->names[parts - 1];
+        if (sleet_fields_count(rules->values) &&
+            (is_named(field, rules->metric) || i + 1 == own->count))
+            names[i] = "";
+    }
+    for (size_t i = 0; i + 1 < parts; i++) names[all.count++] = rules->time_columns->names[i];
+    if (rules->date_column) names[all.count++] = rules->date_column;
+    return sleet_arena_copy(arena, &all, sizeof all);
 }
 
 static sleet_status check_among_fields(sleet_context *ctx, const char *setting,
@@ -56,13 +71,94 @@ static sleet_status check_names(sleet_context *ctx, const sleet_record_rules *ru
     SLEET_TRY(check_words(ctx, "missing", rules->missing));
     SLEET_TRY(check_among_fields(ctx, "text", rules->fields, rules->text));
     SLEET_TRY(check_among_fields(ctx, "required", rules->fields, rules->required));
+    SLEET_TRY(check_among_fields(ctx, "key", rules->fields, rules->key));
+    if (rules->records && !rules->records[0])
+        return sleet_fail(ctx, SLEET_ERR_INVALID, "`records` is empty");
     if (rules->date_column && (!rules->date_column[0] || !rules->time))
         return sleet_fail(ctx, SLEET_ERR_INVALID, "date_column needs a name, and a time field");
     if (!rules->time) return SLEET_OK;
-    if (sleet_fields_contains(rules->text, rules->time))
+    if (sleet_fields_contains(rules->text, rules->time) ||
+        sleet_fields_contains(rules->key, rules->time))
         return sleet_fail(ctx, SLEET_ERR_INVALID, "\"%s\" cannot be both the time and text",
                           rules->time);
     return check_among_fields(ctx, "time", rules->fields, SLEET_FIELDS(rules->time));
+}
+
+static bool identifies(const sleet_record_rules *rules, const char *field) {
+    return sleet_fields_contains(rules->key, field) || is_named(field, rules->time);
+}
+
+static sleet_status check_values(sleet_context *ctx, const sleet_record_rules *rules) {
+    const size_t count = sleet_fields_count(rules->values);
+    const char *last = rules->fields->names[rules->fields->count - 1];
+    if (!count) return SLEET_OK;
+    sleet_error err;
+    if (sleet_fields_check(rules->values, &err) != SLEET_OK)
+        return sleet_fail(ctx, SLEET_ERR_INVALID, "`values`: %s", err.message);
+    if (identifies(rules, last) || strcmp(last, rules->metric) == 0)
+        return sleet_fail(ctx, SLEET_ERR_INVALID,
+                          "`values` go in the last field, so that cannot be \"%s\"", last);
+    if (rules_spread_all(rules)) return SLEET_OK;
+    if (sleet_fields_contains(rules->values, "*"))
+        return sleet_fail(ctx, SLEET_ERR_INVALID, "in `values`, \"*\" must stand alone");
+    if (rules->metrics && rules->metrics->count != count)
+        return sleet_fail(ctx, SLEET_ERR_INVALID, "there are %zu `metrics` for %zu `values`",
+                          rules->metrics->count, count);
+    return SLEET_OK;
+}
+
+/* The names that the metric can have, or NULL if any may turn up. */
+static const sleet_fields *known_metrics(const sleet_record_rules *rules) {
+    if (sleet_fields_count(rules->metrics)) return rules->metrics;
+    return sleet_fields_count(rules->values) && !rules_spread_all(rules) ? rules->values : NULL;
+}
+
+static sleet_status check_metric(sleet_context *ctx, const sleet_record_rules *rules, bool live) {
+    if ((unsigned)rules->layout > SLEET_LAYOUT_LONG)
+        return sleet_fail(ctx, SLEET_ERR_INVALID, "layout must be a sleet_layout");
+    if (!rules->metric) {
+        if (!sleet_fields_count(rules->metrics) && !sleet_fields_count(rules->values))
+            return SLEET_OK;
+        return sleet_fail(ctx, SLEET_ERR_INVALID,
+                          "`%s` needs a `metric`: the field that names the quantity",
+                          sleet_fields_count(rules->values) ? "values" : "metrics");
+    }
+    SLEET_TRY(check_among_fields(ctx, "metric", rules->fields, SLEET_FIELDS(rules->metric)));
+    if (identifies(rules, rules->metric))
+        return sleet_fail(ctx, SLEET_ERR_INVALID,
+                          "\"%s\" cannot be both the `metric` and the key or the time",
+                          rules->metric);
+    SLEET_TRY(check_values(ctx, rules));
+
+    const sleet_fields *names = known_metrics(rules);
+    if (sleet_fields_count(names) > SLEET_METRICS_MAX &&
+        (names == rules->metrics || rules->layout != SLEET_LAYOUT_LONG))
+        return sleet_fail(ctx, SLEET_ERR_LIMIT,
+                          "there are %zu `metrics`, and at most %d can be listed: list none, and "
+                          "set `layout` to long",
+                          names->count, SLEET_METRICS_MAX);
+    sleet_error err;
+    if (sleet_fields_check(names, &err) != SLEET_OK)
+        return sleet_fail(ctx, SLEET_ERR_INVALID, "`metrics`: %s", err.message);
+    if (live && !names && rules->layout == SLEET_LAYOUT_WIDE)
+        return sleet_fail(ctx, SLEET_ERR_INVALID,
+                          "wide rows need their columns before the first reading comes: list the "
+                          "names in `metrics`, or set `layout` to long");
+    return SLEET_OK;
+}
+
+static sleet_status check_time_parts(sleet_context *ctx, const sleet_record_rules *rules) {
+    SLEET_TRY(time_format_check(rules->time_format, sleet_context_error(ctx)));
+    if (rules->time_format && rules->time_unit)
+        return sleet_fail(ctx, SLEET_ERR_INVALID, "set `time_format` or `time_unit`, not both");
+    const size_t parts = sleet_fields_count(rules->time_columns);
+    if (parts && (!rules->time || rules->date_column))
+        return sleet_fail(ctx, SLEET_ERR_INVALID,
+                          "`time_columns` needs a `time` field, and no `date_column`");
+    if (parts > TIME_PARTS_MAX)
+        return sleet_fail(ctx, SLEET_ERR_INVALID, "`time_columns` may name at most %d columns",
+                          TIME_PARTS_MAX);
+    return check_words(ctx, "time_columns", rules->time_columns);
 }
 
 static sleet_status check_dialect(sleet_context *ctx, const sleet_record_rules *rules) {
@@ -80,40 +176,26 @@ static sleet_status check_dialect(sleet_context *ctx, const sleet_record_rules *
     return status;
 }
 
-static sleet_status declare_names(sleet_context *ctx, const char *setting,
-                                  const sleet_fields *names) {
-    char list[1024];
-    return sleet_declare_setting(ctx, setting, "%s", sleet_fields_format(names, list, sizeof list));
-}
-
-/* What a cell means must not change between the two halves of one input. */
-static sleet_status declare_settings(sleet_context *ctx, const sleet_record_rules *rules) {
-    static const char *const units[] = {"by magnitude", "s", "ms", "us", "ns", "days"};
-    static const char *const orders[] = {"as shown", "dmy", "mdy", "ymd"};
-    const sleet_fields *columns = reader_columns(ctx, rules);
-    if (!columns) return SLEET_ERR_MEMORY;
-    SLEET_TRY(declare_names(ctx, "columns", columns));
-    SLEET_TRY(declare_names(ctx, "text", rules->text));
-    SLEET_TRY(declare_names(ctx, "missing", rules->missing));
-    SLEET_TRY(
-        sleet_declare_setting(ctx, "time_zone", "%s", rules->time_zone ? rules->time_zone : "UTC"));
-    SLEET_TRY(sleet_declare_setting(ctx, "time_unit", "%s", units[rules->time_unit]));
-    SLEET_TRY(sleet_declare_setting(ctx, "date_order", "%s", orders[rules->date_order]));
-    return sleet_declare_setting(ctx, "decimal", "%s",
-                                 rules->decimal == '.'   ? "point"
-                                 : rules->decimal == ',' ? "comma"
-                                                         : "as shown");
-}
-
 sleet_status reader_declare(sleet_context *ctx, const sleet_record_rules *rules,
                             sleet_stream stream) {
     SLEET_TRY(check_names(ctx, rules));
+    SLEET_TRY(check_metric(ctx, rules, stream.live));
+    SLEET_TRY(check_time_parts(ctx, rules));
     SLEET_TRY(check_dialect(ctx, rules));
-    SLEET_TRY(declare_settings(ctx, rules));
     stream.fields = rules->fields;
     stream.time = rules->time;
     stream.metric = rules->metric;
-    stream.metrics = rules->layout == SLEET_LAYOUT_LONG ? NULL : rules->metrics;
+    stream.metrics = rules->layout == SLEET_LAYOUT_LONG ? NULL : known_metrics(rules);
+
+    /* Without a time, a table would merge all of a device's readings into one row. */
+    if (!rules->key || !rules->time) return sleet_declare_stream(ctx, &stream);
+    const char **names =
+        sleet_arena_alloc(sleet_context_arena(ctx), rules->key->count + 1, sizeof *names);
+    if (!names) return SLEET_ERR_MEMORY;
+    sleet_fields key = {names, 0};
+    for (size_t i = 0; i < rules->key->count; i++) names[key.count++] = rules->key->names[i];
+    if (rules->metric) names[key.count++] = rules->metric;
+    stream.key = &key;
     return sleet_declare_stream(ctx, &stream);
 }
 

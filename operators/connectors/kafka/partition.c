@@ -84,8 +84,8 @@ static sleet_status face_loss(kafka_partition *self, kafka_intake *intake, int64
              skips ? "going on without them" : "skip_expired would go on without them");
     if (!skips) return fail_at(self, intake, SLEET_ERR_STATE, cause);
     *intake->expired += (uint64_t)(oldest - self->offset);
-    sleet_log(intake->client.ctx, SLEET_LOG_WARNING, "topic \"%s\", partition %" PRId32 ": %s",
-              intake->client.address.topic, self->number, cause);
+    sleet_log_loss(intake->client.ctx, "topic \"%s\", partition %" PRId32 ": %s",
+                   intake->client.address.topic, self->number, cause);
     return SLEET_OK;
 }
 

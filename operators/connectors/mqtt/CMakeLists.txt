@@ -1,7 +1,7 @@
 pkg_check_modules(MOSQUITTO IMPORTED_TARGET GLOBAL libmosquitto>=2)
 include(CMakeDependentOption)
 cmake_dependent_option(SLEET_WITH_MQTT "Build sleet::mqtt, which needs libmosquitto" ON
-                       "MOSQUITTO_FOUND;SLEET_WITH_JSON" OFF)
+                       "MOSQUITTO_FOUND" OFF)
 
 if(SLEET_WITH_MQTT)
   # It has its own copy of the feed, which a shared core does not export.

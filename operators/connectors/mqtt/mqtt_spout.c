@@ -81,9 +81,10 @@ static sleet_status wait_for(mqtt_link *link, struct pollfd *watch, sleet_durati
 static void note_session(mqtt_spout *self) {
     const mqtt_link *link = &self->link;
     if (self->had_session && !link->session_present) {
-        sleet_log(link->ctx, SLEET_LOG_WARNING,
-                  "%s kept no session for this job: what was published while it was away is lost",
-                  link->name);
+        sleet_log_loss(
+            link->ctx,
+            "%s kept no session for this job: what was published while it was away is lost",
+            link->name);
         self->had_session = false;
         self->sessions_lost.added++;
         sleet_wake(link->ctx);

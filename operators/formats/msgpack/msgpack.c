@@ -51,7 +51,7 @@ static sleet_status parse_msgpack(void *state, sleet_str bytes, sleet_record_rea
                                   sleet_error *err) {
     (void)state;
     /* The payload is a container of one value. The reader refuses any depth past this array. */
-    container open[READER_DEPTH_MAX + 1] = {{.left = 1}};
+    container open[TAPE_DEPTH_MAX + 1] = {{.left = 1}};
     for (size_t depth = 0; depth || open[0].left;) {
         container *inner = &open[depth];
         if (inner->left == 0) {

@@ -1,4 +1,4 @@
-/* JSON records, for JSON Lines files and for payloads. Link sleet::json, which needs yajl.
+/* JSON records, for files and for payloads; see docs/formats.md.
  *     SLEET_FILE_SPOUT(.path = "log.jsonl", .format = &sleet_json_format, .time = "ts",
  *                      .fields = SLEET_FIELDS("ts", "sensor.celsius")) */
 #ifndef SLEET_JSON_H

@@ -1,4 +1,4 @@
-/* A Kafka spout and sink. Link sleet::kafka, which needs librdkafka and yajl.
+/* A Kafka spout and sink. Link sleet::kafka, which needs librdkafka.
  *
  * Both follow <sleet/fault.h>. They wait for brokers that are down, and for a topic or a permission
  * that is not there yet, and have the gauge "broker_down". A password or a certificate that is

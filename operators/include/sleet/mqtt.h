@@ -1,4 +1,4 @@
-/* An MQTT spout and sink. Link sleet::mqtt, which needs libmosquitto and yajl.
+/* An MQTT spout and sink. Link sleet::mqtt, which needs libmosquitto.
  *
  * Both follow <sleet/fault.h>. They start while the broker is down, reconnect for ever, and have
  * the gauge "broker_down". A password or a certificate that is refused before the first connection

@@ -89,7 +89,7 @@ typedef struct sleet_record_rules {
 /* For `keep_config`. */
 void sleet_record_keep(sleet_record_rules *rules, sleet_arena *arena);
 
-/* For `declare`: checks the rules, and declares the default stream and the settings. */
+/* For `declare`: checks the rules, and declares the default stream. */
 sleet_status sleet_record_declare(sleet_context *ctx, const sleet_record_rules *rules,
                                   bool descending);
 
@@ -107,9 +107,10 @@ typedef struct sleet_record_reader sleet_record_reader;
 typedef struct sleet_format sleet_format;
 
 /* For `open`. The rules are borrowed, and a NULL format is msgpack. The reader counts every record
- * under "read", so that read = emitted + malformed. For each field N, from 0, that is neither text
- * nor the time, the gauge "field_N_has_values" turns 1 with the first tuple in which it is not
- * null. */
+ * under "read", so that read = emitted + malformed. A record that gives several tuples counts once
+ * for each, and once more if it is also set aside for one bad member. For each field N, from 0,
+ * that is neither text nor the time, the gauge "field_N_has_values" turns 1 with the first tuple in
+ * which it is not null. */
 sleet_status sleet_record_reader_new(sleet_context *ctx, const sleet_record_rules *rules,
                                      const sleet_format *format, sleet_record_reader **out);
 void sleet_record_reader_free(sleet_record_reader *reader);
@@ -126,12 +127,17 @@ static inline bool sleet_record_field_has_values(const sleet_report *report, con
  *   - a map, whose members are found by name. One that is absent is null, but a map that lacks the
  *     time, or has no value at all, is malformed;
  *   - an array of plain values, one for each field that is not given, and then any date_column;
- *   - one plain value, for the first field that is not given, text or the time. */
+ *   - one plain value, for the first field that is not given, text or the time.
+ * Each bad record is one reject. A message that has no good record, or more than 100 bad ones, is
+ * one reject as a whole. */
 typedef struct sleet_payload {
     sleet_str bytes;
     const char *source; /* for rejects: a topic or an endpoint */
     sleet_time arrival; /* what max_future counts from; the watermark never passes it */
-    bool stamp;         /* a record without a time takes `arrival` */
+
+    /* A record without a time takes `arrival`, plus a microsecond for each earlier one in this
+     * message that has the same text fields. */
+    bool stamp;
 
     /* NULL, or a value for each field. Those that are not null, such as the levels of a topic, are
      * read in place of the record's own. */
@@ -160,7 +166,7 @@ sleet_payload sleet_payload_again(const sleet_context *ctx, const sleet_reject *
 sleet_status sleet_record_read(sleet_record_reader *reader, const sleet_payload *payload,
                                sleet_event_clock *clock);
 
-/* Formats. Core has msgpack; <sleet/json.h> has JSON. */
+/* Formats; see docs/formats.md. <sleet/json.h> declares JSON. */
 
 struct sleet_format {
     const char *name;
@@ -175,7 +181,18 @@ struct sleet_format {
 
 extern const sleet_format sleet_msgpack_format;
 
-/* They copy what they keep. Nesting past 32 levels gives SLEET_ERR_LIMIT; `parse` returns that. */
+/* The whole payload is one cell: ON, 21.5 or Battery Mode. */
+extern const sleet_format sleet_text_format;
+
+/* SenML in JSON (RFC 8428). Records have the members device, metric, ts, value, unit and sum. */
+extern const sleet_format sleet_senml_format;
+
+/* InfluxDB's line protocol. Each line is a record with the members measurement and ts, and one for
+ * each tag and field. */
+extern const sleet_format sleet_influx_format;
+
+/* They copy what they keep, unless it lies in `bytes`. Nesting past 32 levels, or more than 2^20
+ * values in a payload, gives SLEET_ERR_LIMIT; `parse` returns that. */
 sleet_status sleet_record_begin_map(sleet_record_reader *reader);
 sleet_status sleet_record_begin_array(sleet_record_reader *reader);
 sleet_status sleet_record_end(sleet_record_reader *reader);

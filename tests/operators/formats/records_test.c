@@ -152,12 +152,20 @@ static void test_a_topic_and_the_arrival_complete_a_payload(void) {
     CHECK_TEXT(JSON("[]", "a")->rejects.data, "");
 }
 
-static void test_a_bare_number_is_one_cell(void) {
-    static const char *const cases[][2] = {
-        {"-05.5", "-5.5"},      {"1 013", "1013"}, {"2024-01-02", "\"2024-01-02\""},
-        {" +3.5\r\n", "3.5"},   {"00.0", "0"},     {"12,5", "12.5"},
-        {"21 22", "\"21 22\""}, {"1e3", "1000"},   {"-", "null"},
-        {"1true", "\"1true\""}};
+static void test_a_bare_payload_is_one_cell(void) {
+    static const char *const cases[][2] = {{"-05.5", "-5.5"},
+                                           {"1 013", "1013"},
+                                           {"2024-01-02", "\"2024-01-02\""},
+                                           {" +3.5\r\n", "3.5"},
+                                           {"00.0", "0"},
+                                           {"12,5", "12.5"},
+                                           {"21 22", "\"21 22\""},
+                                           {"1e3", "1000"},
+                                           {"-", "null"},
+                                           {"1true", "\"1true\""},
+                                           {"truefalse", "\"truefalse\""},
+                                           {"null 5", "\"null 5\""},
+                                           {"NaN5", "\"NaN5\""}};
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         const reading *r =
             receive(&sleet_json_format, (sleet_str){cases[i][0], strlen(cases[i][0])}, "a");
@@ -171,15 +179,9 @@ static void test_a_bare_number_is_one_cell(void) {
 static void test_only_objects_and_arrays_follow_one_another(void) {
     CHECK_TEXT(JSON("{\"ts\":1,\"value\":2}{\"ts\":3,\"value\":4}\n[5,6]", "a")->rows.data,
                "\"a\" 1 2\n\"a\" 3 4\n\"a\" 5 6\n");
-    static const char *const split[] = {"truefalse",
-                                        "null 5",
-                                        "NaN5",
-                                        "\"a\"\"b\"",
-                                        "21\n22",
-                                        "{\"value\":1}5",
-                                        "{\"value\":1} 2024-01-02",
-                                        "true{\"value\":1}",
-                                        "\"t\"[1,2]"};
+    static const char *const split[] = {"\"a\"\"b\"",        "21\n22",
+                                        "{\"value\":1}5",    "{\"value\":1} 2024-01-02",
+                                        "true{\"value\":1}", "\"t\"[1,2]"};
     for (size_t i = 0; i < sizeof split / sizeof *split; i++) {
         const reading *r =
             receive(&sleet_json_format, (sleet_str){split[i], strlen(split[i])}, "a");
@@ -229,7 +231,7 @@ int main(int argc, char **argv) {
         TEST(test_a_reader_without_a_format_reads_msgpack),
         TEST(test_a_reader_follows_the_direction_that_was_declared),
         TEST(test_a_topic_and_the_arrival_complete_a_payload),
-        TEST(test_a_bare_number_is_one_cell),
+        TEST(test_a_bare_payload_is_one_cell),
         TEST(test_only_objects_and_arrays_follow_one_another),
         TEST(test_a_bad_record_in_an_array_spoils_no_other),
         TEST(test_msgpack_gives_what_json_does),
