@@ -44,6 +44,12 @@ sleet_status sleet_batch_widen(sleet_batch *batch, size_t more) {
     return lay_out(batch, batch->width + more);
 }
 
+sleet_column sleet_batch_rewrite(sleet_batch *batch, size_t column) {
+    for (size_t i = 0; batch->keys.rows && i < batch->keys.columns.count; i++)
+        if (batch->keys.columns.items[i] == column) batch->keys.rows = 0;
+    return sleet_batch_column(batch, column);
+}
+
 sleet_status sleet_batch_reserve_text(sleet_batch *batch, size_t more) {
     /* The buffer may double, and all of its room must have offsets that fit a cell. */
     if (more > UINT32_MAX / 2 || batch->text.size > UINT32_MAX / 2 - more) return SLEET_ERR_LIMIT;

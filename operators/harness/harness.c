@@ -36,7 +36,8 @@ static sleet_status add_inlet(sleet_harness *harness, const sleet_harness_input 
         .time = input->time,
         .idle_after = input->idle_after,
         SLEET_INLET(.lateness = input->lateness || input->live ? input->lateness : SLEET_FOREVER,
-                    .live = input->live, .descending = input->descending),
+                    .live = input->live, .descending = input->descending, .metric = input->metric,
+                    .metrics = input->metrics),
     };
     return sleet_builder_add(harness->builder, &inlet);
 }

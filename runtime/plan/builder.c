@@ -28,6 +28,8 @@ static sleet_streams keep_streams(sleet_arena *arena, sleet_streams streams) {
         kept[i].fields = sleet_arena_fields(arena, kept[i].fields);
         kept[i].key = sleet_arena_fields(arena, kept[i].key);
         kept[i].time = sleet_arena_text(arena, kept[i].time);
+        kept[i].metric = sleet_arena_text(arena, kept[i].metric);
+        kept[i].metrics = sleet_arena_fields(arena, kept[i].metrics);
     }
     return (sleet_streams){kept, streams.count};
 }

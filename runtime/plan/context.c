@@ -40,6 +40,15 @@ const sleet_schema *sleet_input_schema(const sleet_context *ctx, size_t input) {
     return input < ctx->node->input_count ? ctx->node->inputs[input].schema : NULL;
 }
 
+const size_t *sleet_read_columns(const sleet_context *ctx, size_t input) {
+    return input < ctx->node->input_count ? ctx->node->inputs[input].read_columns : NULL;
+}
+
+const sleet_value *sleet_read(const sleet_context *ctx, const sleet_tuple *in, size_t index) {
+    const size_t *columns = sleet_read_columns(ctx, in->origin->input);
+    return columns && index < ctx->node->read_count ? &in->values[columns[index]] : NULL;
+}
+
 const sleet_fields *sleet_input_partition(const sleet_context *ctx, size_t input) {
     if (TOO_EARLY(ctx) || input >= ctx->node->input_count) return NULL;
     return edge_hashed_fields(&ctx->node->inputs[input]);

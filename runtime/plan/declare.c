@@ -107,6 +107,17 @@ static void inherit_key(sleet_schema *schema, const sleet_schema *input, sleet_a
     schema->added = sleet_arena_fields(arena, &added);
 }
 
+static bool inputs_share_key(const sleet_context *ctx) {
+    const sleet_schema *first = sleet_input_schema(ctx, 0);
+    for (size_t i = 1; i < sleet_input_count(ctx); i++) {
+        const sleet_schema *other = sleet_input_schema(ctx, i);
+        if (!other->key || !sleet_fields_equal(other->key, first->key) ||
+            !sleet_fields_equal(other->fields, first->fields) || !has_same_time(other, first))
+            return false;
+    }
+    return first != NULL;
+}
+
 static sleet_status find_key(sleet_context *ctx, const sleet_stream *stream, sleet_schema *schema) {
     if (stream->key && stream->append_only)
         return sleet_fail(ctx, SLEET_ERR_INVALID, "it has both a `key` and `append_only`");
@@ -116,7 +127,7 @@ static sleet_status find_key(sleet_context *ctx, const sleet_stream *stream, sle
         return sleet_fields_resolve(schema->fields, stream->key, NULL, &ctx->error);
     }
     const sleet_schema *input = sleet_input_schema(ctx, 0);
-    if (!stream->append_only && sleet_input_count(ctx) == 1 && keeps_key(schema, input))
+    if (!stream->append_only && inputs_share_key(ctx) && keeps_key(schema, input))
         inherit_key(schema, input, ctx->arena);
     return SLEET_OK;
 }
@@ -193,6 +204,23 @@ sleet_status sleet_declare_key(sleet_context *ctx, const sleet_fields *key) {
     }
     ctx->declaring->key = sleet_arena_fields(ctx->arena, key ? key : &no_fields);
     return ctx->arena->exhausted ? SLEET_ERR_MEMORY : SLEET_OK;
+}
+
+sleet_status sleet_declare_reads(sleet_context *ctx, const sleet_fields *fields) {
+    SLEET_TRY(require_declaring(ctx, __func__));
+    if (sleet_fields_check(fields, &ctx->error) != SLEET_OK)
+        return sleet_fail(ctx, SLEET_ERR_INVALID, "`reads`: %s", ctx->error.message);
+    plan_node *node = ctx->declaring;
+    node->read_count = sleet_fields_count(fields);
+    for (plan_edge *edge = node->inputs; edge < node->inputs + node->input_count; edge++) {
+        size_t *columns = sleet_arena_alloc(ctx->arena, node->read_count, sizeof *columns);
+        if (!columns) return SLEET_ERR_MEMORY;
+        if (sleet_fields_resolve(edge->schema->fields, fields, columns, &ctx->error) != SLEET_OK)
+            return sleet_fail(ctx, SLEET_ERR_INVALID, "`reads`: input \"%s\" has %s",
+                              edge->from->name, ctx->error.message);
+        edge->read_columns = columns;
+    }
+    return SLEET_OK;
 }
 
 void sleet_declare_traits(sleet_context *ctx, unsigned traits) {

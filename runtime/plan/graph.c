@@ -130,6 +130,11 @@ static sleet_status add_after_its_inputs(sorter *s, size_t index, size_t depth) 
     for (size_t i = 0; i < component->inputs.count; i++) {
         const char *from = component->inputs.items[i].from;
         const size_t source = sleet_fields_index(&s->names, from ? from : "");
+        if (source == SLEET_NO_FIELD && from && strcmp(from, "*") == 0)
+            return sleet_error_set(s->err, SLEET_ERR_INVALID,
+                                   "bolt \"%s\": an input from \"*\" needs other components, and a "
+                                   "side stream such as \"rejects\" in `stream`",
+                                   component->name);
         if (source == SLEET_NO_FIELD)
             return sleet_error_set(s->err, SLEET_ERR_INVALID,
                                    "bolt \"%s\": no component \"%s\"; the components are %s",

@@ -75,13 +75,28 @@ static sleet_status given_partition(plan *p, const plan_node *node, const sleet_
     return SLEET_OK;
 }
 
+/* Whether the edge carries the node's default stream, as it is or through maps and filters that
+ * leave each tuple in its worker. */
+/* NOLINTNEXTLINE(misc-no-recursion): no deeper than the topology has components */
+static bool comes_from(const plan_edge *edge, const plan_node *node) {
+    const plan_node *from = edge->from;
+    if (edge->stream != STREAM_DEFAULT) return false;
+    if (from == node) return true;
+    for (size_t i = 0; from > node && from->traits & SLEET_PASSES_THROUGH && i < from->input_count;
+         i++)
+        if (from->inputs[i].grouping == SLEET_BY_LOCAL_OR_SHUFFLE &&
+            comes_from(&from->inputs[i], node))
+            return true;
+    return false;
+}
+
 /* A keyed bolt that feeds another is best grouped as that one is, where its key allows: tuples then
  * keep their source's order, and stay in their worker. */
 static const sleet_fields *inferred_partition(const plan *p, const plan_node *node) {
     for (const plan_node *next = node + 1; next < p->nodes + p->node_count; next++)
         for (const plan_edge *edge = next->inputs; edge < next->inputs + next->input_count; edge++)
-            if (edge->from == node && edge->stream == STREAM_DEFAULT &&
-                edge->grouping == SLEET_BY_FIELDS && is_part_of(edge->key, node->key) &&
+            if (edge->grouping == SLEET_BY_FIELDS && comes_from(edge, node) &&
+                is_part_of(edge->key, node->key) &&
                 (edge->key->count || !node->component->parallelism))
                 return edge->key;
     return node->key;
@@ -121,7 +136,7 @@ static sleet_status group_by_key(plan *p, plan_node *node, int *parallelism, sle
 }
 
 static bool scales_by_default(const plan_node *node) {
-    if (node->traits & SLEET_SCALES) return true;
+    if (node->traits & (SLEET_SCALES | SLEET_PASSES_THROUGH)) return true;
     for (const plan_edge *edge = node->inputs; edge < node->inputs + node->input_count; edge++)
         if (edge->grouping != SLEET_BY_FIELDS || !edge->key->count) return false;
     return node->input_count > 0;

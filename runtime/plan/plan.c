@@ -3,6 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 enum { DEFAULT_CREDIT_BYTES = 512 << 10, DEFAULT_MAX_PENDING = 1 << 16 };
 
@@ -45,6 +46,7 @@ static sleet_status fill_defaults(plan *p, const sleet_topology *topology, sleet
     if (!options->hang_timeout) options->hang_timeout = SLEET_SECONDS(30);
     if (!options->credit_bytes) options->credit_bytes = DEFAULT_CREDIT_BYTES;
     if (options->credit_bytes > INT32_MAX) options->credit_bytes = INT32_MAX;
+    p->sync = options->clock ? NULL : fsync;
     p->name = topology->name ? topology->name : "sleet";
     p->worker_count = (uint32_t)options->workers;
     p->ack_timeout = topology->ack_timeout ? topology->ack_timeout : SLEET_SECONDS(30);
@@ -56,7 +58,9 @@ static sleet_status fill_defaults(plan *p, const sleet_topology *topology, sleet
 
 static sleet_status run_stages(plan *p, const sleet_topology *topology, sleet_error *err) {
     SLEET_TRY(fill_defaults(p, topology, err));
-    SLEET_TRY(plan_graph(p, &topology->components, err));
+    sleet_components components = topology->components;
+    SLEET_TRY(sleet_components_choose(&components, &p->arena, err));
+    SLEET_TRY(plan_graph(p, &components, err));
     SLEET_TRY(plan_declare(p, err));
     SLEET_TRY(plan_partition(p, err));
     SLEET_TRY(plan_place(p));

@@ -24,6 +24,7 @@ typedef struct plan_edge {
     const sleet_fields *key; /* of a fields or partial-key grouping */
     sleet_key_columns key_columns;
     sleet_key_columns hashed_columns; /* of the key_hash that the bolt sees */
+    const size_t *read_columns;       /* see sleet_declare_reads */
     uint32_t first_channel;
 } plan_edge;
 
@@ -38,6 +39,7 @@ struct plan_node {
     sleet_schema *streams;
     size_t stream_count;
     const sleet_fields *key; /* NULL if none was declared; empty if all tuples share one key */
+    size_t read_count;       /* see sleet_declare_reads */
     unsigned traits;
     sleet_duration idle_after;
     const char *caveat, *place;
@@ -63,6 +65,7 @@ const plan_setting *setting_find(const plan_setting *list, const char *component
 typedef struct plan {
     const char *name;
     sleet_options options; /* with the defaults filled in */
+    int (*sync)(int fd);   /* fsync; under a test's clock NULL, or a simulated disk's */
     sleet_mode mode;
     sleet_duration ack_timeout;
     size_t max_pending;

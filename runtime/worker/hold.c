@@ -101,6 +101,20 @@ sleet_status sleet_hold_fail(sleet_context *ctx, sleet_hold *hold, const char *d
     return status;
 }
 
+sleet_status sleet_hold_set_aside(sleet_context *ctx, sleet_hold *hold, sleet_reason reason,
+                                  const char *detail) {
+    current_input *current = &ctx->task->current;
+    const current_input running = *current;
+    *current = (current_input){.node = hold->node.id ? &hold->node : NULL};
+    const sleet_status status =
+        sleet_set_aside(ctx, &(sleet_reject){reason, detail, .schema = hold->origin.schema,
+                                             .values = hold->tuple.values});
+    *current = running;
+    if (status == SLEET_OK) return sleet_hold_ack(ctx, hold);
+    end_hold(ctx->task, hold);
+    return status;
+}
+
 sleet_status hold_list_expire(task *t) {
     hold_list *holds = &t->bolt.holds;
     if (t->schedule.free_time < holds->check_at) return SLEET_OK;

@@ -27,6 +27,10 @@ typedef struct sleet_harness_input {
     /* Like a broker's, its tuples come as they happen. Without a lateness, the watermark then
      * follows the times that are pushed, and each key goes by its own clock. */
     bool live;
+
+    /* As in sleet_stream, and borrowed. */
+    const char *metric;
+    const sleet_fields *metrics;
 } sleet_harness_input;
 
 typedef struct sleet_harness_inputs {

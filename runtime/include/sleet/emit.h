@@ -178,6 +178,10 @@ sleet_status sleet_hold_emit_columns(sleet_context *ctx, sleet_hold *hold, sleet
 sleet_status sleet_hold_ack(sleet_context *ctx, sleet_hold *hold);
 sleet_status sleet_hold_fail(sleet_context *ctx, sleet_hold *hold, const char *detail);
 
+/* Sets the tuple aside and acks it, so that in acked mode too it is not replayed. */
+sleet_status sleet_hold_set_aside(sleet_context *ctx, sleet_hold *hold, sleet_reason reason,
+                                  const char *detail);
+
 /* In acked mode, a tuple that is held for `ack_timeout` fails at its spout; the hold must still be
  * ended. This starts that time anew, and in any mode the time for which a checkpoint waits. */
 void sleet_hold_reset_timeout(sleet_context *ctx, sleet_hold *hold);

@@ -46,6 +46,9 @@ typedef struct sleet_inputs {
 } sleet_inputs;
 #define SLEET_INPUTS(...) SLEET_LIST(sleet_input, __VA_ARGS__)
 
+/* In a component, for its one input: {.name = "out", SLEET_FROM("means"), ...}. */
+#define SLEET_FROM(component) .inputs = SLEET_INPUTS({.from = (component)})
+
 typedef struct sleet_stream {
     const char *name; /* "default" */
     const sleet_fields *fields;
@@ -54,9 +57,10 @@ typedef struct sleet_stream {
     const char *time;
     bool descending; /* newest first; inherited along with the time field */
 
-    /* The fields that, with the event time, identify a row; see sleet_schema. A bolt with one input
-     * keeps that input's key if it keeps the key's fields and the time, and either adds no field or
-     * drops none. `append_only` says that it has no key: each tuple is a row of its own. */
+    /* The fields that, with the event time, identify a row; see sleet_schema. A bolt whose inputs
+     * have one key and the same fields keeps that key if it keeps the key's fields and the time,
+     * and either adds no field or drops none. `append_only` says that it has no key: each tuple is
+     * a row of its own. */
     const sleet_fields *key;
     bool append_only;
 

@@ -90,6 +90,10 @@ static inline sleet_column sleet_batch_column(const sleet_batch *batch, size_t c
     return cells;
 }
 
+/* The same, for a column of an input whose cells are about to be replaced. If it is a part of the
+ * key that was looked up, the next bolt looks that up again. */
+sleet_column sleet_batch_rewrite(sleet_batch *batch, size_t column);
+
 /* The word of a string or a binary that is in the batch's text. */
 static inline uint64_t sleet_text_word(size_t offset, size_t size) {
     return (uint64_t)size << 32 | offset;
