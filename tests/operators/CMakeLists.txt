@@ -1,4 +1,5 @@
 add_subdirectory(batch_query)
+add_subdirectory(bolts)
 add_subdirectory(dedup)
 add_subdirectory(harness)
 add_subdirectory(merge)

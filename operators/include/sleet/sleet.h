@@ -6,9 +6,11 @@
 #include <sleet/batch.h>
 #include <sleet/batch_query.h>
 #include <sleet/bloom.h>
+#include <sleet/bolts.h>
 #include <sleet/cluster.h>
 #include <sleet/codec.h>
 #include <sleet/connector.h>
+#include <sleet/csv_store.h>
 #include <sleet/dedup.h>
 #include <sleet/fault.h>
 #include <sleet/file_sink.h>

@@ -1,0 +1,220 @@
+/* What a keyed bolt's functions can ask of their row, and the timers that they set. */
+#include "keyed_bolt.h"
+
+#include <sleet/text.h>
+
+static const countdown stopped = {.due = SLEET_TIME_MAX};
+
+static countdown countdown_of(const keyed_task *self, sleet_duration length) {
+    if (length < 0) length = 0;
+    return (countdown){sleet_time_add(sleet_keyed_now(self->keyed), length), length};
+}
+
+void key_timers_clear(const keyed_task *self, void *block) {
+    if (self->has_timers)
+        *timers_of(self, block) =
+            (key_timers){.event_at = SLEET_TIME_MAX, .silence = stopped, .wall = stopped};
+}
+
+bool key_has_timer(const keyed_task *self, void *block) {
+    const key_timers *timers = timers_of(self, block);
+    return self->has_timers &&
+           (timers->event_at != SLEET_TIME_MAX || timers->wall.due != SLEET_TIME_MAX);
+}
+
+static sleet_status wake_by(const keyed_task *self, void *block, size_t timer, sleet_time time) {
+    return time == SLEET_TIME_MAX ? SLEET_OK : sleet_keyed_wake_by(self->keyed, block, timer, time);
+}
+
+sleet_status key_timers_arm(const keyed_task *self, void *block) {
+    const key_timers *timers = timers_of(self, block);
+    SLEET_TRY(wake_by(self, block, EVENT_TIMER, timers->event_at));
+    SLEET_TRY(wake_by(self, block, SLEET_WALL_TIMER, timers->silence.due));
+    return wake_by(self, block, SLEET_WALL_TIMER, timers->wall.due);
+}
+
+sleet_status key_note_time(const keyed_task *self, void *block, sleet_time time) {
+    key_timers *timers = timers_of(self, block);
+    const sleet_duration ahead = sleet_time_sub(timers->event_at, time);
+    timers->silence = timers->event_at == SLEET_TIME_MAX
+                          ? stopped
+                          : countdown_of(self, sleet_time_add(ahead, SLEET_LIVE_WAIT));
+    return wake_by(self, block, SLEET_WALL_TIMER, timers->silence.due);
+}
+
+/* Firing */
+
+/* A timer has no tuple, so its key is set aside. That is no input to read again, hence `cut`. */
+static sleet_status set_key_aside(keyed_task *self, void *block, sleet_status status) {
+    const row_call *call = &self->runner.call;
+    call_explain(call, status, NULL);
+    sleet_error reason;
+    sleet_error_set(&reason, status, "in a timer: %s", call->row.err->message);
+    call->row.err->message[0] = '\0';
+    sleet_buffer key = {0};
+    const sleet_fields *names = self->config->key ? self->config->key : &(sleet_fields){0};
+    status = sleet_values_to_json(names, sleet_keyed_key(self->keyed, block).items, &key);
+    if (status == SLEET_OK)
+        status = sleet_set_aside(call->row.ctx,
+                                 &(sleet_reject){SLEET_FAILED, reason.message,
+                                                 .text = {key.data, key.size}, .cut = true});
+    sleet_buffer_release(&key);
+    return status;
+}
+
+static sleet_status fire(keyed_task *self, sleet_row_function *function, void *block,
+                         sleet_time time) {
+    row_call *call = &self->runner.call;
+    call->row.in = call->row.out = NULL;
+    call->row.state = block;
+    call->row.time = time;
+    self->late_by = 0;
+    const sleet_status status = function(&call->row);
+    call->row.in = call->in;
+    call->row.out = call->out;
+    SLEET_TRY(call_check_use(call));
+    if (status == SLEET_OK) return SLEET_OK;
+    return call_sets_aside(status) ? set_key_aside(self, block, status)
+                                   : call_failure(call, status);
+}
+
+static sleet_status fire_event_timer(keyed_task *self, void *block) {
+    key_timers *timers = timers_of(self, block);
+    const sleet_time time = timers->event_at;
+    timers->event_at = SLEET_TIME_MAX;
+    timers->silence = stopped;
+    SLEET_TRY(fire(self, self->config->event_timer, block, time));
+    if (timers->event_at <= time)
+        return sleet_fail(self->runner.call.row.ctx, SLEET_ERR_INVALID,
+                          "`event_timer` must set its timer to a later time than its own");
+    return SLEET_OK;
+}
+
+sleet_status key_fire_through(keyed_task *self, void *block, sleet_time time) {
+    const key_timers *timers = timers_of(self, block);
+    while (timers->event_at <= time && timers->event_at != SLEET_TIME_MAX)
+        SLEET_TRY(fire_event_timer(self, block));
+    return SLEET_OK;
+}
+
+sleet_status keyed_fire_event_timers(keyed_task *self, sleet_time through) {
+    while (!sleet_output_full(self->runner.call.row.ctx)) {
+        void *block = sleet_keyed_take_due(self->keyed, EVENT_TIMER, through);
+        if (!block) return SLEET_OK;
+        key_timers *timers = timers_of(self, block);
+        if (timers->event_at <= through && timers->event_at != SLEET_TIME_MAX) {
+            SLEET_TRY(fire_event_timer(self, block));
+            /* At the end a timer fires once, or one that sets itself again would never stop. */
+            if (through == SLEET_TIME_MAX) timers->event_at = SLEET_TIME_MAX;
+        }
+        SLEET_TRY(wake_by(self, block, EVENT_TIMER, timers->event_at));
+    }
+    return SLEET_AGAIN;
+}
+
+static sleet_status fire_countdowns(keyed_task *self, void *block, sleet_time now) {
+    key_timers *timers = timers_of(self, block);
+    if (timers->silence.due <= now) {
+        /* The key's time has been taken to be this far on, and the wait for stragglers is over. */
+        const sleet_time time = sleet_time_add(timers->event_at, now - timers->silence.due);
+        SLEET_TRY(key_fire_through(self, block, time));
+        SLEET_TRY(key_note_time(self, block, sleet_time_add(time, SLEET_LIVE_WAIT)));
+    }
+    if (timers->wall.due <= now) {
+        timers->wall = stopped;
+        SLEET_TRY(fire(self, self->config->wall_timer, block, timers->wall_at));
+        if (self->key_clocks && timers->silence.due == SLEET_TIME_MAX)
+            SLEET_TRY(key_note_time(self, block, self->runner.call.row.time));
+    }
+    return key_timers_arm(self, block);
+}
+
+sleet_status keyed_fire_wall_timers(keyed_task *self) {
+    const sleet_time now = sleet_keyed_now(self->keyed);
+    while (!sleet_output_full(self->runner.call.row.ctx)) {
+        void *block = sleet_keyed_take_due(self->keyed, SLEET_WALL_TIMER, now);
+        if (!block) return SLEET_OK;
+        SLEET_TRY(fire_countdowns(self, block, now));
+    }
+    return SLEET_AGAIN;
+}
+
+/* The calls on a row */
+
+static keyed_task *task_of(const sleet_row *row) {
+    return ((const row_call *)row)->keyed;
+}
+
+static sleet_status refuse(sleet_row *row, const char *function, const char *need) {
+    return call_refuse((row_call *)row, function, task_of(row) ? need : "SLEET_KEYED");
+}
+
+sleet_values sleet_row_key(sleet_row *row) {
+    const keyed_task *self = task_of(row);
+    if (self) return sleet_keyed_key(self->keyed, row->state);
+    refuse(row, __func__, NULL);
+    return (sleet_values){0};
+}
+
+sleet_status sleet_row_emit(sleet_row *row, sleet_values values) {
+    const keyed_task *self = task_of(row);
+    if (!self || !self->config->emits || values.count != self->config->emits->count)
+        return refuse(row, __func__, "`emits` in the config, and a value for each of its fields");
+    const sleet_values key = sleet_keyed_key(self->keyed, row->state);
+    size_t count = 0;
+    for (size_t i = 0; i < key.count; i++) self->emitted[count++] = key.items[i];
+    if (self->runner.layout.time_at != SLEET_NO_FIELD)
+        self->emitted[count++] = sleet_timestamp(row->time);
+    for (size_t i = 0; i < values.count; i++) self->emitted[count++] = values.items[i];
+    return sleet_emit_with(row->ctx, (sleet_values){self->emitted, count},
+                           &(sleet_emit_options){.late_by = self->late_by});
+}
+
+sleet_status sleet_row_wake_at(sleet_row *row, sleet_time time) {
+    const keyed_task *self = task_of(row);
+    if (!self || !self->config->event_timer)
+        return refuse(row, __func__, "a function in `event_timer`");
+    key_timers *timers = timers_of(self, row->state);
+    timers->event_at = time;
+    timers->silence = stopped; /* it is counted anew when the function has returned */
+    return wake_by(self, row->state, EVENT_TIMER, time);
+}
+
+sleet_status sleet_row_wake_after(sleet_row *row, sleet_duration delay) {
+    const keyed_task *self = task_of(row);
+    if (!self || !self->config->wall_timer)
+        return refuse(row, __func__, "a function in `wall_timer`");
+    key_timers *timers = timers_of(self, row->state);
+    /* With no delay at all, a timer that sets itself again would keep the worker for ever. */
+    timers->wall = countdown_of(self, delay > 0 ? delay : 1);
+    timers->wall_at = sleet_time_add(row->time, timers->wall.length);
+    return wake_by(self, row->state, SLEET_WALL_TIMER, timers->wall.due);
+}
+
+sleet_status sleet_row_forget(sleet_row *row) {
+    keyed_task *self = task_of(row);
+    if (!self) return refuse(row, __func__, NULL);
+    memset(row->state, 0, self->config->state_size);
+    key_timers_clear(self, row->state);
+    key_head *head = head_of(self, row->state);
+    if (head->forgotten) return SLEET_OK;
+    head->forgotten = true;
+    return sleet_buffer_append(&self->forgotten_keys, &row->state, sizeof row->state);
+}
+
+/* A key with zeroed state and no timer is the same as one that was never seen. */
+static bool is_as_new(const keyed_task *self, void *block) {
+    const char *state = block;
+    for (size_t i = 0; i < self->config->state_size; i++)
+        if (state[i]) return false;
+    return !head_of(self, block)->waiting && !key_has_timer(self, block);
+}
+
+void keyed_remove_forgotten(keyed_task *self) {
+    void *const *blocks = (void *const *)self->forgotten_keys.data;
+    for (size_t i = 0; i < self->forgotten_keys.size / sizeof *blocks; i++) {
+        head_of(self, blocks[i])->forgotten = false;
+        if (is_as_new(self, blocks[i])) sleet_keyed_remove(self->keyed, blocks[i]);
+    }
+    self->forgotten_keys.size = 0;
+}

@@ -1,0 +1,1 @@
+sleet_other_suites()
