@@ -11,7 +11,7 @@ set -eu
 build="
     gcc g++ libc6-dev make cmake ninja-build pkgconf
     libzmq3-dev libmsgpack-c-dev|libmsgpack-dev libxxhash-dev
-    libsqlite3-dev libyajl-dev sqlite3
+    libsqlite3-dev sqlite3 zlib1g-dev libzstd-dev
     libpq-dev libhiredis-dev libmosquitto-dev librdkafka-dev libcurl4-openssl-dev
     dpkg-dev file
     tzdata libmicrohttpd-dev
@@ -20,10 +20,10 @@ test="
     postgresql pgbouncer redis-server influxdb victoria-metrics
     mosquitto mosquitto-clients nats-server kcat openssl
     libcunit1-dev libfaketime libjansson-dev locales
-    git
+    git gzip zstd systemd
     iproute2 util-linux
     python3 python3-zmq python3-msgpack
-    bsdutils chromium|chromium-browser curl graphviz prometheus
+    bsdutils chromium|chromium-browser chromium-driver|chromium-chromedriver curl graphviz prometheus
 "
 cross="
     gcc-aarch64-linux-gnu g++-aarch64-linux-gnu libc6-dev-arm64-cross

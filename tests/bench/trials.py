@@ -47,6 +47,8 @@ SHAPES = {
     "tiny": Shape(10, 4),
     "plain": Shape(10_000, 360),
     **{trait: Shape(10_000, 360, (trait,)) for trait in [*TRAITS, "fleet"]},
+    "fleet json": Shape(10_000, 360, ("fleet", "json")),
+    "fleet long": Shape(10_000, 360, ("fleet", "long")),
     "shuffled": Shape(10_000, 360, shuffled=True),
     "longer shuffled": Shape(10_000, 3600, shuffled=True),
     "longer fleet": Shape(10_000, 3600, ("fleet",)),
@@ -56,6 +58,12 @@ SHAPES = {
 def shuffle_lines(path):
     """Keeps the header first. The file's own bytes are the source of chance, so it is repeatable."""
     script = '{ head -1 "$0"; tail -n +2 "$0" | shuf --random-source="$0"; } > "$0.new"'
+    subprocess.run(["sh", "-ec", script + '; mv "$0.new" "$0"', path], check=True)
+
+
+def swap_third_and_fourth_columns(path):
+    """Metrics are sorted by name, and the checker wants temperature before humidity."""
+    script = """awk -F, -v OFS=, '{ third = $3; $3 = $4; $4 = third } 1' "$0" > "$0.new" """
     subprocess.run(["sh", "-ec", script + '; mv "$0.new" "$0"', path], check=True)
 
 
@@ -95,6 +103,8 @@ class Bench:
         return json.loads((self.inputs(shape) / "counts.json").read_text())
 
     def series_files(self, shape):
+        if "long" in SHAPES[shape].traits:
+            return {"all": self.inputs(shape) / "readings.csv"}
         suffix = ".jsonl" if "json" in SHAPES[shape].traits else ".csv"
         return {name: self.inputs(shape) / (name + suffix) for name in SERIES}
 
@@ -128,6 +138,8 @@ class Bench:
     def check_ingest(self, shape, filled=False):
         summary = json.loads(self.summary.read_text())
         self.check_counts(shape, summary)
+        if "long" in SHAPES[shape].traits:
+            swap_third_and_fourth_columns(self.out)
         self.workload("check-filled" if filled else "check", self.inputs(shape), self.out)
         return summary
 
@@ -295,6 +307,8 @@ TRIALS = {
     "rejects": Bench.with_rejects,
     "fleet.cc": lambda bench: bench.by_hand("fleet.cc", "fleet", 200),
     "fleet": lambda bench: bench.ingest(*FLEET, shape="fleet"),
+    "fleet json": lambda bench: bench.ingest(*FLEET, shape="fleet json"),
+    "fleet long": lambda bench: bench.ingest(*FLEET, "--metric", "metric", shape="fleet long"),
     "longer fleet": lambda bench: bench.ingest(*FLEET, shape="longer fleet"),
     "recovery": Bench.recovery,
     "start": lambda bench: bench.ingest("--workers", "2", shape="tiny"),
