@@ -1,10 +1,10 @@
 /* Reads the command line. */
-#include "connectors.h"
 #include "flags.h"
 
 #include <ctype.h>
 #include <errno.h>
 #include <stdlib.h>
+#include <strings.h>
 #include <unistd.h>
 
 /* Values. Each reader's message follows the flag's name. */
@@ -97,9 +97,10 @@ static sleet_status read_rate(const char *text, double *out, sleet_error *err) {
 
 static sleet_status read_delimiter(const char *text, char *out, sleet_error *err) {
     const bool is_tab = strcmp(text, "tab") == 0 || strcmp(text, "\\t") == 0;
-    *out = (char)(is_tab ? '\t' : *text);
-    if (is_tab || strlen(text) == 1) return SLEET_OK;
-    return REFUSE(err, "\"%s\" is neither one character nor the word tab", text);
+    const bool is_space = strcmp(text, "space") == 0;
+    *out = (char)(is_tab ? '\t' : is_space ? ' ' : *text);
+    if (is_tab || is_space || strlen(text) == 1) return SLEET_OK;
+    return REFUSE(err, "\"%s\" is neither one character nor the word tab or space", text);
 }
 
 /* Flags */
@@ -108,7 +109,7 @@ static sleet_status begin_series(arguments *args, const char *text, sleet_error 
     const size_t name_size = strcspn(text, "=");
     if (!name_size || !text[name_size] || !text[name_size + 1] || memmem(text, name_size, "://", 3))
         return REFUSE(err, "\"%s\" is not NAME=SOURCE, such as temperature=temperature.csv",
-                      location_shown(text).text);
+                      sleet_location_shown(text).text);
     if (args->series_count == SERIES_MAX) return REFUSE(err, "at most %d are taken", SERIES_MAX);
 
     series *added = &args->series[args->series_count++];
@@ -125,8 +126,8 @@ static sleet_status apply(arguments *args, const flag *given, const char *text, 
     void *member = (given->of_series ? (char *)current : (char *)args) + given->offset;
     switch (given->kind) {
     case FLAG_SWITCH: *(bool *)member = true; break;
-    case FLAG_TEXT: *(const char **)member = text; break;
-    case FLAG_KEY: *(const char **)member = strcmp(text, "none") == 0 ? NULL : text; break;
+    case FLAG_TEXT:
+    case FLAG_COLUMNS: *(const char **)member = text; break;
     case FLAG_LIST: return read_list(text, &args->arena, member, err);
     case FLAG_REPEATED:
     case FLAG_SETTING: return extend_list(text, &args->arena, member, err);
@@ -154,7 +155,7 @@ static sleet_status refuse_unknown(const char *argument, sleet_error *err) {
         return REFUSE(err,
                       "\"%s\" follows no option; an input is given as --series NAME=SOURCE, and a "
                       "glob needs quotes",
-                      location_shown(argument).text);
+                      sleet_location_shown(argument).text);
     return REFUSE(err, "there is no option %.*s", (int)strcspn(argument, "="), argument);
 }
 
@@ -185,7 +186,9 @@ static sleet_status check_repeat(const flag *given, const char *value, char *con
                           (int)strcspn(value, "="), value);
         return REFUSE(err, "%s is given twice%s; %s", given->name,
                       given->of_series ? " for the same series" : "",
-                      given->kind == FLAG_LIST ? "give one list, with commas" : "keep one");
+                      given->kind == FLAG_LIST || given->kind == FLAG_COLUMNS
+                          ? "give one list, with commas"
+                          : "keep one");
     }
     return SLEET_OK;
 }
@@ -209,17 +212,6 @@ static sleet_status read_flag(arguments *args, const flag *given, char *const ar
     return REFUSE(err, "%s: %s", given->name, err->message);
 }
 
-/* --time DATE,TIME. A comma before a space is part of one name, as in "Date Time, GMT+01:00". */
-static sleet_status split_time(series *source, sleet_arena *arena, sleet_error *err) {
-    const char *comma = strchr(source->time, ',');
-    if (!comma || comma[1] == ' ') return SLEET_OK;
-    if (comma == source->time || !comma[1])
-        return REFUSE(err, "--time %s: give one column, or two as DATE,TIME", source->time);
-    source->date = sleet_arena_printf(arena, "%.*s", (int)(comma - source->time), source->time);
-    source->time = comma + 1;
-    return arena->exhausted ? SLEET_ERR_MEMORY : SLEET_OK;
-}
-
 /* Files need none, and without one their rows do not depend on timing. */
 static void default_max_wait(arguments *args) {
     if (args->max_wait || args->clock != CLOCK_OF_DEVICE) return;
@@ -228,29 +220,46 @@ static void default_max_wait(arguments *args) {
             args->max_wait = args->lateness ? SLEET_SECONDS(30) : SLEET_LIVE_WAIT;
 }
 
-sleet_status arguments_read(arguments *args, int argc, char *const argv[], sleet_error *err) {
-    static const char *const default_value[] = {"value"};
-    static const sleet_fields default_values = {default_value, 1};
-    *args = (arguments){
-        .common = {.key = "device", .time = "ts", .values = &default_values},
-    };
-
-    for (int index = 1; index < argc;) {
-        const char *argument = argv[index];
+static sleet_status read_flags(arguments *args, sleet_error *err) {
+    const sleet_command_line *line = &args->line;
+    for (int index = 1; index < line->argc && args->wants == WANTS_JOB;) {
+        const int position = index;
+        const char *argument = line->argv[position];
         if (strcmp(argument, "--help") == 0 || strcmp(argument, "-h") == 0)
             args->wants = WANTS_HELP;
         if (strcmp(argument, "--version") == 0) args->wants = WANTS_VERSION;
-        if (args->wants != WANTS_JOB) return SLEET_OK;
+        if (args->wants != WANTS_JOB) break;
 
         const flag *own = find_flag(argument);
-        const sleet_status status =
-            own ? read_flag(args, own, argv, &index, err)
-                : sleet_options_parse(&args->options, argc, argv, &index, err);
-        if (status == SLEET_ERR_NOT_FOUND) return refuse_unknown(argument, err);
+        sleet_status status =
+            own ? read_flag(args, own, line->argv, &index, err)
+                : sleet_options_parse(&args->options, line->argc, line->argv, &index, err);
+        if (status == SLEET_ERR_NOT_FOUND) status = refuse_unknown(argument, err);
+        if (status != SLEET_OK) sleet_command_line_blame(line, position, err);
         SLEET_TRY(status);
     }
-    for (size_t i = 0; i < args->series_count; i++)
-        SLEET_TRY(split_time(&args->series[i], &args->arena, err));
+    return SLEET_OK;
+}
+
+sleet_location_kind arguments_devices_kind(const arguments *args) {
+    if (sleet_location_is_url(args->devices)) return sleet_location_kind_of(args->devices);
+    const char *dot = strrchr(args->devices, '.');
+    const bool is_text =
+        dot && (!strcasecmp(dot, ".csv") || !strcasecmp(dot, ".tsv") || !strcasecmp(dot, ".txt"));
+    return is_text ? SLEET_AT_FILE : SLEET_AT_SQLITE;
+}
+
+void arguments_release(arguments *args) {
+    sleet_command_line_release(&args->line);
+    sleet_arena_release(&args->arena);
+}
+
+sleet_status arguments_read(arguments *args, int argc, char *const argv[], sleet_error *err) {
+    *args = (arguments){0};
+    SLEET_TRY(sleet_command_line_read(argc, argv, &args->line, err));
+    SLEET_TRY(read_flags(args, err));
+    if (args->wants != WANTS_JOB) return SLEET_OK;
+    SLEET_TRY(series_settle(args, err));
     SLEET_TRY(arguments_check(args, err));
     default_max_wait(args);
     /* A logger that samples faster than its clock ticks may well read one value twice in a tick. */

@@ -1,8 +1,8 @@
-/* What sleet-ingest's command line asks for. Text is borrowed from argv. */
+/* What sleet-ingest's command line asks for. Text is borrowed from `line`. */
 #ifndef INGEST_ARGUMENTS_H
 #define INGEST_ARGUMENTS_H
 
-#include <sleet/mqtt.h>
+#include <sleet/location.h>
 #include <sleet/sleet.h>
 
 enum { SERIES_MAX = 256 };
@@ -14,37 +14,40 @@ enum { SERIES_MAX = 256 };
 typedef int choice;
 enum { DEDUP_AUTO, DEDUP_BLOOM, DEDUP_EXACT, DEDUP_OFF };
 enum { CLOCK_OF_STREAM, CLOCK_OF_DEVICE };
-enum { FORMAT_BY_NAME, FORMAT_CSV, FORMAT_JSON, FORMAT_MSGPACK };
 
+/* One --series. Those with the same name are the sources of one series. */
 typedef struct series {
     const char *name, *source;
 
-    const char *key; /* NULL for none */
-    const char *time;
-    const char *date; /* the column with the date, if `time` has only the time of day */
-    const sleet_fields *values;
+    /* --key, --time and --value as they were typed, and the columns that series_settle makes of
+     * them. `key` is NULL for none, and `values` may be the one name "*". */
+    struct {
+        const char *key, *time, *values;
+    } typed;
+    const sleet_fields *key, *time, *values;
 
-    const char *time_zone, *encoding;
+    const char *metric, *records;
+    const sleet_fields *metrics;
+    sleet_duration repeat_within;
+
+    const char *time_format, *time_zone, *encoding;
     const sleet_fields *missing;
-    choice format, time_unit, date_order, decimal;
+    choice format, header, time_unit, date_order, decimal;
     char delimiter;
     sleet_duration max_future;
     size_t record_bytes_max, sort_memory;
     bool follow;
 
-    bool arrival_time, skip_retained;
+    bool arrival_time, skip_retained, kafka_key, skip_expired;
     size_t journal_limit;
-    sleet_mqtt_broker broker;
     choice mqtt_version;
-
-    const char *kafka_config;
-    const sleet_fields *kafka_settings;
-    bool kafka_key, skip_expired;
+    sleet_access access;
 } series;
 
 typedef struct arguments {
     enum { WANTS_JOB, WANTS_HELP, WANTS_VERSION } wants;
     sleet_options options;
+    bool print_c;
 
     series common; /* what was given before the first --series */
     series series[SERIES_MAX];
@@ -62,13 +65,14 @@ typedef struct arguments {
     double fpp;
     size_t dedup_memory;
 
+    choice layout; /* a sleet_layout: wide or long, once the series are settled */
     choice join, ties, fill;
     sleet_duration tolerance, max_gap;
     bool mark_filled;
     size_t join_memory;
 
-    const char *devices, *devices_table, *devices_query, *devices_key;
-    const sleet_fields *devices_columns;
+    const char *devices, *devices_table, *devices_query;
+    const sleet_fields *devices_key, *devices_columns;
     choice unknown_devices;
     sleet_duration devices_cache_for, devices_retry_for;
 
@@ -78,20 +82,43 @@ typedef struct arguments {
     choice out_format, out_time, on_conflict;
     const sleet_fields *types; /* each COL=TYPE */
     uint64_t refusals_max;
+    sleet_duration keep;
     char out_delimiter;
     bool raw, strict;
 
+    sleet_command_line line;
     sleet_arena arena; /* holds the lists */
 } arguments;
 
-/* Reads and checks the command line. Release `arena` whatever the result. */
+/* Reads and checks the command line. Release the arguments whatever the result. */
 sleet_status arguments_read(arguments *args, int argc, char *const argv[], sleet_error *err);
+void arguments_release(arguments *args);
+
+/* Fills in each series' columns, and decides the layout. */
+sleet_status series_settle(arguments *args, sleet_error *err);
+
+/* Whether the source has no end; and whether it is files that can be read again and again. */
+bool series_is_live(const series *source);
+bool series_is_on_disk(const series *source);
+
+static inline bool series_takes_all_values(const series *source) {
+    return sleet_fields_equal(source->values, SLEET_FIELDS("*"));
+}
+
+/* The settings for reading the source, without the names of its fields. */
+sleet_source_config series_source_config(const series *source);
+
+/* The first source of the series that this one belongs to. */
+const series *series_first_source(const arguments *args, const series *source);
 
 /* Refuses flags that do not go together, and outputs that would overwrite an input. */
 sleet_status arguments_check(const arguments *args, sleet_error *err);
 
 void arguments_print_help(FILE *out);
 void arguments_print_version(FILE *out);
+
+/* A file is a SQLite database unless it is named like CSV, which gives SLEET_AT_FILE. */
+sleet_location_kind arguments_devices_kind(const arguments *args);
 
 static inline bool arguments_has_key(const arguments *args) {
     return args->series[0].key;

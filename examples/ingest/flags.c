@@ -1,7 +1,5 @@
 #include "flags.h"
 
-#include "connectors.h"
-
 #define GLOBAL(kind, member) FLAG_##kind, false, offsetof(arguments, member)
 #define EACH(kind, member) FLAG_##kind, true, offsetof(series, member)
 
@@ -16,20 +14,29 @@ const flag flags[] = {
     {0, "--replay", "FILE.jsonl", GLOBAL(TEXT, replay), "read such a file in place of the sources"},
     {0, "--strict", "", GLOBAL(SWITCH, strict), "exit with 3 if more than duplicates is set aside"},
     {0, "--summary", "FILE.json", GLOBAL(TEXT, summary), "the closing counts"},
+    {0, "--print-c", "", GLOBAL(SWITCH, print_c), "print this job as a C program, for sleet run"},
 
     {"Reading: for all series before the first --series, and after one for it alone",
-     "--key", "COL|none", EACH(KEY, key), "the column that names the device (device)"},
-    {0, "--time", "COL[,COL]", EACH(TEXT, time), "the column with the time, or DATE,TIME (ts)"},
-    {0, "--value", "COL[,COL]", EACH(LIST, values), "the columns to keep (value)"},
+     "--key", "COL[,COL]|none", EACH(COLUMNS, typed.key), "the columns that name the device (device)"},
+    {0, "--time", "COL[,COL]", EACH(COLUMNS, typed.time), "the columns that make up the time (ts)"},
+    {0, "--value", "COL[,COL]|*", EACH(COLUMNS, typed.values), "the columns to keep (value)"},
+    {0, "--metric", "COL", EACH(TEXT, metric),
+     "the column that names the quantity (a {level} that is no key)"},
+    {0, "--metrics", "NAME[,NAME]", EACH(LIST, metrics), "the quantities (all that files have)"},
+    {0, "--records", "PATH", EACH(TEXT, records), "an array, each of whose elements is a record"},
+    {0, "--repeat-within", "TIME", EACH(PERIOD, repeat_within),
+     "the same key and values this close are one reading"},
+    {0, "--time-format", "FORMAT", EACH(TEXT, time_format), "as for strptime, such as %Y%m%d%H"},
     {0, "--time-zone", "ZONE", EACH(TEXT, time_zone), "for times without an offset (UTC)"},
     {0, "--time-unit", "auto|s|ms|us|ns|days", EACH(CHOICE, time_unit),
      "for times that are numbers (by magnitude)"},
     {0, "--date-order", "auto|dmy|mdy|ymd", EACH(CHOICE, date_order), "how to read 03/04/2024"},
     {0, "--max-future", "TIME", EACH(PERIOD, max_future),
      "a time this far ahead is malformed (files 1d, live 5m)"},
-    {0, "--format", "auto|csv|json|msgpack", EACH(CHOICE, format),
+    {0, "--format", "auto|csv|json|msgpack|text|senml|influx", EACH(CHOICE, format),
      "(files by extension, MQTT and Kafka json, ZeroMQ msgpack)"},
-    {0, "--delimiter", "CHAR|tab", EACH(DELIMITER, delimiter), "(as the header shows)"},
+    {0, "--header", "auto|none", EACH(CHOICE, header), "with none, the columns are 1, 2, 3"},
+    {0, "--delimiter", "CHAR|tab|space", EACH(DELIMITER, delimiter), "(as the header shows)"},
     {0, "--decimal", "auto|point|comma", EACH(CHOICE, decimal), "how to read 1,234"},
     {0, "--missing", "WORD[,WORD]", EACH(LIST, missing), "further words for no value, as -999"},
     {0, "--encoding", "NAME", EACH(TEXT, encoding), "such as windows-1252 (UTF-8)"},
@@ -37,7 +44,7 @@ const flag flags[] = {
      "a longer record is malformed (1M)"},
     {0, "--sort-memory", "SIZE", EACH(BYTES, sort_memory),
      "a file further out of order is sorted on disk (32M)"},
-    {0, "--follow", "", EACH(SWITCH, follow), "wait for more at the end of the file"},
+    {0, "--follow", "", EACH(SWITCH, follow), "wait for more lines, and for more files"},
 
     {"Messages: for all series or for one, in the same way",
      "--arrival-time", "", EACH(SWITCH, arrival_time),
@@ -45,16 +52,16 @@ const flag flags[] = {
     {0, "--journal-limit", "SIZE", EACH(BYTES, journal_limit), "intake waits at this (1G)"},
     {0, "--skip-retained", "", EACH(SWITCH, skip_retained), "ignore MQTT's retained messages"},
     {0, "--mqtt-version", "5|3.1.1", EACH(CHOICE, mqtt_version), "(5)"},
-    {0, "--mqtt-user", "NAME", EACH(TEXT, broker.username), "($SLEET_MQTT_USERNAME)"},
-    {0, "--mqtt-password-file", "FILE", EACH(TEXT, broker.password_file),
+    {0, "--mqtt-user", "NAME", EACH(TEXT, access.username), "($SLEET_MQTT_USERNAME)"},
+    {0, "--mqtt-password-file", "FILE", EACH(TEXT, access.password_file),
      "its first line ($SLEET_MQTT_PASSWORD)"},
-    {0, "--mqtt-ca", "FILE", EACH(TEXT, broker.ca_file), "whom mqtts:// trusts (the system's list)"},
-    {0, "--mqtt-cert", "FILE", EACH(TEXT, broker.cert_file), "the client's certificate"},
-    {0, "--mqtt-key", "FILE", EACH(TEXT, broker.key_file), "and its key"},
-    {0, "--mqtt-client-id", "ID", EACH(TEXT, broker.client_id), "(drawn once per state folder)"},
-    {0, "--kafka-config", "FILE", EACH(TEXT, kafka_config),
+    {0, "--mqtt-ca", "FILE", EACH(TEXT, access.ca_file), "whom mqtts:// trusts (the system's list)"},
+    {0, "--mqtt-cert", "FILE", EACH(TEXT, access.cert_file), "the client's certificate"},
+    {0, "--mqtt-key", "FILE", EACH(TEXT, access.key_file), "and its key"},
+    {0, "--mqtt-client-id", "ID", EACH(TEXT, access.client_id), "(drawn once per state folder)"},
+    {0, "--kafka-config", "FILE", EACH(TEXT, access.settings_file),
      "librdkafka's settings, a NAME=VALUE on each line"},
-    {0, "--kafka-set", "NAME=VALUE", EACH(SETTING, kafka_settings),
+    {0, "--kafka-set", "NAME=VALUE", EACH(SETTING, access.settings),
      "one more of them; keep passwords in the file"},
     {0, "--kafka-key", "", EACH(SWITCH, kafka_key), "a message's key is its --key column"},
     {0, "--skip-expired", "", EACH(SWITCH, skip_expired),
@@ -82,7 +89,9 @@ const flag flags[] = {
      "per series and worker; then it forgets early (256M)"},
 
     {"Rows",
-     "--tolerance", "TIME", GLOBAL(DURATION, tolerance), "readings this close share a row (0s)"},
+     "--layout", "auto|wide|long", GLOBAL(CHOICE, layout),
+     "long is key, time, metric, value (wide if the columns are known)"},
+    {0, "--tolerance", "TIME", GLOBAL(DURATION, tolerance), "readings this close share a row (0s)"},
     {0, "--join", "outer|inner|left|asof", GLOBAL(CHOICE, join), "which rows to make (outer)"},
     {0, "--ties", "last|all", GLOBAL(CHOICE, ties), "readings of one key and time to keep (last)"},
     {0, "--fill", "none|previous|linear", GLOBAL(CHOICE, fill), "what goes in empty cells (none)"},
@@ -92,11 +101,11 @@ const flag flags[] = {
      "per worker; a job that needs more fails (1G)"},
 
     {"Device details",
-     "--devices", "STORE", GLOBAL(TEXT, devices), "FILE.db, postgresql://... or redis://..."},
+     "--devices", "STORE", GLOBAL(TEXT, devices), "FILE.csv, FILE.db, postgresql://... or redis://..."},
     {0, "--devices-table", "NAME", GLOBAL(TEXT, devices_table),
      "in Redis, the hashes NAME:KEY (devices)"},
     {0, "--devices-query", "SELECT", GLOBAL(TEXT, devices_query), "in place of a table"},
-    {0, "--devices-key", "COL", GLOBAL(TEXT, devices_key), "its key column (named as --key)"},
+    {0, "--devices-key", "COL[,COL]", GLOBAL(LIST, devices_key), "its key columns (named as --key)"},
     {0, "--devices-columns", "COL[,COL]", GLOBAL(LIST, devices_columns), "(all others)"},
     {0, "--unknown-devices", "keep|reject", GLOBAL(CHOICE, unknown_devices),
      "rows whose key it lacks (keep)"},
@@ -110,6 +119,8 @@ const flag flags[] = {
     {0, "--out-format", "auto|csv|json|influx", GLOBAL(CHOICE, out_format),
      "(by extension; else csv)"},
     {0, "--out-delimiter", "CHAR|tab", GLOBAL(DELIMITER, out_delimiter), "(a comma)"},
+    {0, "--keep", "TIME", GLOBAL(PERIOD, keep),
+     "remove older files of an --out such as %Y-%m-%d.csv (forever)"},
     {0, "--raw", "", GLOBAL(SWITCH, raw), "put no ' before text that looks like a formula"},
     {0, "--out-table", "NAME", GLOBAL(TEXT, out_table), "a table, or InfluxDB's measurement (readings)"},
     {0, "--on-conflict", "merge|reject", GLOBAL(CHOICE, on_conflict),
@@ -136,7 +147,17 @@ static const struct {
     {"`encoding`", "--encoding"},
     {"`format`", "--format"},
     {"`fills`", "--fill"},
+    {"`header`", "--header"},
+    {"`keep`", "--keep"},
+    {"`layout`", "--layout"},
     {"`max_gap`", "--max-gap"},
+    {"`metric`", "--metric"},
+    {"`metrics`", "--metrics"},
+    {"`records`", "--records"},
+    {"`repeat_within`", "--repeat-within"},
+    {"`time_columns`", "--time COL,COL"},
+    {"`time_format`", "--time-format"},
+    {"`values`", "--value"},
     {"`tolerance`", "--tolerance"},
     {"`max_future`", "--max-future"},
     {"`record_bytes_max`", "--max-record-bytes"},
@@ -158,6 +179,8 @@ static const char *flag_of_setting_at(const char *text, size_t size) {
 }
 
 void flags_print_message(const char *prefix, const char *message, FILE *out) {
+    char printable[4 * sizeof(sleet_error)];
+    message = sleet_printable(message, printable, sizeof printable);
     fputs(prefix, out);
     for (const char *quote = message; (quote = strchr(quote, '`'));) {
         const size_t size = (size_t)(++quote - message);
@@ -198,6 +221,14 @@ void arguments_print_help(FILE *out) {
 }
 
 void arguments_print_version(FILE *out) {
-    fprintf(out, "sleet-ingest %s\n", sleet_version());
-    connectors_print(out);
+    static const char *const titles[SLEET_AT_UNKNOWN] = {
+        "CSV", "SQLite", "PostgreSQL", "Redis", "InfluxDB", "MQTT", "Kafka", "ZeroMQ"};
+    const void *found;
+    fprintf(out, "sleet-ingest %s\nconnectors: JSON", sleet_version());
+    for (sleet_location_kind kind = 0; kind < SLEET_AT_UNKNOWN; kind++) {
+        const char *part = kind == SLEET_AT_REDIS ? "store" : "sink_operator";
+        if (sleet_location_load(kind, part, &found, NULL) == SLEET_OK)
+            fprintf(out, " %s", titles[kind]);
+    }
+    fputc('\n', out);
 }

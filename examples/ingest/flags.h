@@ -7,7 +7,7 @@
 typedef enum flag_kind {
     FLAG_SWITCH,    /* bool */
     FLAG_TEXT,      /* const char * */
-    FLAG_KEY,       /* const char *, or NULL for "none" */
+    FLAG_COLUMNS,   /* const char *: a list, or one name with commas */
     FLAG_LIST,      /* const sleet_fields * */
     FLAG_REPEATED,  /* const sleet_fields *, with an item for each time that it is given */
     FLAG_SETTING,   /* the same, for items that are NAME=VALUE */

@@ -6,4 +6,4 @@ target_compile_definitions(ingest_support PRIVATE WORKLOAD="$<TARGET_FILE:worklo
 
 sleet_suite(ingest_influx LIBRARIES ingest_support influx_support NEEDS sleet-ingest workload)
 target_compile_definitions(ingest_influx_test PRIVATE WORKLOAD="$<TARGET_FILE:workload>")
-sleet_other_suites(LIBRARIES ingest_support NEEDS sleet-ingest workload)
+sleet_other_suites(LIBRARIES ingest_support NEEDS sleet-ingest sleet_command workload)

@@ -89,10 +89,10 @@ static void wrong_values(void) {
 }
 
 static void flags_that_do_not_go_together(void) {
-    CHECK_REFUSALS({JOB "--series a=a.csv", "two series are named \"a\""},
+    CHECK_REFUSALS({JOB "--series a=a.csv", "\"a\" is given twice"},
                    {JOB "--series b=- --series c=-", "cannot both read standard input"},
                    {JOB "--series b=a.csv --key none", "\"b\" has --key none and \"a\" has a key"},
-                   {JOB "--value ts", "\"ts\" cannot be both a --value and the --time"},
+                   {JOB "--value ts", "\"ts\" cannot be both --time and --value"},
                    {JOB "--key none --devices d.db", "--devices needs a --key"},
                    {JOB "--max-gap 1m", "--max-gap needs --fill"},
                    {JOB "--out-table t", "--out-table needs a database"});
@@ -181,14 +181,15 @@ static void outputs_that_cannot_be_written(void) {
 }
 
 static void urls_are_shown_without_their_passwords(void) {
-    CHECK_REFUSALS({"--series a=a.csv --out mysql://me:hunter2@db/x", "mysql://..."},
-                   {"--series a=a.csv --out redis://:hunter2@127.0.0.1", "--out"},
-                   {JOB "--series b=postgresql://me:hunter2@127.0.0.1/x", "postgresql://..."},
-                   {JOB "--devices mqtt://me:hunter2@127.0.0.1/x", "--devices"},
-                   {JOB "--series mqtt://me:hunter2@127.0.0.1/x?a=b", "is not NAME=SOURCE"},
-                   {JOB "--rejects postgresql://me:hunter2@127.0.0.1/x", "takes a text file"},
-                   {JOB "--device=redis://:hunter2@127.0.0.1", "there is no option --device\n"},
-                   {JOB "postgresql://127.0.0.1/x?password=hunter2", "follows no option"});
+    CHECK_REFUSALS(
+        {"--series a=a.csv --out mysql://me:hunter2@db/x", "mysql://..."},
+        {"--series a=a.csv --out redis://:hunter2@127.0.0.1", "\"redis://...\" is not a file"},
+        {JOB "--series b=postgresql://me:hunter2@127.0.0.1/x", "postgresql://..."},
+        {JOB "--devices mqtt://me:hunter2@127.0.0.1/x", "--devices"},
+        {JOB "--series mqtt://me:hunter2@127.0.0.1/x?a=b", "is not NAME=SOURCE"},
+        {JOB "--rejects postgresql://me:hunter2@127.0.0.1/x", "takes a text file"},
+        {JOB "--device=redis://:hunter2@127.0.0.1", "there is no option --device\n"},
+        {JOB "postgresql://127.0.0.1/x?password=hunter2", "follows no option"});
 }
 
 int main(int argc, char **argv) {

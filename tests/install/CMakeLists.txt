@@ -12,6 +12,7 @@ set(here ${CMAKE_CURRENT_SOURCE_DIR})
 list(TRANSFORM SLEET_SHARED_TARGETS REPLACE ".+" "$<TARGET_FILE:\\0>" OUTPUT_VARIABLE libraries)
 sleet_script_test(exports ${here}/exports.sh ${libraries})
 if(TARGET sleet-ingest)
+  sleet_script_test(recipes ${here}/recipes.py ${PROJECT_BINARY_DIR}/bin)
   sleet_script_test(connectors ${here}/connectors.sh $<TARGET_FILE:sleet-ingest>
                     $<TARGET_SONAME_FILE:${SLEET_SHARED_CORE}>)
 endif()
