@@ -31,9 +31,25 @@ void columns_release(column_converter *c) {
     sleet_batch_release(&c->batch);
 }
 
+static sleet_value cell_at(const column_converter *c, size_t row, size_t place) {
+    const sleet_str cell = c->table.cells[row * c->table.width + place];
+    return sleet_string(cell.data, cell.size);
+}
+
+/* Whether the source has one value of this field for all its rows, as from a file's name. */
+static bool is_given(const sleet_record_reader *reader, size_t field) {
+    const sleet_value *given = reader->source->given;
+    return given && field < reader->count && given[field].type != SLEET_NULL;
+}
+
 static void load_cell(column_converter *c, size_t row, size_t field) {
-    const sleet_str cell = c->table.cells[row * c->table.width + c->table.places[field]];
-    c->reader->values[field] = sleet_string(cell.data, cell.size);
+    sleet_record_reader *reader = c->reader;
+    reader->values[field] = is_given(reader, field) ? reader->source->given[field]
+                                                    : cell_at(c, row, c->table.places[field]);
+}
+
+static void load_row(column_converter *c, size_t row) {
+    for (size_t i = 0; i < c->reader->column_count; i++) load_cell(c, row, i);
 }
 
 /* Runs of the commonest cells. Each loop stops at the first cell of another kind. It makes no call,
@@ -104,11 +120,25 @@ static sleet_status convert_texts(column_converter *c, column col, size_t field)
     return SLEET_OK;
 }
 
-/* The text of a time whose date has a column of its own; empty if either part is faulty. */
-static sleet_str join_date(column_converter *c, size_t row) {
+static void doubt_unlisted_metrics(column_converter *c, column col) {
+    for (; col.row < col.rows; step_down(&col))
+        c->doubtful[col.row] |= !reader_knows_metric(c->reader, *col.cell);
+}
+
+static sleet_status convert_given(column_converter *c, column col, size_t field) {
+    if (col.rows == 0) return SLEET_OK;
+    SLEET_TRY(convert_cell(c, &col, field));
+    if (c->doubtful[0]) memset(c->doubtful, true, col.rows);
+    for (size_t row = 1; row < col.rows; row++)
+        SLEET_TRY(sleet_batch_set(&c->batch, col.out, row, c->reader->values[field]));
+    return SLEET_OK;
+}
+
+/* The text of a time that is not one cell of the row; empty if a part is faulty. */
+static sleet_str join_time(column_converter *c, size_t row) {
     sleet_record_reader *reader = c->reader;
     load_cell(c, row, reader->time_field);
-    load_cell(c, row, reader->count);
+    for (size_t i = reader->count; i < reader->column_count; i++) load_cell(c, row, i);
     if (reader_join_date(reader)) return str_of("");
     const sleet_value *joined = &reader->values[reader->time_field];
     return (sleet_str){joined->data, joined->size};
@@ -118,11 +148,11 @@ static sleet_str join_date(column_converter *c, size_t row) {
  * the next row found it, which settles a time in the hour that daylight saving repeats. */
 static void convert_times(column_converter *c, column col) {
     const sleet_record_reader *reader = c->reader;
-    const bool has_date_column = reader->column_count > reader->count;
+    const bool joins = reader->column_count > reader->count || is_given(reader, reader->time_field);
     dialect seen = reader->source->dialect;
     memset(col.out.types, SLEET_TIME, col.rows);
     while (col.row < col.rows) {
-        const sleet_str text = has_date_column ? join_date(c, col.row) : *col.cell;
+        const sleet_str text = joins ? join_time(c, col.row) : *col.cell;
         sleet_time time;
         const bool sound =
             !times_parse(text, &reader->times, &seen, &time) && time <= reader->horizon;
@@ -132,7 +162,7 @@ static void convert_times(column_converter *c, column col) {
         step_down(&col);
 
         epoch_prefix prefix;
-        if (sound && !reader->times.format && !has_date_column && text.size <= EPOCH_PREFIXED_MAX &&
+        if (sound && !reader->times.format && !joins && text.size <= EPOCH_PREFIXED_MAX &&
             times_find_prefix(text, reader->times.unit, &prefix)) {
             take_epochs(&col, prefix, reader->horizon);
             seen.previous = (sleet_time)col.out.words[col.row - 1];
@@ -165,25 +195,39 @@ static sleet_status convert_values(column_converter *c, column col, size_t field
     return SLEET_OK;
 }
 
+static sleet_status convert_column(column_converter *c, size_t field) {
+    const sleet_record_reader *reader = c->reader;
+    const cell_table *table = &c->table;
+    const column col = {&table->cells[table->places[field]], table->width, 0, table->rows,
+                        sleet_batch_column(&c->batch, field)};
+    if (field == reader->time_field) {
+        convert_times(c, col);
+        return SLEET_OK;
+    }
+    if (is_given(reader, field)) return convert_given(c, col, field);
+    if (reader->fields[field].kind == FIELD_ANY) return convert_values(c, col, field);
+    if (field == reader->metric_field && reader->metric_count) doubt_unlisted_metrics(c, col);
+    return convert_texts(c, col, field);
+}
+
+/* A pass that looks for the metrics' names has none listed yet. */
+static bool is_wanted(const sleet_record_reader *reader, size_t field) {
+    return !reader->diversion.times_only || reader->sniffing || field == reader->time_field ||
+           (field == reader->metric_field && reader->plans);
+}
+
 sleet_status columns_convert(column_converter *c, cell_table table) {
     const sleet_record_reader *reader = c->reader;
     c->table = table;
+    c->faults = c->spread_rows = 0;
+    c->is_partly_read = false;
+    if (reader->spreads) return SLEET_OK;
     c->assumed = reader->source->dialect.shown;
     cell_plan_quick(reader->rules, &reader->source->dialect, &c->quick);
     c->on_track = true;
-    c->faults = 0;
     memset(c->doubtful, false, table.rows);
-    const bool times_only = reader->diversion.times_only && !reader->sniffing;
-    for (size_t i = 0; i < reader->count; i++) {
-        if (times_only && i != reader->time_field) continue;
-        const column col = {&table.cells[table.places[i]], table.width, 0, table.rows,
-                            sleet_batch_column(&c->batch, i)};
-        switch (reader->fields[i].kind) {
-        case FIELD_TEXT: SLEET_TRY(convert_texts(c, col, i)); break;
-        case FIELD_TIME: convert_times(c, col); break;
-        case FIELD_ANY: SLEET_TRY(convert_values(c, col, i)); break;
-        }
-    }
+    for (size_t i = 0; i < reader->count; i++)
+        if (is_wanted(reader, i)) SLEET_TRY(convert_column(c, i));
     return SLEET_OK;
 }
 
@@ -208,7 +252,7 @@ static void pass_sound_rows(column_converter *c) {
 static sleet_status convert_row(column_converter *c, size_t row, const char **fault) {
     sleet_record_reader *reader = c->reader;
     const dialect *seen = &reader->source->dialect;
-    for (size_t i = 0; i < reader->column_count; i++) load_cell(c, row, i);
+    load_row(c, row);
     *fault = reader_convert(reader);
     c->on_track = seen->shown == c->assumed && seen->previous == time_after(c, row);
     c->doubtful[row] = *fault != NULL;
@@ -220,8 +264,27 @@ static sleet_status convert_row(column_converter *c, size_t row, const char **fa
     return SLEET_OK;
 }
 
+static sleet_status spread_row(column_converter *c, size_t row, const char **fault) {
+    sleet_record_reader *reader = c->reader;
+    const cell_table *table = &c->table;
+    load_row(c, row);
+    *fault = reader_convert(reader);
+    c->is_partly_read = !*fault;
+    if (*fault) return SLEET_OK;
+    spread_clear(reader);
+    for (size_t i = 0; i < table->value_count; i++)
+        SLEET_TRY(
+            spread_add(reader, table->value_names[i], cell_at(c, row, table->value_places[i])));
+    SLEET_TRY(spread_emit(reader, fault));
+    reader->is_at_fault = *fault != NULL;
+    return SLEET_OK;
+}
+
 sleet_status columns_find_fault(column_converter *c, size_t *row, const char **fault) {
-    for (*fault = NULL; !*fault;) {
+    *fault = NULL;
+    while (c->reader->spreads && !*fault && c->spread_rows < c->table.rows)
+        SLEET_TRY(spread_row(c, *row = c->spread_rows++, fault));
+    while (!c->reader->spreads && !*fault) {
         if (c->on_track) pass_sound_rows(c);
         if (c->batch.count == c->table.rows) break;
         *row = c->batch.count++;
@@ -240,36 +303,10 @@ static void drop_malformed_rows(column_converter *c) {
     sleet_batch_keep(&c->batch, good, count);
 }
 
-static void note_values(sleet_record_reader *reader, const sleet_batch *batch) {
-    for (size_t i = 0; i < reader->count; i++) {
-        const uint8_t *types = sleet_batch_column(batch, i).types;
-        for (size_t row = 0; row < batch->count && reader->fields[i].has_values; row++)
-            if (types[row] != SLEET_NULL) reader_note_value(reader, i);
-    }
-}
-
-static void observe_times(const sleet_record_reader *reader, sleet_batch *batch) {
-    const uint64_t *times = sleet_batch_column(batch, reader->time_field).words;
-    const bool descending = reader->times.descending;
-    sleet_duration *late_by = batch->late_by;
-    record_source source = *reader->source;
-    for (size_t row = 0, count = batch->count; row < count; row++)
-        late_by[row] = source_observe(&source, (sleet_time)times[row], descending);
-    *reader->source = source;
-}
-
-static sleet_status hand_on(sleet_record_reader *reader, sleet_batch *batch) {
-    const row_diversion *diversion = &reader->diversion;
-    if (reader->empty_count && !diversion->times_only) note_values(reader, batch);
-    if (diversion->take) return diversion->take(diversion->state, batch);
-    if (reader->time_field != SLEET_NO_FIELD) observe_times(reader, batch);
-    *reader->read += batch->count;
-    return sleet_emit_columns(reader->ctx, batch);
-}
-
 sleet_status columns_emit(column_converter *c) {
     sleet_record_reader *reader = c->reader;
+    if (reader->spreads) return reader_flush(reader);
     if (c->faults) drop_malformed_rows(c);
-    if (c->batch.count && !reader->sniffing) SLEET_TRY(hand_on(reader, &c->batch));
+    if (c->batch.count && !reader->sniffing) SLEET_TRY(reader_hand_on(reader, &c->batch));
     return start_batch(c);
 }

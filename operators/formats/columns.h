@@ -5,7 +5,9 @@
  * are converted on the assumption that the dialect stays as it is, and a row is put in doubt if one
  * of its cells is faulty or would change the dialect, or if its time is in a repeated hour. Those
  * few rows, and any for which the assumption has turned out wrong, then go through reader_convert
- * in order. The result is what reader_convert would give for every row. */
+ * in order. The result is what reader_convert would give for every row.
+ *
+ * Under the rules' `values` a row makes any number of tuples, so all rows are taken one by one. */
 #ifndef FORMAT_COLUMNS_H
 #define FORMAT_COLUMNS_H
 
@@ -23,6 +25,11 @@ typedef struct cell_table {
     const uint16_t *places; /* the cell in each row of each of the reader's columns */
     size_t bytes;           /* no column has more in all */
     bool ascii;             /* no cell holds anything else */
+
+    /* The cells of each row that the rules' `values` stand for. */
+    size_t value_count;
+    const uint16_t *value_places;
+    const sleet_str *value_names;
 } cell_table;
 
 typedef struct column_converter {
@@ -33,6 +40,8 @@ typedef struct column_converter {
     quick_numbers quick; /* under that dialect */
     bool on_track;       /* the dialect is now what the next row was converted with */
     size_t faults;
+    size_t spread_rows;  /* under `values`, the rows that have been taken */
+    bool is_partly_read; /* the last malformed row has made tuples of its other values */
     bool doubtful[SLEET_BATCH_ROWS]; /* for a row that has been checked: it is malformed */
 } column_converter;
 

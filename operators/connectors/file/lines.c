@@ -64,7 +64,8 @@ static sleet_status take_payload(cursor *c) {
     if (line.size == 0) return SLEET_OK;
     c->records->is_cut = is_cut_short(c);
     if (c->records->is_cut) return reader_reject(c->records, cut_short);
-    return payload_read(c->records, &(sleet_payload){.bytes = line});
+    return payload_read(c->records,
+                        &(sleet_payload){.bytes = line, .given = c->file->source.given});
 }
 
 /* CSV */
@@ -88,6 +89,8 @@ static sleet_status match_header(cursor *c, input_file *file, const csv_text *te
     header_search *search = &c->search;
     search->numbered = is_numbered(c);
     search->values = c->config->values;
+    search->given = file->source.given;
+    search->given_count = search->given ? sleet_fields_count(c->config->fields) : 0;
     dialect *seen = &file->source.dialect;
     sleet_status status = header_match(search, &c->scanner, text, &file->layout);
     if (status == SLEET_OK && file->layout.delimiter == ';') seen->shown |= DIALECT_SEMICOLONS;
@@ -141,8 +144,8 @@ static sleet_status set_record_aside(cursor *c, const char *fault) {
 
 /* Sets aside the record in front, unless it is a header: files that were joined end to end repeat
  * theirs. That sets `*was_header`. */
-static sleet_status refuse_row(cursor *c, const char *fault, bool *was_header) {
-    const sleet_status status = take_header(c);
+static sleet_status refuse_row(cursor *c, const char *fault, bool may_be_header, bool *was_header) {
+    const sleet_status status = may_be_header ? take_header(c) : SLEET_ERR_NOT_FOUND;
     *was_header = status == SLEET_OK;
     if (status != SLEET_ERR_NOT_FOUND) return status;
     csv_scan(&c->scanner, &c->buffer.text, c->file->layout.delimiter);
@@ -166,7 +169,7 @@ static sleet_status refuse_record(cursor *c, const csv_layout *layout) {
     const bool fits = csv_fits(layout, row->cells, row->count);
     if (!fits && row->lines > 1) return refuse_line(c, CSV_BAD_QUOTE);
     bool was_header;
-    return refuse_row(c, fits ? cut_short : explain_width(c, layout), &was_header);
+    return refuse_row(c, fits ? cut_short : explain_width(c, layout), true, &was_header);
 }
 
 static void pass_to(cursor *c, const char *row) {
@@ -188,7 +191,7 @@ static sleet_status pass_rows(cursor *c, size_t *budget) {
         if (!fault) break;
         pass_to(c, c->rows.starts[row]);
         bool was_header;
-        const sleet_status status = refuse_row(c, fault, &was_header);
+        const sleet_status status = refuse_row(c, fault, !c->columns.is_partly_read, &was_header);
         if (status != SLEET_OK || was_header) {
             *budget -= row + was_header;
             return status;
@@ -215,12 +218,22 @@ static sleet_status take_rows(cursor *c, size_t reach, size_t *budget) {
     csv_scan_rows(rows, &c->buffer.text, &layout, *budget < capacity ? *budget : capacity, reach);
     if (!rows->records) return count_one(refuse_record(c, &layout), budget);
 
-    SLEET_TRY(columns_convert(&c->columns, (cell_table){.cells = rows->cells + skipped,
-                                                        .rows = rows->count,
-                                                        .width = layout.width,
-                                                        .places = layout.cells,
-                                                        .bytes = rows->size,
-                                                        .ascii = rows->ascii}));
+    cell_table table = {.cells = rows->cells + skipped,
+                        .rows = rows->count,
+                        .width = layout.width,
+                        .places = layout.cells,
+                        .bytes = rows->size,
+                        .ascii = rows->ascii};
+    if (c->records->spreads && !layout.header)
+        return sleet_fail(c->ctx, SLEET_ERR_STATE,
+                          "%s: its checkpoint does not have its header, which `values` needs",
+                          c->file->source.name);
+    if (c->records->spreads) {
+        table.value_count = layout.header->value_count;
+        table.value_places = layout.header->value_cells;
+        table.value_names = layout.header->value_names;
+    }
+    SLEET_TRY(columns_convert(&c->columns, table));
     const sleet_status status = pass_rows(c, budget);
     if (status == SLEET_OK || status == SLEET_AGAIN) SLEET_TRY(columns_emit(&c->columns));
     return status;

@@ -1,6 +1,7 @@
 add_library(live_rig STATIC rig.c)
 target_link_libraries(live_rig PUBLIC test_support)
 
+add_subdirectory(csv_store)
 add_subdirectory(file)
 add_subdirectory(influx)
 add_subdirectory(journal)

@@ -1,0 +1,1 @@
+sleet_suite(csv_store LIBRARIES lookup_support)
