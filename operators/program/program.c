@@ -1,8 +1,9 @@
-/* Settles a program's state folder and where its rejects go. Every worker does the same again, from
- * the same arguments and environment, and so comes to the same topology. */
+/* Settles a program's state folder and where its rejects go. Every worker is told the folder, and
+ * comes to the same topology from the same arguments. */
 #include "replay.h"
 #include "state_home.h"
 
+#include <signal.h>
 #include <sleet/file_sink.h>
 #include <sleet/program.h>
 #include <strings.h>
@@ -54,6 +55,7 @@ static sleet_status settle_state(job *self, sleet_error *err) {
     const size_t count = self->topology.components.count;
     sleet_outline *outlines = sleet_arena_alloc(&self->arena, count, sizeof *outlines);
     if (!outlines) return SLEET_ERR_MEMORY;
+    if (may_choose_state(self)) self->options.state = sleet_inherited_state();
     if (self->options.state || may_choose_state(self)) look_at_spouts(self, outlines);
     if (!self->reads_broker || !may_choose_state(self)) return SLEET_OK;
 
@@ -61,10 +63,7 @@ static sleet_status settle_state(job *self, sleet_error *err) {
     sleet_options trial = self->options;
     trial.state = ".";
     SLEET_TRY(sleet_topology_outline(&self->topology, &trial, &self->arena, outlines, err));
-    SLEET_TRY(
-        state_home_choose(&self->topology, outlines, &self->arena, &self->options.state, err));
-    const bool runs = self->options.action == SLEET_RUN;
-    return self->options.state && runs ? state_home_make(self->options.state, err) : SLEET_OK;
+    return state_home_settle(&self->topology, outlines, &self->options, &self->arena, err);
 }
 
 /* The rejects */
@@ -161,6 +160,7 @@ static sleet_status prepare(job *self, sleet_error *err) {
 sleet_status sleet_program_run(const sleet_topology *topology, const sleet_options *options,
                                const sleet_program_options *program, char *const argv[],
                                sleet_report **report, sleet_error *err) {
+    signal(SIGHUP, SIG_IGN); /* planning may wait for a store */
     job self = {.topology = *topology};
     if (options) self.options = *options;
     if (program) self.program = *program;

@@ -1,15 +1,18 @@
-/* Where a job keeps its state when nobody has said where. */
+/* Where a job keeps its state when nobody has said where.
+ *
+ * Each such folder has a file that says whose it is: the job's name, if it has one, and what it
+ * last read and filled. A named job is found by its name. Any other is the same job for as long as
+ * it keeps one of its sources and one of its outputs. Two jobs that differ do not share both,
+ * since they would write the same readings to the same place. */
 #ifndef PROGRAM_STATE_HOME_H
 #define PROGRAM_STATE_HOME_H
 
 #include <sleet/operator.h>
+#include <sleet/options.h>
 
-/* Gives the folder's path, in `arena`, or NULL if the job fills neither a file nor a table.
- * It makes nothing. */
-sleet_status state_home_choose(const sleet_topology *topology, const sleet_outline *outlines,
-                               sleet_arena *arena, const char **out, sleet_error *err);
-
-/* Makes the folder and any that are missing above it, for this user alone. */
-sleet_status state_home_make(const char *path, sleet_error *err);
+/* Sets options->state to a path in `arena`, unless the job fills neither a file nor a table. If
+ * the job is to run, it makes the folder, for this user alone, and marks it as the job's. */
+sleet_status state_home_settle(const sleet_topology *topology, const sleet_outline *outlines,
+                               sleet_options *options, sleet_arena *arena, sleet_error *err);
 
 #endif

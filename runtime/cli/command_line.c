@@ -121,8 +121,8 @@ static sleet_status read_file(const char *path, char text[CONFIG_BYTES_MAX + 1],
 static sleet_status get_text(sleet_command_line *line, char **out, sleet_error *err) {
     *out = sleet_arena_alloc(&line->arena, CONFIG_BYTES_MAX + 1, 1);
     if (!*out) return SLEET_ERR_MEMORY;
-    const char *inherited = getenv(CONFIG_VARIABLE);
-    if (inherited && (getenv(LAUNCH_VARIABLE) || getenv(DRAIN_VARIABLE))) {
+    const char *inherited = launch_inherited(CONFIG_VARIABLE);
+    if (inherited) {
         snprintf(*out, CONFIG_BYTES_MAX + 1, "%s", inherited);
         return SLEET_OK;
     }

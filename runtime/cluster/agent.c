@@ -1,6 +1,7 @@
 /* An agent runs no operator, so it answers whatever its worker does. It outlasts coordinators: when
  * one is lost it kills its worker, and dials until another answers. */
 #include "runtime/cluster/launch.h"
+#include "runtime/cluster/notify.h"
 #include "runtime/cluster/remote.h"
 #include "runtime/log.h"
 #include "runtime/storage/folder.h"
@@ -53,6 +54,14 @@ static void stop_worker(agent *a) {
     launch_kill(&a->worker);
     a->launch.epoch = 0;
     enter_phase(a, AGENT_READY);
+}
+
+/* The agent outlasts its workers, so it is the one to look for a poison record. */
+static void note_exit(agent *a) {
+    status_page *page = a->launch.shared.memory;
+    if (a->wait_status && launch_is_fault(a->wait_status))
+        quarantine_note_fault(&page->quarantine, a->index, page->sites[a->index]);
+    enter_phase(a, AGENT_WORKER_EXITED);
 }
 
 static void get_ready(agent *a, uint32_t epoch) {
@@ -203,7 +212,8 @@ static sleet_status check_link(agent *a, sleet_error *err) {
 /* A stop signal is for this process alone: a scheduler sends it to move one worker. */
 static sleet_status step(agent *a, sleet_error *err) {
     if (signals_take(a->signals)) return SLEET_END;
-    if (a->worker && launch_reap(&a->worker, &a->wait_status)) enter_phase(a, AGENT_WORKER_EXITED);
+    if (signals_take_hangup(a->signals) && a->worker) kill(a->worker, SIGHUP);
+    if (a->worker && launch_reap(&a->worker, &a->wait_status)) note_exit(a);
     if (now(a) >= a->beat_at) send_status(a);
     for (control_message m; control_client_receive(&a->link, ORDER_SHAPE, &m);)
         SLEET_TRY(take_order(a, &m, err));
@@ -219,7 +229,7 @@ static sleet_status step(agent *a, sleet_error *err) {
 static sleet_status set_up(agent *a, sleet_error *err) {
     SLEET_TRY(shared_status_create(&a->launch.shared, a->plan, err));
     SLEET_TRY(listen_config_read(&a->plan->options, &a->listen, err));
-    a->launch.findings = a->plan->options.findings;
+    a->launch.options = &a->plan->options;
     gethostname(a->host, sizeof a->host - 1);
     return SLEET_OK;
 }
@@ -227,6 +237,7 @@ static sleet_status set_up(agent *a, sleet_error *err) {
 sleet_status agent_run(const plan *p, char *const argv[], signals *s, sleet_error *err) {
     agent a = {.plan = p, .argv = argv, .signals = s, .launch.worker_count = p->worker_count};
     sleet_status status = set_up(&a, err);
+    if (status == SLEET_OK) notify_service_manager("READY=1");
     while (status == SLEET_OK) status = step(&a, err);
     launch_kill(&a.worker);
     control_client_close(&a.link);

@@ -2,11 +2,14 @@
  * replaces them all. Fresh processes that restore are the whole of a rollback. */
 #include "runtime/clock.h"
 #include "runtime/cluster/describe.h"
+#include "runtime/cluster/drain.h"
 #include "runtime/cluster/launch.h"
 #include "runtime/cluster/launcher.h"
+#include "runtime/cluster/notify.h"
 #include "runtime/cluster/remote.h"
 #include "runtime/log.h"
 #include "runtime/monitor/monitor.h"
+#include "runtime/storage/change.h"
 #include "runtime/storage/epoch.h"
 #include "runtime/worker/worker.h"
 
@@ -20,6 +23,8 @@
 static const sleet_duration echo_max = SLEET_MILLIS(200);
 static const sleet_duration exit_poll = SLEET_MILLIS(50);
 
+static const char not_drained[] = "it was stopped before it had drained";
+
 typedef struct supervisor {
     plan *plan;
     char *const *argv;
@@ -30,6 +35,11 @@ typedef struct supervisor {
 
     launcher *launcher;
     failure_kind failure;
+    uint32_t failed_worker; /* of a fault */
+
+    sleet_time checkpointed_at;   /* as last seen */
+    bool is_ready;                /* the service manager has been told */
+    const sleet_fields *to_drain; /* NULL for all components */
 } supervisor;
 
 static sleet_time now(const supervisor *s) {
@@ -37,7 +47,9 @@ static sleet_time now(const supervisor *s) {
 }
 
 static sleet_status handle_signals(supervisor *s, sleet_error *err) {
-    if (!signals_take(&s->signals)) return SLEET_OK;
+    const bool stops = signals_take(&s->signals);
+    if (signals_take_hangup(&s->signals) && s->launcher->hang_up) s->launcher->hang_up(s->launcher);
+    if (!stops) return SLEET_OK;
     if (s->stop_signalled_at == SLEET_TIME_MAX) {
         s->stop_signalled_at = now(s);
         s->coordinator->stop_requested = true;
@@ -72,8 +84,8 @@ static sleet_status describe_death(supervisor *s, uint32_t index, int wait_statu
     if (wait_status == WAIT_STATUS_UNKNOWN)
         return sleet_error_set(err, SLEET_ERR_WORKER, "worker %" PRIu32 " left, or was cut off",
                                index);
-    s->failure = WIFSIGNALED(wait_status) && WTERMSIG(wait_status) == SIGKILL ? FAILURE_TRANSIENT
-                                                                              : FAILURE_FAULT;
+    if (launch_is_fault(wait_status)) s->failure = FAILURE_FAULT;
+    s->failed_worker = index;
     if (WIFSIGNALED(wait_status))
         sleet_error_set(err, SLEET_ERR_WORKER, "worker %" PRIu32 " died of signal %d (%s)", index,
                         WTERMSIG(wait_status), strsignal(WTERMSIG(wait_status)));
@@ -91,6 +103,7 @@ static sleet_status describe_hang(supervisor *s, uint32_t index, sleet_error *er
                                " has not reached the coordinator's second port, %s",
                                index, s->launcher->transport->endpoint);
     s->failure = FAILURE_FAULT;
+    s->failed_worker = index;
     return name_component(s, index, err);
 }
 
@@ -112,6 +125,20 @@ static sleet_status start_workers(supervisor *s, sleet_error *err) {
     }
 }
 
+/* The command is kept only once it has made a checkpoint, which a mistyped one may never do. */
+static void note_progress(supervisor *s) {
+    const coordinator *c = s->coordinator;
+    if (!s->is_ready && c->attempt.phase != COORDINATOR_GATHERING && !c->drains) {
+        s->is_ready = true;
+        notify_service_manager("READY=1");
+    }
+    if (s->checkpointed_at == c->checkpointed_at) return;
+    if (s->checkpointed_at == c->began_at && !c->drains && !spans_hosts(&s->plan->options))
+        drain_keep_command(s->plan, s->argv);
+    if (s->launcher->quarantine) quarantine_note_checkpoint(s->launcher->quarantine);
+    s->checkpointed_at = c->checkpointed_at;
+}
+
 /* SLEET_END when the job is over. */
 static sleet_status watch_workers(supervisor *s, sleet_error *err) {
     coordinator *c = s->coordinator;
@@ -122,6 +149,7 @@ static sleet_status watch_workers(supervisor *s, sleet_error *err) {
         const sleet_status status = coordinator_step(c, err);
         if (c->hung_worker != NO_WORKER) return describe_hang(s, c->hung_worker, err);
         if (status != SLEET_AGAIN) return status;
+        note_progress(s);
 
         SLEET_TRY(workers->poll(workers, err));
         int wait_status;
@@ -163,23 +191,63 @@ static sleet_status run_attempt(supervisor *s, sleet_error *err) {
     return status;
 }
 
-/* SLEET_AGAIN as for start_workers. */
-static sleet_status supervise(supervisor *s, sleet_error *err) {
-    SLEET_TRY(coordinator_new(s->plan, &s->coordinator, err));
+/* A fault that narrows the search for a poison record costs little of the restart budget, and one
+ * that ends the search is progress. */
+static void look_for_poison(supervisor *s) {
+    const launcher *l = s->launcher;
+    if (s->failure != FAILURE_FAULT || !l->quarantine) return;
+    const quarantine_finding found =
+        quarantine_note_fault(l->quarantine, s->failed_worker, l->sites[s->failed_worker]);
+    if (found != QUARANTINE_NOTHING) s->failure = FAILURE_TRANSIENT;
+    if (found == QUARANTINE_POISON) s->coordinator->failures = s->coordinator->budget_spent = 0;
+}
+
+/* Runs workers until they finish or stop. SLEET_AGAIN as for start_workers. */
+static sleet_status run_attempts(supervisor *s, sleet_error *err) {
     coordinator *c = s->coordinator;
-    if (coordinator_is_done(c)) return SLEET_OK;
-    SLEET_TRY(s->plan->options.listen ? launcher_new_remote(c, &s->launcher, err)
-                                      : launcher_new_local(c, s->argv, &s->launcher, err));
     for (;;) {
         const sleet_status status = run_attempt(s, err);
         if (status != SLEET_ERR_WORKER || coordinator_is_done(c))
             /* SLEET_ERR_INVALID is kept for a topology that never started. */
             return status == SLEET_ERR_INVALID ? SLEET_ERR_WORKER : status;
+        look_for_poison(s);
         sleet_duration pause;
         SLEET_TRY(coordinator_recover(c, s->failure, &pause, err));
         for (const sleet_time until = now(s) + pause; now(s) < until;)
             SLEET_TRY(idle(s, -1, until, err));
     }
+}
+
+/* A drain has workers of its own, which know of it from their start. Were running ones told, the
+ * end of one's tasks could reach another before the news, and be taken for the end of input. */
+static sleet_status drain(supervisor *s, sleet_error *err) {
+    coordinator *c = s->coordinator;
+    c->drains = true;
+    SLEET_TRY(drain_order(s->plan, s->to_drain, err));
+    SLEET_TRY(run_attempts(s, err));
+    SLEET_TRY(drain_cancel(s->plan, err));
+    if (c->attempt.all_ended) return change_mark_drained(&c->folder, s->to_drain, err);
+    log_runtime(&s->plan->options, SLEET_LOG_WARNING, "%s", not_drained);
+    return SLEET_OK;
+}
+
+static sleet_status run_job(supervisor *s, sleet_error *err) {
+    coordinator *c = s->coordinator;
+    if (s->plan->mode != SLEET_CHECKPOINTED) return run_attempts(s, err);
+    if (c->drains) return drain(s, err);
+    SLEET_TRY(drain_cancel(s->plan, err));
+    return run_attempts(s, err);
+}
+
+/* SLEET_AGAIN as for start_workers. */
+static sleet_status supervise(supervisor *s, sleet_error *err) {
+    SLEET_TRY(coordinator_new(s->plan, &s->coordinator, err));
+    coordinator *c = s->coordinator;
+    if (coordinator_is_done(c)) return SLEET_OK;
+    s->checkpointed_at = c->checkpointed_at;
+    SLEET_TRY(s->plan->options.listen ? launcher_new_remote(c, &s->launcher, err)
+                                      : launcher_new_local(c, s->argv, &s->launcher, err));
+    return run_job(s, err);
 }
 
 /* Whether the agents should exit too. A scheduler signals a coordinator in order to move it to
@@ -211,6 +279,10 @@ static sleet_status run_monitored(supervisor *s, sleet_report **report, sleet_er
 }
 
 static sleet_status check_plan(const plan *p, sleet_error *err) {
+    if (p->options.drain && !p->options.state)
+        return sleet_error_set(
+            err, SLEET_ERR_INVALID,
+            "--drain writes out what a state folder holds, and this job has none");
     for (const plan_node *node = p->nodes; node < p->nodes + p->node_count; node++)
         if (node->type->next == sleet_inlet_operator.next)
             return node_error(node, err, SLEET_ERR_INVALID,
@@ -228,6 +300,15 @@ static sleet_status check_network(const sleet_options *options, sleet_error *err
     return sleet_error_set(err, SLEET_ERR_INVALID, "--cluster-key needs --listen or --worker-of");
 }
 
+static sleet_status change_and_run(supervisor *s, sleet_report **report, sleet_error *err) {
+    const sleet_options *options = &s->plan->options;
+    const bool may_drain = options->state && !spans_hosts(options) && !s->to_drain;
+    const sleet_status status =
+        may_drain ? drain_for_change(s->plan, s->argv, &s->signals, err) : SLEET_OK;
+    if (status == SLEET_OK) return run_monitored(s, report, err);
+    return status == SLEET_AGAIN ? SLEET_OK : status;
+}
+
 /* Gives a report only if this process saw a job to its end. */
 static sleet_status run(supervisor *s, sleet_report **report, sleet_error *err) {
     const plan *p = s->plan;
@@ -237,7 +318,7 @@ static sleet_status run(supervisor *s, sleet_report **report, sleet_error *err) 
     if (p->options.action != SLEET_RUN) return describe_plan(p, err);
     SLEET_TRY(signals_open(&s->signals, err));
     const sleet_status status = p->options.worker_of ? agent_run(p, s->argv, &s->signals, err)
-                                                     : run_monitored(s, report, err);
+                                                     : change_and_run(s, report, err);
     signals_close(&s->signals);
     return status;
 }
@@ -249,22 +330,47 @@ static sleet_status report_no_run(const plan *p, sleet_report **report, sleet_er
     return SLEET_OK;
 }
 
+static sleet_status plan_and_run(const sleet_topology *topology, sleet_options options,
+                                 supervisor *s, sleet_report **report, sleet_error *err) {
+    sleet_buffer findings = {0};
+    if (!options.findings) options.findings = &findings;
+    sleet_status status = plan_new(topology, &options, &s->plan, err);
+    if (status == SLEET_OK) status = run(s, report, err);
+    if (status == SLEET_OK && report && !*report) status = report_no_run(s->plan, report, err);
+    plan_free(s->plan);
+    sleet_buffer_release(&findings);
+    return status;
+}
+
+/* The whole life of a program that a changed job has started with the old arguments. */
+static _Noreturn void run_old_job(const sleet_topology *topology, sleet_options options,
+                                  supervisor *s) {
+    sleet_arena arena = {0};
+    s->to_drain = drain_join(&arena);
+    options.drain = true;
+    sleet_error err;
+    const sleet_status status = plan_and_run(topology, options, s, NULL, &err);
+    if (status != SLEET_OK)
+        log_runtime(&options, SLEET_LOG_ERROR, "under the old flags: %s", err.message);
+    sleet_arena_release(&arena);
+    exit(status == SLEET_OK ? EXIT_SUCCESS : EXIT_FAILURE);
+}
+
 sleet_status sleet_cluster_run(const sleet_topology *topology, const sleet_options *options,
                                char *const argv[], sleet_report **report, sleet_error *err) {
+    /* While it is blocked, a signal that is ignored can still be read. */
+    signal(SIGHUP, SIG_IGN);
     sleet_options own = options ? *options : (sleet_options){0};
     own.clock = NULL;
+    sleet_topology named = *topology;
+    if (own.name) named.name = own.name;
     const char *variable = getenv(LAUNCH_VARIABLE);
-    if (variable) launch_run_worker(variable, topology, &own);
+    if (variable) launch_run_worker(variable, &named, &own);
 
-    sleet_buffer findings = {0};
-    if (!own.findings) own.findings = &findings;
+    supervisor s = {.argv = argv, .stop_signalled_at = SLEET_TIME_MAX};
+    if (getenv(DRAIN_VARIABLE)) run_old_job(&named, own, &s);
     if (report) *report = NULL;
     sleet_error cause;
-    supervisor s = {.argv = argv, .stop_signalled_at = SLEET_TIME_MAX};
-    sleet_status status = plan_new(topology, &own, &s.plan, &cause);
-    if (status == SLEET_OK) status = run(&s, report, &cause);
-    if (status == SLEET_OK && report && !*report) status = report_no_run(s.plan, report, &cause);
-    plan_free(s.plan);
-    sleet_buffer_release(&findings);
+    const sleet_status status = plan_and_run(&named, own, &s, report, &cause);
     return status == SLEET_OK ? SLEET_OK : sleet_error_set(err, status, "%s", cause.message);
 }

@@ -4,7 +4,9 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <signal.h>
+#include <sleet/cluster.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -29,46 +31,76 @@ sleet_status launch_make_folder(launch *l, sleet_error *err) {
     return file_error(err, "make a folder for sockets in", parent);
 }
 
-/* This process's environment with a worker's entry and any findings, or NULL.
- *
- * Keyed state is read at random, so on small pages most reads miss the TLB too. Unless the user has
- * settings of their own for it, the workers' malloc is told to ask for transparent huge pages.
- * Buffers of a mebibyte are seldom filled, so they are kept off those. */
-static char **environment_with(char *entry, const sleet_buffer *findings) {
+/* The entries, and then the variables of this process that they do not replace; or NULL. */
+static char **environment_with(sleet_fields entries) {
     size_t count = 0;
     while (environ[count]) count++;
-    char **environment = calloc(count + 4, sizeof *environment);
+    char **environment = calloc(entries.count + count + 1, sizeof *environment);
     if (!environment) return NULL;
-    memcpy(environment, environ, count * sizeof *environ);
-    environment[count++] = entry;
-    if (findings && findings->size) environment[count++] = findings->data;
-    if (!getenv("GLIBC_TUNABLES"))
-        environment[count] =
-            "GLIBC_TUNABLES=glibc.malloc.hugetlb=1:glibc.malloc.mmap_threshold=1048576";
+    char **end = mempcpy(environment, entries.names, entries.count * sizeof *environment);
+    for (char **own = environ; *own; own++) {
+        bool is_replaced = false;
+        for (size_t i = 0; i < entries.count; i++)
+            is_replaced |= strncmp(entries.names[i], *own, strcspn(*own, "=") + 1) == 0;
+        if (!is_replaced) *end++ = *own;
+    }
     return environment;
 }
 
-sleet_status launch_spawn(const launch *l, uint32_t index, char *const argv[], pid_t *out,
-                          sleet_error *err) {
-    char entry[LAUNCH_PLACE_MAX + 100];
-    snprintf(entry, sizeof entry,
-             LAUNCH_VARIABLE "=%" PRIu32 " %" PRIu32 " %" PRIu32 " %d %d %d %s", index,
-             l->worker_count, l->epoch, getpid(), l->lock_fd, l->shared.fd, l->place);
-    char **environment = environment_with(entry, l->findings);
+sleet_status launch_again(const launch_call *call, pid_t *out, sleet_error *err) {
+    char **environment = environment_with(call->entries);
     if (!environment) return sleet_error_set(err, SLEET_ERR_MEMORY, "out of memory");
-    l->shared.memory->sites[index] = 0;
-
-    /* A descriptor that is duplicated onto itself stays open across the exec. */
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
-    errno = posix_spawn_file_actions_adddup2(&actions, l->shared.fd, l->shared.fd);
-    if (errno == 0 && l->lock_fd >= 0)
-        errno = posix_spawn_file_actions_adddup2(&actions, l->lock_fd, l->lock_fd);
-    if (errno == 0) errno = posix_spawn(out, "/proc/self/exe", &actions, NULL, argv, environment);
-    const sleet_status status = errno ? file_error(err, "start a worker of", argv[0]) : SLEET_OK;
+    errno = call->folder ? posix_spawn_file_actions_addchdir_np(&actions, call->folder) : 0;
+
+    /* A descriptor that is duplicated onto itself stays open across the exec. */
+    for (size_t i = 0; errno == 0 && i < call->fd_count; i++)
+        errno = posix_spawn_file_actions_adddup2(&actions, call->fds[i], call->fds[i]);
+    if (errno == 0)
+        errno = posix_spawn(out, "/proc/self/exe", &actions, NULL, call->argv, environment);
+    const sleet_status status =
+        errno ? file_error(err, "start another process of", call->argv[0]) : SLEET_OK;
     posix_spawn_file_actions_destroy(&actions);
     free(environment);
     return status;
+}
+
+/* Keyed state is read at random, so on small pages most reads miss the TLB too. Unless the user has
+ * settings of their own for it, the workers' malloc is told to ask for transparent huge pages.
+ * Buffers of a mebibyte are seldom filled, so they are kept off those. */
+static const char malloc_settings[] =
+    "GLIBC_TUNABLES=glibc.malloc.hugetlb=1:glibc.malloc.mmap_threshold=1048576";
+
+sleet_status launch_spawn(const launch *l, uint32_t index, char *const argv[], pid_t *out,
+                          sleet_error *err) {
+    const sleet_options *options = l->options;
+    char place[LAUNCH_PLACE_MAX + 100], state[sizeof STATE_VARIABLE + PATH_MAX];
+    snprintf(place, sizeof place,
+             LAUNCH_VARIABLE "=%" PRIu32 " %" PRIu32 " %" PRIu32 " %d %d %d %s", index,
+             l->worker_count, l->epoch, getpid(), l->lock_fd, l->shared.fd, l->place);
+    snprintf(state, sizeof state, STATE_VARIABLE "=%s", options->state ? options->state : "");
+    const char *entries[4] = {place, state};
+    size_t count = 2;
+    if (options->findings && options->findings->size) entries[count++] = options->findings->data;
+    if (!getenv("GLIBC_TUNABLES")) entries[count++] = malloc_settings;
+
+    l->shared.memory->sites[index] = 0;
+    quarantine_renew(&l->shared.memory->quarantine, index);
+    return launch_again(&(launch_call){.argv = argv,
+                                       .entries = {entries, count},
+                                       .fds = (const int[]){l->shared.fd, l->lock_fd},
+                                       .fd_count = l->lock_fd >= 0 ? 2 : 1},
+                        out, err);
+}
+
+const char *launch_inherited(const char *variable) {
+    return getenv(LAUNCH_VARIABLE) || getenv(DRAIN_VARIABLE) ? getenv(variable) : NULL;
+}
+
+const char *sleet_inherited_state(void) {
+    const char *state = launch_inherited(STATE_VARIABLE);
+    return state && *state ? state : NULL;
 }
 
 bool launch_reap(pid_t *pid, int *wait_status) {
@@ -83,6 +115,10 @@ void launch_kill(pid_t *pid) {
     kill(*pid, SIGKILL);
     TEMP_FAILURE_RETRY(waitpid(*pid, NULL, 0));
     *pid = 0;
+}
+
+bool launch_is_fault(int wait_status) {
+    return !WIFSIGNALED(wait_status) || WTERMSIG(wait_status) != SIGKILL;
 }
 
 sleet_status launch_join(launch *l, const char *variable, uint32_t *index, pid_t *parent,

@@ -18,6 +18,9 @@
 /* The text of the file that --config named when the job was started. */
 #define CONFIG_VARIABLE "SLEET_CONFIG_TEXT"
 
+/* The job's state folder, or empty. */
+#define STATE_VARIABLE "SLEET_JOB_STATE"
+
 enum { LAUNCH_PLACE_MAX = 80 };
 
 typedef struct launch {
@@ -25,8 +28,22 @@ typedef struct launch {
     uint32_t worker_count, epoch;
     int lock_fd; /* the state folder's, which a worker keeps open for as long as it lives; or -1 */
     shared_status shared;
-    const sleet_buffer *findings; /* the plan's, as an entry for the environment; or NULL */
+    const sleet_options *options; /* the parent's */
 } launch;
+
+/* Starts this program again. */
+typedef struct launch_call {
+    char *const *argv;
+    sleet_fields entries; /* "NAME=value", for its environment */
+    const char *folder;   /* to work in: this process's */
+    const int *fds;       /* that it inherits */
+    size_t fd_count;
+} launch_call;
+
+sleet_status launch_again(const launch_call *call, pid_t *out, sleet_error *err);
+
+/* One of the variables above, if a supervisor or an agent started this process; else NULL. */
+const char *launch_inherited(const char *variable);
 
 /* The parent's side. */
 sleet_status launch_make_folder(launch *l, sleet_error *err);
@@ -37,6 +54,9 @@ sleet_status launch_spawn(const launch *l, uint32_t index, char *const argv[], p
  * and waits. Both set *pid to 0 once it is gone, and do nothing if it is 0. */
 bool launch_reap(pid_t *pid, int *wait_status);
 void launch_kill(pid_t *pid);
+
+/* Whether a process died by its own doing. SIGKILL comes from outside. */
+bool launch_is_fault(int wait_status);
 
 /* The worker's side, given the variable's value. */
 sleet_status launch_join(launch *l, const char *variable, uint32_t *index, pid_t *parent,

@@ -4,6 +4,7 @@
 #define RUNTIME_LAUNCHER_H
 
 #include "runtime/coordinator/coordinator.h"
+#include "runtime/worker/quarantine.h"
 
 /* In place of a wait status: nothing more is heard from the worker's agent. */
 enum { WAIT_STATUS_UNKNOWN = -1 };
@@ -21,6 +22,7 @@ struct launcher {
     transport *transport;           /* made by `start`; its caller frees it after `stop` */
     int fd;                         /* readable when `poll` has work; or -1 */
     const volatile uint32_t *sites; /* see shared_status.h */
+    quarantine *quarantine;         /* NULL if agents keep their own */
 
     /* Exchanges messages with any agents. Call it at least once in each heartbeat period. */
     sleet_status (*poll)(launcher *self, sleet_error *err);
@@ -32,6 +34,9 @@ struct launcher {
 
     /* Whether a worker is found to have ended, and with what wait status. */
     bool (*has_ended)(launcher *self, uint32_t index, int *wait_status);
+
+    /* Passes SIGHUP on. NULL if the workers are on other hosts, whose agents do that. */
+    void (*hang_up)(launcher *self);
 
     void (*free)(launcher *self, exit_reason why);
 };

@@ -53,6 +53,12 @@ static bool local_has_ended(launcher *self, uint32_t index, int *wait_status) {
     return launch_reap(&((local_launcher *)self)->workers[index], wait_status);
 }
 
+static void local_hang_up(launcher *self) {
+    const local_launcher *local = (local_launcher *)self;
+    for (uint32_t i = 0; i < local->launch.worker_count; i++)
+        if (local->workers[i]) kill(local->workers[i], SIGHUP);
+}
+
 static void local_free(launcher *self, exit_reason why) {
     (void)why;
     shared_status_release(&((local_launcher *)self)->launch.shared);
@@ -69,15 +75,17 @@ sleet_status launcher_new_local(coordinator *c, char *const argv[], launcher **o
                  .start = local_start,
                  .stop = local_stop,
                  .has_ended = local_has_ended,
+                 .hang_up = local_hang_up,
                  .free = local_free},
         .coordinator = c,
         .argv = argv,
         .launch = {.worker_count = c->plan->worker_count,
-                   .findings = c->plan->options.findings,
+                   .options = &c->plan->options,
                    .lock_fd = c->plan->mode == SLEET_CHECKPOINTED ? c->folder.lock_fd : -1},
     };
     *out = &self->base;
     SLEET_TRY(shared_status_create(&self->launch.shared, c->plan, err));
     self->base.sites = self->launch.shared.memory->sites;
+    self->base.quarantine = &self->launch.shared.memory->quarantine;
     return SLEET_OK;
 }

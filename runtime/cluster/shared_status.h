@@ -2,12 +2,13 @@
 #ifndef RUNTIME_SHARED_STATUS_H
 #define RUNTIME_SHARED_STATUS_H
 
-#include "runtime/plan/plan.h"
+#include "runtime/worker/quarantine.h"
 
 typedef struct status_page {
     /* By worker: the node that it is running, from 1. With this the supervisor can name the
      * component whatever a worker died of. */
     volatile uint32_t sites[PLAN_WORKERS_MAX];
+    quarantine quarantine;
     bool run_flags[]; /* by task */
 } status_page;
 

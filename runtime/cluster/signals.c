@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 sleet_status signals_open(signals *s, sleet_error *err) {
-    static const int taken[] = {SIGINT, SIGTERM, SIGCHLD, SIGPIPE, SIGXFSZ};
+    static const int taken[] = {SIGINT, SIGTERM, SIGHUP, SIGCHLD, SIGPIPE, SIGXFSZ};
     sigset_t mask;
     sigemptyset(&mask);
     for (size_t i = 0; i < sizeof taken / sizeof *taken; i++) sigaddset(&mask, taken[i]);
@@ -20,9 +20,17 @@ sleet_status signals_open(signals *s, sleet_error *err) {
 unsigned signals_take(signals *s) {
     unsigned stops = 0;
     struct signalfd_siginfo signal;
-    while (read(s->fd, &signal, sizeof signal) == sizeof signal)
+    while (read(s->fd, &signal, sizeof signal) == sizeof signal) {
         stops += signal.ssi_signo == SIGINT || signal.ssi_signo == SIGTERM;
+        s->has_hangup |= signal.ssi_signo == SIGHUP;
+    }
     return stops;
+}
+
+bool signals_take_hangup(signals *s) {
+    const bool had = s->has_hangup;
+    s->has_hangup = false;
+    return had;
 }
 
 void signals_close(signals *s) {

@@ -1,4 +1,5 @@
 /* The loop of a worker process. */
+#include "runtime/cluster/drain.h"
 #include "runtime/cluster/launch.h"
 #include "runtime/cluster/remote.h"
 #include "runtime/log.h"
@@ -12,7 +13,7 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-/* How often a busy worker looks for a stop signal of its own. */
+/* How often a busy worker looks for signals. */
 static const sleet_duration signal_period = SLEET_MILLIS(50);
 
 /* A peer that is silent at this many checks in a row, which take twice hang_timeout, is out of
@@ -92,9 +93,14 @@ static sleet_status watch_peers(worker_process *p, sleet_error *err) {
 }
 
 /* On one machine a stop signal, whether to this process alone or to its whole group, is for the
- * job. */
-static sleet_status pass_on_stop(worker_process *p, sleet_error *err) {
-    if (!signals_take(&p->signals)) return SLEET_OK;
+ * job. Across hosts it is for the agent. */
+static sleet_status handle_signals(worker_process *p, sleet_error *err) {
+    const bool stops = signals_take(&p->signals) && !p->is_remote;
+    const worker *w = p->worker;
+    if (signals_take_hangup(&p->signals))
+        for (task *t = w->tasks; t < w->tasks + w->task_count; t++)
+            if (t->node->traits & SLEET_REOPENS) sleet_wake(&t->context);
+    if (!stops) return SLEET_OK;
     return peer_links_send(&p->peers, p->peers.coordinator, FRAME_INTERRUPT, FRAME_EMPTY, err);
 }
 
@@ -113,15 +119,13 @@ static sleet_status work(worker_process *p, sleet_error *err) {
         else
             SLEET_TRY(status);
 
-        if (p->is_remote) {
-            SLEET_TRY(watch_peers(p, err));
-            continue;
-        }
         if (w->now >= signals_at) {
             signals_at = w->now + signal_period;
-            SLEET_TRY(pass_on_stop(p, err));
+            SLEET_TRY(handle_signals(p, err));
         }
-        if (!unlinked && peer_links_heard_all(&p->peers)) {
+        if (p->is_remote) {
+            SLEET_TRY(watch_peers(p, err));
+        } else if (!unlinked && peer_links_heard_all(&p->peers)) {
             unlinked = true;
             launch_unlink(&p->launch, p->peers.self);
         }
@@ -135,6 +139,9 @@ static sleet_status plan_and_work(worker_process *p, const sleet_topology *topol
     SLEET_TRY(worker_new(p->plan, &p->peers, &p->worker, err));
     p->worker->site = &p->launch.shared.memory->sites[p->peers.self];
     p->worker->run_flags = p->launch.shared.memory->run_flags;
+    for (size_t i = 0; i < p->worker->task_count; i++)
+        bolt_join_quarantine(&p->worker->tasks[i], &p->launch.shared.memory->quarantine);
+    SLEET_TRY(drain_obey(p->worker, err));
     SLEET_TRY(reporter_open(&p->reporter, p->worker, err));
     return work(p, err);
 }

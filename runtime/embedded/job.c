@@ -1,6 +1,7 @@
 /* An embedded job is a coordinator and one worker, stepped in turn by the caller's thread. */
 #include "runtime/coordinator/coordinator.h"
 #include "runtime/embedded/inlet.h"
+#include "runtime/storage/change.h"
 #include "runtime/worker/worker.h"
 
 #include <stdlib.h>
@@ -24,7 +25,10 @@ static uint64_t frames_sent(const sleet_job *job) {
 
 static sleet_status step_both(sleet_job *job) {
     const uint64_t sent = frames_sent(job);
-    const sleet_status status = coordinator_step(job->coordinator, &job->error);
+    coordinator *c = job->coordinator;
+    const sleet_status status = coordinator_step(c, &job->error);
+    if (status == SLEET_END && c->drains && c->attempt.all_ended)
+        SLEET_TRY(change_mark_drained(&c->folder, NULL, &job->error));
     if (status != SLEET_AGAIN) return status;
     const sleet_status worked = worker_step(job->worker, &job->error);
     return worked == SLEET_AGAIN && frames_sent(job) != sent ? SLEET_OK : worked;
@@ -52,7 +56,9 @@ static sleet_status set_up(sleet_job *job, const sleet_topology *topology, sleet
                            sleet_error *err) {
     options.workers = 1;
     options.listen = options.worker_of = NULL;
-    SLEET_TRY(plan_new(topology, &options, &job->plan, err));
+    sleet_topology named = *topology;
+    if (options.name) named.name = options.name;
+    SLEET_TRY(plan_new(&named, &options, &job->plan, err));
     SLEET_TRY(coordinator_new(job->plan, &job->coordinator, err));
     if (transport_new_pair(&job->coordinator_end, &job->worker_end) != SLEET_OK)
         return sleet_error_set(err, SLEET_ERR_MEMORY, "out of memory");
@@ -60,6 +66,7 @@ static sleet_status set_up(sleet_job *job, const sleet_topology *topology, sleet
     SLEET_TRY(peer_links_connect(&job->peers, THE_COORDINATOR, "", err));
     SLEET_TRY(worker_new(job->plan, &job->peers, &job->worker, err));
     if (coordinator_is_done(job->coordinator)) return adopt_finished_run(job);
+    job->worker->draining = options.drain;
     job->coordinator->watches_for_hangs = false; /* when it runs is up to the caller */
     SLEET_TRY(coordinator_begin(job->coordinator, job->coordinator_end, err));
     const sleet_status status = coordinator_step(job->coordinator, err);
@@ -132,12 +139,8 @@ sleet_status sleet_job_stop(sleet_job *job, sleet_error *err) {
 sleet_status sleet_job_checkpoint(sleet_job *job, sleet_error *err) {
     if (job->plan->mode != SLEET_CHECKPOINTED)
         return sleet_error_set(err, SLEET_ERR_INVALID, "a checkpoint needs a state folder");
-    /* One that is under way began too early to cover everything. */
-    coordinator *c = job->coordinator;
-    const uint64_t wanted = c->folder.current.number + 1 + c->attempt.checkpointing;
+    const uint64_t wanted = coordinator_request_checkpoint(job->coordinator);
     while (job->worker->committed < wanted) {
-        if (c->folder.current.number + c->attempt.checkpointing < wanted)
-            c->attempt.checkpoint_at = SLEET_TIME_MIN;
         const sleet_status status = sleet_job_step(job, SLEET_FOREVER, err);
         if (status == SLEET_END) break;
         if (status != SLEET_AGAIN) SLEET_TRY(status);

@@ -32,14 +32,18 @@ void bolt_raise_watermark(bolt_state *b, sleet_time watermark) {
     b->pending_callbacks |= PENDING_WATERMARK;
 }
 
-/* Works out what the receivers say together, and which callbacks follow from the changes. */
-static void review_receivers(bolt_state *b) {
+/* Works out what the receivers say together, and which callbacks follow from the changes. In a
+ * drain an input that has ended still holds the watermark back, since it will go on in a later run.
+ */
+static void review_receivers(task *t) {
+    bolt_state *b = &t->bolt;
     sleet_time least_active = SLEET_TIME_MAX, greatest = SLEET_TIME_MIN;
+    const bool resumes_later = t->worker->draining && t->worker->plan->mode == SLEET_CHECKPOINTED;
     bool any_active = false, any_open = false, aligned = true;
     for (const receiver *in = b->receivers; in < b->receivers + b->receiver_count; in++) {
         aligned &= in->at_barrier;
-        if (in->ended) continue;
-        any_open = true;
+        any_open |= !in->ended;
+        if (in->ended && !resumes_later) continue;
         any_active |= !in->idle;
         greatest = time_max(greatest, in->watermark);
         if (!in->idle) least_active = time_min(least_active, in->watermark);
@@ -124,6 +128,7 @@ static sleet_status settle(task *t) {
     /* A barrier from another worker can arrive before the coordinator's word of it. */
     if (t->checkpoint == t->worker->checkpoint) return SLEET_AGAIN;
     b->aligned = false;
+    b->probe.is_on &= t->schedule.free_time < b->probe.until;
     for (size_t i = 0; i < b->receiver_count; i++) b->receivers[i].at_barrier = false;
     SLEET_TRY(task_pass_barrier(t));
     return t->phase == TASK_FROZEN ? SLEET_AGAIN : SLEET_OK;
@@ -134,7 +139,7 @@ static sleet_status read_tuples(task *t, receiver *in) {
     t->bolt.dormant = false;
     if (in->idle) {
         in->idle = false;
-        review_receivers(&t->bolt);
+        review_receivers(t);
     }
     return bolt_process(t, in);
 }
@@ -156,7 +161,7 @@ static sleet_status read_message(task *t, receiver *in) {
     if (kind == MESSAGE_DATA || kind == MESSAGE_IDLE) in->idle = kind == MESSAGE_IDLE;
     if (kind == MESSAGE_BARRIER) in->at_barrier = true;
     if (kind == MESSAGE_END) in->ended = true;
-    review_receivers(&t->bolt);
+    review_receivers(t);
     return kind == MESSAGE_END ? tell_input_end(t, in->origin.input) : SLEET_OK;
 }
 

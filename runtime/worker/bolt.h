@@ -4,6 +4,16 @@
 #include "runtime/worker/channel.h"
 #include "runtime/worker/hold.h"
 #include "runtime/worker/keyed.h"
+#include "runtime/worker/quarantine.h"
+
+/* The bolt's part in the search for poison records. */
+typedef struct bolt_probe {
+    quarantine *quarantine; /* NULL unless a supervisor restarts the worker */
+    bool is_on;
+    sleet_duration until; /* in the task's free time: it ends at the first barrier after this */
+    uint64_t last_poison;
+    uint32_t streak;
+} bolt_probe;
 
 typedef struct bolt_state {
     receiver *receivers; /* by input, then by sending task */
@@ -23,6 +33,7 @@ typedef struct bolt_state {
     sleet_time limit;           /* the operator's, on the watermark passed on */
     hold_list holds;
     sleet_keyed *keyed; /* or NULL */
+    bolt_probe probe;
 
     sleet_tuple view;         /* of a row; see sleet_input_tuple */
     sleet_value *view_values; /* room for a tuple of any input */
@@ -35,6 +46,9 @@ sleet_time bolt_deadline(const task *t);
 
 /* The operator hears of it, and so can set its limit before it is passed on. */
 void bolt_raise_watermark(bolt_state *b, sleet_time watermark);
+
+/* Before the task opens. */
+void bolt_join_quarantine(task *t, quarantine *q);
 
 /* Goes on with the receiver's first batch. SLEET_AGAIN if it stops before the batch does. */
 sleet_status bolt_process(task *t, receiver *in);

@@ -3,7 +3,8 @@
  *
  * A worker is this same program, started again with the same arguments. It must build the same
  * topology and reach the same call, which in a worker never returns. So do nothing before that call
- * that must happen only once. */
+ * that must happen only once. The same goes for the run with its old arguments that drains a
+ * changed job. */
 #ifndef SLEET_CLUSTER_H
 #define SLEET_CLUSTER_H
 
@@ -14,13 +15,18 @@
 
 SLEET_BEGIN_API
 
-/* Runs the job to its end. SIGINT or SIGTERM stops it cleanly, and a second one at once. `argv` is
- * main's. If `report` is not NULL it gets the account of a job that ran, for the caller to free,
- * and NULL on failure. SLEET_ERR_INVALID means that the topology was refused and nothing started.
- * With `worker_of` it returns when the job is over or at a stop signal, which ends this worker
- * alone; the outcome is then SLEET_NOT_RUN, and SLEET_ERR_INVALID means that it was refused. */
+/* Runs the job to its end. SIGINT or SIGTERM stops it cleanly, and a second one at once. SIGHUP has
+ * files reopened, and stays ignored afterwards. `argv` is main's. If `report` is not NULL it gets
+ * the account of a job that ran, for the caller to free, and NULL on failure. SLEET_ERR_INVALID
+ * means that the topology was refused and nothing started. With `worker_of` it returns when the job
+ * is over or at a stop signal, which ends this worker alone; the outcome is then SLEET_NOT_RUN, and
+ * SLEET_ERR_INVALID means that it was refused. */
 sleet_status sleet_cluster_run(const sleet_topology *topology, const sleet_options *options,
                                char *const argv[], sleet_report **report, sleet_error *err);
+
+/* In a process that a supervisor has started: the job's state folder, or NULL if it has none. It is
+ * for a program that picks the folder itself, and is NULL in any other process. */
+const char *sleet_inherited_state(void);
 
 /* The flags that all Sleet programs share (--workers, --state and so on), for a program that has
  * flags of its own too. If argv[*index] is one of them, this reads it and its value into `options`

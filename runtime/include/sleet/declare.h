@@ -64,6 +64,14 @@ sleet_status sleet_declare_setting(sleet_context *ctx, const char *name, const c
 /* The same for a list, which may gain items and change their order, but not lose one. */
 sleet_status sleet_declare_list(sleet_context *ctx, const char *name, const sleet_fields *items);
 
+/* Whether the job's state folder has a checkpoint. It reads the folder, so ask it while planning or
+ * starting. */
+bool sleet_job_resumes(const sleet_context *ctx);
+
+/* In `restore`: the value that the checkpoint has for one of this component's settings, in the
+ * context's arena; or NULL. It too reads the folder. */
+const char *sleet_saved_setting(sleet_context *ctx, const char *name);
+
 /* The version of the operator's saved records, from 1: the setting "layout". A checkpoint of a
  * version from `oldest` on is accepted, so `restore` must tell their records apart. */
 sleet_status sleet_declare_layout(sleet_context *ctx, unsigned version, unsigned oldest);

@@ -55,12 +55,15 @@ struct sleet_operator {
     sleet_status (*fail)(sleet_context *ctx, uint64_t message_id);
 
     /* Bolts. SLEET_OK acks the input, and what was emitted is anchored to it. SLEET_NACK fails it:
-     * the spout is told in acked mode, and otherwise it goes to the `failed` stream. */
+     * the spout is told in acked mode, and otherwise it goes to the `failed` stream.
+     * SLEET_ERR_TYPE and SLEET_ERR_RANGE send it to that stream in every mode. So does a crash that
+     * it causes each time, in a cluster that can restart its workers. */
     sleet_status (*process)(sleet_context *ctx, const sleet_tuple *in);
 
     /* Instead of `process`, for a bolt that prefetches or emits in batches: one or more tuples that
      * share their origin, with no fixed limit. In acked mode they come one at a time. SLEET_NACK
-     * fails them all. */
+     * fails them all. After a type or range error, or a crash, the job restarts to find the tuple,
+     * and for a minute hands them over one by one. A job that cannot restart fails. */
     sleet_status (*process_batch)(sleet_context *ctx, const sleet_tuple *in, size_t count);
 
     /* No tuple before `watermark` will come, unless it is late. Once this has returned SLEET_OK the

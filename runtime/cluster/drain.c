@@ -1,0 +1,241 @@
+#include "runtime/cluster/drain.h"
+
+#include "runtime/cluster/launch.h"
+#include "runtime/log.h"
+#include "runtime/storage/change.h"
+#include "runtime/storage/files.h"
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define COMMAND_FILE "command"
+#define ORDER_FILE "drain"
+
+/* Both files are runs of texts, each ended by a zero. The order's are names of components. */
+enum { COMMAND_PROGRAM, COMMAND_STATE, COMMAND_FOLDER, COMMAND_CONFIG, COMMAND_ARGUMENTS };
+
+static const char *path_in_state(const plan *p, const char *name, char path[PATH_MAX]) {
+    snprintf(path, PATH_MAX, "%s/%s", p->options.state, name);
+    return path;
+}
+
+static sleet_status append_text(sleet_buffer *texts, const char *text) {
+    return sleet_buffer_append(texts, text, strlen(text) + 1);
+}
+
+/* The texts that `mark` ends, as a list in `arena` with NULL after its last. */
+static sleet_fields split(sleet_str bytes, char mark, sleet_arena *arena) {
+    const char **names = sleet_arena_alloc(arena, bytes.size + 1, sizeof *names);
+    size_t count = 0;
+    for (const char *end; names && (end = memchr(bytes.data, mark, bytes.size));) {
+        const size_t size = (size_t)(end - bytes.data);
+        names[count++] = sleet_arena_printf(arena, "%.*s", (int)size, bytes.data);
+        bytes = (sleet_str){end + 1, bytes.size - size - 1};
+    }
+    return (sleet_fields){names, arena->exhausted ? 0 : count};
+}
+
+static sleet_status read_texts(const char *path, sleet_arena *arena, sleet_fields *out,
+                               sleet_error *err) {
+    sleet_str bytes;
+    SLEET_TRY(file_map(path, &bytes, err));
+    *out = split(bytes, '\0', arena);
+    file_unmap(bytes);
+    return arena->exhausted ? sleet_error_set(err, SLEET_ERR_MEMORY, "out of memory") : SLEET_OK;
+}
+
+static sleet_status replace_file(const char *path, const sleet_buffer *texts, mode_t mode,
+                                 sleet_error *err) {
+    char draft[PATH_MAX + sizeof ".new"];
+    snprintf(draft, sizeof draft, "%s.new", path);
+    unlink(draft);
+    const int fd = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+    if (fd < 0) return file_error(err, "write", draft);
+    sleet_status status = file_write(fd, (sleet_str){texts->data, texts->size}, draft, err);
+    if (status == SLEET_OK && (fsync(fd) != 0 || rename(draft, path) != 0))
+        status = file_error(err, "replace", path);
+    close(fd);
+    return status;
+}
+
+/* The kept command */
+
+static sleet_status describe_command(const plan *p, char *const argv[], sleet_buffer *out) {
+    char state[PATH_MAX], folder[PATH_MAX];
+    const char *config = getenv(CONFIG_VARIABLE);
+    const char *const head[COMMAND_ARGUMENTS] = {
+        [COMMAND_PROGRAM] = program_invocation_short_name,
+        [COMMAND_STATE] = realpath(p->options.state, state),
+        [COMMAND_FOLDER] = getcwd(folder, sizeof folder),
+        [COMMAND_CONFIG] = config,
+    };
+    for (size_t i = 0; i < COMMAND_ARGUMENTS; i++)
+        SLEET_TRY(append_text(out, head[i] ? head[i] : ""));
+    for (; *argv; argv++) SLEET_TRY(append_text(out, *argv));
+    return SLEET_OK;
+}
+
+static bool file_holds(const char *path, const sleet_buffer *texts) {
+    sleet_str bytes;
+    if (file_map(path, &bytes, NULL) != SLEET_OK) return false;
+    const bool is_same = bytes.size == texts->size && !memcmp(bytes.data, texts->data, bytes.size);
+    file_unmap(bytes);
+    return is_same;
+}
+
+void drain_keep_command(const plan *p, char *const argv[]) {
+    char path[PATH_MAX];
+    path_in_state(p, COMMAND_FILE, path);
+    sleet_buffer command = {0};
+    sleet_error err = {"out of memory"};
+    if (describe_command(p, argv, &command) != SLEET_OK ||
+        (!file_holds(path, &command) && replace_file(path, &command, S_IRUSR | S_IWUSR, &err)))
+        log_runtime(&p->options, SLEET_LOG_WARNING,
+                    "%s; before you change this job, stop it with `sleet stop --drain`",
+                    err.message);
+    sleet_buffer_release(&command);
+}
+
+/* Whether the command is this user's and this program's, and differs from the present one. In a
+ * folder that was copied or moved it is not run, since it would write to the original's outputs. */
+static bool find_old_command(const plan *p, char *const argv[], sleet_arena *arena,
+                             sleet_fields *out) {
+    char path[PATH_MAX];
+    path_in_state(p, COMMAND_FILE, path);
+    struct stat about;
+    sleet_buffer own = {0};
+    const bool differs = describe_command(p, argv, &own) == SLEET_OK && !file_holds(path, &own);
+    const sleet_fields present = split((sleet_str){differs ? own.data : "", own.size}, '\0', arena);
+    sleet_buffer_release(&own);
+    return differs && present.count && stat(path, &about) == 0 && about.st_uid == geteuid() &&
+           read_texts(path, arena, out, NULL) == SLEET_OK && out->count > COMMAND_ARGUMENTS &&
+           strcmp(out->names[COMMAND_PROGRAM], present.names[COMMAND_PROGRAM]) == 0 &&
+           strcmp(out->names[COMMAND_STATE], present.names[COMMAND_STATE]) == 0;
+}
+
+/* Running it */
+
+static sleet_status start_old_command(const sleet_fields *command, const sleet_fields *components,
+                                      sleet_arena *arena, pid_t *out, sleet_error *err) {
+    const char *order = sleet_arena_printf(arena, DRAIN_VARIABLE "=%d\n", getpid());
+    for (size_t i = 0; order && i < components->count; i++)
+        order = sleet_arena_printf(arena, "%s%s\n", order, components->names[i]);
+    const char *const entries[] = {
+        order,
+        sleet_arena_printf(arena, CONFIG_VARIABLE "=%s", command->names[COMMAND_CONFIG]),
+        sleet_arena_printf(arena, STATE_VARIABLE "=%s", command->names[COMMAND_STATE]),
+    };
+    if (arena->exhausted) return sleet_error_set(err, SLEET_ERR_MEMORY, "out of memory");
+    return launch_again(&(launch_call){.argv = (char *const *)command->names + COMMAND_ARGUMENTS,
+                                       .entries = {entries, sizeof entries / sizeof *entries},
+                                       .folder = command->names[COMMAND_FOLDER]},
+                        out, err);
+}
+
+/* Returns the child's wait status. Stop signals are passed on to it, and counted. */
+static int await_child(pid_t child, signals *s, unsigned *stops) {
+    int wait_status;
+    while (!launch_reap(&child, &wait_status)) {
+        wait_for_any(&s->fd, 1, SLEET_SECONDS(1));
+        if (!signals_take(s)) continue;
+        ++*stops;
+        kill(child, SIGTERM);
+    }
+    return wait_status;
+}
+
+/* It takes the lock, so that a job that is still running is named as the obstacle. */
+static sleet_status list_undrained(const plan *p, sleet_arena *arena, sleet_fields *out,
+                                   sleet_error *err) {
+    manifest m;
+    *out = (sleet_fields){0};
+    if (manifest_read(p->options.state, &m, NULL) == SLEET_OK)
+        change_list_undrained(p, &m, arena, out, NULL);
+    manifest_release(&m);
+    if (!out->count) return SLEET_OK;
+    int lock_fd;
+    const sleet_status status = state_folder_lock(&p->options, &lock_fd, err);
+    if (lock_fd >= 0) close(lock_fd);
+    return status;
+}
+
+static sleet_status run_old_command(const plan *p, char *const argv[], signals *s,
+                                    sleet_arena *arena, sleet_error *err) {
+    sleet_fields undrained, command;
+    SLEET_TRY(list_undrained(p, arena, &undrained, err));
+    if (!undrained.count || !find_old_command(p, argv, arena, &command)) return SLEET_OK;
+
+    char names[512];
+    log_runtime(&p->options, SLEET_LOG_INFO,
+                "the job has changed, so its old flags run once more, to drain %s",
+                sleet_fields_format(&undrained, names, sizeof names));
+    pid_t child;
+    sleet_error cause;
+    if (start_old_command(&command, &undrained, arena, &child, &cause) != SLEET_OK) {
+        log_runtime(&p->options, SLEET_LOG_ERROR, "%s", cause.message);
+        return SLEET_OK;
+    }
+    unsigned stops = 0;
+    if (await_child(child, s, &stops) != 0) return SLEET_OK;
+    SLEET_TRY(list_undrained(p, arena, &undrained, err));
+    return stops || undrained.count ? SLEET_AGAIN : SLEET_OK;
+}
+
+sleet_status drain_for_change(const plan *p, char *const argv[], signals *s, sleet_error *err) {
+    sleet_arena arena = {0};
+    const sleet_status status = run_old_command(p, argv, s, &arena, err);
+    sleet_arena_release(&arena);
+    return status;
+}
+
+const sleet_fields *drain_join(sleet_arena *arena) {
+    const char *variable = getenv(DRAIN_VARIABLE), *order = variable ? variable : "";
+    const sleet_fields lines = split((sleet_str){order, strlen(order)}, '\n', arena);
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (!lines.count || strtol(lines.names[0], NULL, 10) != getppid()) _exit(EXIT_FAILURE);
+    unsetenv(DRAIN_VARIABLE);
+    const sleet_fields components = {lines.names + 1, lines.count - 1};
+    const sleet_fields *kept = sleet_arena_copy(arena, &components, sizeof components);
+    if (!kept) _exit(EXIT_FAILURE);
+    return kept;
+}
+
+/* The order to the workers */
+
+sleet_status drain_order(const plan *p, const sleet_fields *components, sleet_error *err) {
+    sleet_buffer names = {0};
+    sleet_status status = SLEET_OK;
+    for (const plan_node *node = p->nodes; node < p->nodes + p->node_count; node++)
+        if ((!components || sleet_fields_contains(components, node->name)) &&
+            append_text(&names, node->name) != SLEET_OK)
+            status = sleet_error_set(err, SLEET_ERR_MEMORY, "out of memory");
+    char path[PATH_MAX];
+    if (status == SLEET_OK)
+        status = replace_file(path_in_state(p, ORDER_FILE, path), &names, 0666, err);
+    sleet_buffer_release(&names);
+    return status;
+}
+
+sleet_status drain_cancel(const plan *p, sleet_error *err) {
+    char path[PATH_MAX];
+    if (unlink(path_in_state(p, ORDER_FILE, path)) == 0 || errno == ENOENT) return SLEET_OK;
+    return file_error(err, "remove", path);
+}
+
+sleet_status drain_obey(worker *w, sleet_error *err) {
+    if (w->plan->mode != SLEET_CHECKPOINTED) return SLEET_OK;
+    char path[PATH_MAX];
+    sleet_fields components;
+    const sleet_status status =
+        read_texts(path_in_state(w->plan, ORDER_FILE, path), &w->arena, &components, err);
+    if (status != SLEET_OK) return status == SLEET_ERR_NOT_FOUND ? SLEET_OK : status;
+    w->draining = true;
+    for (task *t = w->tasks; t < w->tasks + w->task_count; t++)
+        t->bolt.keeps_open_rows = !sleet_fields_contains(&components, t->node->name);
+    return SLEET_OK;
+}
