@@ -34,7 +34,7 @@ static void skip_blanks(walk *w) {
 
 static bool at_cell_end(const walk *w) {
     const char c = w->text->bytes.data[w->at];
-    return c == w->delimiter || is_line_end(c);
+    return c == w->delimiter || is_line_end(c) || (w->delimiter == ' ' && is_blank(c));
 }
 
 static csv_result take_quoted(csv_scanner *scanner, walk *w, sleet_str *cell) {
@@ -54,7 +54,7 @@ static csv_result take_quoted(csv_scanner *scanner, walk *w, sleet_str *cell) {
     *cell = (sleet_str){w->unquoted, (size_t)(out - w->unquoted)};
     w->unquoted = out;
     w->at = at;
-    skip_blanks(w);
+    if (w->delimiter != ' ') skip_blanks(w);
     return at_cell_end(w) ? CSV_RECORD : CSV_BAD_QUOTE;
 }
 
@@ -77,6 +77,27 @@ static csv_result take_cells(csv_scanner *scanner, walk *w) {
     return CSV_TOO_WIDE;
 }
 
+static csv_result take_aligned_cells(csv_scanner *scanner, walk *w) {
+    const char *data = w->text->bytes.data;
+    scanner->cells[0] = (sleet_str){data, 0};
+    for (size_t count = 0;; count++) {
+        while (is_blank(data[w->at])) w->at++;
+        scanner->count = count ? count : 1;
+        const size_t begin = w->at;
+        if (is_line_end(data[begin]) || count == CSV_CELLS_MAX) {
+            if (begin > scanner->limits.bytes_max) return CSV_BAD_QUOTE;
+            return is_line_end(data[begin]) ? end_record(scanner, w->text, begin) : CSV_TOO_WIDE;
+        }
+        if (data[begin] == '"') {
+            const csv_result result = take_quoted(scanner, w, &scanner->cells[count]);
+            if (result != CSV_RECORD) return result;
+        } else {
+            while (!at_cell_end(w)) w->at++;
+            scanner->cells[count] = (sleet_str){data + begin, w->at - begin};
+        }
+    }
+}
+
 csv_result csv_model_scan(csv_scanner *scanner, const csv_text *text, char delimiter) {
     size_t size = 0;
     while (!is_line_end(text->bytes.data[size])) size++;
@@ -84,5 +105,5 @@ csv_result csv_model_scan(csv_scanner *scanner, const csv_text *text, char delim
     if (first_line != CSV_RECORD) return first_line;
     scanner->lines = 1;
     walk w = {.text = text, .delimiter = delimiter, .unquoted = scanner->unquoted};
-    return take_cells(scanner, &w);
+    return delimiter == ' ' ? take_aligned_cells(scanner, &w) : take_cells(scanner, &w);
 }

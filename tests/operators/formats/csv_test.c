@@ -106,7 +106,7 @@ static void test_the_scanner_agrees_with_the_model_on_any_part_of_the_input(void
     for (int round = 0; round < 20000; round++) {
         char room[120];
         const sleet_str text = random_text(room, sizeof room);
-        const char delimiter = ",;\t"[random_below(3)];
+        const char delimiter = ",;\t "[random_below(4)];
         set_limits(1 + random_below(150), 1 + random_below(4));
         const char *whole = scan_with(csv_model_scan, text, true, delimiter);
         CHECK_TEXT(scan_with(csv_scan, text, true, delimiter), whole);
@@ -156,7 +156,7 @@ static void test_rows_are_scanned_up_to_the_first_that_does_not_fit(void) {
         char room[200 + CSV_PADDING] = {0};
         const csv_text text = {random_text(room, 200), .last = random_below(2)};
         room[text.bytes.size] = '\n';
-        const csv_layout layout = {",;\t"[random_below(3)], 2 + random_below(6),
+        const csv_layout layout = {",;\t "[random_below(4)], 2 + random_below(6),
                                    .named = 1 + random_below(2), .ragged = true};
         set_limits(1 + random_below(150), 1 + random_below(4));
         rows.limits = scanner.limits;
