@@ -18,6 +18,7 @@
 #include <sleet/job.h>
 #include <sleet/journal.h>
 #include <sleet/line_protocol.h>
+#include <sleet/location.h>
 #include <sleet/merge.h>
 #include <sleet/pool.h>
 #include <sleet/program.h>
