@@ -163,7 +163,9 @@ static sleet_status take_frame(coordinator *c, const frame *f, sleet_error *err)
     case FRAME_INTERRUPT: c->stop_requested = true; return SLEET_OK;
     case FRAME_ENDED: m->ended = true; return SLEET_OK;
     case FRAME_SAVED:
-        m->saved = a->checkpointing && part_entry_from(f->body, &a->parts[f->from]);
+        a->has_changes |= f->body[0].u64 != 0;
+        m->saved = a->checkpointing &&
+                   worker_parts_decode(value_bytes(&f->body[1]), &a->parts[f->from]) == SLEET_OK;
         return m->saved ? SLEET_OK : peer_links_refuse(f, err);
     case FRAME_CLOSED:
         m->closed = account_merge_encoded(&a->account, value_bytes(&f->body[0])) == SLEET_OK;
@@ -216,19 +218,28 @@ static sleet_status begin_closing(coordinator *c, sleet_error *err) {
     return peer_links_broadcast(&c->attempt.peers, FRAME_CLOSE, FRAME_EMPTY, err);
 }
 
+static sleet_status publish_checkpoint(coordinator *c, sleet_error *err) {
+    attempt *a = &c->attempt;
+    SLEET_TRY(state_folder_advance(&c->folder, a->checkpoint, a->parts, err));
+    log_runtime(&c->plan->options, SLEET_LOG_DEBUG, "checkpoint %" PRIu64 " is complete",
+                a->checkpoint);
+    return peer_links_broadcast(&a->peers, FRAME_COMMIT, SLEET_VALUES(sleet_u64(a->checkpoint)),
+                                err);
+}
+
+/* One in which nothing has changed is dropped, since the current one says the same. No operator is
+ * told to commit it, so its number is safe to use again after a restart. */
 static sleet_status complete_checkpoint(coordinator *c, sleet_error *err) {
     attempt *a = &c->attempt;
-    SLEET_TRY(state_folder_advance(&c->folder, a->parts, err));
-    const uint64_t number = c->folder.current.number;
-    log_runtime(&c->plan->options, SLEET_LOG_DEBUG, "checkpoint %" PRIu64 " is complete", number);
-    a->checkpointing = false;
+    if (a->has_changes || a->checkpoint == a->requested) SLEET_TRY(publish_checkpoint(c, err));
+    a->checkpointing = a->has_changes = false;
     c->checkpointed_at = now(c);
     /* The run's last checkpoint, and the first after a fault, may hold nothing new. If they
      * refilled the restart budget, a recurring fault would restart the job for ever. */
     if (!a->checkpoint_is_last && !c->on_probation) c->failures = c->budget_spent = 0;
     c->on_probation = false;
     for (uint32_t i = 0; i < c->plan->worker_count; i++) a->members[i].saved = false;
-    return peer_links_broadcast(&a->peers, FRAME_COMMIT, SLEET_VALUES(sleet_u64(number)), err);
+    return SLEET_OK;
 }
 
 static sleet_status run_with_checkpoints(coordinator *c, member all, sleet_error *err) {

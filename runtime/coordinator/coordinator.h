@@ -26,10 +26,11 @@ typedef struct attempt {
     coordinator_phase phase;
     peer_links peers;
     member members[PLAN_WORKERS_MAX];
-    part_entry parts[PLAN_WORKERS_MAX];
+    worker_parts parts[PLAN_WORKERS_MAX];
     sleet_time began_at, checkpoint_at, beat_at, watched_at;
     uint64_t checkpoint, requested; /* the last that began, and one that must not be skipped */
     bool checkpointing, checkpoint_is_last, draining;
+    bool has_changes;      /* a worker has written something for the checkpoint under way */
     bool all_ended;        /* before the last checkpoint began */
     sleet_outcome outcome; /* as it will be once the workers have closed */
     account account;

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <libgen.h>
 #include <limits.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -26,9 +27,13 @@ sleet_status file_write(int fd, sleet_str bytes, const char *path, sleet_error *
 }
 
 sleet_status file_sync(const char *path, sleet_error *err) {
+    return file_sync_by(fsync, path, err);
+}
+
+sleet_status file_sync_by(int (*sync)(int fd), const char *path, sleet_error *err) {
+    if (!sync) return SLEET_OK;
     const int fd = open(path, O_RDONLY | O_CLOEXEC);
-    const sleet_status status =
-        fd >= 0 && fsync(fd) == 0 ? SLEET_OK : file_error(err, "sync", path);
+    const sleet_status status = fd >= 0 && sync(fd) == 0 ? SLEET_OK : file_error(err, "sync", path);
     if (fd >= 0) close(fd);
     return status;
 }
@@ -41,6 +46,19 @@ sleet_status folder_make(const char *path, sleet_error *err) {
         snprintf(prefix, sizeof prefix, "%.*s", (int)end, path);
         if (mkdir(prefix, 0777) != 0 && errno != EEXIST)
             return file_error(err, "make the folder", prefix);
+    }
+    return SLEET_OK;
+}
+
+sleet_status folder_sync_parents(int (*sync)(int fd), const char *path, sleet_error *err) {
+    char above[PATH_MAX];
+    snprintf(above, sizeof above, "%s", path);
+    for (const char *parent = above;
+         sync && strcmp(parent, ".") != 0 && strcmp(parent, "/") != 0;) {
+        parent = dirname(above);
+        /* A folder that cannot be written to has no new entry of ours. */
+        if (access(parent, R_OK | W_OK) != 0) break;
+        SLEET_TRY(file_sync_by(sync, parent, err));
     }
     return SLEET_OK;
 }

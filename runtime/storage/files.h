@@ -12,8 +12,14 @@ sleet_status file_write(int fd, sleet_str bytes, const char *path, sleet_error *
 /* Syncs a file or a folder. */
 sleet_status file_sync(const char *path, sleet_error *err);
 
+/* The same with a plan's `sync`, which may be NULL. */
+sleet_status file_sync_by(int (*sync)(int fd), const char *path, sleet_error *err);
+
 /* Makes a folder, and any above it that are missing. */
 sleet_status folder_make(const char *path, sleet_error *err);
+
+/* Syncs the folder that `path` is in, and each above it, so that a new one outlasts a power cut. */
+sleet_status folder_sync_parents(int (*sync)(int fd), const char *path, sleet_error *err);
 
 /* Maps a whole file for reading; SLEET_ERR_NOT_FOUND if there is none. */
 sleet_status file_map(const char *path, sleet_str *out, sleet_error *err);

@@ -1,8 +1,10 @@
 #include "runtime/storage/folder.h"
 
+#include "runtime/storage/change.h"
 #include "runtime/storage/epoch.h"
 #include "runtime/storage/files.h"
 #include "runtime/storage/part.h"
+#include "runtime/waker.h"
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -99,56 +101,26 @@ static size_t sweep(const state_folder *f) {
     return count;
 }
 
-static bool can_take_over(const plan_setting *now, const plan_setting *then) {
-    if (!now->oldest) return strcmp(then->value, now->value) == 0;
-    const unsigned long version = strtoul(then->value, NULL, 10);
-    return version >= now->oldest && version <= strtoul(now->value, NULL, 10);
-}
-
-/* Says how the job differs from the one that made the checkpoint, if it does. A setting that only
- * one of them has is no difference, so that a later release can add one. */
-static sleet_status compare_settings(const state_folder *f, sleet_error *cause) {
-    for (const plan_setting *now = f->plan->settings; now; now = now->next) {
-        const plan_setting *then = setting_find(f->current.settings, now->component, now->name);
-        if (then && !can_take_over(now, then))
-            return sleet_error_set(cause, SLEET_ERR_STATE, "\"%s\" had %s %s, and now has %s",
-                                   now->component, now->name, then->value, now->value);
-    }
-    return SLEET_OK;
-}
-
 static sleet_status read_current(state_folder *f, sleet_error *err) {
     manifest_release(&f->current);
     SLEET_TRY(manifest_read(path_of(f), &f->current, err));
-    sleet_error cause;
-    if (f->current.number && compare_settings(f, &cause) != SLEET_OK)
-        return sleet_error_set(err, SLEET_ERR_STATE,
-                               "the checkpoint in %s does not fit this job: %s; run the job as it "
-                               "was, or start over with a new state folder",
-                               path_of(f), cause.message);
-    return SLEET_OK;
+    return change_check(f->plan, &f->current, err);
 }
 
 static sleet_status check_parts(const state_folder *f, sleet_error *err) {
-    for (size_t i = 0; i < f->current.part_count; i++) {
-        sleet_str bytes;
-        sleet_error cause;
-        if (part_map(path_of(f), &f->current.parts[i], &bytes, &cause) != SLEET_OK)
-            return sleet_error_set(err, SLEET_ERR_STATE,
-                                   "the checkpoint is unusable: %s; restore the folder from a "
-                                   "backup, or start over with a new one",
-                                   cause.message);
-        file_unmap(bytes);
-    }
-    return SLEET_OK;
+    sleet_error cause;
+    if (parts_check(path_of(f), &f->current, &cause) == SLEET_OK) return SLEET_OK;
+    return sleet_error_set(err, SLEET_ERR_STATE,
+                           "the checkpoint is unusable: %s; restore the folder from a backup, or "
+                           "start over with a new one",
+                           cause.message);
 }
 
 static sleet_status write_current(state_folder *f, sleet_error *err) {
     f->sound = false;
     char path[PATH_MAX];
     const char *drafts = f->epoch ? epoch_fence(path_of(f), f->epoch, path) : path_of(f);
-    const sleet_status status =
-        manifest_write(&f->current, path_of(f), drafts, plan_syncs(f->plan), err);
+    const sleet_status status = manifest_write(&f->current, drafts, f->plan, err);
     if (status != SLEET_OK && f->epoch) SLEET_TRY(epoch_check(path_of(f), f->epoch, err));
     SLEET_TRY(status);
     f->sound = true;
@@ -171,6 +143,8 @@ static sleet_status begin_anew(state_folder *f, sleet_error *err) {
     if (getrandom(&id, sizeof id, 0) != sizeof id)
         return file_error(err, "draw an id for", path_of(f));
     snprintf(f->current.state_id, sizeof f->current.state_id, "%016" PRIx64, id);
+    f->current.format = CHECKPOINT_FORMAT;
+    SLEET_TRY(folder_sync_parents(f->plan->sync, path_of(f), err));
     return state_folder_restate(f, f->plan->settings, err);
 }
 
@@ -193,8 +167,11 @@ sleet_status state_folder_open(state_folder *f, const plan *p, sleet_error *err)
     if (status == SLEET_ERR_NOT_FOUND) return begin_anew(f, err);
     SLEET_TRY(status);
     SLEET_TRY(check_parts(f, err));
+    /* A run that was killed just after its rename left a manifest that a power cut could still
+     * undo, and operators are about to commit it. */
+    SLEET_TRY(file_sync_by(p->sync, path_of(f), err));
     f->sound = true;
-    return SLEET_OK;
+    return change_apply(f, err);
 }
 
 void state_folder_close(state_folder *f) {
@@ -204,13 +181,17 @@ void state_folder_close(state_folder *f) {
     if (f->presence_fd >= 0) close(f->presence_fd);
 }
 
-sleet_status state_folder_advance(state_folder *f, const part_entry *parts, sleet_error *err) {
-    f->current.number++;
+sleet_status state_folder_advance(state_folder *f, uint64_t number, const worker_parts *parts,
+                                  sleet_error *err) {
+    f->current.format = CHECKPOINT_FORMAT;
+    f->current.number = number;
     f->current.settings = f->plan->settings;
     f->current.finished = false;
     f->current.account.metrics = NULL;
-    f->current.part_count = f->plan->worker_count;
-    memcpy(f->current.parts, parts, f->current.part_count * sizeof *parts);
+    f->current.part_count = 0;
+    for (const worker_parts *own = parts; own < parts + f->plan->worker_count; own++)
+        for (size_t i = 0; i < own->count; i++)
+            f->current.parts[f->current.part_count++] = own->items[i];
     return write_current(f, err);
 }
 

@@ -18,8 +18,10 @@ typedef struct state_folder {
 sleet_status state_folder_open(state_folder *f, const plan *p, sleet_error *err);
 void state_folder_close(state_folder *f);
 
-/* Makes the next checkpoint current, given each worker's part, and removes the one before. */
-sleet_status state_folder_advance(state_folder *f, const part_entry *parts, sleet_error *err);
+/* Makes a checkpoint current, given each worker's parts, and removes the parts that it does not
+ * need. */
+sleet_status state_folder_advance(state_folder *f, uint64_t number, const worker_parts *parts,
+                                  sleet_error *err);
 
 /* Rewrites the manifest with the same checkpoint and these settings, which must outlast `f`. */
 sleet_status state_folder_restate(state_folder *f, const plan_setting *settings, sleet_error *err);

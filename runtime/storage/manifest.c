@@ -30,27 +30,44 @@ bool part_name_parse(const char *name, uint32_t *epoch) {
     return end && !name[end];
 }
 
-bool part_entry_from(const sleet_value record[3], part_entry *out) {
-    const sleet_value *name = &record[0];
-    if (name->size >= PART_NAME_MAX) return false;
-    *out = (part_entry){.size = record[1].u64, .checksum = record[2].u64};
-    memcpy(out->name, name->data, name->size);
-    return strncmp(out->name, PART_PREFIX, strlen(PART_PREFIX)) == 0 && !strchr(out->name, '/');
+sleet_status part_entry_encode(const part_entry *entry, sleet_buffer *out) {
+    return sleet_values_encode(SLEET_VALUES(sleet_text(entry->name), sleet_u64(entry->size),
+                                            sleet_u64(entry->checksum), sleet_u64(entry->tasks_at)),
+                               out);
+}
+
+static sleet_status decode_entry(sleet_str *bytes, part_entry *out) {
+    sleet_value record[4] = {0};
+    sleet_str rest = *bytes;
+    if (record_read(&rest, "suuu", record) == SLEET_OK)
+        *bytes = rest;
+    else
+        SLEET_TRY(record_read(bytes, "suu", record)); /* format 1 has no `tasks_at` */
+    if (record[0].size >= PART_NAME_MAX) return SLEET_ERR_MALFORMED;
+    *out =
+        (part_entry){.size = record[1].u64, .checksum = record[2].u64, .tasks_at = record[3].u64};
+    memcpy(out->name, record[0].data, record[0].size);
+    const bool is_part =
+        strncmp(out->name, PART_PREFIX, strlen(PART_PREFIX)) == 0 && !strchr(out->name, '/');
+    return is_part && out->tasks_at <= out->size ? SLEET_OK : SLEET_ERR_MALFORMED;
+}
+
+sleet_status worker_parts_decode(sleet_str bytes, worker_parts *out) {
+    for (out->count = 0; bytes.size && out->count < WORKER_PARTS_MAX; out->count++)
+        SLEET_TRY(decode_entry(&bytes, &out->items[out->count]));
+    return bytes.size ? SLEET_ERR_MALFORMED : SLEET_OK;
 }
 
 static sleet_status encode(const manifest *m, sleet_buffer *out) {
     size_t setting_count = 0;
     for (const plan_setting *s = m->settings; s; s = s->next) setting_count++;
-    SLEET_TRY(
-        sleet_values_encode(SLEET_VALUES(sleet_text(magic), sleet_u64(CHECKPOINT_FORMAT)), out));
+    SLEET_TRY(sleet_values_encode(SLEET_VALUES(sleet_text(magic), sleet_u64(m->format)), out));
     SLEET_TRY(sleet_values_encode(SLEET_VALUES(sleet_text(m->state_id), sleet_u64(m->number),
                                                sleet_bool(m->finished), sleet_u64(m->part_count),
                                                sleet_u64(setting_count)),
                                   out));
     for (const part_entry *part = m->parts; part < m->parts + m->part_count; part++)
-        SLEET_TRY(sleet_values_encode(
-            SLEET_VALUES(sleet_text(part->name), sleet_u64(part->size), sleet_u64(part->checksum)),
-            out));
+        SLEET_TRY(part_entry_encode(part, out));
     for (const plan_setting *s = m->settings; s; s = s->next)
         SLEET_TRY(sleet_values_encode(
             SLEET_VALUES(sleet_text(s->component), sleet_text(s->name), sleet_text(s->value)),
@@ -85,16 +102,13 @@ static sleet_status decode_settings(sleet_str *bytes, uint64_t count, manifest *
 static sleet_status decode_body(sleet_str bytes, manifest *m) {
     sleet_value head[HEAD_SIZE];
     SLEET_TRY(record_read(&bytes, "sutuu", head));
-    if (head[HEAD_ID].size != STATE_ID_LENGTH || head[HEAD_PARTS].u64 > PLAN_WORKERS_MAX)
+    if (head[HEAD_ID].size != STATE_ID_LENGTH || head[HEAD_PARTS].u64 > PARTS_MAX)
         return SLEET_ERR_MALFORMED;
     memcpy(m->state_id, head[HEAD_ID].data, STATE_ID_LENGTH);
     m->number = head[HEAD_NUMBER].u64;
     m->finished = head[HEAD_FINISHED].u64;
-    for (; m->part_count < head[HEAD_PARTS].u64; m->part_count++) {
-        sleet_value record[3];
-        SLEET_TRY(record_read(&bytes, "suu", record));
-        if (!part_entry_from(record, &m->parts[m->part_count])) return SLEET_ERR_MALFORMED;
-    }
+    for (; m->part_count < head[HEAD_PARTS].u64; m->part_count++)
+        SLEET_TRY(decode_entry(&bytes, &m->parts[m->part_count]));
     SLEET_TRY(decode_settings(&bytes, head[HEAD_SETTINGS].u64, m));
     return account_merge_encoded(&m->account, bytes);
 }
@@ -107,15 +121,16 @@ sleet_status manifest_decode(sleet_str bytes, manifest *out, sleet_error *err) {
     if (record_read(&body, "su", opening) != SLEET_OK || !value_is_text(&opening[0], magic) ||
         body.size < sizeof checksum)
         return sleet_error_set(err, SLEET_ERR_STATE, "is damaged, or is no Sleet checkpoint");
+    body.size -= sizeof checksum;
+    memcpy(&checksum, body.data + body.size, sizeof checksum);
+    if (XXH64_hashFromCanonical(&checksum) != XXH3_64bits(bytes.data, bytes.size - sizeof checksum))
+        return sleet_error_set(err, SLEET_ERR_STATE, "is damaged: its checksum does not match");
     if (opening[1].u64 > CHECKPOINT_FORMAT)
         return sleet_error_set(err, SLEET_ERR_STATE,
                                "has format %" PRIu64
                                ", and this Sleet reads up to %d; use the newer Sleet that made it",
                                opening[1].u64, CHECKPOINT_FORMAT);
-    body.size -= sizeof checksum;
-    memcpy(&checksum, body.data + body.size, sizeof checksum);
-    if (XXH64_hashFromCanonical(&checksum) != XXH3_64bits(bytes.data, bytes.size - sizeof checksum))
-        return sleet_error_set(err, SLEET_ERR_STATE, "is damaged: its checksum does not match");
+    out->format = opening[1].u64;
     const sleet_status status = decode_body(body, out);
     if (status == SLEET_OK) return SLEET_OK;
     return sleet_error_set(err, SLEET_ERR_STATE, "cannot be read: %s", sleet_status_text(status));
@@ -140,27 +155,29 @@ void manifest_release(manifest *m) {
     account_release(&m->account);
 }
 
-static sleet_status write_draft(const manifest *m, const char *path, bool sync, sleet_error *err) {
+static sleet_status write_draft(const manifest *m, const char *path, const plan *p,
+                                sleet_error *err) {
     const int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
     if (fd < 0) return file_error(err, "write", path);
     sleet_buffer bytes = {0};
     sleet_status status = encode(m, &bytes) == SLEET_OK
                               ? file_write(fd, (sleet_str){bytes.data, bytes.size}, path, err)
                               : sleet_error_set(err, SLEET_ERR_MEMORY, "out of memory");
-    if (status == SLEET_OK && sync && fsync(fd) != 0) status = file_error(err, "sync", path);
+    if (status == SLEET_OK && p->sync && p->sync(fd) != 0) status = file_error(err, "sync", path);
     sleet_buffer_release(&bytes);
     close(fd);
     return status;
 }
 
-sleet_status manifest_write(const manifest *m, const char *folder, const char *drafts, bool sync,
+sleet_status manifest_write(const manifest *m, const char *drafts, const plan *p,
                             sleet_error *err) {
+    const char *folder = p->options.state;
     char draft[PATH_MAX], path[PATH_MAX];
     snprintf(draft, sizeof draft, "%s/" MANIFEST_FILE ".new", drafts);
     snprintf(path, sizeof path, "%s/" MANIFEST_FILE, folder);
-    SLEET_TRY(write_draft(m, draft, sync, err));
+    SLEET_TRY(write_draft(m, draft, p, err));
     /* The parts' names must be on disk before a manifest that lists them. */
-    if (sync) SLEET_TRY(file_sync(folder, err));
+    SLEET_TRY(file_sync_by(p->sync, folder, err));
     if (rename(draft, path) != 0) return file_error(err, "replace", path);
-    return sync ? file_sync(folder, err) : SLEET_OK;
+    return file_sync_by(p->sync, folder, err);
 }

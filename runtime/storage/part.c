@@ -1,122 +1,167 @@
 #include "runtime/storage/part.h"
 
+#include "runtime/record.h"
 #include "runtime/storage/files.h"
+#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <sleet/codec.h>
-#include <sleet/thread.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <unistd.h>
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-enum { WRITE_BYTES = 128 << 10 };
-
-typedef struct synced_file {
-    int fd;
-    const char *name;
-    struct synced_file *next;
-} synced_file;
-
-struct part_writer {
-    part_entry entry;
-    synced_file own; /* and after it the operators' */
-    sleet_buffer pending;
-    XXH3_state_t *hash;
-    sleet_arena arena;
-
-    pthread_t thread;
-    bool syncing;
-    waker *waker;
-    atomic_bool synced; /* set last by the thread; the next two are then valid */
-    sleet_status sync_status;
-    sleet_error sync_error;
+enum {
+    HEADER_KIND,
+    HEADER_COMPONENT,
+    HEADER_FIRST_GROUP,
+    HEADER_END_GROUP,
+    HEADER_BODY_SIZE,
+    HEADER_BODY_CHECKSUM,
+    HEADER_CHECKSUM,
+    HEADER_SIZE
 };
+enum { HEADER_BYTES_MAX = 48 };
 
-sleet_status part_writer_new(const char *folder, const char *name, part_writer **out,
-                             sleet_error *err) {
-    part_writer *p = *out = calloc(1, sizeof *p);
-    if (!p) return SLEET_ERR_MEMORY;
-    snprintf(p->entry.name, sizeof p->entry.name, "%s", name);
-    p->own = (synced_file){-1, sleet_arena_printf(&p->arena, "%s/%s", folder, name), NULL};
-    p->hash = XXH3_createState();
-    if (!p->own.name || !p->hash) return SLEET_ERR_MEMORY;
-    XXH3_64bits_reset(p->hash);
-    p->own.fd = open(p->own.name, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
-    return p->own.fd >= 0 ? SLEET_OK : file_error(err, "write", p->own.name);
+/* It covers the header's place too, so a chunk that has moved does not pass. */
+static uint64_t header_checksum(const sleet_value *header, uint64_t offset) {
+    XXH64_canonical_t numbers[HEADER_CHECKSUM];
+    for (size_t i = 0; i < HEADER_CHECKSUM; i++)
+        XXH64_canonicalFromHash(&numbers[i], header[i].u64);
+    return XXH3_64bits_withSeed(numbers, sizeof numbers, offset);
 }
 
-static sleet_status write_pending(part_writer *p, sleet_error *err) {
-    const sleet_str bytes = {p->pending.data, p->pending.size};
-    if (!bytes.size) return SLEET_OK;
-    XXH3_64bits_update(p->hash, bytes.data, bytes.size);
-    p->entry.size += bytes.size;
-    p->pending.size = 0;
-    return file_write(p->own.fd, bytes, p->own.name, err);
+sleet_status chunk_encode(chunk_label label, sleet_str body, uint64_t offset, sleet_buffer *out,
+                          uint64_t *sum) {
+    sleet_value header[HEADER_SIZE] = {
+        [HEADER_KIND] = sleet_u64(label.kind),
+        [HEADER_COMPONENT] = sleet_u64(label.component),
+        [HEADER_FIRST_GROUP] = sleet_u64(label.first_group),
+        [HEADER_END_GROUP] = sleet_u64(label.end_group),
+        [HEADER_BODY_SIZE] = sleet_u64(body.size),
+        [HEADER_BODY_CHECKSUM] = sleet_u64(XXH3_64bits(body.data, body.size)),
+    };
+    header[HEADER_CHECKSUM] = sleet_u64(header_checksum(header, offset));
+    *sum += header[HEADER_CHECKSUM].u64;
+    SLEET_TRY(sleet_values_encode((sleet_values){header, HEADER_SIZE}, out));
+    return sleet_buffer_append(out, body.data, body.size);
 }
 
-sleet_status part_write(part_writer *p, uint8_t tag, sleet_values record, sleet_error *err) {
-    SLEET_TRY(sleet_buffer_append(&p->pending, &tag, sizeof tag));
-    SLEET_TRY(sleet_values_encode(record, &p->pending));
-    return p->pending.size >= WRITE_BYTES ? write_pending(p, err) : SLEET_OK;
+static const char *path_of(const char *folder, const part_entry *entry, char path[PATH_MAX]) {
+    snprintf(path, PATH_MAX, "%s/%s", folder, entry->name);
+    return path;
 }
 
-sleet_status part_add_file(part_writer *p, int fd, const char *name, sleet_error *err) {
-    synced_file *added = sleet_arena_alloc(&p->arena, 1, sizeof *added);
-    const char *kept_name = sleet_arena_text(&p->arena, name);
-    if (p->arena.exhausted) return SLEET_ERR_MEMORY;
-    *added = (synced_file){fcntl(fd, F_DUPFD_CLOEXEC, 0), kept_name, p->own.next};
-    if (added->fd < 0) return file_error(err, "sync", name);
-    p->own.next = added;
-    return SLEET_OK;
+static sleet_status damaged(const char *folder, const part_entry *entry, const char *what,
+                            sleet_error *err) {
+    return sleet_error_set(err, SLEET_ERR_STATE, "%s/%s is damaged: its %s does not match", folder,
+                           entry->name, what);
 }
 
-static void *sync_files(void *state) {
-    part_writer *p = state;
-    const synced_file *file = &p->own;
-    do {
-        if (fdatasync(file->fd) != 0)
-            p->sync_status = file_error(&p->sync_error, "sync", file->name);
-    } while (p->sync_status == SLEET_OK && (file = file->next));
-    waker_raise(p->waker, &p->synced);
-    return NULL;
+static sleet_status unreadable(const part_reader *r, sleet_error *err) {
+    char path[PATH_MAX];
+    file_error(err, "read", path_of(r->folder, r->entry, path));
+    return SLEET_ERR_STATE;
 }
 
-sleet_status part_finish(part_writer *p, waker *when_synced, part_entry *out, sleet_error *err) {
-    SLEET_TRY(write_pending(p, err));
-    if (when_synced && !p->syncing) {
-        p->waker = when_synced;
-        SLEET_TRY(sleet_thread_start(&p->thread, sync_files, p, err));
-        p->syncing = true;
+sleet_status part_reader_open(part_reader *r, const char *folder, const part_entry *entry,
+                              sleet_error *err) {
+    char path[PATH_MAX];
+    *r = (part_reader){.entry = entry, .folder = folder, .is_from_start = true};
+    r->fd = open(path_of(folder, entry, path), O_RDONLY | O_CLOEXEC);
+    return r->fd >= 0 ? SLEET_OK : unreadable(r, err);
+}
+
+void part_reader_close(part_reader *r) {
+    if (r->fd >= 0) close(r->fd);
+}
+
+void part_reader_seek(part_reader *r, uint64_t offset) {
+    r->offset = offset;
+    r->sum = 0;
+    r->is_from_start = offset == 0;
+}
+
+static sleet_status read_at(const part_reader *r, uint64_t offset, char *out, size_t size,
+                            sleet_error *err) {
+    for (size_t done = 0; done < size;) {
+        const ssize_t got = pread(r->fd, out + done, size - done, (off_t)(offset + done));
+        if (got == 0) return damaged(r->folder, r->entry, "size", err);
+        if (got < 0 && errno != EINTR) return unreadable(r, err);
+        if (got > 0) done += (size_t)got;
     }
-    if (p->syncing && !atomic_load(&p->synced)) return SLEET_AGAIN;
-    if (p->sync_status != SLEET_OK)
-        return sleet_error_set(err, p->sync_status, "%s", p->sync_error.message);
-    *out = p->entry;
-    out->checksum = XXH3_64bits_digest(p->hash);
     return SLEET_OK;
 }
 
-void part_writer_free(part_writer *p) {
-    if (!p) return;
-    if (p->syncing) pthread_join(p->thread, NULL);
-    for (const synced_file *file = &p->own; file; file = file->next)
-        if (file->fd >= 0) close(file->fd);
-    XXH3_freeState(p->hash);
-    sleet_buffer_release(&p->pending);
-    sleet_arena_release(&p->arena);
-    free(p);
+static bool is_sound(const sleet_value *header, uint64_t offset) {
+    return header[HEADER_CHECKSUM].u64 == header_checksum(header, offset) &&
+           header[HEADER_KIND].u64 <= CHUNK_KEYS &&
+           header[HEADER_FIRST_GROUP].u64 < header[HEADER_END_GROUP].u64 &&
+           header[HEADER_END_GROUP].u64 <= SLEET_KEY_GROUPS;
+}
+
+sleet_status part_reader_next(part_reader *r, part_chunk *out, sleet_error *err) {
+    const uint64_t left = r->entry->size - r->offset;
+    if (!left && (!r->is_from_start || r->sum == r->entry->checksum)) return SLEET_END;
+
+    char room[HEADER_BYTES_MAX];
+    sleet_str bytes = {room, left < sizeof room ? (size_t)left : sizeof room};
+    SLEET_TRY(read_at(r, r->offset, room, bytes.size, err));
+    sleet_value header[HEADER_SIZE];
+    if (record_read(&bytes, "uuuuuuu", header) != SLEET_OK || !is_sound(header, r->offset))
+        return damaged(r->folder, r->entry, "checksum", err);
+    *out = (part_chunk){
+        .label = {(chunk_kind)header[HEADER_KIND].u64, header[HEADER_COMPONENT].u64,
+                  (uint32_t)header[HEADER_FIRST_GROUP].u64, (uint32_t)header[HEADER_END_GROUP].u64},
+        .offset = r->offset + (uint64_t)(bytes.data - room),
+        .size = header[HEADER_BODY_SIZE].u64,
+        .checksum = header[HEADER_BODY_CHECKSUM].u64,
+    };
+    if (out->size > r->entry->size - out->offset) return damaged(r->folder, r->entry, "size", err);
+    r->offset = out->offset + out->size;
+    r->sum += header[HEADER_CHECKSUM].u64;
+    return SLEET_OK;
+}
+
+sleet_status part_reader_load(const part_reader *r, const part_chunk *c, sleet_buffer *body,
+                              sleet_error *err) {
+    body->size = 0;
+    if (c->size > PTRDIFF_MAX || sleet_buffer_reserve(body, (size_t)c->size) != SLEET_OK)
+        return sleet_error_set(err, SLEET_ERR_MEMORY, "out of memory");
+    body->size = (size_t)c->size;
+    SLEET_TRY(read_at(r, c->offset, body->data, body->size, err));
+    if (XXH3_64bits(body->data, body->size) == c->checksum) return SLEET_OK;
+    return damaged(r->folder, r->entry, "checksum", err);
 }
 
 sleet_status part_map(const char *folder, const part_entry *entry, sleet_str *out,
                       sleet_error *err) {
     char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s/%s", folder, entry->name);
-    if (file_map(path, out, err) != SLEET_OK) return SLEET_ERR_STATE;
+    if (file_map(path_of(folder, entry, path), out, err) != SLEET_OK) return SLEET_ERR_STATE;
     const bool whole = out->size == entry->size;
     if (whole && XXH3_64bits(out->data, out->size) == entry->checksum) return SLEET_OK;
     file_unmap(*out);
-    return sleet_error_set(err, SLEET_ERR_STATE, "%s is damaged: its %s does not match", path,
-                           whole ? "checksum" : "size");
+    return damaged(folder, entry, whole ? "checksum" : "size", err);
+}
+
+static sleet_status check_chunks(const char *folder, const part_entry *entry, sleet_error *err) {
+    part_reader r;
+    sleet_buffer body = {0};
+    sleet_status status = part_reader_open(&r, folder, entry, err);
+    for (part_chunk c = {0};
+         status == SLEET_OK && (status = part_reader_next(&r, &c, err)) == SLEET_OK;)
+        status = part_reader_load(&r, &c, &body, err);
+    sleet_buffer_release(&body);
+    part_reader_close(&r);
+    return status == SLEET_END ? SLEET_OK : status;
+}
+
+sleet_status parts_check(const char *folder, const manifest *m, sleet_error *err) {
+    for (const part_entry *entry = m->parts; entry < m->parts + m->part_count; entry++) {
+        sleet_str bytes = {0};
+        SLEET_TRY(m->format == 1 ? part_map(folder, entry, &bytes, err)
+                                 : check_chunks(folder, entry, err));
+        file_unmap(bytes);
+    }
+    return SLEET_OK;
 }

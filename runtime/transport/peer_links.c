@@ -12,7 +12,7 @@ enum { BEATEN_WORKERS_MAX = 16 };
 static const char *const body_shapes[FRAME_KIND_COUNT] = {
     [FRAME_HEARTBEAT] = "",  [FRAME_BATCH] = "uuuiibbbb", [FRAME_SIGNAL] = "uui",
     [FRAME_CREDIT] = "uu",   [FRAME_ACKS] = "b",          [FRAME_PROGRESS] = "ui",
-    [FRAME_HELLO] = "us",    [FRAME_SAVED] = "suu",       [FRAME_ENDED] = "",
+    [FRAME_HELLO] = "us",    [FRAME_SAVED] = "tb",        [FRAME_ENDED] = "",
     [FRAME_CLOSED] = "b",    [FRAME_FAILED] = "us",       [FRAME_INTERRUPT] = "",
     [FRAME_START] = "b",     [FRAME_CHECKPOINT] = "ut",   [FRAME_COMMIT] = "u",
     [FRAME_DRAIN] = "",      [FRAME_CLOSE] = "",          [FRAME_EXIT] = "",

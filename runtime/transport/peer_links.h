@@ -19,7 +19,7 @@ typedef enum frame_kind {
 
     /* From a worker to the coordinator. */
     FRAME_HELLO,     /* [fingerprint, endpoint] */
-    FRAME_SAVED,     /* [file, size, checksum] of its part of the checkpoint, now on disk */
+    FRAME_SAVED,     /* [whether it wrote anything, its parts] of the checkpoint, now on disk */
     FRAME_ENDED,     /* [] all its tasks have had the end of all their inputs */
     FRAME_CLOSED,    /* [account] */
     FRAME_FAILED,    /* [status, message] */
@@ -37,7 +37,7 @@ typedef enum frame_kind {
     FRAME_KIND_COUNT,
 } frame_kind;
 
-enum { WIRE_VERSION = 2, FRAME_VALUES_MAX = 12 };
+enum { WIRE_VERSION = 3, FRAME_VALUES_MAX = 12 };
 #define FRAME_EMPTY ((sleet_values){NULL, 0})
 
 typedef struct frame {

@@ -67,8 +67,9 @@ static sleet_status take_from_coordinator(worker *w, const frame *f, sleet_error
     switch (f->kind) {
     case FRAME_START: return take_start(w, f, err);
     case FRAME_CHECKPOINT:
-        if (w->part || w->plan->mode != SLEET_CHECKPOINTED) return peer_links_refuse(f, err);
-        return snapshot_begin(w, f->body[0].u64, f->body[1].u64, err);
+        if (w->saver.is_under_way || w->plan->mode != SLEET_CHECKPOINTED)
+            return peer_links_refuse(f, err);
+        return snapshot_begin(w, f->body[0].u64, f->body[1].u64);
     case FRAME_COMMIT: w->committed = f->body[0].u64; break;
     case FRAME_DRAIN: w->draining = true; break;
     case FRAME_CLOSE: w->phase = WORKER_CLOSING; break;

@@ -3,48 +3,12 @@
  * cleared, since the time index may still point to them. */
 #include "runtime/worker/keyed.h"
 
-#include "runtime/worker/timers.h"
-#include "runtime/worker/worker.h"
+#include "runtime/worker/keyed_layout.h"
 #include <stdlib.h>
 
 enum { CACHE_LINE = 64, PREFETCH_BYTES_MAX = 3 * CACHE_LINE, CHUNK_BYTES = 64 << 10 };
 enum { KEY_OVERHEAD = 48 };       /* in the key table and in the arrays by id */
 enum { STALE_TIMERS_MIN = 4096 }; /* fewer are not worth compacting */
-enum { EXPIRY_TIMER = SLEET_WALL_TIMER + 1, TIMER_COUNT };
-
-typedef struct key_record {
-    union {
-        key_entry *key;
-        struct key_record *next_free;
-    };
-    sleet_time first_timer; /* the busiest, so it lies next to the block */
-    _Alignas(max_align_t) char block[];
-} key_record;
-
-struct sleet_keyed {
-    sleet_keyed_config config;
-    task *task;
-    key_table *keys;
-    sleet_key_columns *columns;  /* of the key, by input */
-    sleet_key_columns in_front;  /* of a key that is written: 0, 1 and so on */
-    sleet_key_columns partition; /* within the key */
-    bool lacks_partition;        /* a key then does not tell its group */
-    sleet_value *room;           /* for one key */
-
-    key_record **records; /* by id */
-    bool *changed;        /* by id */
-    size_t id_capacity, count, bytes;
-    bool any_changed;
-    sleet_time watermark_max; /* for the batch that is being processed */
-
-    size_t record_size, prefetched_bytes, watermarks_offset, seen_offset;
-    key_record *free_records;
-    timers timers[TIMER_COUNT]; /* one that keys do not have is all zeros */
-};
-
-static key_record *record_of(const void *block) {
-    return (key_record *)((const char *)block - offsetof(key_record, block));
-}
 
 static sleet_time *time_at(key_record *record, size_t offset) {
     return (sleet_time *)((char *)record + offset);
@@ -142,6 +106,7 @@ sleet_status sleet_keyed_open(sleet_context *ctx, const sleet_keyed_config *conf
 
 void keyed_free(sleet_keyed *keyed) {
     if (!keyed) return;
+    stored_keys_release(&keyed->stored);
     size_t cursor = 0;
     for (void *block; (block = sleet_keyed_next(keyed, &cursor));) sleet_keyed_remove(keyed, block);
     for (size_t timer = 0; timer < TIMER_COUNT; timer++) timers_release(&keyed->timers[timer]);
@@ -161,6 +126,7 @@ static sleet_status cover_all_ids(sleet_keyed *keyed) {
     if (!changed) return SLEET_ERR_MEMORY;
     keyed->changed = changed;
     memset(records + old, 0, (capacity - old) * sizeof *records);
+    memset(changed + old, 0, (capacity - old) * sizeof *changed);
     keyed->id_capacity = capacity;
     return SLEET_OK;
 }
@@ -209,10 +175,13 @@ __attribute__((noinline)) static key_record *add_record(sleet_keyed *keyed, slee
 void sleet_keyed_remove(sleet_keyed *keyed, void *block) {
     key_record *record = record_of(block);
     if (keyed->config.release) keyed->config.release(&keyed->task->context, block);
+    if (keyed->stored.count && stored_keys_remove(keyed, record) != SLEET_OK)
+        keyed->task->out.mistake = SLEET_ERR_MEMORY;
     keyed->count--;
     keyed->bytes -= key_bytes(keyed, record);
     keyed->any_changed = true;
     keyed->records[record->key->id] = NULL;
+    keyed->changed[record->key->id] = false;
     key_table_drop_user(keyed->keys, record->key);
     clear_times(keyed, record);
     record->next_free = keyed->free_records;
@@ -350,14 +319,6 @@ bool sleet_keyed_changed(const sleet_keyed *keyed) {
 
 void sleet_keyed_mark_changed(sleet_keyed *keyed, const void *block) {
     keyed->changed[record_of(block)->key->id] = keyed->any_changed = true;
-}
-
-sleet_status keyed_save(sleet_keyed *keyed) {
-    if (!keyed || !keyed->config.save) return SLEET_OK;
-    size_t cursor = 0;
-    for (void *block; (block = sleet_keyed_next(keyed, &cursor));)
-        SLEET_TRY(keyed->config.save(&keyed->task->context, block));
-    return SLEET_OK;
 }
 
 void keyed_mark_saved(sleet_keyed *keyed) {

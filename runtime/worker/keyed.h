@@ -12,8 +12,14 @@ sleet_duration keyed_deadline(sleet_keyed *keyed);
 /* Removes the keys that have been silent for too long. */
 sleet_status keyed_expire(sleet_keyed *keyed);
 
-/* Has the operator write its blocks. */
+/* Adds to the checkpoint the keys that have changed or gone since the last one. */
 sleet_status keyed_save(sleet_keyed *keyed);
+
+/* The worker has begun a new part, so every stored key is in the earlier one. keyed_copy then adds
+ * such keys to a checkpoint, until that has `size_max` bytes. */
+void keyed_begin_part(sleet_keyed *keyed);
+sleet_status keyed_copy(sleet_keyed *keyed, uint64_t size_max);
+bool keyed_needs_earlier_part(const sleet_keyed *keyed);
 
 /* The state has been saved, so nothing in it counts as changed. */
 void keyed_mark_saved(sleet_keyed *keyed);

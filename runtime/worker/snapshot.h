@@ -1,5 +1,5 @@
-/* A worker's side of checkpoints: saving its tasks into a part, and restoring them from all parts.
- */
+/* A worker's side of checkpoints: saving its tasks into its parts, and restoring them from the
+ * parts that have their key groups. */
 #ifndef RUNTIME_SNAPSHOT_H
 #define RUNTIME_SNAPSHOT_H
 
@@ -7,7 +7,7 @@
 
 enum { TASK_COMPONENT, TASK_FIRST_GROUP, TASK_END_GROUP, TASK_ENDED, TASK_WATERMARK, TASK_SIZE };
 
-sleet_status snapshot_begin(worker *w, uint64_t number, bool is_last, sleet_error *err);
+sleet_status snapshot_begin(worker *w, uint64_t number, bool is_last);
 
 /* Saves one task, as its barrier passes. */
 sleet_status snapshot_save(task *t);
@@ -22,7 +22,8 @@ sleet_status snapshot_adopt(worker *w, manifest *out, sleet_error *err);
  */
 sleet_status snapshot_restore(worker *w, const manifest *m, sleet_error *err);
 
-/* The same for the bytes of one part. It sets `err` only for an operator's own error. */
+/* The same for a run of tasks' tagged records, such as a whole part in format 1. It sets `err` only
+ * for an operator's own error. */
 sleet_status snapshot_restore_part(worker *w, sleet_str bytes, sleet_error *err);
 
 #endif

@@ -42,6 +42,16 @@ sleet_status worker_new(const plan *p, peer_links *peers, worker **out, sleet_er
     return status;
 }
 
+static sleet_status beat_if_due(worker *w, sleet_time now, sleet_error *err) {
+    if (now < w->beat_at) return SLEET_OK;
+    w->beat_at = now + heartbeat_period(w->plan);
+    return peer_links_beat(w->peers, err);
+}
+
+sleet_status worker_keep_alive(worker *w, sleet_error *err) {
+    return beat_if_due(w, clock_monotonic(&w->plan->options), err);
+}
+
 void worker_enter(task *t) {
     *t->worker->site = (uint32_t)(t->node - t->worker->plan->nodes) + 1;
 }
@@ -70,7 +80,7 @@ void worker_free(worker *w) {
     for_each_task(w, close_task, NULL);
     for (size_t i = 0; i < w->task_count; i++) task_release(&w->tasks[i]);
     for (size_t i = 0; w->acks && i < w->plan->worker_count; i++) sleet_buffer_release(&w->acks[i]);
-    part_writer_free(w->part);
+    part_writer_free(w->saver.parts);
     message_pool_release(&w->pool);
     sleet_buffer_release(&w->scratch);
     sleet_buffer_release(&w->parents);
@@ -84,6 +94,16 @@ void worker_free(worker *w) {
     free(w);
 }
 
+/* Opening or starting may read files, and take longer than hang_timeout for all tasks together. */
+static sleet_status for_each_slowly(worker *w, sleet_status (*action)(task *), sleet_error *err) {
+    for (task *t = w->tasks; t < w->tasks + w->task_count; t++) {
+        SLEET_TRY(worker_keep_alive(w, err));
+        worker_enter(t);
+        SLEET_TRY(worker_leave(t, action(t), err));
+    }
+    return SLEET_OK;
+}
+
 sleet_status worker_start(worker *w, sleet_error *err) {
     w->phase = WORKER_RUNNING;
     w->now = clock_monotonic(&w->plan->options);
@@ -93,10 +113,10 @@ sleet_status worker_start(worker *w, sleet_error *err) {
     }
     manifest current;
     sleet_status status = snapshot_adopt(w, &current, err);
-    if (status == SLEET_OK) status = for_each_task(w, task_open, err);
+    if (status == SLEET_OK) status = for_each_slowly(w, task_open, err);
     if (status == SLEET_OK) status = snapshot_restore(w, &current, err);
     manifest_release(&current);
-    return status == SLEET_OK ? for_each_task(w, task_start, err) : status;
+    return status == SLEET_OK ? for_each_slowly(w, task_start, err) : status;
 }
 
 sleet_status worker_account(const worker *w, account *into) {
@@ -162,7 +182,7 @@ static sleet_status run_tasks(worker *w, sleet_error *err) {
         SLEET_TRY(for_each_task(w, flush_task, err));
         SLEET_TRY(tree_flush_acks(w, err));
     }
-    if (w->part) SLEET_TRY(snapshot_advance(w, err));
+    if (w->saver.is_under_way) SLEET_TRY(snapshot_advance(w, err));
     if (w->phase == WORKER_CLOSING) return close_when_settled(w, err);
     return announce_end(w, err);
 }
@@ -172,10 +192,7 @@ static sleet_status step(worker *w, sleet_error *err) {
     SLEET_TRY(worker_receive(w, err));
     if (w->phase == WORKER_DISMISSED) return SLEET_END;
     if (w->phase == WORKER_RUNNING || w->phase == WORKER_CLOSING) SLEET_TRY(run_tasks(w, err));
-    if (w->now >= w->beat_at) {
-        w->beat_at = w->now + heartbeat_period(w->plan);
-        SLEET_TRY(peer_links_beat(w->peers, err));
-    }
+    SLEET_TRY(beat_if_due(w, w->now, err));
     return w->busy ? SLEET_OK : SLEET_AGAIN;
 }
 

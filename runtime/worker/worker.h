@@ -4,7 +4,7 @@
 #ifndef RUNTIME_WORKER_H
 #define RUNTIME_WORKER_H
 
-#include "runtime/storage/part.h"
+#include "runtime/storage/part_writer.h"
 #include "runtime/transport/peer_links.h"
 #include "runtime/waker.h"
 #include "runtime/worker/key_table.h"
@@ -17,6 +17,24 @@ typedef enum worker_phase {
     WORKER_CLOSED,
     WORKER_DISMISSED,
 } worker_phase;
+
+/* What a task saved at the last checkpoint. */
+typedef struct saved_task {
+    uint64_t digest, tuples;
+} saved_task;
+
+/* How the worker's checkpoints are getting on; save.c explains. */
+typedef struct saver {
+    part_writer *parts;
+    saved_task *last; /* by the task's place in the worker */
+    int64_t credit;   /* the bytes that may be spent on writing unchanged keys again */
+
+    /* Of the checkpoint under way. */
+    bool is_under_way, has_changes, needs_earlier_part;
+    size_t unsaved_tasks;
+    uint64_t copied_bytes;
+    uint32_t key_group; /* of the key whose records are being written; else SLEET_KEY_GROUPS */
+} saver;
 
 struct worker {
     const plan *plan;
@@ -41,8 +59,7 @@ struct worker {
     uint64_t checkpoint, committed; /* the last that began, and the last that is complete */
     sleet_time checkpoint_time;     /* the latest that the wall clock has shown at one */
     bool checkpoint_is_last;
-    part_writer *part; /* of the checkpoint under way */
-    size_t unsaved_tasks;
+    saver saver;
     const char *state_id, *fence_folder;
 
     key_table keys;
@@ -92,6 +109,10 @@ sleet_status worker_take_frame(worker *w, const frame *f, sleet_error *err);
 
 /* Opens, restores and starts the tasks. */
 sleet_status worker_start(worker *w, sleet_error *err);
+
+/* Sends heartbeats if they are due. A long save or restore calls this between callbacks, and so is
+ * not taken for a hang. */
+sleet_status worker_keep_alive(worker *w, sleet_error *err);
 
 /* Between these two a crash is put down to the task, and so is an error that `status` reports. */
 void worker_enter(task *t);

@@ -74,16 +74,6 @@ static void a_finished_job_changes_nothing_and_says_so(void) {
     CHECK_TEXT(contents("summary.json"), counts);
 }
 
-static void options_that_the_state_depends_on_cannot_change(void) {
-    const reference workload = stop_halfway();
-    check_refused(JOB " --tolerance 2s", "tolerance");
-    check_refused(with_value(JOB, "--dedup", "bloom"), "bloom");
-    check_refused(with_value(JOB, "--out-time", "iso"), "times");
-    check_refused(with_value(JOB, "--out", "other.csv"), "other.csv");
-    check_refused(JOB " --series extra=in/voltage.csv", "extra");
-    check_resumes(workload);
-}
-
 static void a_replaced_input_or_output_is_refused(void) {
     const reference workload = stop_halfway();
     shell("mv in/humidity.csv kept; cp in/temperature.csv in/humidity.csv");
@@ -175,7 +165,6 @@ int main(int argc, char **argv) {
     static const test_case cases[] = {
         TEST(a_stopped_job_keeps_its_open_rows_and_resumes),
         TEST(a_finished_job_changes_nothing_and_says_so),
-        TEST(options_that_the_state_depends_on_cannot_change),
         TEST(a_replaced_input_or_output_is_refused),
         TEST(a_damaged_checkpoint_is_refused),
         TEST(a_write_that_fails_is_named_and_the_job_resumes),

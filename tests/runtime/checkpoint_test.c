@@ -1,4 +1,5 @@
 /* The state folder: resuming, rescaling, and refusing what does not fit without harming it. */
+#include "runtime/storage/manifest.h"
 #include "support/files.h"
 #include "support/process.h"
 #include "tests/runtime/probe.h"
@@ -158,12 +159,16 @@ static void a_job_that_no_longer_fits_is_refused(void) {
     CHECK_CONTAINS(
         refusal(TOPOLOGY({INLET("in")},
                          {.name = "sum", .type = &probe, .inputs = SLEET_INPUTS({.from = "in"})})),
-        "\"sum\" had inputs");
+        "\"sum\" no longer saves state");
     check_that_it_resumes(1);
 }
 
 static void components_are_matched_by_name(void) {
     leave_a_checkpoint();
+    sleet_options draining = with_state();
+    draining.drain = true;
+    CHECK_OK(sleet_job_finish(start_job(SUMS("sum", "litres", 1), &draining), &test_error));
+    CHECK_TEXT(notes(), "0=10 1=11 2=12 3=13");
     const sleet_options options = with_state();
     sleet_job *job = start_job(SUMS("total", "litres", 1), &options);
     CHECK_INT(sleet_inlet_position(inlet_named("in")), KEYS);
@@ -222,8 +227,9 @@ static void a_missing_file_is_noticed(void) {
 
 static void a_newer_format_is_refused(void) {
     leave_a_checkpoint();
-    flip_bits(scratch_path("a/state/checkpoint"), strlen("..sleet-checkpoint"), 1 ^ 9);
-    CHECK_CONTAINS(refusal(SUMS("sum", "litres", 1)), "has format 9, and this Sleet reads up to 1");
+    const plan later = {.options = with_state()};
+    CHECK_OK(manifest_write(&(manifest){.format = 9}, later.options.state, &later, &test_error));
+    CHECK_CONTAINS(refusal(SUMS("sum", "litres", 1)), "has format 9, and this Sleet reads up to 2");
 }
 
 static void a_full_disk_leaves_the_last_checkpoint(void) {

@@ -76,11 +76,13 @@ static void a_replaced_coordinator_neither_publishes_nor_sweeps(void) {
     CHECK_OK(state_folder_open(&successor, p, &test_error));
     scratch_file("state/part-1-0-2", "stale");
     scratch_file("state/part-1-0-3", "fresh");
-    CHECK_OK(state_folder_advance(&successor, &(part_entry){.name = "part-1-0-3"}, &test_error));
+    CHECK_OK(state_folder_advance(&successor, 1, &(worker_parts){{{.name = "part-1-0-3"}}, 1},
+                                  &test_error));
     CHECK(!file_size("state/part-1-0-2"));
 
-    CHECK_STATUS(state_folder_advance(&busy, &(part_entry){.name = "part-1-0-2"}, &test_error),
-                 SLEET_ERR_STATE);
+    CHECK_STATUS(
+        state_folder_advance(&busy, 1, &(worker_parts){{{.name = "part-1-0-2"}}, 1}, &test_error),
+        SLEET_ERR_STATE);
     state_folder_close(&idle);
     state_folder_close(&busy);
     manifest current;
