@@ -4,8 +4,6 @@
 
 enum { HOLDS_MAX = 24, WINDOW = 10 };
 
-static const sleet_time after_all = SLEET_SECONDS(1); /* the time of a sum */
-
 static sleet_status map_process(sleet_context *ctx, const sleet_tuple *in) {
     const uint64_t bits = scramble(config_of(ctx)->seed, in->values[VALUE].u64);
     const bool replays = sleet_job_mode(ctx) == SLEET_ACKED;
@@ -170,7 +168,7 @@ static sleet_status totals_restore(sleet_context *ctx, uint32_t key_group, sleet
 
 static sleet_status sum_process(sleet_context *ctx, const sleet_tuple *in, size_t count) {
     for (size_t i = 0; i < count; i++)
-        SLEET_TRY(add(ctx, in[i].values[KEY], after_all, in[i].values[VALUE].u64));
+        SLEET_TRY(add(ctx, in[i].values[KEY], AFTER_ALL, in[i].values[VALUE].u64));
     return SLEET_OK;
 }
 
@@ -209,81 +207,4 @@ const sleet_operator window_operator = {
     .end = emit_all,
     .save = totals_save,
     .restore = totals_restore,
-};
-
-/* The sum on keyed state, where a key's block is its total. */
-typedef struct keyed_sum {
-    sleet_keyed *keyed;
-    sleet_batch rows;
-} keyed_sum;
-
-static sleet_status keyed_sum_open(sleet_context *ctx) {
-    keyed_sum *sum = sleet_state(ctx);
-    return sleet_keyed_open(
-        ctx, &(sleet_keyed_config){SLEET_FIELDS("key"), .block_size = sizeof(uint64_t)},
-        &sum->keyed);
-}
-
-static void keyed_sum_close(sleet_context *ctx) {
-    sleet_batch_release(&((keyed_sum *)sleet_state(ctx))->rows);
-}
-
-static sleet_status keyed_sum_process(sleet_context *ctx, sleet_batch *in) {
-    const keyed_sum *sum = sleet_state(ctx);
-    void *blocks[SLEET_BATCH_ROWS_MAX];
-    SLEET_TRY(sleet_keyed_blocks(sum->keyed, in, blocks));
-    for (size_t row = 0; row < in->count; row++)
-        *(uint64_t *)blocks[row] += sleet_batch_column(in, VALUE).words[row];
-    return SLEET_OK;
-}
-
-static sleet_status keyed_sum_end(sleet_context *ctx) {
-    keyed_sum *sum = sleet_state(ctx);
-    sleet_batch *rows = &sum->rows;
-    SLEET_TRY(sleet_batch_start(rows, WIDTH, 8));
-    size_t cursor = 0;
-    for (uint64_t *total;
-         !sleet_batch_is_full(rows) && (total = sleet_keyed_next(sum->keyed, &cursor));
-         rows->count++) {
-        const sleet_value row[WIDTH] = {
-            [TS] = sleet_timestamp(after_all), [VALUE] = sleet_u64(*total)};
-        SLEET_TRY(sleet_keyed_write_key(sum->keyed, total, rows));
-        for (size_t i = TS; i < WIDTH; i++)
-            SLEET_TRY(sleet_batch_set(rows, sleet_batch_column(rows, i), rows->count, row[i]));
-        sleet_keyed_remove(sum->keyed, total);
-    }
-    SLEET_TRY(sleet_emit_columns(ctx, rows));
-    return sleet_keyed_count(sum->keyed) ? SLEET_AGAIN : SLEET_OK;
-}
-
-static sleet_status keyed_sum_save(sleet_context *ctx) {
-    const sleet_keyed *keyed = ((keyed_sum *)sleet_state(ctx))->keyed;
-    size_t cursor = 0;
-    for (const uint64_t *total; (total = sleet_keyed_next(keyed, &cursor));)
-        SLEET_TRY(
-            sleet_save(ctx, sleet_keyed_group(keyed, total),
-                       SLEET_VALUES(*sleet_keyed_key(keyed, total).items, sleet_u64(*total))));
-    return SLEET_OK;
-}
-
-static sleet_status keyed_sum_restore(sleet_context *ctx, uint32_t key_group, sleet_values record) {
-    (void)key_group;
-    const keyed_sum *sum = sleet_state(ctx);
-    uint64_t *total = sleet_keyed_block(sum->keyed, (sleet_values){record.items, 1});
-    if (!total) return SLEET_ERR_MEMORY;
-    *total = record.items[1].u64;
-    return SLEET_OK;
-}
-
-const sleet_operator sum_columns_operator = {
-    .name = "sum",
-    .config_size = sizeof(model_config),
-    .declare = totals_declare,
-    .state_size = sizeof(keyed_sum),
-    .open = keyed_sum_open,
-    .close = keyed_sum_close,
-    .process_columns = keyed_sum_process,
-    .end = keyed_sum_end,
-    .save = keyed_sum_save,
-    .restore = keyed_sum_restore,
 };

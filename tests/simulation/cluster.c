@@ -1,6 +1,7 @@
 #include "simulation/cluster.h"
 
 #include "runtime/coordinator/coordinator.h"
+#include "runtime/storage/change.h"
 #include "runtime/worker/worker.h"
 #include "simulation/network.h"
 #include "support/check.h"
@@ -23,6 +24,8 @@ typedef struct cluster {
     sleet_time coordinator_due;
     host hosts[WORKERS_MAX];
 
+    bool is_refused; /* the checkpoint is unusable */
+
     tally *tally;
     uint64_t faults_left, fault_odds, steps;
 } cluster;
@@ -41,8 +44,9 @@ static void start_workers(cluster *c) {
     stop_workers(c);
     CHECK_OK(coordinator_begin(c->coordinator, &c->network.ports[count].base, &test_error));
     c->coordinator_due = c->clock;
-    c->tally->resumes +=
-        c->plan->mode == SLEET_CHECKPOINTED && c->coordinator->folder.current.number;
+    const manifest *m = &c->coordinator->folder.current;
+    c->tally->resumes += m->number > 0;
+    c->tally->two_part_restores += m->part_count && m->parts[0].tasks_at == m->parts[0].size;
     for (uint32_t i = 0; i < count; i++) {
         host *h = &c->hosts[i];
         CHECK_OK(peer_links_init(&h->peers, &c->network.ports[i].base, i, count,
@@ -90,7 +94,12 @@ static sleet_status step(cluster *c) {
         fail_test(__FILE__, __LINE__, "the job does not end");
     const uint32_t node = choose_node(c);
     if (node < c->plan->worker_count) return step_worker(c, &c->hosts[node]);
+    const coordinator *co = c->coordinator;
+    const sleet_time checkpointed_at = co->checkpointed_at;
+    const uint64_t number = co->folder.current.number;
     const sleet_status status = coordinator_step(c->coordinator, &test_error);
+    c->tally->dropped_checkpoints +=
+        co->checkpointed_at != checkpointed_at && co->folder.current.number == number;
     c->coordinator_due = coordinator_deadline(c->coordinator);
     return status == SLEET_AGAIN ? SLEET_OK : status;
 }
@@ -101,7 +110,7 @@ static bool inject_fault(cluster *c) {
     const bool has_state = c->plan->mode == SLEET_CHECKPOINTED;
     c->faults_left--;
     c->tally->mid_checkpoint += c->coordinator->attempt.checkpointing;
-    switch (random_below(has_state ? 5 : 4)) {
+    switch (random_below(has_state ? 7 : 4)) {
     case 0:
         c->tally->crashes++;
         sleet_error_set(&test_error, SLEET_ERR_WORKER, "a worker crashed");
@@ -113,14 +122,24 @@ static bool inject_fault(cluster *c) {
         return true;
     case 2: c->network.loss_odds = 4; return true;
     case 3: c->tally->job_kills++; return false;
-    default:
+    case 4:
         c->tally->stops++;
         c->coordinator->stop_requested = true;
         return true;
+    default: disk_die_after(random_below(8)); return true;
     }
 }
 
-/* Returns false if the job was killed. */
+/* Whether the job is down, for a reason that a test must then judge. */
+static bool goes_down(cluster *c, sleet_status status) {
+    const bool has_died = c->plan->options.state && disk_take_death();
+    c->tally->deaths_in_sync += has_died;
+    c->is_refused = !has_died && status == SLEET_ERR_STATE;
+    if (!has_died && !c->is_refused) CHECK_OK(status);
+    return has_died || c->is_refused;
+}
+
+/* Returns false if the job was killed, or refused its checkpoint. */
 static bool run_until_done(cluster *c) {
     start_workers(c);
     for (;;) {
@@ -129,22 +148,29 @@ static bool run_until_done(cluster *c) {
         if (status == SLEET_END) return true;
         if (status == SLEET_ERR_WORKER)
             recover(c);
-        else
-            CHECK_OK(status);
+        else if (goes_down(c, status))
+            return false;
         if (c->network.lost) c->network.loss_odds = 0;
         c->tally->lost_frames += c->network.lost;
         c->network.lost = 0;
     }
 }
 
-/* One run of the program. NULL unless the job finished. */
-static sleet_report *run_once(cluster *c, const sleet_topology *topology, sleet_options options) {
+static void make_plan(cluster *c, scenario *s, sleet_options options) {
     options.clock = &c->clock;
     options.log_level = SLEET_LOG_ERROR;
-    CHECK_OK(plan_new(topology, &options, &c->plan, &test_error));
-    CHECK_OK(coordinator_new(c->plan, &c->coordinator, &test_error));
+    CHECK_OK(plan_new(scenario_topology(s), &options, &c->plan, &test_error));
+    c->plan->sync = disk_sync;
+}
+
+/* One run of the program. NULL unless the job finished. */
+static sleet_report *run_once(cluster *c, scenario *s, sleet_options options) {
+    make_plan(c, s, options);
+    c->coordinator = NULL;
     sleet_report *report = NULL;
-    if (run_until_done(c) && c->coordinator->attempt.outcome == SLEET_FINISHED)
+    if (!goes_down(c, coordinator_new(c->plan, &c->coordinator, &test_error)) &&
+        (coordinator_is_done(c->coordinator) || run_until_done(c)) &&
+        c->coordinator->attempt.outcome != SLEET_STOPPED)
         CHECK_OK(coordinator_report(c->coordinator, &c->coordinator->attempt.account, &report));
     stop_workers(c);
     coordinator_free(c->coordinator);
@@ -153,14 +179,52 @@ static sleet_report *run_once(cluster *c, const sleet_topology *topology, sleet_
     return report;
 }
 
-sleet_report *simulate_calm(const sleet_topology *topology) {
+sleet_report *simulate_calm(scenario *s) {
     cluster c = {.tally = &(tally){0}};
     network_init(&c.network, &c.clock);
-    return run_once(&c, topology, (sleet_options){.workers = 1});
+    return run_once(&c, s, (sleet_options){.workers = 1});
 }
 
-sleet_report *simulate_storm(const sleet_topology *topology, const char *state, tally *t) {
+/* Notes in the checkpoint that the visitor may be dropped. Nobody reads its output, so it needs no
+ * run to drain it. False if that did not come about. */
+static bool mark_visitor_drained(cluster *c, scenario *s, sleet_options options) {
+    make_plan(c, s, options);
+    state_folder folder;
+    sleet_status status = state_folder_open(&folder, c->plan, &test_error);
+    if (status == SLEET_OK)
+        status = change_mark_drained(&folder, SLEET_FIELDS(scenario_find(s, ROLE_VISITOR)->name),
+                                     &test_error);
+    const bool is_marked = !goes_down(c, status);
+    state_folder_close(&folder);
+    plan_free(c->plan);
+    return is_marked;
+}
+
+/* Each time that the visitor comes or is reset it has a new seed, and fails on older records. */
+static void change_topology(cluster *c, scenario *s, sleet_options options) {
+    const role changed = (role)(ROLE_LATECOMER + random_below(ROLE_COUNT - ROLE_LATECOMER));
+    if (changed == ROLE_LATECOMER && s->has[changed]) return;
+    bool is_reset = false;
+    if (changed == ROLE_VISITOR) {
+        if (s->has[changed] && !mark_visitor_drained(c, s, options)) return;
+        scenario_find(s, changed)->config.seed = random_next();
+        is_reset = s->has[changed] && random_below(2);
+    }
+    s->has[changed] = is_reset || !s->has[changed];
+    c->tally->changes++;
+    c->tally->resets += is_reset;
+}
+
+static void draw_options(sleet_options *options, tally *t) {
     static const size_t credits[] = {1, 1, 100000, 0};
+    const int workers = 1 + (int)random_below(WORKERS_MAX);
+    t->rescales += options->workers && options->workers != workers;
+    options->workers = workers;
+    options->checkpoint_every = SLEET_MILLIS(INT64_C(1) << random_below(7));
+    options->credit_bytes = credits[random_below(sizeof credits / sizeof *credits)];
+}
+
+sleet_report *simulate_storm(scenario *s, const char *state, tally *t) {
     cluster c = {
         .tally = t,
         .faults_left = 1 + random_below(FAULTS_MAX),
@@ -169,13 +233,24 @@ sleet_report *simulate_storm(const sleet_topology *topology, const char *state, 
     network_init(&c.network, &c.clock);
     c.network.delay_max = SLEET_MICROS(INT64_C(10) << random_below(11));
     sleet_options options = {.state = state, .hang_timeout = SLEET_MILLIS(400)};
-    for (;;) {
-        const int workers = 1 + (int)random_below(WORKERS_MAX);
-        t->rescales += options.workers && options.workers != workers;
-        options.workers = workers;
-        options.checkpoint_every = SLEET_MILLIS(INT64_C(1) << random_below(7));
-        options.credit_bytes = credits[random_below(sizeof credits / sizeof *credits)];
-        sleet_report *report = run_once(&c, topology, options);
-        if (report) return report;
+    if (state) disk_open(state, s->kind.left_out);
+    for (size_t i = ROLE_LATECOMER; s->changes && i < ROLE_COUNT; i++) s->has[i] = random_below(2);
+
+    sleet_report *report = NULL;
+    while (!c.is_refused) {
+        draw_options(&options, t);
+        report = run_once(&c, s, options);
+        if (report && s->has[ROLE_LATECOMER]) break;
+        s->has[ROLE_LATECOMER] |= report != NULL; /* the finished job gets more to read */
+        sleet_report_free(report);
+        report = NULL;
+        if (state && random_below(2)) {
+            t->power_cuts++;
+            t->disk_losses += disk_cut_power();
+        }
+        for (size_t i = random_below(3); s->changes && i && !c.is_refused; i--)
+            change_topology(&c, s, options);
     }
+    disk_close();
+    return report;
 }

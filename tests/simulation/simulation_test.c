@@ -37,31 +37,53 @@ static bool same_outside(outside *a, outside *b, bool acked) {
            (!acked || memcmp(a->acked, b->acked, sizeof a->acked) == 0);
 }
 
-static bool same_counts(const sleet_report *a, const sleet_report *b) {
+static bool same_counts(const sleet_report *a, const sleet_report *b, const char *component) {
     static const char *const names[] = {"received", "emitted", "late", "failed"};
     for (size_t i = 0; i < sizeof names / sizeof *names; i++)
-        if (sleet_report_counter(a, NULL, names[i]) != sleet_report_counter(b, NULL, names[i]))
+        if (sleet_report_counter(a, component, names[i]) !=
+            sleet_report_counter(b, component, names[i]))
             return false;
     return true;
+}
+
+static void remove_folder(void *folder) {
+    remove_tree(folder);
+    *(char *)folder = '\0';
+}
+
+/* It is in memory, since a real disk would take most of the time. */
+static const char *new_state_folder(void) {
+    static char folder[32];
+    if (!folder[0]) {
+        snprintf(folder, sizeof folder, "/dev/shm/sleet-test-XXXXXX");
+        CHECK(mkdtemp(folder));
+        test_defer(remove_folder, folder);
+    }
+    const char *state = scratch_printf("%s/state", folder);
+    remove_tree(state);
+    return state;
 }
 
 static bool survives(uint64_t seed, scenario_kind kind, tally *t) {
     static scenario calm, stormy;
     scenario_init(&calm, seed, kind);
-    sleet_report *expected = simulate_calm(sleet_builder_topology(calm.builder));
+    sleet_report *expected = simulate_calm(&calm);
     kind.columns = true;
     scenario_init(&stormy, seed, kind);
-    const char *state = kind.acked ? NULL : scratch_path("state");
-    sleet_report *actual = simulate_storm(sleet_builder_topology(stormy.builder), state, t);
+    sleet_report *actual = simulate_storm(&stormy, kind.acked ? NULL : new_state_folder(), t);
 
-    bool same = kind.acked || same_counts(expected, actual);
-    for (size_t i = 0; i < COMPONENTS_MAX; i++) {
-        same &= same_outside(&calm.outside[i], &stormy.outside[i], kind.acked);
-        t->encoded_batches += stormy.outside[i].encoded_batches;
+    bool same = actual != NULL;
+    for (size_t i = 0; same && i < calm.count; i++) {
+        actor *a = &calm.actors[i], *b = &stormy.actors[i];
+        if (!calm.has[a->role]) continue;
+        same = (kind.acked || same_counts(expected, actual, a->name)) &&
+               same_outside(&a->outside, &b->outside, kind.acked);
+        t->encoded_batches += b->outside.encoded_batches;
     }
-    if (!same && !kind.forgetful) {
+    if (!same && !kind.forgetful && !kind.left_out) {
         sleet_report_print(expected, stdout);
-        sleet_report_print(actual, stdout);
+        if (actual) sleet_report_print(actual, stdout);
+        if (!actual) puts(test_error.message);
     }
     sleet_report_free(expected);
     sleet_report_free(actual);
@@ -81,6 +103,12 @@ static tally run_seeds(scenario_kind kind, uint64_t default_count) {
            " in mid-checkpoint, %" PRIu64 " restores, %" PRIu64 " rescales ",
            count, t.crashes, t.hangs, t.lost_frames, t.job_kills, t.stops, t.mid_checkpoint,
            t.resumes, t.rescales);
+    if (!kind.acked)
+        printf("and %" PRIu64 " power cuts with %" PRIu64 " losses, %" PRIu64
+               " deaths in a sync, %" PRIu64 " changes, %" PRIu64 " resets, %" PRIu64
+               " restores from two parts, %" PRIu64 " dropped checkpoints ",
+               t.power_cuts, t.disk_losses, t.deaths_in_sync, t.changes, t.resets,
+               t.two_part_restores, t.dropped_checkpoints);
     return t;
 }
 
@@ -89,6 +117,8 @@ static void checkpointed_jobs_give_exactly_the_undisturbed_output(void) {
     if (getenv("SLEET_SEEDS")) return;
     CHECK(t.crashes && t.hangs && t.lost_frames && t.job_kills && t.stops);
     CHECK(t.mid_checkpoint && t.resumes && t.rescales && t.encoded_batches);
+    CHECK(t.power_cuts && t.disk_losses && t.deaths_in_sync && t.changes && t.resets);
+    CHECK(t.two_part_restores && t.dropped_checkpoints);
 }
 
 static void acked_jobs_give_every_row_at_least_once(void) {
@@ -105,11 +135,21 @@ static void a_seed_repeats_its_run(void) {
     CHECK(memcmp(&first, &second, sizeof first) == 0);
 }
 
-static void a_planted_fault_is_caught(void) {
+static bool is_caught(scenario_kind kind, uint64_t seeds) {
     tally t = {0};
     uint64_t seed = 1;
-    while (seed <= 50 && survives(seed, (scenario_kind){.forgetful = true}, &t)) seed++;
-    CHECK(seed <= 50);
+    while (seed <= seeds && survives(seed, kind, &t)) seed++;
+    printf("seed %" PRIu64 " ", seed);
+    return seed <= seeds;
+}
+
+static void a_planted_fault_is_caught(void) {
+    CHECK(is_caught((scenario_kind){.forgetful = true}, 50));
+}
+
+static void each_missing_sync_is_caught(void) {
+    for (sync_kind kind = SYNC_NONE + 1; kind < SYNC_KIND_COUNT; kind++)
+        CHECK(is_caught((scenario_kind){.left_out = kind}, 500));
 }
 
 int main(int argc, char **argv) {
@@ -118,6 +158,7 @@ int main(int argc, char **argv) {
         TEST(acked_jobs_give_every_row_at_least_once),
         TEST(a_seed_repeats_its_run),
         TEST(a_planted_fault_is_caught),
+        TEST(each_missing_sync_is_caught),
     };
     return RUN_SUITE("simulation", cases, argc, argv);
 }

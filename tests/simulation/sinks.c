@@ -1,5 +1,6 @@
 #include "simulation/operators.h"
 
+#include "simulation/disk.h"
 #include "support/check.h"
 
 typedef struct sink {
@@ -18,8 +19,13 @@ static sleet_status sink_declare(sleet_context *ctx) {
 }
 
 static sleet_status file_start(sleet_context *ctx) {
-    if (sleet_job_mode(ctx) != SLEET_ACKED)
-        rows_of(ctx)->size = ((sink *)sleet_state(ctx))->saved_size;
+    if (sleet_job_mode(ctx) == SLEET_ACKED) return SLEET_OK;
+    outside *file = config_of(ctx)->outside;
+    const size_t saved_size = ((sink *)sleet_state(ctx))->saved_size;
+    if (file->rows.size < saved_size)
+        return sleet_fail(ctx, SLEET_ERR_STATE, "its file is shorter than the checkpoint says");
+    file->rows.size = saved_size;
+    if (file->synced_size > saved_size) file->synced_size = saved_size;
     return SLEET_OK;
 }
 
@@ -29,6 +35,7 @@ static sleet_status file_process(sleet_context *ctx, const sleet_tuple *in) {
 }
 
 static sleet_status file_save(sleet_context *ctx) {
+    SLEET_TRY(sleet_save_file(ctx, disk_file_of(config_of(ctx)->outside), "rows"));
     return sleet_save(ctx, sleet_home_group(ctx), SLEET_VALUES(sleet_u64(rows_of(ctx)->size)));
 }
 
