@@ -1,1 +1,5 @@
+sleet_suite(bolt_examples NEEDS running-total)
+if(TARGET sleet_mqtt AND TARGET sleet_postgres)
+  sleet_suite(plant LIBRARIES live_broker NEEDS plant)
+endif()
 sleet_other_suites()
