@@ -46,22 +46,14 @@ static bool same_counts(const sleet_report *a, const sleet_report *b, const char
     return true;
 }
 
-static void remove_folder(void *folder) {
+/* The state folder is in memory, since a real disk would take most of the time. */
+static sleet_report *weather_storm(scenario *s, tally *t) {
+    if (s->kind.acked) return simulate_storm(s, NULL, t);
+    char folder[] = "/dev/shm/sleet-test-XXXXXX";
+    CHECK(mkdtemp(folder));
+    sleet_report *report = simulate_storm(s, scratch_printf("%s/state", folder), t);
     remove_tree(folder);
-    *(char *)folder = '\0';
-}
-
-/* It is in memory, since a real disk would take most of the time. */
-static const char *new_state_folder(void) {
-    static char folder[32];
-    if (!folder[0]) {
-        snprintf(folder, sizeof folder, "/dev/shm/sleet-test-XXXXXX");
-        CHECK(mkdtemp(folder));
-        test_defer(remove_folder, folder);
-    }
-    const char *state = scratch_printf("%s/state", folder);
-    remove_tree(state);
-    return state;
+    return report;
 }
 
 static bool survives(uint64_t seed, scenario_kind kind, tally *t) {
@@ -70,7 +62,7 @@ static bool survives(uint64_t seed, scenario_kind kind, tally *t) {
     sleet_report *expected = simulate_calm(&calm);
     kind.columns = true;
     scenario_init(&stormy, seed, kind);
-    sleet_report *actual = simulate_storm(&stormy, kind.acked ? NULL : new_state_folder(), t);
+    sleet_report *actual = weather_storm(&stormy, t);
 
     bool same = actual != NULL;
     for (size_t i = 0; same && i < calm.count; i++) {
