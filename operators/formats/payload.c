@@ -389,6 +389,54 @@ static sleet_status read_tape(sleet_record_reader *reader, const char *fault) {
     return walk->bad ? set_faults_aside(reader) : SLEET_OK;
 }
 
+/* Documents that are read an element at a time */
+
+const token *payload_find_records(const sleet_record_reader *reader, size_t *objects) {
+    const token *t = reader->tape.count ? reader->tape.tokens : NULL;
+    *objects = 0;
+    for (sleet_str path = str_of(reader->rules->records); t && path.size; ++*objects)
+        t = t->kind == TOKEN_MAP ? members_step(t, &path) : NULL;
+    return t && t->kind == TOKEN_ARRAY ? t : NULL;
+}
+
+static sleet_status write_name(sleet_str name, sleet_buffer *out) {
+    const sleet_value text = sleet_string(name.data, name.size);
+    SLEET_TRY(sleet_value_to_json(&text, out));
+    return sleet_buffer_append(out, ":", 1);
+}
+
+/* What no record could take is written as a string with a wrong escape, so that none does. */
+static sleet_status write_value(const token *t, sleet_buffer *out) {
+    const sleet_str text = token_text(t);
+    if (!is_plain(t) || text.size > READER_SHARED_BYTES_MAX || sleet_utf8_prefix(text) < text.size)
+        return sleet_buffer_printf(out, "\"\\?\"");
+    if (t->kind == TOKEN_DIGITS) return sleet_buffer_append(out, text.data, text.size);
+    return sleet_value_to_json(&t->value, out);
+}
+
+sleet_status payload_outline(sleet_record_reader *reader, sleet_buffer *out) {
+    payload_walk *walk = reader->walk;
+    const token *t = reader->tape.count ? reader->tape.tokens : NULL;
+    const member *found = walk->scopes;
+    sleet_str path = str_of(reader->rules->records);
+    for (; t && t->kind == TOKEN_MAP && path.size; t = members_step(t, &path), walk->depth++) {
+        member *scope = inherit(walk);
+        members_find(&walk->finder, t, scope);
+        found = scope;
+    }
+    walk->depth = 0;
+
+    SLEET_TRY(sleet_buffer_append(out, "{", 1));
+    for (size_t i = 0; i < walk->finder.count; i++) {
+        if (!found[i].token) continue;
+        SLEET_TRY(write_name(walk->finder.names[i], out));
+        SLEET_TRY(write_value(found[i].token, out));
+        SLEET_TRY(sleet_buffer_append(out, ",", 1));
+    }
+    SLEET_TRY(write_name(str_of(reader->rules->records), out));
+    return sleet_buffer_append(out, "[", 1);
+}
+
 /* Payloads */
 
 static sleet_status finish(sleet_record_reader *reader, sleet_status status) {
@@ -397,7 +445,7 @@ static sleet_status finish(sleet_record_reader *reader, sleet_status status) {
     return status;
 }
 
-sleet_status payload_read_tape(sleet_record_reader *reader, const sleet_payload *payload) {
+sleet_status payload_take_tape(sleet_record_reader *reader, const sleet_payload *payload) {
     reader->payload = payload;
     reader->text = payload->bytes;
     return finish(reader, read_tape(reader, NULL));
@@ -426,10 +474,14 @@ static sleet_status parse_and_read(sleet_record_reader *reader, sleet_str bytes)
     return read_tape(reader, fault.message);
 }
 
-sleet_status payload_read(sleet_record_reader *reader, const sleet_payload *payload) {
+sleet_status payload_take(sleet_record_reader *reader, const sleet_payload *payload) {
     reader->payload = payload;
     reader->text = payload->bytes;
-    SLEET_TRY(finish(reader, parse_and_read(reader, payload->bytes)));
+    return finish(reader, parse_and_read(reader, payload->bytes));
+}
+
+sleet_status payload_read(sleet_record_reader *reader, const sleet_payload *payload) {
+    SLEET_TRY(payload_take(reader, payload));
     return reader_flush(reader);
 }
 

@@ -327,7 +327,7 @@ sleet_status reader_settle_pass(sleet_record_reader *reader) {
 
 /* Handing on */
 
-void reader_note_value(sleet_record_reader *reader, size_t index) {
+static void note_value(sleet_record_reader *reader, size_t index) {
     reader_field *field = &reader->fields[index];
     *field->has_values = 1;
     field->has_values = NULL;
@@ -338,7 +338,7 @@ static void note_values(sleet_record_reader *reader, const sleet_batch *batch) {
     for (size_t i = 0; i < reader->count; i++) {
         const uint8_t *types = sleet_batch_column(batch, i).types;
         for (size_t row = 0; row < batch->count && reader->fields[i].has_values; row++)
-            if (types[row] != SLEET_NULL) reader_note_value(reader, i);
+            if (types[row] != SLEET_NULL) note_value(reader, i);
     }
 }
 

@@ -115,6 +115,9 @@ static inline bool rules_spread_all(const sleet_record_rules *rules) {
  * from `values` has an empty name. NULL if memory is out. */
 const sleet_fields *reader_columns(sleet_context *ctx, const sleet_record_rules *rules);
 
+/* Refuses rules that are wrong. reader_declare does that too. */
+sleet_status reader_check(sleet_context *ctx, const sleet_record_rules *rules, bool live);
+
 /* sleet_record_declare, for a stream that has all but its fields and its time filled in. */
 sleet_status reader_declare(sleet_context *ctx, const sleet_record_rules *rules,
                             sleet_stream stream);
@@ -169,9 +172,6 @@ static inline bool reader_knows_metric(const sleet_record_reader *reader, sleet_
 const char *reader_blame(sleet_record_reader *reader, sleet_str column, sleet_value value,
                          const char *fault);
 
-/* Sets the gauge of a field that has had its first value. */
-void reader_note_value(sleet_record_reader *reader, size_t index);
-
 /* Adds the converted record's tuples to `rows`. Under `values`, if one of its cells is faulty, the
  * others still make tuples and the record is set aside too. */
 sleet_status reader_emit(sleet_record_reader *reader);
@@ -210,8 +210,17 @@ void payload_close(sleet_record_reader *reader);
 /* Reads the records in the payload's bytes with the reader's format, after reader_begin. */
 sleet_status payload_read(sleet_record_reader *reader, const sleet_payload *payload);
 
-/* Reads the records on the reader's tape, which holds all of the payload, and leaves their rows for
- * reader_flush. */
-sleet_status payload_read_tape(sleet_record_reader *reader, const sleet_payload *payload);
+/* The same, but the rows wait for reader_flush. The second is for a payload that is on the reader's
+ * tape already. */
+sleet_status payload_take(sleet_record_reader *reader, const sleet_payload *payload);
+sleet_status payload_take_tape(sleet_record_reader *reader, const sleet_payload *payload);
+
+/* The array that `records` names in the object on the tape, if the way to it leads through objects
+ * alone, which it counts. Otherwise NULL. */
+const token *payload_find_records(const sleet_record_reader *reader, size_t *objects);
+
+/* Appends the beginning of a JSON document that has the wanted members from around that array, and
+ * stops inside the array: {"device":"a","readings":[ */
+sleet_status payload_outline(sleet_record_reader *reader, sleet_buffer *out);
 
 #endif

@@ -176,12 +176,16 @@ static sleet_status check_dialect(sleet_context *ctx, const sleet_record_rules *
     return status;
 }
 
+sleet_status reader_check(sleet_context *ctx, const sleet_record_rules *rules, bool live) {
+    SLEET_TRY(check_names(ctx, rules));
+    SLEET_TRY(check_metric(ctx, rules, live));
+    SLEET_TRY(check_time_parts(ctx, rules));
+    return check_dialect(ctx, rules);
+}
+
 sleet_status reader_declare(sleet_context *ctx, const sleet_record_rules *rules,
                             sleet_stream stream) {
-    SLEET_TRY(check_names(ctx, rules));
-    SLEET_TRY(check_metric(ctx, rules, stream.live));
-    SLEET_TRY(check_time_parts(ctx, rules));
-    SLEET_TRY(check_dialect(ctx, rules));
+    SLEET_TRY(reader_check(ctx, rules, stream.live));
     stream.fields = rules->fields;
     stream.time = rules->time;
     stream.metric = rules->metric;

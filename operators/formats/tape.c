@@ -57,6 +57,12 @@ sleet_status tape_end(tape *t) {
     return SLEET_OK;
 }
 
+void tape_end_all(tape *t) {
+    for (size_t i = 0; i < t->count; i++)
+        if (!t->tokens[i].span) t->tokens[i].span = (uint32_t)(t->count - i);
+    t->depth = 0;
+}
+
 /* The calls for users' formats */
 
 static sleet_status keep(tape *t, const char **data, size_t size) {

@@ -18,9 +18,9 @@ typedef enum token_kind {
 } token_kind;
 
 typedef struct token {
-    sleet_value value;
-    const char *name; /* in a map */
-    uint32_t span;    /* the tokens that it takes, its own included; 0 until it has ended */
+    sleet_value value; /* for a map or an array of JSON, `data` points at its bracket */
+    const char *name;  /* in a map */
+    uint32_t span;     /* the tokens that it takes, its own included; 0 until it has ended */
     uint16_t name_size;
     uint8_t kind;
     bool is_label; /* it describes the readings and is none itself, so "*" passes over it */
@@ -82,6 +82,9 @@ char *tape_text(tape *t, size_t size);
 sleet_status tape_add(tape *t, sleet_str name, token_kind kind, sleet_value value);
 sleet_status tape_add_label(tape *t, sleet_str name, sleet_str text);
 sleet_status tape_end(tape *t);
+
+/* Ends the maps and arrays that a parser has left open. */
+void tape_end_all(tape *t);
 
 static inline bool str_equal(sleet_str a, sleet_str b) {
     if (a.size != b.size) return false;

@@ -191,7 +191,7 @@ static const char *scan_nested(json_scanner *s, const char *at, size_t depth,
     const bool is_map = *at == '{';
     const char closer = is_map ? '}' : ']';
     t->tokens[first].kind = is_map ? TOKEN_MAP : TOKEN_ARRAY;
-    t->tokens[first].value = sleet_null();
+    t->tokens[first].value = (sleet_value){.data = at};
     t->tokens[first].span = 0;
     if (depth == TAPE_DEPTH_MAX) {
         s->at = at;
