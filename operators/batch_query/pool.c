@@ -1,5 +1,6 @@
 #include "pool.h"
 
+#include <sleet/declare.h>
 #include <stdlib.h>
 
 enum { CONNECTIONS_MAX = 64, DEFAULT_PARTITION_SIZE = 2000 };
@@ -96,8 +97,10 @@ static sleet_status end_try(sleet_pool_call *thread, sleet_status status) {
                            sleet_status_text(status));
 }
 
-static bool has_state(const sleet_context *task) {
-    return task && sleet_job_mode(task) == SLEET_CHECKPOINTED;
+/* On the first run over files, one that is absent is most likely misnamed. */
+static bool expects_store(const sleet_context *task) {
+    return task && sleet_job_mode(task) == SLEET_CHECKPOINTED &&
+           (sleet_job_resumes(task) || sleet_inputs_live(task));
 }
 
 static sleet_pool_config threads_for(lookup_pool *pool) {
@@ -137,7 +140,7 @@ static sleet_status describe(sleet_pool_call *thread) {
 
 sleet_status pool_describe(const sleet_lookup_config *config, const sleet_context *planned,
                            sleet_arena *arena, const sleet_fields **columns, sleet_error *err) {
-    lookup_pool pool = {.config = with_defaults(*config), .is_expected = has_state(planned)};
+    lookup_pool pool = {.config = with_defaults(*config), .is_expected = expects_store(planned)};
     sleet_pool_config threads = threads_for(&pool);
     threads.run = describe;
     if (!planned) threads.retry_for = pool.config.timeout;
@@ -191,7 +194,7 @@ sleet_status pool_new(const sleet_lookup_config *config, sleet_context *task, lo
     lookup_pool *pool = calloc(1, sizeof *pool);
     if (!pool) return SLEET_ERR_MEMORY;
     pool->config = with_defaults(*config);
-    pool->is_expected = has_state(task);
+    pool->is_expected = expects_store(task);
     sleet_pool_config threads = threads_for(pool);
     threads.task = task;
     threads.threads = pool->config.connections;

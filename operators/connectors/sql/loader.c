@@ -159,7 +159,7 @@ static sleet_status insert_rows(sink_loader *self) {
     return SLEET_OK;
 }
 
-/* Spools of layouts 1 and 2 do not name their fields, and are taken to have today's. */
+/* A checkpoint of layout 1 or 2 may have cut its list of fields short. */
 static sleet_status unpack(sink_loader *self, sleet_buffer *batch, size_t width) {
     const sleet_status status = rows_unpack(batch, width, &self->room, &self->rows);
     if (status == SLEET_OK || status == SLEET_ERR_MEMORY) return status;

@@ -67,7 +67,38 @@ static sleet_status unpack_fields(sleet_str packed, sleet_arena *arena, row_shap
     return arena->exhausted ? SLEET_ERR_MEMORY : count ? SLEET_OK : SLEET_ERR_STATE;
 }
 
-static sleet_status read_record(database_sink *self, sleet_values record, sleet_arena *arena) {
+/* Layouts 1 and 2 have their fields in the setting "columns", as "a", "b". Each is taken to have
+ * the rules of today's field of that name. */
+static sleet_status recall_fields(sleet_context *ctx, database_sink *self) {
+    static const char between[] = "\", \"";
+    const row_shape *today = &self->target.shape;
+    const char *list = sleet_saved_setting(ctx, "columns");
+    char same[4096]; /* a long list was cut to this size */
+    if (!list || strlen(list) < 2 ||
+        strcmp(list, sleet_fields_format(today->fields, same, sizeof same)) == 0)
+        return SLEET_OK;
+
+    sleet_arena *arena = sleet_context_arena(ctx);
+    const char **names = sleet_arena_alloc(arena, strlen(list), sizeof *names);
+    field_rules *rules = sleet_arena_alloc(arena, strlen(list), sizeof *rules);
+    size_t count = 0;
+    for (const char *at = list + 1; at && !arena->exhausted; count++) {
+        const char *end = strstr(at, between);
+        const size_t size = end ? (size_t)(end - at) : strlen(at) - (*at != '\0');
+        names[count] = sleet_arena_printf(arena, "%.*s", (int)size, at);
+        if (names[count] && sleet_fields_contains(today->fields, names[count]))
+            rules[count] = today->rules[sleet_fields_index(today->fields, names[count])];
+        at = end ? end + strlen(between) : NULL;
+    }
+    self->restored_shape = *today;
+    self->restored_shape.fields =
+        sleet_arena_copy(arena, &(sleet_fields){names, count}, sizeof(sleet_fields));
+    self->restored_shape.rules = rules;
+    self->sealed_shape = &self->restored_shape;
+    return arena->exhausted ? SLEET_ERR_MEMORY : SLEET_OK;
+}
+
+static sleet_status read_record(sleet_context *ctx, database_sink *self, sleet_values record) {
     uint64_t numbers[FIELDS] = {0};
     for (size_t i = 0; i < record.count && i < FIELDS; i++)
         if (sleet_get_u64(&record.items[i], &numbers[i]) != SLEET_OK) return SLEET_ERR_STATE;
@@ -78,19 +109,20 @@ static sleet_status read_record(database_sink *self, sleet_values record, sleet_
     self->sealed.number = numbers[SPOOL_NUMBER];
     self->sealed.size = numbers[SPOOL_SIZE];
     self->generation = numbers[GENERATION];
-    if (!has_fields) return SLEET_OK;
+    if (!has_fields) return recall_fields(ctx, self);
 
     const sleet_value *fields = &record.items[FIELDS];
     if (fields->type != SLEET_BINARY) return SLEET_ERR_STATE;
     self->restored_shape = (row_shape){.key_is_stated = numbers[KEY_IS_STATED]};
     self->sealed_shape = &self->restored_shape;
-    return unpack_fields((sleet_str){fields->data, fields->size}, arena, &self->restored_shape);
+    return unpack_fields((sleet_str){fields->data, fields->size}, sleet_context_arena(ctx),
+                         &self->restored_shape);
 }
 
 sleet_status sink_restore(sleet_context *ctx, uint32_t key_group, sleet_values record) {
     (void)key_group;
     database_sink *self = sleet_state(ctx);
-    const sleet_status status = read_record(self, record, sleet_context_arena(ctx));
+    const sleet_status status = read_record(ctx, self, record);
     if (status == SLEET_ERR_STATE)
         return sleet_fail(ctx, status, "its saved state is damaged, or of another version");
     self->is_restored = true;

@@ -18,7 +18,7 @@ typedef struct sleet_store_call {
     sleet_deadline deadline;     /* a callback must not wait past it */
     sleet_error *err;
 
-    /* The store has answered before, or the job has a state folder and so may be restarting. A file
+    /* The store has answered before, or the job has a state folder and is live or resumes. A file
      * that is absent is then taken to be away, rather than misnamed. */
     bool is_expected;
 } sleet_store_call;

@@ -16,6 +16,7 @@ set_target_properties(sink_job PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BIN
 
 sleet_suite(database_sinks LIBRARIES database_support)
 sleet_suite(database_tables LIBRARIES database_support)
+sleet_suite(database_changes LIBRARIES database_support)
 sleet_suite(pgbouncer LIBRARIES database_support)
 sleet_suite(sink_kills LIBRARIES database_support NEEDS sink_job)
 target_compile_definitions(sink_kills_test PRIVATE SINK_JOB="$<TARGET_FILE:sink_job>")

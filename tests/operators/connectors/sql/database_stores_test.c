@@ -213,13 +213,15 @@ static void sqlite_gives_a_locked_file_as_a_failure(void) {
     CHECK_CONTAINS(lookup_error(&config, sleet_i64(1), SLEET_ERR_TIMEOUT), "database is locked");
 }
 
-static void sqlite_waits_for_a_file_that_is_absent_under_a_job_with_state(void) {
+static void sqlite_waits_for_a_file_that_is_absent_at_a_restart(void) {
     database *db = sqlite_database();
     sql(db, "create table t (id, v); insert into t values (1, 'here')");
-    CHECK_INT(rename(db->address, scratch_path("away.db")), 0);
     sleet_harness *query =
         query_on(STORE(db, .table = "t"),
                  (sleet_options){.state = scratch_path("state"), .log_level = SLEET_LOG_ERROR});
+    CHECK_OK(sleet_harness_checkpoint(query, &test_error));
+    CHECK_INT(rename(db->address, scratch_path("away.db")), 0);
+    CHECK_OK(sleet_harness_restart(query, 0, &test_error));
     PUSH(query, 0, sleet_i64(1), sleet_null());
     WAIT_UNTIL(sleet_harness_advance(query, 0, &test_error) == SLEET_OK &&
                    sleet_harness_gauge(query, "store_down") == 1,
@@ -371,7 +373,7 @@ int main(int argc, char **argv) {
         TEST(sqlite_follows_a_file_that_is_replaced),
         TEST(sqlite_gives_a_locked_file_as_a_failure),
         TEST_BOTH(a_row_past_the_limit_of_a_tuple_is_one_reject),
-        TEST(sqlite_waits_for_a_file_that_is_absent_under_a_job_with_state),
+        TEST(sqlite_waits_for_a_file_that_is_absent_at_a_restart),
         TEST(sqlite_reads_a_wal_file_in_a_read_only_folder),
         TEST(postgres_refuses_only_the_key_that_its_encoding_lacks),
         TEST(postgres_goes_on_to_the_second_host_if_the_first_is_silent),
