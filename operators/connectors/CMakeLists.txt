@@ -1,4 +1,4 @@
-target_sources(sleet PRIVATE feed.c)
+sleet_add_sources(. framed)
 add_subdirectory(csv_store)
 add_subdirectory(file)
 add_subdirectory(influx)

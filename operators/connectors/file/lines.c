@@ -90,7 +90,7 @@ static sleet_status match_header(cursor *c, input_file *file, const csv_text *te
     search->numbered = is_numbered(c);
     search->values = c->config->values;
     search->given = file->source.given;
-    search->given_count = search->given ? sleet_fields_count(c->config->fields) : 0;
+    search->given_count = search->given ? search->columns->count : 0;
     dialect *seen = &file->source.dialect;
     sleet_status status = header_match(search, &c->scanner, text, &file->layout);
     if (status == SLEET_OK && file->layout.delimiter == ';') seen->shown |= DIALECT_SEMICOLONS;
