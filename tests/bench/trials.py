@@ -314,6 +314,7 @@ TRIALS = {
     "start": lambda bench: bench.ingest("--workers", "2", shape="tiny"),
     "flink start": lambda bench: bench.peer("flink", shape="tiny"),
     "idle": Bench.idle,
+    "keyed": lambda bench: bench.script("keyed"),
     "heap": lambda bench: bench.script("heap"),
     "bloom": lambda bench: bench.script("bloom"),
     "lookup": lambda bench: bench.script("lookup"),

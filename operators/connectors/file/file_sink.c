@@ -355,7 +355,7 @@ static sleet_status sink_restore(sleet_context *ctx, uint32_t key_group, sleet_v
 const sleet_operator sleet_file_sink_operator = {
     .name = "file_sink",
     .config_size = sizeof(sleet_file_sink_config),
-    .keep_config = sink_keep_config,
+    .keep_config = file_sink_keep_config,
     .declare = sink_declare,
     .state_size = sizeof(file_sink),
     .open = sink_open,

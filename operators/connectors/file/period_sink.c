@@ -347,7 +347,7 @@ static sleet_status period_commit(sleet_context *ctx, uint64_t checkpoint) {
 const sleet_operator period_sink_operator = {
     .name = "period_file_sink",
     .config_size = sizeof(sleet_file_sink_config),
-    .keep_config = sink_keep_config,
+    .keep_config = file_sink_keep_config,
     .declare = period_declare,
     .state_size = sizeof(period_sink),
     .open = period_open,

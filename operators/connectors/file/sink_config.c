@@ -81,7 +81,7 @@ sleet_status sink_init_rows(sleet_context *ctx, row_text *rows) {
     return SLEET_OK;
 }
 
-void sink_keep_config(void *config, sleet_arena *arena) {
+void file_sink_keep_config(void *config, sleet_arena *arena) {
     sleet_file_sink_config *kept = config;
     kept->path = sleet_arena_text(arena, kept->path);
     kept->measurement = sleet_arena_text(arena, kept->measurement);

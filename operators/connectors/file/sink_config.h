@@ -12,7 +12,7 @@ sleet_status sink_check(sleet_context *ctx);
 sleet_status sink_init_rows(sleet_context *ctx, row_text *rows);
 
 bool sink_takes_rejects(const sleet_context *ctx);
-void sink_keep_config(void *config, sleet_arena *arena);
+void file_sink_keep_config(void *config, sleet_arena *arena);
 
 extern const sleet_operator period_sink_operator;
 
