@@ -1,4 +1,4 @@
-#include "runtime/metrics/account.h"
+#include "runtime/metrics/balance.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -7,12 +7,28 @@ static bool matches(const metric *m, const char *component, const char *name) {
     return strcmp(m->name, name) == 0 && (!component || strcmp(m->component, component) == 0);
 }
 
+static sleet_status add_balances(sleet_report *report, const plan *p) {
+    sleet_arena *arena = &report->account.arena;
+    component_counts *counts = sleet_arena_alloc(arena, p->node_count, sizeof *counts);
+    if (!counts) return SLEET_ERR_MEMORY;
+    for (size_t i = 0; i < p->node_count; i++)
+        counts[i] = counts_read(&report->account, p->nodes[i].name);
+    balance_list list;
+    SLEET_TRY(balances_make(p, counts, arena, &list));
+    for (size_t i = 0; i < list.count; i++) /* the report outlives the plan */
+        list.items[i].component = sleet_arena_text(arena, list.items[i].component);
+    report->balances = list.items;
+    report->balance_count = list.count;
+    return arena->exhausted ? SLEET_ERR_MEMORY : SLEET_OK;
+}
+
 static sleet_status fill(sleet_report *report, const plan *p, const account *metrics) {
     report->mode = p->mode;
     for (size_t i = 0; i < p->node_count; i++)
         if (!account_metric(&report->account, p->nodes[i].name, "received", METRIC_COUNT))
             return SLEET_ERR_MEMORY;
-    return account_merge(&report->account, metrics);
+    SLEET_TRY(account_merge(&report->account, metrics));
+    return add_balances(report, p);
 }
 
 sleet_status report_new(const plan *p, const account *metrics, sleet_report **out) {
@@ -61,6 +77,18 @@ const char *sleet_report_first(const sleet_report *report, const char *component
             matches(m, component, sleet_reason_name(reason)))
             return m->text;
     return NULL;
+}
+
+sleet_balance sleet_report_balance(const sleet_report *report, const char *component) {
+    sleet_balance found = {0};
+    for (size_t i = 0; i < report->balance_count; i++)
+        if (strcmp(report->balances[i].component, component) == 0) found = report->balances[i];
+    if (outcome_drains(report->outcome, report->mode)) balance_drain(&found);
+    if (report->outcome == SLEET_UNFINISHED) { /* what is in a queue looks as if it was filtered */
+        found.pending += found.filtered;
+        found.filtered = 0;
+    }
+    return found;
 }
 
 static void print_component(const sleet_report *report, const char *component, FILE *out) {

@@ -13,6 +13,9 @@ typedef struct rhythm {
 
 enum { RHYTHM_PAUSES_MIN = 2 };
 
+/* A shorter gap is no pause: it lies within one burst. */
+#define PAUSE_MIN SLEET_MILLIS(500)
+
 /* Nothing is overdue sooner than this, however fast it was. */
 #define OVERDUE_MIN SLEET_SECONDS(10)
 
@@ -21,8 +24,8 @@ static inline bool rhythm_is_known(const rhythm *r) {
 }
 
 /* The silence after which it is overdue. */
-static inline sleet_duration rhythm_patience(const rhythm *r) {
-    return time_max(3 * r->usual, OVERDUE_MIN);
+static inline sleet_duration patience_for(sleet_duration usual_pause) {
+    return time_max(3 * usual_pause, OVERDUE_MIN);
 }
 
 /* A known rhythm grows only as far as its patience, so that one outage does not hide the next. It
@@ -30,7 +33,7 @@ static inline sleet_duration rhythm_patience(const rhythm *r) {
 static inline void rhythm_note_pause(rhythm *r, sleet_duration pause) {
     pause = time_min(pause, SLEET_HOURS(24));
     if (rhythm_is_known(r))
-        pause = time_min(pause, rhythm_patience(r));
+        pause = time_min(pause, patience_for(r->usual));
     else
         r->pauses++;
     r->usual = time_max(pause, r->usual - pause / 8);

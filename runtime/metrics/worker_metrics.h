@@ -1,9 +1,9 @@
 /* The metrics that a worker sends to the coordinator a few times a second: records in three groups,
- * for tasks, routes and rejects. Rates cover the last few seconds. */
+ * for tasks, routes and devices. */
 #ifndef RUNTIME_WORKER_METRICS_H
 #define RUNTIME_WORKER_METRICS_H
 
-enum { METRICS_TASKS, METRICS_ROUTES, METRICS_REJECTS, METRICS_GROUP_COUNT };
+enum { METRICS_TASKS, METRICS_ROUTES, METRICS_DEVICES, METRICS_GROUP_COUNT };
 
 /* How a task's last turn left it. */
 typedef enum task_condition {
@@ -17,7 +17,7 @@ typedef enum task_condition {
     TASK_CONDITION_COUNT,
 } task_condition;
 
-#define TASK_METRICS_SHAPE "uuiuiisffffffffb"
+#define TASK_METRICS_SHAPE "uuiuiisuuiiiuffffffffb"
 enum {
     TASK_METRIC_ID,
     TASK_METRIC_CONDITION,
@@ -26,6 +26,12 @@ enum {
     TASK_METRIC_LEAD,    /* the greatest watermark among its inputs */
     TASK_METRIC_TROUBLED_FOR,
     TASK_METRIC_TROUBLE,
+    TASK_METRIC_RESTORED,    /* the tuples that it had received in earlier runs */
+    TASK_METRIC_UNWRITTEN,   /* those that it has, and that are not in a sink's output for sure */
+    TASK_METRIC_SILENT_FOR,  /* since it last emitted or set aside anything */
+    TASK_METRIC_USUAL_PAUSE, /* of that, or 0 while its rhythm is not known */
+    TASK_METRIC_BARREN_FOR,  /* since it last emitted anything */
+    TASK_METRIC_REJECTED,    /* how many it has set aside since then */
     TASK_METRIC_RECEIVED_RATE,
     TASK_METRIC_EMITTED_RATE,
     TASK_METRIC_SECONDS,                          /* one for each kind of load */
@@ -36,12 +42,11 @@ enum {
 
 typedef enum load { LOAD_BUSY, LOAD_BLOCKED, LOAD_WAITING, LOAD_COUNT } load;
 
-#define ROUTE_METRICS_SHAPE "uft"
-enum { ROUTE_FIRST_CHANNEL, ROUTE_RATE, ROUTE_IS_FULL };
+#define ROUTE_METRICS_SHAPE "uuft"
+enum { ROUTE_FIRST_CHANNEL, ROUTE_SENT /* in this run */, ROUTE_RATE, ROUTE_IS_FULL };
 
-#define REJECT_METRICS_SHAPE "uuis"
-enum { REJECT_TASK, REJECT_REASON, REJECT_AT, REJECT_TEXT };
-enum { LATEST_REJECTS_MAX = 12 }; /* how many a worker keeps and sends */
+/* The names of the counter and of the latest text that sleet_log_loss keeps. */
+#define METRIC_LOSSES "losses"
 
 typedef enum device_list {
     DEVICES_KNOWN,

@@ -1,6 +1,5 @@
 #include "runtime/monitor/control.h"
 
-#include "runtime/log.h"
 #include "runtime/storage/files.h"
 #include <errno.h>
 #include <stdio.h>
@@ -41,10 +40,8 @@ static void answer(const control *c, const caller *to, const char *text) {
 
 static void answer_names(const control *c, const caller *to, const plan *p) {
     char topology[200], program[200], both[sizeof topology + sizeof program];
-    snprintf(topology, sizeof topology, "%s", p->name);
-    snprintf(program, sizeof program, "%s", program_invocation_short_name);
-    log_make_printable(topology);
-    log_make_printable(program);
+    sleet_printable(p->name, topology, sizeof topology);
+    sleet_printable(program_invocation_short_name, program, sizeof program);
     snprintf(both, sizeof both, "%s\t%s", topology, program);
     answer(c, to, both);
 }
@@ -68,7 +65,10 @@ void control_serve(control *c, const view *v, const char *page) {
             return;
         if (strcmp(request, ASK_NAMES) == 0) answer_names(c, &from, v->plan);
         if (strcmp(request, ASK_STATUS) == 0) answer_status(c, &from, v, page);
-        if (strcmp(request, ASK_STOP) == 0) c->stoppers[c->stop_count++ % STOPPERS_MAX] = from;
+        const bool drains = strcmp(request, ASK_DRAIN) == 0;
+        c->wants_drain |= drains;
+        if (drains || strcmp(request, ASK_STOP) == 0)
+            c->stoppers[c->stop_count++ % STOPPERS_MAX] = from;
     }
 }
 

@@ -19,6 +19,7 @@ typedef struct control {
     struct sockaddr_un address;
     caller stoppers[STOPPERS_MAX];
     size_t stop_count;
+    bool wants_drain;
 } control;
 
 /* The other calls do nothing if this one failed. */

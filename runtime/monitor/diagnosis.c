@@ -1,5 +1,5 @@
-/* Why is nothing coming out? Causes are listed before their effects. */
-#include "runtime/monitor/view.h"
+/* Is the job itself well? Among equally grave findings, causes come before their effects. */
+#include "runtime/monitor/findings.h"
 
 #include "runtime/clock.h"
 #include "runtime/coordinator/coordinator.h"
@@ -12,14 +12,8 @@ static const double share_min = 0.5;
 /* A checkpoint is overdue this long after it should have begun. */
 static const sleet_duration checkpoint_grace = SLEET_SECONDS(10);
 
-#define NOTE(v, ...) add_finding(v, false, sleet_arena_printf(&(v)->arena, __VA_ARGS__))
-#define FAULT(v, ...) add_finding(v, true, sleet_arena_printf(&(v)->arena, __VA_ARGS__))
-
-static void add_finding(view *v, bool is_fault, const char *text) {
-    finding **end = &v->findings;
-    while (*end) end = &(*end)->next;
-    *end = sleet_arena_copy(&v->arena, &(finding){text, is_fault, NULL}, sizeof(finding));
-}
+#define NOTE(v, ...) findings_add(v, (finding){.gravity = GRAVITY_NOTE}, __VA_ARGS__)
+#define FAULT(v, ...) findings_add(v, (finding){.gravity = GRAVITY_FAULT}, __VA_ARGS__)
 
 /* As: bolt "join", or: task 1 of bolt "join". */
 static const char *name_task(view *v, const task_view *t) {
@@ -90,68 +84,41 @@ static void find_bottleneck(view *v) {
     if (load_of(worst) < share_min && busiest_worker_of(v, worst->node) < share_min) return;
     v->bottleneck = worst;
     const bool waits = worst->shares[LOAD_WAITING] > worst->shares[LOAD_BUSY];
-    NOTE(v, "%s \"%s\" is the bottleneck: %.0f%% of the time it %s", node_kind(worst->node),
-         worst->node->name, 100 * worst->shares[waits ? LOAD_WAITING : LOAD_BUSY],
+    NOTE(v, "\"%s\" is the bottleneck: %.0f%% of the time it %s", worst->node->name,
+         100 * worst->shares[waits ? LOAD_WAITING : LOAD_BUSY],
          waits ? "has paused its input, to wait for its own work" : "is busy");
 }
 
-static void find_held_watermark(view *v, const node_view *n) {
-    const task_view *t = n->laggard;
-    if (!n->held_by || !n->node->type->watermark || n->emitted_rate > 0) return;
-    const task_view *source = task_view_source(t);
-    const sleet_time watermark = t->slowest->watermark;
-    const bool is_behind = t->lead > watermark;
-    if (!is_behind && !(n->node->traits & SLEET_ALIGNS) && !(n->received_rate > 0)) return;
-
-    const char *state = "has no watermark yet";
-    if (watermark != SLEET_TIME_MIN)
-        state =
-            is_behind
-                ? sleet_arena_printf(&v->arena, "is %s behind the furthest input",
-                                     words_for_duration(sleet_time_sub(t->lead, watermark)).text)
-                : "has read nothing newer";
-    NOTE(v, "%s holds back the watermark of %s: it %s%s", name_task(v, source), name_task(v, t),
-         state ? state : "",
-         source->node->idle_after == SLEET_FOREVER ? ", and counts however long it is silent" : "");
+static bool is_held_up(const node_view *n) {
+    return n->shares[LOAD_BLOCKED] >= share_min;
 }
 
-static const plan_node *full_subscriber_of(const view *v, const plan_node *node) {
-    for (const node_view *to = v->nodes; to < v->nodes + v->plan->node_count; to++)
-        for (size_t i = 0; i < to->node->input_count; i++)
-            if (to->node->inputs[i].from == node && to->inputs[i].is_full) return to->node;
-    return NULL;
-}
-
-static void find_held_task(view *v, const node_view *n) {
-    if (n->shares[LOAD_BLOCKED] < share_min) return;
-    const plan_node *subscriber = full_subscriber_of(v, n->node);
-    const task_view *first = v->tasks + n->node->first_task;
-    for (const task_view *t = first; t < first + n->node->task_count; t++) {
-        if (t->condition == TASK_IS_BLOCKED && subscriber)
-            NOTE(v, "%s is out of credit: bolt \"%s\" does not keep up with it", name_task(v, t),
-                 subscriber->name);
-        else if (t->condition == TASK_IS_AHEAD)
-            NOTE(v, "%s is paused until the other inputs catch up with it", name_task(v, t));
-        else if (t->condition == TASK_IS_UNACKED)
-            NOTE(v, "%s is paused: %zu of its messages are not acked yet (max_pending)",
-                 name_task(v, t), v->plan->max_pending);
-        else
-            continue;
-        return;
+/* All that feed a slow bolt are held up in turn, so only the bolt at the end of that is named. */
+static void find_slow_bolt(view *v, const node_view *n) {
+    const plan_node *held = NULL;
+    uint64_t count = 0;
+    for (size_t i = 0; i < n->node->input_count; i++) {
+        const plan_node *from = n->node->inputs[i].from;
+        if (!n->inputs[i].is_full || !is_held_up(&v->nodes[from - v->plan->nodes])) continue;
+        if (!count++) held = from;
     }
+    if (held && !is_held_up(n))
+        NOTE(v, "\"%s\" does not keep up with \"%s\"%s, so reading is slowed down", n->node->name,
+             held->name, findings_and_others(v, count - 1, "input"));
 }
 
-static void find_quiet_spout(view *v, const node_view *n) {
-    const task_view *t = n->laggard;
-    if (!node_is_spout(n->node) || !t || t->trouble || n->emitted_rate > 0) return;
-    if (t->condition != TASK_IS_RUNNING && t->condition != TASK_IS_IDLE) return;
-    uint64_t set_aside = 0;
-    for (int reason = 0; reason < SLEET_REASON_COUNT; reason++) set_aside += n->set_aside[reason];
-    if (set_aside && !n->emitted)
-        NOTE(v, "spout \"%s\" has set aside all that it read", n->node->name);
-    else
-        NOTE(v, "spout \"%s\" has %s", n->node->name,
-             n->emitted ? "nothing new to emit" : "emitted nothing yet");
+static void find_paused_spouts(view *v, task_condition condition, const char *until) {
+    const plan_node *paused = NULL;
+    uint64_t count = 0;
+    for (const node_view *n = v->nodes; n < v->nodes + v->plan->node_count; n++) {
+        bool is_paused = false;
+        for (uint32_t i = 0; i < n->node->task_count; i++)
+            is_paused |= v->tasks[n->node->first_task + i].condition == condition;
+        if (is_paused && is_held_up(n) && !count++) paused = n->node;
+    }
+    if (paused)
+        NOTE(v, "\"%s\"%s %s paused until %s", paused->name,
+             findings_and_others(v, count - 1, "input"), count == 1 ? "is" : "are", until);
 }
 
 static void find_late_checkpoint(view *v) {
@@ -173,11 +140,28 @@ static bool all_have_reported(const coordinator *c) {
     return true;
 }
 
-void view_diagnose(view *v, const coordinator *c, const volatile uint32_t *sites) {
+static void find_restarts(view *v) {
+    for (const restart *r = v->history->restarts; r < v->history->restarts + RESTARTS_KEPT_MAX; r++)
+        if (r->at)
+            findings_add(v, (finding){gravity_by_age(v, r->at), .at = r->at},
+                         "the workers were restarted: %s", r->cause.message);
+}
+
+static void diagnose_running(view *v) {
+    if (!v->silent_workers) {
+        find_failing_sources(v); /* these go by rates, which a silent worker does not give */
+        find_bottleneck(v);
+    }
+    for_each_node(v, find_slow_bolt);
+    find_paused_spouts(v, TASK_IS_AHEAD, "the other inputs catch up");
+    find_paused_spouts(v, TASK_IS_UNACKED, "fewer than `max_pending` messages are unacked");
+    find_late_checkpoint(v);
+}
+
+static void diagnose_workers(view *v, const coordinator *c, const volatile uint32_t *sites) {
     const bool started = sites && all_have_reported(c);
     const bool stopping = c->stop_requested || c->attempt.phase >= COORDINATOR_CLOSING;
     v->phase = stopping ? "stopping" : started ? "running" : "starting";
-    v->is_healthy = true;
     if (sites) find_silent_workers(v, c, sites);
     if (!started && c->restarts)
         FAULT(v, "the workers are restarting: %s", c->last_failure.message);
@@ -185,13 +169,39 @@ void view_diagnose(view *v, const coordinator *c, const volatile uint32_t *sites
         FAULT(v, "waiting for %" PRIu32 " of its %" PRIu32 " workers to join", c->missing_workers,
               c->plan->worker_count);
     if (!started) return;
-
     for_each_node(v, find_trouble);
     v->is_ready = !stopping && !v->findings;
-    if (!v->silent_workers) find_bottleneck(v);
-    for_each_node(v, find_held_task);
-    /* The rest goes by rates, which a silent worker does not give. */
-    if (!v->silent_workers) for_each_node(v, find_held_watermark);
-    if (!v->silent_workers) for_each_node(v, find_quiet_spout);
-    find_late_checkpoint(v);
+    diagnose_running(v);
+}
+
+static const char *verdict_on(const view *v) {
+    static const struct {
+        const char *phase, *by_gravity[GRAVITY_FAULT + 1];
+    } verdicts[] = {
+        {"starting", {"Starting", "Starting", "Not running yet"}},
+        {"running", {"Running well", "Running, but needs attention", "In trouble"}},
+        {"stopping", {"Stopping", "Stopping", "Stopping, but in trouble"}},
+        {"stopped", {"Stopped", "Stopped", "Stopped"}},
+        {"finished", {"Finished", "Finished, with warnings", "Finished"}},
+    };
+    for (size_t i = 0; i < sizeof verdicts / sizeof *verdicts; i++)
+        if (strcmp(verdicts[i].phase, v->phase) == 0)
+            return verdicts[i].by_gravity[view_gravity(v)];
+    return "Failed";
+}
+
+void view_diagnose(view *v, const coordinator *c, const volatile uint32_t *sites) {
+    const bool has_finished = coordinator_is_done(c) && c->attempt.outcome != SLEET_STOPPED;
+    const char *failure = v->history->failure;
+    v->is_healthy = !failure;
+    if (v->history->is_over)
+        v->phase = failure ? "failed" : has_finished ? "finished" : "stopped";
+    else
+        diagnose_workers(v, c, sites);
+    if (failure)
+        findings_add(v, (finding){GRAVITY_FAULT, .at = v->wall_time}, "the job failed: %s",
+                     failure);
+    find_losses(v);
+    find_restarts(v);
+    v->verdict = verdict_on(v);
 }

@@ -10,7 +10,8 @@ typedef struct http_server http_server;
 /* The implementation has this as its first member. */
 struct http_server {
     const char *url;
-    int fd; /* readable when `serve` has work */
+    int fd;                   /* readable when `serve` has work */
+    sleet_time page_asked_at; /* for its data, last; on the monotonic clock, and 0 if never */
 
     /* Answers from the view, without blocking. Returns how soon it is due even if `fd` is quiet. */
     sleet_duration (*serve)(http_server *self, const view *v);

@@ -11,6 +11,7 @@
 #define ASK_NAMES "names"   /* the topology's and the program's, with a tab between them */
 #define ASK_STATUS "status" /* what to show */
 #define ASK_STOP "stop"     /* answered when the job is over: ANSWER_STOPPED, or why it failed */
+#define ASK_DRAIN "drain"   /* as ASK_STOP, but the open rows are written out first */
 #define ANSWER_STOPPED "stopped"
 
 enum { JOBS_FOLDER_MAX = 90, ANSWER_BYTES_MAX = 128 << 10 };

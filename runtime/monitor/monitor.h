@@ -10,11 +10,13 @@
 typedef struct monitor {
     const sleet_options *options;
     control control;
+    size_t stops_seen;   /* the supervisor may go on after one, to drain the job */
     http_server *server; /* or NULL */
     bool shows_progress;
     progress progress;
 
     view view;
+    bool has_last_view;
     history history;
     sleet_time view_at, history_at, serve_at; /* when each is next due */
 } monitor;
@@ -26,7 +28,7 @@ sleet_status monitor_open(monitor *m, const sleet_options *options, sleet_error 
  * `failure` is the job's message, or NULL if it ended well. */
 void monitor_finish(monitor *m, const struct coordinator *c, const char *failure);
 
-/* `failure` is as for monitor_finish. */
+/* Stays for a moment if a page is open, to show it the last view. `failure` is as above. */
 void monitor_close(monitor *m, const char *failure);
 
 /* Does what is due, and tells the coordinator of a request to stop. `sites` as for view_take. */

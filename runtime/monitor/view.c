@@ -14,6 +14,14 @@ static node_view *node_of_task(const view *v, uint64_t id) {
     return NULL;
 }
 
+static void take_pulse(pulse *liveliest, const sleet_value *record) {
+    liveliest->rejected += record[TASK_METRIC_REJECTED].u64;
+    liveliest->barren_for = time_min(liveliest->barren_for, record[TASK_METRIC_BARREN_FOR].i64);
+    if (record[TASK_METRIC_SILENT_FOR].i64 >= liveliest->silent_for) return;
+    liveliest->silent_for = record[TASK_METRIC_SILENT_FOR].i64;
+    liveliest->usual_pause = record[TASK_METRIC_USUAL_PAUSE].i64;
+}
+
 /* The rates of a worker that is silent or gone are those of the past, and are left out. */
 static sleet_status take_task(view *v, const sleet_value *record, bool is_current) {
     node_view *n = node_of_task(v, record[TASK_METRIC_ID].u64);
@@ -31,6 +39,9 @@ static sleet_status take_task(view *v, const sleet_value *record, bool is_curren
         .trouble = trouble->size ? value_keep_text(trouble, &v->arena) : NULL,
         .troubled_for = record[TASK_METRIC_TROUBLED_FOR].i64,
     };
+    n->sent += record[TASK_METRIC_RESTORED].u64;
+    n->unwritten += record[TASK_METRIC_UNWRITTEN].u64;
+    take_pulse(&n->pulse, record);
     for (int i = 0; i < LOAD_COUNT; i++) n->seconds[i] += record[TASK_METRIC_SECONDS + i].f64;
     if (is_current) {
         n->received_rate += record[TASK_METRIC_RECEIVED_RATE].f64;
@@ -45,25 +56,12 @@ static sleet_status take_route(view *v, const sleet_value *record, bool is_curre
     for (node_view *n = v->nodes; n < v->nodes + v->plan->node_count; n++)
         for (size_t i = 0; i < n->node->input_count; i++) {
             if (n->node->inputs[i].first_channel != record[ROUTE_FIRST_CHANNEL].u64) continue;
+            n->sent += record[ROUTE_SENT].u64;
             n->inputs[i].rate += is_current ? record[ROUTE_RATE].f64 : 0;
             n->inputs[i].is_full |= is_current && record[ROUTE_IS_FULL].u64;
             return SLEET_OK;
         }
     return SLEET_ERR_MALFORMED;
-}
-
-static sleet_status take_reject(view *v, const sleet_value *record, bool is_current) {
-    (void)is_current;
-    const node_view *n = node_of_task(v, record[REJECT_TASK].u64);
-    if (!n || v->reject_count == v->plan->worker_count * (size_t)LATEST_REJECTS_MAX)
-        return SLEET_ERR_MALFORMED;
-    v->rejects[v->reject_count++] = (reject_view){
-        .at = record[REJECT_AT].i64,
-        .component = n->node->name,
-        .reason = sleet_reason_name((sleet_reason)record[REJECT_REASON].u64),
-        .text = value_keep_text(&record[REJECT_TEXT], &v->arena),
-    };
-    return SLEET_OK;
 }
 
 static sleet_status take_worker(view *v, const coordinator *c, uint32_t index) {
@@ -73,10 +71,10 @@ static sleet_status take_worker(view *v, const coordinator *c, uint32_t index) {
     } groups[METRICS_GROUP_COUNT] = {
         [METRICS_TASKS] = {TASK_METRICS_SHAPE, take_task},
         [METRICS_ROUTES] = {ROUTE_METRICS_SHAPE, take_route},
-        [METRICS_REJECTS] = {REJECT_METRICS_SHAPE, take_reject},
+        [METRICS_DEVICES] = {DEVICE_METRICS_SHAPE, view_take_device},
     };
     const worker_metrics *metrics = &c->metrics[index];
-    const bool is_current = metrics->epoch == c->restarts &&
+    const bool is_current = !v->history->is_over && metrics->epoch == c->restarts &&
                             clock_monotonic(&v->plan->options) - metrics->at < SILENCE_MIN;
     for (int i = 0; i < METRICS_GROUP_COUNT; i++)
         for (sleet_str rest = {metrics->groups[i].data, metrics->groups[i].size}; rest.size;) {
@@ -87,17 +85,26 @@ static sleet_status take_worker(view *v, const coordinator *c, uint32_t index) {
     return SLEET_OK;
 }
 
+/* The workers' last reports are a moment older than the accounts with which they closed. */
+static sleet_status take_final_account(view *v, const account *final) {
+    for (node_view *n = v->nodes; n < v->nodes + v->plan->node_count; n++) {
+        account_release(&n->account);
+        sleet_value room[METRIC_RECORD_SIZE];
+        for (const metric *m = final->metrics; m; m = m->next)
+            if (strcmp(m->component, n->node->name) == 0)
+                SLEET_TRY(account_merge_record(&n->account, metric_record(m, room)));
+        n->sent = account_count(&n->account, n->node->name, "received");
+        n->unwritten = 0;
+        for (uint32_t i = 0; i < n->node->task_count; i++)
+            v->tasks[n->node->first_task + i] = (task_view){n->node, .condition = TASK_IS_ENDED};
+    }
+    return SLEET_OK;
+}
+
 /* Summing up */
 
 static const metric *find_metric(const node_view *n, const char *name, metric_kind kind) {
-    for (const metric *m = n->account.metrics; m; m = m->next)
-        if (m->kind == kind && strcmp(m->name, name) == 0) return m;
-    return NULL;
-}
-
-static uint64_t count_of(const node_view *n, const char *name) {
-    const metric *m = find_metric(n, name, METRIC_COUNT);
-    return m ? m->count : 0;
+    return account_find(&n->account, n->node->name, name, kind);
 }
 
 static const char *condition_of(const view *v, const plan_node *node) {
@@ -129,16 +136,15 @@ static void note_watermark(const view *v, node_view *n) {
     if (!n->laggard) return;
     const task_view *source = task_view_source(n->laggard);
     const sleet_time watermark = n->laggard->watermark;
-    n->held_by = source != n->laggard ? source->node->name : NULL;
     n->has_watermark = watermark != SLEET_TIME_MIN && watermark != SLEET_TIME_MAX;
+    if (source != n->laggard && !(node->traits & SLEET_ALIGNS_BY_KEY)) n->held_by = source->node;
     n->watermark = sleet_time_mirror(watermark, source->node->streams[STREAM_DEFAULT].descending);
 }
 
 static void sum_up_node(const view *v, node_view *n) {
-    n->received = count_of(n, "received");
-    n->emitted = count_of(n, "emitted");
-    for (int reason = 0; reason < SLEET_REASON_COUNT; reason++)
-        n->set_aside[reason] = count_of(n, sleet_reason_name((sleet_reason)reason));
+    n->counts = counts_read(&n->account, n->node->name);
+    n->counts.sent = n->sent;
+    n->counts.unwritten += n->unwritten;
     n->condition = condition_of(v, n->node);
     note_watermark(v, n);
 }
@@ -148,6 +154,17 @@ static bool feeds_a_bolt(const plan *p, const plan_node *node) {
         for (size_t i = 0; i < to->input_count; i++)
             if (to->inputs[i].from == node && to->inputs[i].stream >= STREAM_DEFAULT) return true;
     return false;
+}
+
+static void note_aligning_bolts(view *v) {
+    for (size_t n = v->plan->node_count; n-- > 0;) {
+        const node_view *to = &v->nodes[n];
+        const bool aligns = to->node->traits & (SLEET_ALIGNS | SLEET_ALIGNS_BY_KEY);
+        const plan_edge *const inputs = to->node->inputs;
+        for (size_t i = 0; (aligns || to->aligned_in) && i < to->node->input_count; i++)
+            if (inputs[i].stream >= STREAM_DEFAULT)
+                v->nodes[inputs[i].from - v->plan->nodes].aligned_in = aligns ? to : to->aligned_in;
+    }
 }
 
 static void sum_up_job(view *v) {
@@ -167,30 +184,64 @@ static void sum_up_job(view *v) {
     }
 }
 
-static int newest_first(const void *a, const void *b) {
-    const sleet_time first = ((const reject_view *)a)->at, second = ((const reject_view *)b)->at;
-    return (first < second) - (first > second);
+static sleet_status strike_balances(view *v, bool is_drained) {
+    component_counts *counts = sleet_arena_alloc(&v->arena, v->plan->node_count, sizeof *counts);
+    if (!counts) return SLEET_ERR_MEMORY;
+    for (size_t i = 0; i < v->plan->node_count; i++) counts[i] = v->nodes[i].counts;
+    SLEET_TRY(balances_make(v->plan, counts, &v->arena, &v->balances));
+    for (size_t i = 0; is_drained && i < v->balances.count; i++)
+        balance_drain(&v->balances.items[i]);
+    return SLEET_OK;
+}
+
+reject_view node_view_reject(const node_view *n, sleet_reason reason) {
+    const metric *first = find_metric(n, sleet_reason_name(reason), METRIC_FIRST_TEXT);
+    const metric *latest = find_metric(n, sleet_reason_name(reason), METRIC_LATEST_TEXT);
+    reject_view found = {n->node->name, reason, n->counts.set_aside[reason], .sample = ""};
+    if (first && first->text) found.sample = first->text;
+    if (!latest || !latest->latest) return found;
+    found.sample = latest->latest->text;
+    found.at = latest->latest->at;
+    return found;
+}
+
+static int newest_loss_first(const void *a, const void *b) {
+    const reject_view *first = a, *second = b;
+    const int by_kind = (first->reason == SLEET_DUPLICATE) - (second->reason == SLEET_DUPLICATE);
+    return by_kind ? by_kind : (first->at < second->at) - (first->at > second->at);
+}
+
+static void list_rejects(view *v) {
+    for (const node_view *n = v->nodes; n < v->nodes + v->plan->node_count; n++)
+        for (int reason = 0; reason < SLEET_REASON_COUNT; reason++)
+            if (n->counts.set_aside[reason])
+                v->rejects[v->reject_count++] = node_view_reject(n, (sleet_reason)reason);
+    qsort(v->rejects, v->reject_count, sizeof *v->rejects, newest_loss_first);
 }
 
 static sleet_status make_room(view *v) {
     const plan *p = v->plan;
     v->tasks = sleet_arena_alloc(&v->arena, p->task_count, sizeof *v->tasks);
     v->nodes = sleet_arena_alloc(&v->arena, p->node_count, sizeof *v->nodes);
-    v->rejects = sleet_arena_alloc(&v->arena, p->worker_count * (size_t)LATEST_REJECTS_MAX,
-                                   sizeof *v->rejects);
-    for (size_t i = 0; v->nodes && i < p->node_count; i++) {
-        v->nodes[i].node = &p->nodes[i];
-        v->nodes[i].inputs =
-            sleet_arena_alloc(&v->arena, p->nodes[i].input_count, sizeof(edge_view));
-    }
+    v->rejects =
+        sleet_arena_alloc(&v->arena, p->node_count * SLEET_REASON_COUNT, sizeof *v->rejects);
+    for (size_t i = 0; v->nodes && i < p->node_count; i++)
+        v->nodes[i] = (node_view){
+            .node = &p->nodes[i],
+            .pulse = {.silent_for = SLEET_FOREVER, .barren_for = SLEET_FOREVER},
+            .inputs = sleet_arena_alloc(&v->arena, p->nodes[i].input_count, sizeof(edge_view)),
+        };
     return v->arena.exhausted ? SLEET_ERR_MEMORY : SLEET_OK;
 }
 
-sleet_status view_take(view *v, const coordinator *c, const volatile uint32_t *sites) {
+sleet_status view_take(view *v, const coordinator *c, const volatile uint32_t *sites,
+                       const history *past) {
     const plan *p = c->plan;
+    const bool is_done = coordinator_is_done(c);
     const sleet_time now = clock_monotonic(&p->options);
     *v = (view){
         .plan = p,
+        .history = past,
         .wall_time = clock_wall(&p->options),
         .uptime = now - c->began_at,
         .restarts = c->restarts,
@@ -199,10 +250,13 @@ sleet_status view_take(view *v, const coordinator *c, const volatile uint32_t *s
     };
     SLEET_TRY(make_room(v));
     for (uint32_t i = 0; i < p->worker_count; i++) SLEET_TRY(take_worker(v, c, i));
+    if (is_done) SLEET_TRY(take_final_account(v, &c->attempt.account));
     for (size_t i = 0; i < p->node_count; i++) sum_up_node(v, &v->nodes[i]);
+    note_aligning_bolts(v);
     sum_up_job(v);
-    qsort(v->rejects, v->reject_count, sizeof *v->rejects, newest_first);
-    if (v->reject_count > LATEST_REJECTS_MAX) v->reject_count = LATEST_REJECTS_MAX;
+    SLEET_TRY(strike_balances(v, is_done && outcome_drains(c->attempt.outcome, p->mode)));
+    list_rejects(v);
+    view_rank_devices(v);
     view_diagnose(v, c, sites);
     return v->arena.exhausted ? SLEET_ERR_MEMORY : SLEET_OK;
 }

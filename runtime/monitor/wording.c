@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdbool.h>
 #include <stdio.h>
+#include <string.h>
 
 words words_for_amount(double amount) {
     static const char *const prefixes[] = {"", "k", "M", "G", "T"};
@@ -27,6 +28,18 @@ words words_for_duration(sleet_duration span) {
         snprintf(shown.text, sizeof shown.text, "%llds", seconds);
     else
         snprintf(shown.text, sizeof shown.text, "%lldms", (long long)(span / SLEET_MILLIS(1)));
+    return shown;
+}
+
+words words_for_period(sleet_duration period) {
+    const sleet_duration rounded = sleet_time_add(period, SLEET_MILLIS(500));
+    return words_for_duration(rounded > SLEET_SECONDS(1) ? rounded : SLEET_SECONDS(1));
+}
+
+words words_for_offset(sleet_duration ahead) {
+    words shown = words_for_period(ahead < 0 ? sleet_time_sub(0, ahead) : ahead);
+    const size_t length = strlen(shown.text);
+    snprintf(shown.text + length, sizeof shown.text - length, ahead < 0 ? " behind" : " ahead");
     return shown;
 }
 

@@ -42,7 +42,6 @@ static sleet_status send_frame(const sender *s, message *m) {
 static sleet_status hand_over(sender *s, message *m) {
     worker *w = s->task->worker;
     s->credit -= (int64_t)m->price;
-    s->handed_over += m->batch.count;
     if (s->local) {
         message_push(&s->local->inbox, m, &w->pool);
         w->busy = true;

@@ -17,7 +17,6 @@ typedef struct sender {
     uint64_t tuple_count;
     message_queue backlog; /* sealed, and waiting for credit */
     int64_t credit;
-    uint64_t handed_over; /* tuples */
     sleet_time watermark; /* the receiver's view, once it has had the backlog */
     bool idle;
 

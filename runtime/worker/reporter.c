@@ -1,5 +1,7 @@
 #include "runtime/worker/reporter.h"
 
+#include "runtime/metrics/rhythm.h"
+#include "runtime/worker/meter.h"
 #include "runtime/worker/roster.h"
 #include "runtime/worker/worker.h"
 #include <sleet/codec.h>
@@ -7,25 +9,25 @@
 /* A little less than a heartbeat's period, so that an idle worker need not wake for it. */
 static const sleet_duration report_period = SLEET_MILLIS(240);
 
-/* A rate covers between one and two of these. */
-static const sleet_duration rate_window = SLEET_SECONDS(1);
+static const sleet_duration survey_period = SLEET_MILLIS(990);
 
-typedef struct meter {
-    double older, recent;
-} meter;
+/* When a count last rose, in the task's free time: one that is held up is not silent. */
+typedef struct last_rise {
+    uint64_t count;
+    sleet_duration at;
+} last_rise;
+
+typedef struct task_meters {
+    meter received_rate, emitted_rate, loads[LOAD_COUNT];
+
+    last_rise emitted, heard; /* the second counts what it sets aside too */
+    uint64_t set_aside_then;  /* when it last emitted */
+    bool was_read, was_heard;
+    rhythm rhythm;
+} task_meters;
 
 static double seconds(sleet_duration duration) {
     return (double)duration / (double)SLEET_SECONDS(1);
-}
-
-/* The rate per second of the report's next total. */
-static sleet_status take_rate(reporter *r, double total, sleet_value *out) {
-    if (r->next_meter * sizeof(meter) == r->meters.size)
-        SLEET_TRY(sleet_buffer_append(&r->meters, &(meter){total, total}, sizeof(meter)));
-    meter *m = (meter *)r->meters.data + r->next_meter++;
-    *out = sleet_f64(r->now > r->older_at ? (total - m->older) / seconds(r->now - r->older_at) : 0);
-    if (r->shifts) *m = (meter){m->recent, total};
-    return SLEET_OK;
 }
 
 static void note_inputs(const task *t, sleet_value *record) {
@@ -45,7 +47,7 @@ static void note_inputs(const task *t, sleet_value *record) {
                           : 0);
 }
 
-static sleet_status note_loads(reporter *r, const task *t, sleet_value *record) {
+static void note_rates(const reporter *r, const task *t, task_meters *m, sleet_value *record) {
     const sleet_duration *time_in = t->watch.time_in;
     const sleet_duration loads[LOAD_COUNT] = {
         [LOAD_BUSY] = t->watch.busy,
@@ -55,13 +57,39 @@ static sleet_status note_loads(reporter *r, const task *t, sleet_value *record) 
     };
     for (int i = 0; i < LOAD_COUNT; i++) {
         record[TASK_METRIC_SECONDS + i] = sleet_f64(seconds(loads[i]));
-        SLEET_TRY(take_rate(r, seconds(loads[i]), &record[TASK_METRIC_SHARES + i]));
+        record[TASK_METRIC_SHARES + i] =
+            sleet_f64(meter_read(&m->loads[i], r->now, seconds(loads[i])));
     }
-    SLEET_TRY(take_rate(r, (double)*t->counts.received, &record[TASK_METRIC_RECEIVED_RATE]));
-    return take_rate(r, (double)*t->counts.emitted, &record[TASK_METRIC_EMITTED_RATE]);
+    record[TASK_METRIC_RECEIVED_RATE] =
+        sleet_f64(meter_read(&m->received_rate, r->now, (double)*t->counts.received));
+    record[TASK_METRIC_EMITTED_RATE] =
+        sleet_f64(meter_read(&m->emitted_rate, r->now, (double)*t->counts.emitted));
 }
 
-static sleet_status add_task(reporter *r, task *t) {
+/* The counts of the first report are those that were restored, and no sign of life. */
+static void note_silence(const task *t, task_meters *m, sleet_value *record) {
+    const sleet_duration now = t->schedule.free_time;
+    const uint64_t emitted = *t->counts.emitted, set_aside = watch_set_aside(t);
+    if (emitted > m->emitted.count || !m->was_read) {
+        m->emitted = (last_rise){emitted, now};
+        m->set_aside_then = emitted ? set_aside : 0;
+    }
+    const sleet_duration pause = now - m->heard.at;
+    if (m->was_read && emitted + set_aside > m->heard.count &&
+        (!m->was_heard || pause >= PAUSE_MIN)) {
+        if (m->was_heard) rhythm_note_pause(&m->rhythm, pause);
+        m->was_heard = true;
+        m->heard.at = now;
+    }
+    m->heard.count = emitted + set_aside;
+    m->was_read = true;
+    record[TASK_METRIC_SILENT_FOR] = sleet_i64(now - m->heard.at);
+    record[TASK_METRIC_USUAL_PAUSE] = sleet_i64(rhythm_is_known(&m->rhythm) ? m->rhythm.usual : 0);
+    record[TASK_METRIC_BARREN_FOR] = sleet_i64(now - m->emitted.at);
+    record[TASK_METRIC_REJECTED] = sleet_u64(set_aside - m->set_aside_then);
+}
+
+static sleet_status add_task(reporter *r, task *t, task_meters *m) {
     task_watch *watch = &t->watch;
     r->account.size = 0;
     SLEET_TRY(account_encode(&t->account, &r->account));
@@ -69,73 +97,71 @@ static sleet_status add_task(reporter *r, task *t) {
         [TASK_METRIC_ID] = sleet_u64(t->id),
         [TASK_METRIC_CONDITION] = sleet_u64(watch->condition),
         [TASK_METRIC_WATERMARK] = sleet_i64(t->out.watermark),
+        [TASK_METRIC_RESTORED] =
+            sleet_u64(watch->has_had_batch ? watch->restored : *t->counts.received),
+        [TASK_METRIC_UNWRITTEN] = sleet_u64(watch_unwritten(t)),
         [TASK_METRIC_ACCOUNT] = sleet_binary(r->account.data, r->account.size),
     };
     note_inputs(t, record);
-    SLEET_TRY(note_loads(r, t, record));
+    note_rates(r, t, m, record);
+    note_silence(t, m, record);
     for (int i = 0; i < SLEET_REASON_COUNT; i++) watch->wants_reject[i] = true;
 
-    pthread_mutex_lock(&watch->trouble_lock);
+    pthread_mutex_lock(&watch->lock);
     record[TASK_METRIC_TROUBLE] = sleet_text(watch->trouble);
     record[TASK_METRIC_TROUBLED_FOR] = sleet_i64(time_max(r->now - watch->troubled_since, 0));
     const sleet_status status =
         sleet_values_encode((sleet_values){record, TASK_METRIC_COUNT}, &r->groups[METRICS_TASKS]);
-    pthread_mutex_unlock(&watch->trouble_lock);
+    pthread_mutex_unlock(&watch->lock);
     return status;
 }
 
 static sleet_status add_route(reporter *r, const route *way) {
-    uint64_t tuples = 0;
+    uint64_t sent = 0;
     bool full = false;
     for (const sender *o = way->senders; o < way->senders + way->sender_count; o++) {
-        tuples += o->handed_over;
+        sent += o->tuple_count;
         full |= o->backlog.first != NULL;
     }
-    sleet_value rate;
-    SLEET_TRY(take_rate(r, (double)tuples, &rate));
-    return sleet_values_encode(
-        SLEET_VALUES(sleet_u64(way->edge->first_channel), rate, sleet_bool(full)),
-        &r->groups[METRICS_ROUTES]);
+    if (r->next_route * sizeof(meter) == r->route_meters.size)
+        SLEET_TRY(sleet_buffer_append(&r->route_meters, &(meter){0}, sizeof(meter)));
+    meter *m = (meter *)r->route_meters.data + r->next_route++;
+    return sleet_values_encode(SLEET_VALUES(sleet_u64(way->edge->first_channel), sleet_u64(sent),
+                                            sleet_f64(meter_read(m, r->now, (double)sent)),
+                                            sleet_bool(full)),
+                               &r->groups[METRICS_ROUTES]);
 }
 
 static sleet_status add_all(reporter *r, worker *w) {
+    r->next_route = r->groups[METRICS_TASKS].size = r->groups[METRICS_ROUTES].size = 0;
     for (task *t = w->tasks; t < w->tasks + w->task_count; t++) {
-        SLEET_TRY(add_task(r, t));
+        SLEET_TRY(add_task(r, t, &r->tasks[t - w->tasks]));
         for (size_t stream = 0; stream < t->node->stream_count; stream++)
             for (const route *way = t->out.routes[stream]; way; way = way->next)
                 SLEET_TRY(add_route(r, way));
     }
-    const reject_ring *ring = &w->latest_rejects;
-    for (size_t i = 0; i < LATEST_REJECTS_MAX && i < ring->added; i++) {
-        const shown_reject *kept = &ring->items[i];
-        SLEET_TRY(sleet_values_encode(SLEET_VALUES(sleet_u64(kept->task), sleet_u64(kept->reason),
-                                                   sleet_i64(kept->at), sleet_text(kept->text)),
-                                      &r->groups[METRICS_REJECTS]));
-    }
-    return SLEET_OK;
+    if (!r->roster || (r->now < r->survey_at && !w->ended)) return SLEET_OK;
+    r->survey_at = r->now + survey_period;
+    r->groups[METRICS_DEVICES].size = 0;
+    return roster_survey(r->roster, &r->groups[METRICS_DEVICES]);
 }
 
 sleet_status reporter_open(reporter *r, worker *w, sleet_error *err) {
-    if (roster_new(w, &r->roster) != SLEET_OK)
+    r->tasks = sleet_arena_alloc(&w->arena, w->task_count, sizeof *r->tasks);
+    if (!r->tasks || roster_new(w, &r->roster) != SLEET_OK)
         return sleet_error_set(err, SLEET_ERR_MEMORY, "out of memory");
     for (size_t i = 0; i < w->task_count; i++) w->tasks[i].watch.roster = r->roster;
     return SLEET_OK;
 }
 
+/* One report goes out as soon as its tasks have ended, so that the last view has all rejects. */
 sleet_status reporter_step(reporter *r, worker *w, sleet_error *err) {
-    if (w->now < r->due_at || (w->phase != WORKER_RUNNING && w->phase != WORKER_CLOSING))
-        return SLEET_OK;
+    if (w->phase != WORKER_RUNNING && w->phase != WORKER_CLOSING) return SLEET_OK;
+    if (w->now < r->due_at && w->ended == r->has_told_end) return SLEET_OK;
+    r->has_told_end = w->ended;
     r->now = clock_monotonic(&w->plan->options);
-    if (!r->due_at) r->older_at = r->recent_at = r->now;
     r->due_at = w->now + report_period;
-    r->shifts = r->now - r->recent_at >= rate_window;
-    r->next_meter = 0;
-    for (int i = 0; i < METRICS_GROUP_COUNT; i++) r->groups[i].size = 0;
     if (add_all(r, w) != SLEET_OK) return sleet_error_set(err, SLEET_ERR_MEMORY, "out of memory");
-    if (r->shifts) {
-        r->older_at = r->recent_at;
-        r->recent_at = r->now;
-    }
     sleet_value body[METRICS_GROUP_COUNT];
     for (int i = 0; i < METRICS_GROUP_COUNT; i++)
         body[i] = sleet_binary(r->groups[i].size ? r->groups[i].data : "", r->groups[i].size);
@@ -146,6 +172,6 @@ sleet_status reporter_step(reporter *r, worker *w, sleet_error *err) {
 void reporter_release(reporter *r) {
     for (int i = 0; i < METRICS_GROUP_COUNT; i++) sleet_buffer_release(&r->groups[i]);
     sleet_buffer_release(&r->account);
-    sleet_buffer_release(&r->meters);
+    sleet_buffer_release(&r->route_meters);
     roster_free(r->roster);
 }

@@ -11,15 +11,13 @@ struct worker;
 
 /* All zeros is a new one. */
 typedef struct reporter {
-    sleet_time due_at;
-    struct roster *roster; /* or NULL */
+    sleet_time now, due_at, survey_at;
+    bool has_told_end;
     sleet_buffer groups[METRICS_GROUP_COUNT], account;
-
-    /* Two earlier readings of each total that has a rate, in the order of the report. */
-    sleet_buffer meters;
-    size_t next_meter;
-    sleet_time now, older_at, recent_at;
-    bool shifts; /* this report's readings become the recent ones */
+    struct roster *roster;     /* or NULL */
+    struct task_meters *tasks; /* in the worker's order */
+    sleet_buffer route_meters; /* in the order of the report */
+    size_t next_route;
 } reporter;
 
 /* Before the worker's first step. */

@@ -1,14 +1,9 @@
 #include "runtime/worker/roster.h"
 
-#include "runtime/log.h"
 #include "runtime/metrics/rhythm.h"
 #include "runtime/worker/worker.h"
 #include <sleet/codec.h>
 #include <sleet/text.h>
-#include <stdlib.h>
-
-/* Readings that lie closer together than this, by arrival and by their own times, are one visit. */
-static const sleet_duration visit_gap_min = SLEET_MILLIS(500);
 
 /* A clock is off from this distance on. It keeps its distance if that changes by less than the
  * jitter, which allows for times in whole seconds. */
@@ -22,8 +17,8 @@ typedef struct device {
     sleet_key_id id;
     bool was_heard;      /* in this run, and not just restored */
     bool keeps_offset;   /* its times advance as ours do, so the offset is no passing delay */
-    sleet_time heard_at; /* on the roster's clock, when its latest visit began */
-    sleet_time time;     /* its own, of the reading that began that visit */
+    sleet_time heard_at; /* on the roster's clock, when its latest burst began */
+    sleet_time time;     /* its own, of the reading that began that burst */
     sleet_duration offset;
     rhythm rhythm;
 } device;
@@ -156,22 +151,22 @@ static void forget(roster *r, device *gone) {
 
 /* A device that sends many readings at once pauses longer than their times show, and a backlog
  * arrives faster than it was measured. So its pause is the longer of the two. */
-static void begin_visit(device *d, sleet_duration pause, sleet_duration step,
+static void begin_burst(device *d, sleet_duration pause, sleet_duration step,
                         sleet_duration offset) {
     const sleet_duration drift =
         time_max(sleet_time_sub(offset, d->offset), sleet_time_sub(d->offset, offset));
     rhythm_note_pause(&d->rhythm, time_max(pause, step));
-    d->keeps_offset = pause >= visit_gap_min ? drift <= time_max(pause / 2, jitter)
-                                             : d->keeps_offset && drift <= jitter;
+    d->keeps_offset = pause >= PAUSE_MIN ? drift <= time_max(pause / 2, jitter)
+                                         : d->keeps_offset && drift <= jitter;
 }
 
 static void hear_reading(device *d, sleet_time now, sleet_time time, sleet_duration offset) {
     const sleet_duration pause = now - d->heard_at, step = sleet_time_sub(time, d->time);
-    if (d->was_heard && pause < visit_gap_min && step < visit_gap_min) {
+    if (d->was_heard && pause < PAUSE_MIN && step < PAUSE_MIN) {
         d->offset = time_max(d->offset, offset); /* the least delayed reading tells the most */
         return;
     }
-    if (d->was_heard) begin_visit(d, pause, step, offset);
+    if (d->was_heard) begin_burst(d, pause, step, offset);
     d->was_heard = true;
     d->heard_at = now;
     d->time = time;
@@ -282,7 +277,7 @@ static sleet_status look_at_tasks(roster *r) {
 static sleet_duration patience_with_strangers(const roster *r) {
     sleet_duration patience = stranger_patience_min;
     for (size_t i = 0; i < device_count(r); i++)
-        patience = time_max(patience, rhythm_patience(&device_at(r, i)->rhythm));
+        patience = time_max(patience, patience_for(device_at(r, i)->rhythm.usual));
     return patience;
 }
 
@@ -301,7 +296,7 @@ static void rank_devices(roster *r, ranking *silent, ranking *off) {
             continue;
         }
         /* The latest to fall silent come first: those long gone are no news. */
-        if (silence > (is_known ? rhythm_patience(&d->rhythm) : stranger_patience))
+        if (silence > (is_known ? patience_for(d->rhythm.usual) : stranger_patience))
             add_ranked(silent,
                        (struct ranked){d->id, -silence, silence, is_known ? d->rhythm.usual : 0});
         /* A time ahead proves a wrong clock, while one behind may only have been delayed. */
@@ -310,7 +305,7 @@ static void rank_devices(roster *r, ranking *silent, ranking *off) {
     }
 }
 
-/* A key's values with slashes between them, as text that a terminal shows as it is. */
+/* A key's values with slashes between them. */
 static sleet_status spell_name(sleet_buffer *name, sleet_values key) {
     name->size = 0;
     for (const sleet_value *value = key.items; value < key.items + key.count; value++) {
@@ -322,17 +317,17 @@ static sleet_status spell_name(sleet_buffer *name, sleet_values key) {
         SLEET_TRY(is_text ? sleet_buffer_append(name, text.data, text.size)
                           : sleet_value_to_json(value, name));
     }
-    SLEET_TRY(sleet_buffer_append(name, "", 1));
-    log_make_printable(name->data);
-    return SLEET_OK;
+    return sleet_buffer_append(name, "", 1);
 }
 
 static sleet_status add_record(roster *r, device_list list, sleet_values key, int64_t measure,
                                sleet_duration usual, sleet_buffer *out) {
     SLEET_TRY(spell_name(&r->name, key));
-    return sleet_values_encode(SLEET_VALUES(sleet_u64(list), sleet_text(r->name.data),
-                                            sleet_i64(measure), sleet_i64(usual)),
-                               out);
+    char shown[4 * ROSTER_KEY_BYTES_MAX];
+    sleet_printable(r->name.data, shown, sizeof shown);
+    return sleet_values_encode(
+        SLEET_VALUES(sleet_u64(list), sleet_text(shown), sleet_i64(measure), sleet_i64(usual)),
+        out);
 }
 
 static sleet_status add_total(roster *r, device_list list, uint64_t total, sleet_buffer *out) {

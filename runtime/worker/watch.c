@@ -1,6 +1,5 @@
 #include "runtime/worker/watch.h"
 
-#include "runtime/log.h"
 #include "runtime/worker/roster.h"
 #include "runtime/worker/worker.h"
 #include <stdio.h>
@@ -13,6 +12,48 @@ static task_condition condition_of(const task *t) {
     return t->out.idle ? TASK_IS_IDLE : TASK_IS_RUNNING;
 }
 
+uint64_t watch_set_aside(const task *t) {
+    uint64_t total = 0;
+    for (int reason = 0; reason < SLEET_REASON_COUNT; reason++)
+        total += *t->counts.set_aside[reason];
+    return total;
+}
+
+static uint64_t kept_by(const task *t) {
+    const uint64_t set_aside = watch_set_aside(t);
+    return *t->counts.received > set_aside ? *t->counts.received - set_aside : 0;
+}
+
+/* It runs before each batch too, so no tuple from behind a barrier counts as saved. */
+static void follow_checkpoints(task *t) {
+    task_watch *watch = &t->watch;
+    if (watch->checkpoint != t->checkpoint) watch->kept_when_saved = kept_by(t);
+    watch->checkpoint = t->checkpoint;
+    if (t->committed >= t->checkpoint) watch->kept_when_committed = watch->kept_when_saved;
+}
+
+uint64_t watch_unwritten(const task *t) {
+    if (t->worker->plan->mode == SLEET_CHECKPOINTED) {
+        const uint64_t kept = kept_by(t), written = t->watch.kept_when_committed;
+        return kept > written ? kept - written : 0;
+    }
+    uint64_t held = 0;
+    for (const sleet_hold *hold = t->bolt.holds.first; hold; hold = hold->next) held++;
+    return held;
+}
+
+/* A notice for which there is no memory is still in the log. */
+static void account_for_losses(task *t) {
+    task_watch *watch = &t->watch;
+    metric *losses = account_metric(&t->account, t->node->name, METRIC_LOSSES, METRIC_COUNT);
+    if (!losses) return;
+    pthread_mutex_lock(&watch->lock);
+    losses->count += atomic_exchange(&watch->new_losses, 0);
+    (void)account_note_latest(&t->account, t->node->name, METRIC_LOSSES,
+                              sleet_wall_time(&t->context), watch->loss);
+    pthread_mutex_unlock(&watch->lock);
+}
+
 void watch_turn(task *t) {
     worker *w = t->worker;
     task_watch *watch = &t->watch;
@@ -21,10 +62,16 @@ void watch_turn(task *t) {
     watch->busy += now - w->turn_began;
     watch->condition = condition_of(t);
     w->turn_began = watch->turn_ended = now;
+    follow_checkpoints(t);
+    if (atomic_load_explicit(&watch->new_losses, memory_order_relaxed)) account_for_losses(t);
 }
 
 sleet_status watch_batch(task *t, sleet_batch *in) {
-    return t->watch.roster ? roster_hear(t->watch.roster, t, in) : SLEET_OK;
+    task_watch *watch = &t->watch;
+    if (!watch->has_had_batch) watch->restored = *t->counts.received;
+    watch->has_had_batch = true;
+    follow_checkpoints(t);
+    return watch->roster ? roster_hear(watch->roster, t, in) : SLEET_OK;
 }
 
 sleet_status watch_loss(task *t, const sleet_reject *reject) {
@@ -38,39 +85,45 @@ sleet_status sleet_blame_device(sleet_context *ctx, const sleet_value *row) {
                       &(sleet_reject){.schema = sleet_output_schema(ctx, 0), .values = row});
 }
 
-void sleet_log_loss(const sleet_context *ctx, const char *format, ...) {
-    if (TOO_EARLY(ctx)) return;
-    va_list arguments;
-    va_start(arguments, format);
-    log_write(&ctx->plan->options, SLEET_LOG_WARNING, ctx->node->name, format, arguments);
-    va_end(arguments);
+void watch_reject(task *t, sleet_reason reason, const char *text) {
+    (void)account_note_latest(&t->account, t->node->name, sleet_reason_name(reason),
+                              sleet_wall_time(&t->context), text);
+    t->watch.wants_reject[reason] = false;
 }
 
-void watch_reject(task *t, sleet_reason reason, const char *text) {
-    reject_ring *ring = &t->worker->latest_rejects;
-    shown_reject *kept = &ring->items[ring->added++ % LATEST_REJECTS_MAX];
-    *kept = (shown_reject){.at = sleet_wall_time(&t->context), .task = t->id, .reason = reason};
-    snprintf(kept->text, sizeof kept->text, "%.*s", REJECT_SHOWN_MAX - 1, text);
-    t->watch.wants_reject[reason] = false;
+void sleet_log_loss(const sleet_context *ctx, const char *format, ...) {
+    if (TOO_EARLY(ctx)) return;
+    task_watch *watch = &ctx->task->watch;
+    sleet_error told;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(told.message, sizeof told.message, format, arguments);
+    va_end(arguments);
+    sleet_log(ctx, SLEET_LOG_WARNING, "%s", told.message);
+    pthread_mutex_lock(&watch->lock);
+    sleet_printable(told.message, watch->loss, sizeof watch->loss);
+    watch->new_losses++;
+    pthread_mutex_unlock(&watch->lock);
 }
 
 void sleet_trouble_set(const sleet_context *ctx, const char *format, ...) {
     if (TOO_EARLY(ctx)) return;
     task_watch *watch = &ctx->task->watch;
+    sleet_error told;
     va_list arguments;
     va_start(arguments, format);
-    pthread_mutex_lock(&watch->trouble_lock);
-    if (!watch->trouble[0]) watch->troubled_since = sleet_monotonic_time(ctx);
-    vsnprintf(watch->trouble, sizeof watch->trouble, format, arguments);
-    log_make_printable(watch->trouble);
-    pthread_mutex_unlock(&watch->trouble_lock);
+    vsnprintf(told.message, sizeof told.message, format, arguments);
     va_end(arguments);
+    pthread_mutex_lock(&watch->lock);
+    if (!watch->trouble[0]) watch->troubled_since = sleet_monotonic_time(ctx);
+    sleet_printable(told.message, watch->trouble, sizeof watch->trouble);
+    pthread_mutex_unlock(&watch->lock);
 }
 
 void sleet_trouble_clear(const sleet_context *ctx) {
     if (TOO_EARLY(ctx)) return;
     task_watch *watch = &ctx->task->watch;
-    pthread_mutex_lock(&watch->trouble_lock);
+    pthread_mutex_lock(&watch->lock);
     watch->trouble[0] = '\0';
-    pthread_mutex_unlock(&watch->trouble_lock);
+    pthread_mutex_unlock(&watch->lock);
 }

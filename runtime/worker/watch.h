@@ -1,14 +1,15 @@
-/* What a worker notes about its tasks for the monitor. None of it is done for each tuple. */
+/* What a worker notes about its tasks for the monitor. */
 #ifndef RUNTIME_WATCH_H
 #define RUNTIME_WATCH_H
 
 #include "runtime/metrics/worker_metrics.h"
 #include <pthread.h>
 #include <sleet/emit.h>
+#include <stdatomic.h>
 
 struct task;
 
-enum { TROUBLE_TEXT_MAX = 256, REJECT_SHOWN_MAX = 400 };
+enum { TROUBLE_TEXT_MAX = 256 };
 
 typedef struct task_watch {
     task_condition condition;
@@ -20,27 +21,25 @@ typedef struct task_watch {
     bool wants_reject[SLEET_REASON_COUNT];
     sleet_time loss_lasts_until[SLEET_REASON_COUNT]; /* before then, no reject begins a new one */
 
-    pthread_mutex_t trouble_lock;
-    char trouble[TROUBLE_TEXT_MAX];
+    /* For a sink: the tuples that it had kept by its last checkpoint, and by the last that it has
+     * committed. Only those are sure to be in its output. */
+    uint64_t checkpoint, kept_when_saved, kept_when_committed;
+    uint64_t restored; /* the tuples that it had received when this run gave it the first */
+    bool has_had_batch;
+
+    /* What any thread may tell it. */
+    pthread_mutex_t lock;
+    char trouble[TROUBLE_TEXT_MAX], loss[TROUBLE_TEXT_MAX];
     sleet_time troubled_since;
+    atomic_uint new_losses; /* not yet in its account */
 
     struct roster *roster; /* the worker's; NULL if nothing watches the job, or it has no devices */
 } task_watch;
 
 #define TASK_WATCH_START \
-    { .trouble_lock = PTHREAD_MUTEX_INITIALIZER }
+    { .lock = PTHREAD_MUTEX_INITIALIZER }
 
-typedef struct shown_reject {
-    sleet_time at; /* on the wall clock */
-    uint32_t task;
-    sleet_reason reason;
-    char text[REJECT_SHOWN_MAX];
-} shown_reject;
-
-typedef struct reject_ring {
-    shown_reject items[LATEST_REJECTS_MAX];
-    uint64_t added;
-} reject_ring;
+typedef char reject_ring;
 
 /* After each turn: charges the task with the time since the worker's `turn_began`, and moves that.
  */
@@ -52,6 +51,13 @@ sleet_status watch_batch(struct task *t, sleet_batch *in);
 /* For each reject but a duplicate. */
 sleet_status watch_loss(struct task *t, const sleet_reject *reject);
 
+/* Keeps it as the latest of its reason. */
 void watch_reject(struct task *t, sleet_reason reason, const char *text);
+
+/* The tuples that it has set aside, for any reason. */
+uint64_t watch_set_aside(const struct task *t);
+
+/* Of those that it has kept, the ones that it holds or has yet to commit. */
+uint64_t watch_unwritten(const struct task *t);
 
 #endif

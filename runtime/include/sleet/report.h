@@ -30,6 +30,26 @@ double sleet_report_gauge(const sleet_report *report, const char *component, con
 const char *sleet_report_first(const sleet_report *report, const char *component,
                                sleet_reason reason);
 
+/* Where the tuples went that were bound for one bolt. Each sink has a balance, and so has each bolt
+ * that combines tuples into rows, as TimeJoin and Window do. A balance begins at the spouts, or at
+ * the nearest bolts before it that combine, and
+ *     entered + added = arrived + set_aside + filtered + pending */
+typedef struct sleet_balance {
+    const char *component;
+    bool is_output; /* nothing subscribes to what the bolt emits */
+    bool of_rows;   /* it begins at a bolt that combines, and not at the spouts alone */
+
+    uint64_t entered; /* readings that the spouts read, or rows that were made */
+    uint64_t added;   /* by bolts on the way that emit more than they take */
+    uint64_t arrived; /* used in a row, or written to the output */
+    uint64_t set_aside[SLEET_REASON_COUNT]; /* not counting a row that lost only a cell */
+    uint64_t filtered;                      /* dropped on purpose, or sent elsewhere */
+    uint64_t pending;                       /* under way, in open rows, or not yet committed */
+} sleet_balance;
+
+/* All zeros for a component that has none. Until a job is over, what was filtered is pending. */
+sleet_balance sleet_report_balance(const sleet_report *report, const char *component);
+
 /* A line for each component, and the first reject of each reason. */
 void sleet_report_print(const sleet_report *report, FILE *out);
 

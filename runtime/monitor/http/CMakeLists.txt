@@ -6,9 +6,14 @@ if(NOT SLEET_WITH_HTTP)
   return()
 endif()
 
-# The page becomes the bytes of a C array.
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS page.html)
-file(READ page.html page HEX)
+# The page's parts are put into one document, which becomes the bytes of a C array.
+file(READ page/page.html page)
+foreach(part IN ITEMS style.css dom.js graph.js sections.js main.js)
+  file(READ page/${part} text)
+  string(REPLACE "/* ${part} */\n" "${text}" page "${page}")
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS page/page.html page/${part})
+endforeach()
+string(HEX "${page}" page)
 string(REGEX REPLACE "(..)" "0x\\1," page "${page}")
 file(CONFIGURE OUTPUT page.inc CONTENT "${page}\n")
 

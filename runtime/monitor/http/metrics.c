@@ -105,6 +105,18 @@ static void write_job(writer *w) {
                in_seconds(v->checkpoint_age));
 }
 
+/* Their names stay out: a fleet would make a time series of each. */
+static void write_devices(writer *w) {
+    static const family families[DEVICE_LIST_COUNT] = {
+        [DEVICES_KNOWN] = {"sleet_devices", "Devices that have sent live readings."},
+        [DEVICES_SILENT] = {"sleet_devices_silent", "Those whose next reading is long overdue."},
+        [DEVICES_CLOCK_OFF] = {"sleet_devices_clock_off", "Those whose clocks are off."},
+        [DEVICES_REJECTED] = {"sleet_devices_with_rejects", "Devices that have had rejects."},
+    };
+    for (device_list which = 0; which < DEVICE_LIST_COUNT; which++)
+        job_sample(w, families[which], sleet_u64(w->view->devices[which].total));
+}
+
 /* What the runtime measures for every component */
 
 typedef enum measure {
@@ -141,8 +153,8 @@ static sleet_value troubled_tasks(const view *v, const plan_node *node) {
 /* Null where there is nothing to measure. */
 static sleet_value measure_of(const view *v, const node_view *n, measure which) {
     switch (which) {
-    case RECEIVED: return sleet_u64(n->received);
-    case EMITTED: return sleet_u64(n->emitted);
+    case RECEIVED: return sleet_u64(n->counts.received);
+    case EMITTED: return sleet_u64(n->counts.emitted);
     case BUSY: return sleet_f64(n->seconds[LOAD_BUSY]);
     case BLOCKED: return sleet_f64(n->seconds[LOAD_BLOCKED]);
     case WAITING: return sleet_f64(n->seconds[LOAD_WAITING]);
@@ -168,7 +180,7 @@ static void write_components(writer *w) {
     for (const node_view *n = v->nodes; n < end; n++)
         for (int reason = 0; reason < SLEET_REASON_COUNT; reason++)
             sample(w, n, (label){"reason", sleet_reason_name((sleet_reason)reason)},
-                   sleet_u64(n->set_aside[reason]));
+                   sleet_u64(n->counts.set_aside[reason]));
 }
 
 /* What operators count themselves */
@@ -183,12 +195,14 @@ static const struct {
     {"lookup_seconds", false, {"sleet_lookup_latency_seconds", "How long a recent lookup took."}},
     {"cache_hits", true, {"sleet_cache_hits_total", "Keys that its cache answered."}},
     {"cache_misses", true, {"sleet_cache_misses_total", "Keys that its cache did not have."}},
+    {METRIC_LOSSES, true, {"sleet_source_losses_total", "Times that its source lost unread data."}},
     {NULL, true, {"sleet_operator_events_total", "The counters that operators keep, by name."}},
     {NULL, false, {"sleet_operator_value", "The gauges that operators keep, by name."}},
 };
 
 static bool is_the_runtimes(const metric *m) {
-    if (m->kind != METRIC_COUNT) return m->kind == METRIC_FIRST_TEXT;
+    if (m->kind != METRIC_COUNT)
+        return m->kind == METRIC_FIRST_TEXT || m->kind == METRIC_LATEST_TEXT;
     for (int reason = 0; reason < SLEET_REASON_COUNT; reason++)
         if (strcmp(m->name, sleet_reason_name((sleet_reason)reason)) == 0) return true;
     return strcmp(m->name, "received") == 0 || strcmp(m->name, "emitted") == 0;
@@ -217,6 +231,7 @@ static void write_operators(writer *w) {
 sleet_status metrics_write(const view *v, sleet_buffer *out) {
     writer w = {.view = v, .out = out};
     write_job(&w);
+    write_devices(&w);
     write_components(&w);
     write_operators(&w);
     return w.status;

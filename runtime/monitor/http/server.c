@@ -1,6 +1,7 @@
 /* The monitor's HTTP server. It has no thread: the supervisor's loop runs it. */
 #include "runtime/monitor/http_server.h"
 
+#include "runtime/clock.h"
 #include "runtime/monitor/http/address.h"
 #include "runtime/monitor/http/documents.h"
 #include <microhttpd.h>
@@ -20,17 +21,17 @@ typedef struct server {
 static const char plain_text[] = "text/plain; charset=utf-8";
 
 static sleet_status write_page(const view *v, sleet_buffer *out) {
-    static const unsigned char page[] = {
+    static const unsigned char bytes[] = {
 #include "page.inc"
     };
     (void)v;
-    return sleet_buffer_append(out, page, sizeof page);
+    return sleet_buffer_append(out, bytes, sizeof bytes);
 }
 
 static sleet_status write_faults(const view *v, sleet_buffer *out) {
     SLEET_TRY(sleet_buffer_printf(out, "%s\n", v->phase));
     for (const finding *f = v->findings; f; f = f->next)
-        if (f->is_fault) SLEET_TRY(sleet_buffer_printf(out, "%s\n", f->text));
+        if (f->gravity == GRAVITY_FAULT) SLEET_TRY(sleet_buffer_printf(out, "%s\n", f->text));
     return SLEET_OK;
 }
 
@@ -100,6 +101,8 @@ answer(void *state, struct MHD_Connection *connection, const char *path, const c
 
     for (const document *d = documents; d < documents + sizeof documents / sizeof *documents; d++) {
         if (strcmp(path, d->path) != 0) continue;
+        if (d->write == state_write)
+            self->base.page_asked_at = clock_monotonic(&self->view->plan->options);
         self->body.size = 0;
         if (d->write(self->view, &self->body) != SLEET_OK) return MHD_NO;
         const bool fails = d->passes && !d->passes(self->view);
@@ -136,7 +139,8 @@ static sleet_status start(server *self, const char *where, sleet_error *err) {
         return sleet_error_set(err, SLEET_ERR_IO, "--monitor: libmicrohttpd cannot serve at %s",
                                where);
     const int fd = MHD_get_daemon_info(self->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
-    self->base = (http_server){self->listener.url, fd, serve, free_server};
+    self->base =
+        (http_server){.url = self->listener.url, .fd = fd, .serve = serve, .free = free_server};
     return SLEET_OK;
 }
 

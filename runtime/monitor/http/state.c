@@ -8,13 +8,29 @@ static sleet_status add_row(sleet_buffer *out, const sleet_fields *names, sleet_
     return sleet_values_to_json(names, values.items, out);
 }
 
+static sleet_value text_or_null(const char *text) {
+    return text ? sleet_text(text) : sleet_null();
+}
+
+static sleet_value seconds_or_null(sleet_duration span) {
+    return span && span != SLEET_FOREVER ? in_seconds(span) : sleet_null();
+}
+
+static sleet_value gravity_name(gravity level) {
+    static const char *const names[] = {
+        [GRAVITY_NOTE] = "note", [GRAVITY_WARNING] = "warning", [GRAVITY_FAULT] = "fault"};
+    return sleet_text(names[level]);
+}
+
 static sleet_status add_job(const view *v, sleet_buffer *out) {
     const bool has_checkpoints = v->plan->mode == SLEET_CHECKPOINTED;
     return add_row(out,
-                   SLEET_FIELDS("name", "phase", "ready", "uptime", "workers", "restarts",
-                                "checkpoint", "checkpoint_age", "read_bytes", "size_bytes", "now"),
+                   SLEET_FIELDS("name", "phase", "over", "verdict", "gravity", "uptime", "workers",
+                                "restarts", "checkpoint", "checkpoint_age", "read_bytes",
+                                "size_bytes", "now"),
                    SLEET_VALUES(sleet_text(v->plan->name), sleet_text(v->phase),
-                                sleet_bool(v->is_ready), in_seconds(v->uptime),
+                                sleet_bool(v->history->is_over), sleet_text(v->verdict),
+                                gravity_name(view_gravity(v)), in_seconds(v->uptime),
                                 sleet_u64(v->plan->worker_count), sleet_u64(v->restarts),
                                 has_checkpoints ? sleet_u64(v->checkpoint) : sleet_null(),
                                 in_seconds(v->checkpoint_age), sleet_f64(v->read_bytes),
@@ -23,16 +39,18 @@ static sleet_status add_job(const view *v, sleet_buffer *out) {
 
 static sleet_status add_components(const view *v, sleet_buffer *out) {
     for (const node_view *n = v->nodes; n < v->nodes + v->plan->node_count; n++)
-        SLEET_TRY(
-            add_row(out,
-                    SLEET_FIELDS("name", "kind", "tasks", "condition", "bottleneck",
-                                 "received_rate", "emitted_rate", "busy", "waiting", "watermark"),
-                    SLEET_VALUES(sleet_text(n->node->name), sleet_text(node_kind(n->node)),
-                                 sleet_u64(n->node->task_count), sleet_text(n->condition),
-                                 sleet_bool(n == v->bottleneck), sleet_f64(n->received_rate),
-                                 sleet_f64(n->emitted_rate), sleet_f64(n->shares[LOAD_BUSY]),
-                                 sleet_f64(n->shares[LOAD_WAITING]),
-                                 n->has_watermark ? sleet_timestamp(n->watermark) : sleet_null())));
+        SLEET_TRY(add_row(
+            out,
+            SLEET_FIELDS("name", "kind", "tasks", "condition", "bottleneck", "received", "emitted",
+                         "received_rate", "emitted_rate", "silent_for", "busy", "waiting",
+                         "watermark"),
+            SLEET_VALUES(sleet_text(n->node->name), sleet_text(node_kind(n->node)),
+                         sleet_u64(n->node->task_count), sleet_text(n->condition),
+                         sleet_bool(n == v->bottleneck), sleet_u64(n->counts.received),
+                         sleet_u64(n->counts.emitted), sleet_f64(n->received_rate),
+                         sleet_f64(n->emitted_rate), seconds_or_null(n->pulse.silent_for),
+                         sleet_f64(n->shares[LOAD_BUSY]), sleet_f64(n->shares[LOAD_WAITING]),
+                         n->has_watermark ? sleet_timestamp(n->watermark) : sleet_null())));
     return SLEET_OK;
 }
 
@@ -50,28 +68,64 @@ static sleet_status add_edges(const view *v, sleet_buffer *out) {
     return SLEET_OK;
 }
 
-static sleet_status add_counts(const view *v, sleet_buffer *out) {
-    for (const node_view *n = v->nodes; n < v->nodes + v->plan->node_count; n++)
-        for (const metric *m = n->account.metrics; m; m = m->next)
-            if (m->kind == METRIC_COUNT)
-                SLEET_TRY(add_row(out, SLEET_FIELDS("component", "name", "count"),
-                                  SLEET_VALUES(sleet_i64(n - v->nodes), sleet_text(m->name),
-                                               sleet_u64(m->count))));
+static sleet_status add_balances(const view *v, sleet_buffer *out) {
+    for (const sleet_balance *b = v->balances.items; b < v->balances.items + v->balances.count; b++)
+        SLEET_TRY(add_row(
+            out,
+            SLEET_FIELDS("component", "output", "rows", "entered", "added", "arrived", "filtered",
+                         "pending", "malformed", "duplicate", "late", "overwritten", "unmatched",
+                         "failed"),
+            SLEET_VALUES(
+                sleet_text(b->component), sleet_bool(b->is_output), sleet_bool(b->of_rows),
+                sleet_u64(b->entered), sleet_u64(b->added), sleet_u64(b->arrived),
+                sleet_u64(b->filtered), sleet_u64(b->pending),
+                sleet_u64(b->set_aside[SLEET_MALFORMED]), sleet_u64(b->set_aside[SLEET_DUPLICATE]),
+                sleet_u64(b->set_aside[SLEET_LATE]), sleet_u64(b->set_aside[SLEET_OVERWRITTEN]),
+                sleet_u64(b->set_aside[SLEET_UNMATCHED]), sleet_u64(b->set_aside[SLEET_FAILED]))));
     return SLEET_OK;
 }
 
 static sleet_status add_findings(const view *v, sleet_buffer *out) {
     for (const finding *f = v->findings; f; f = f->next)
-        SLEET_TRY(add_row(out, SLEET_FIELDS("text", "fault"),
-                          SLEET_VALUES(sleet_text(f->text), sleet_bool(f->is_fault))));
+        SLEET_TRY(add_row(out, SLEET_FIELDS("gravity", "text", "advice", "at"),
+                          SLEET_VALUES(gravity_name(f->gravity), sleet_text(f->text),
+                                       text_or_null(f->advice), seconds_or_null(f->at))));
     return SLEET_OK;
 }
 
 static sleet_status add_rejects(const view *v, sleet_buffer *out) {
     for (const reject_view *r = v->rejects; r < v->rejects + v->reject_count; r++)
-        SLEET_TRY(add_row(out, SLEET_FIELDS("at", "component", "reason", "text"),
-                          SLEET_VALUES(in_seconds(r->at), sleet_text(r->component),
-                                       sleet_text(r->reason), sleet_text(r->text))));
+        SLEET_TRY(add_row(
+            out, SLEET_FIELDS("component", "reason", "count", "sample", "at"),
+            SLEET_VALUES(sleet_text(r->component), sleet_text(sleet_reason_name(r->reason)),
+                         sleet_u64(r->count), sleet_text(r->sample), seconds_or_null(r->at))));
+    return SLEET_OK;
+}
+
+static sleet_status add_fleet(const view *v, sleet_buffer *out) {
+    return add_row(out, SLEET_FIELDS("known", "silent", "clock_off", "rejected"),
+                   SLEET_VALUES(sleet_u64(v->devices[DEVICES_KNOWN].total),
+                                sleet_u64(v->devices[DEVICES_SILENT].total),
+                                sleet_u64(v->devices[DEVICES_CLOCK_OFF].total),
+                                sleet_u64(v->devices[DEVICES_REJECTED].total)));
+}
+
+static sleet_status add_devices(const view *v, sleet_buffer *out) {
+    static const char *const names[DEVICE_LIST_COUNT] = {
+        [DEVICES_KNOWN] = "known",
+        [DEVICES_SILENT] = "silent",
+        [DEVICES_CLOCK_OFF] = "clock_off",
+        [DEVICES_REJECTED] = "rejected",
+    };
+    for (device_list which = 0; which < DEVICE_LIST_COUNT; which++)
+        for (size_t i = 0; i < v->devices[which].count; i++) {
+            const device_view *d = &v->devices[which].items[i];
+            SLEET_TRY(add_row(out, SLEET_FIELDS("list", "name", "measure", "usual_pause"),
+                              SLEET_VALUES(sleet_text(names[which]), sleet_text(d->name),
+                                           which == DEVICES_REJECTED ? sleet_i64(d->measure)
+                                                                     : in_seconds(d->measure),
+                                           seconds_or_null(d->usual_pause))));
+        }
     return SLEET_OK;
 }
 
@@ -87,9 +141,9 @@ sleet_status state_write(const view *v, sleet_buffer *out) {
         const char *name;
         sleet_status (*add_rows)(const view *v, sleet_buffer *out);
     } lists[] = {
-        {"jobs", add_job},        {"components", add_components}, {"edges", add_edges},
-        {"counts", add_counts},   {"findings", add_findings},     {"rejects", add_rejects},
-        {"history", add_history},
+        {"jobs", add_job},          {"components", add_components}, {"edges", add_edges},
+        {"balances", add_balances}, {"findings", add_findings},     {"rejects", add_rejects},
+        {"fleets", add_fleet},      {"devices", add_devices},       {"history", add_history},
     };
     for (size_t i = 0; i < sizeof lists / sizeof *lists; i++) {
         SLEET_TRY(sleet_buffer_printf(out, "%s\"%s\":[", i ? "]," : "{", lists[i].name));

@@ -1,0 +1,27 @@
+#include "runtime/monitor/findings.h"
+
+#include "runtime/monitor/wording.h"
+#include <inttypes.h>
+#include <stdarg.h>
+
+void findings_add(view *v, finding found, const char *format, ...) {
+    char text[2048], shown[sizeof text];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    found.text = sleet_arena_text(&v->arena, sleet_printable(text, shown, sizeof shown));
+
+    finding **place = &v->findings;
+    while (*place && (*place)->gravity >= found.gravity) place = &(*place)->next;
+    found.next = *place;
+    finding *added = found.text ? sleet_arena_copy(&v->arena, &found, sizeof found) : NULL;
+    if (added) *place = added;
+}
+
+const char *findings_and_others(view *v, uint64_t count, const char *noun) {
+    const char *text = count ? sleet_arena_printf(&v->arena, " and %" PRIu64 " other %s%s", count,
+                                                  noun, plural_ending(count))
+                             : NULL;
+    return text ? text : "";
+}
