@@ -1,15 +1,15 @@
 #include "account.h"
 
-#include "connectors.h"
 #include "flags.h"
 
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
-/* Each figure is counted where it happens; none is worked out from the others but `pending`. */
+/* The summary's figures. They are the report's balances, which the monitor shows too. */
 typedef struct account {
     uint64_t read, used, duplicates, late, malformed, overwritten, unmatched; /* readings */
+    uint64_t failed;  /* readings that a bolt failed before they were in a row */
     uint64_t pending; /* readings in open rows, which a stopped job has saved */
     uint64_t rows, late_rows, unknown_rows, failed_rows;
     uint32_t restarts;
@@ -27,23 +27,37 @@ out_name name_of_out(size_t index) {
 static void count_rows(const arguments *args, const sleet_report *report, account *counts) {
     for (size_t i = 0; i < args->outs->count; i++) {
         const out_name out = name_of_out(i);
-        const uint64_t failed = sleet_report_counter(report, out.text, "failed");
-        const uint64_t written = sleet_report_counter(report, out.text, "received") - failed +
-                                 sleet_report_counter(report, out.text, "failed_cells");
+        const uint64_t written = sleet_report_balance(report, out.text).arrived;
         if (i == 0 || written < counts->rows) counts->rows = written;
-        counts->failed_rows += failed;
+        counts->failed_rows += sleet_report_counter(report, out.text, "failed");
     }
 }
 
+/* In the long layout each reading that is neither malformed nor a duplicate is a row at once, so
+ * what a lookup or an output sets aside there are rows. */
+static sleet_balance balance_of_readings(const arguments *args, const sleet_report *report) {
+    if (args->layout != SLEET_LAYOUT_LONG) return sleet_report_balance(report, JOIN);
+    const sleet_balance all = sleet_report_balance(report, name_of_out(0).text);
+    sleet_balance readings = {.entered = all.entered, .arrived = all.entered};
+    for (int reason = 0; reason < SLEET_UNMATCHED; reason++) {
+        readings.set_aside[reason] = all.set_aside[reason];
+        readings.arrived -= all.set_aside[reason];
+    }
+    return readings;
+}
+
 static account take_account(const arguments *args, const sleet_report *report) {
+    const sleet_balance readings = balance_of_readings(args, report);
     account counts = {
-        .read = sleet_report_counter(report, NULL, "read"),
-        .used = sleet_report_counter(report, JOIN, "used"),
-        .duplicates = sleet_report_counter(report, NULL, "duplicate"),
-        .late = sleet_report_counter(report, NULL, "late"),
-        .malformed = sleet_report_counter(report, NULL, "malformed"),
-        .overwritten = sleet_report_counter(report, NULL, "overwritten"),
-        .unmatched = sleet_report_counter(report, JOIN, "unmatched"),
+        .read = readings.entered,
+        .used = readings.arrived,
+        .duplicates = readings.set_aside[SLEET_DUPLICATE],
+        .late = readings.set_aside[SLEET_LATE],
+        .malformed = readings.set_aside[SLEET_MALFORMED],
+        .overwritten = readings.set_aside[SLEET_OVERWRITTEN],
+        .unmatched = readings.set_aside[SLEET_UNMATCHED],
+        .failed = readings.set_aside[SLEET_FAILED],
+        .pending = readings.pending,
         .late_rows = sleet_report_counter(report, JOIN, "late_rows"),
         .unknown_rows = sleet_report_counter(report, DEVICES, "missing"),
         .failed_rows = sleet_report_counter(report, DEVICES, "failed"),
@@ -51,9 +65,6 @@ static account take_account(const arguments *args, const sleet_report *report) {
         .finished = sleet_report_outcome(report) != SLEET_STOPPED,
     };
     count_rows(args, report, &counts);
-    if (!counts.finished)
-        counts.pending = counts.read - counts.used - counts.duplicates - counts.late -
-                         counts.malformed - counts.overwritten - counts.unmatched;
     return counts;
 }
 
@@ -63,11 +74,11 @@ static bool write_summary(const account *counts, const char *path) {
     fprintf(out,
             "{\"read\": %" PRIu64 ", \"used\": %" PRIu64 ", \"duplicates\": %" PRIu64
             ", \"late\": %" PRIu64 ", \"malformed\": %" PRIu64 ", \"overwritten\": %" PRIu64
-            ", \"unmatched\": %" PRIu64 ", \"pending\": %" PRIu64 ", \"rows\": %" PRIu64
-            ", \"late_rows\": %" PRIu64 ", \"unknown_rows\": %" PRIu64 ", \"failed_rows\": %" PRIu64
-            ", \"restarts\": %" PRIu32 ", \"finished\": %s}\n",
+            ", \"unmatched\": %" PRIu64 ", \"failed\": %" PRIu64 ", \"pending\": %" PRIu64
+            ", \"rows\": %" PRIu64 ", \"late_rows\": %" PRIu64 ", \"unknown_rows\": %" PRIu64
+            ", \"failed_rows\": %" PRIu64 ", \"restarts\": %" PRIu32 ", \"finished\": %s}\n",
             counts->read, counts->used, counts->duplicates, counts->late, counts->malformed,
-            counts->overwritten, counts->unmatched, counts->pending, counts->rows,
+            counts->overwritten, counts->unmatched, counts->failed, counts->pending, counts->rows,
             counts->late_rows, counts->unknown_rows, counts->failed_rows, counts->restarts,
             counts->finished ? "true" : "false");
     return fclose(out) == 0;
@@ -79,6 +90,7 @@ static void print_counts(const account *counts) {
             ", malformed %" PRIu64 ", overwritten %" PRIu64 ", unmatched %" PRIu64,
             counts->read, counts->used, counts->duplicates, counts->late, counts->malformed,
             counts->overwritten, counts->unmatched);
+    if (counts->failed) fprintf(stderr, ", failed %" PRIu64, counts->failed);
     if (counts->pending) fprintf(stderr, ", pending %" PRIu64, counts->pending);
     fprintf(stderr, "; rows %" PRIu64 ", restarts %" PRIu32 "\n", counts->rows, counts->restarts);
 }
@@ -138,10 +150,11 @@ static void explain_readings(const arguments *args, const sleet_report *report,
     explain_late(args, report, counts);
     if (explain(sleet_report_counter(report, NULL, "restamped"),
                 "restamped: a time in 1970 took that of its arrival", NULL))
-        fputs("  --time-unit keeps such times\n", stderr);
+        fputs("  --time-unit s keeps such times, if they are in seconds\n", stderr);
     if (explain(counts->overwritten, "overwritten: a later reading has the same key and time",
                 sleet_report_first(report, NULL, SLEET_OVERWRITTEN)))
         fputs("  if they are from different devices, --key COL keeps them apart\n"
+              "  if they are of different quantities, --metric COL keeps them apart\n"
               "  if the time of day is in a column of its own, --time DATE,TIME reads both\n",
               stderr);
     if (explain(counts->unmatched, "unmatched: a series that the row needs has no reading then",
@@ -150,28 +163,57 @@ static void explain_readings(const arguments *args, const sleet_report *report,
                   ? "  --join outer would keep them\n"
                   : "  --join outer would keep them; a wider --tolerance may pair them\n",
               stderr);
+    explain(counts->failed, "failed: a component could not take them",
+            sleet_report_first(report, NULL, SLEET_FAILED));
 }
 
-/* A reader's fields are the key, if there is one, the time, and then the values. */
-static void name_empty_columns(const series *source, const char *reader,
+typedef struct shown_name {
+    char text[256];
+} shown_name;
+
+static shown_name shown(const char *name) {
+    shown_name result;
+    sleet_printable(name, result.text, sizeof result.text);
+    return result;
+}
+
+/* A reader's fields are the key, the time and the values, unless it turns those into metrics. */
+static void name_empty_columns(const arguments *args, const series *source, const char *reader,
                                const sleet_report *report) {
-    for (size_t i = 0; i < source->values->count; i++) {
-        if (sleet_record_field_has_values(report, reader, i + (source->key ? 2 : 1))) continue;
-        fprintf(stderr, "The series \"%s\" has no \"%s\" in any reading: check --value.\n",
-                source->name, source->values->names[i]);
-    }
+    if (args->layout == SLEET_LAYOUT_LONG || source->metric || series_takes_all_values(source))
+        return;
+    const size_t first_value = sleet_fields_count(source->key) + 1;
+    for (size_t i = 0; i < source->values->count; i++)
+        if (!sleet_record_field_has_values(report, reader, first_value + i))
+            fprintf(stderr, "The series \"%s\" has no \"%s\" in any reading: check --value.\n",
+                    shown(source->name).text, shown(source->values->names[i]).text);
 }
 
 /* An empty file, a wrong topic or a mistyped name leaves a column empty, which no count shows. */
-static void name_empty_series(const arguments *args, const sleet_report *report) {
-    sleet_arena names = {0};
+static void name_empty_source(const arguments *args, const series *source,
+                              const sleet_report *report, sleet_arena *names) {
+    size_t number = 0, sources = 0;
     for (const series *each = args->series; each < args->series + args->series_count; each++) {
-        const char *reader = sleet_arena_printf(&names, READER_OF_SERIES, each->name);
-        const uint64_t read = sleet_report_counter(report, reader, "read");
-        if (!read) fprintf(stderr, "The series \"%s\" has no readings.\n", each->name);
-        if (read > sleet_report_counter(report, reader, "malformed"))
-            name_empty_columns(each, reader, report);
+        sources += strcmp(each->name, source->name) == 0;
+        if (each == source) number = sources;
     }
+    const char *reader =
+        number > 1 ? sleet_arena_printf(names, READER_OF_SERIES " %zu", source->name, number)
+                   : sleet_arena_printf(names, READER_OF_SERIES, source->name);
+    if (!reader) return;
+    const uint64_t read = sleet_report_counter(report, reader, "read");
+    if (read > sleet_report_counter(report, reader, "malformed"))
+        name_empty_columns(args, source, reader, report);
+    if (!read)
+        fprintf(stderr, "The series \"%s\" has no readings%s%s.\n", shown(source->name).text,
+                sources > 1 ? " in " : "",
+                sources > 1 ? shown(sleet_location_shown(source->source).text).text : "");
+}
+
+static void name_empty_sources(const arguments *args, const sleet_report *report) {
+    sleet_arena names = {0};
+    for (size_t i = 0; i < args->series_count; i++)
+        name_empty_source(args, &args->series[i], report, &names);
     sleet_arena_release(&names);
 }
 
@@ -194,10 +236,11 @@ static void explain_rows(const arguments *args, const sleet_report *report, cons
             sleet_report_first(report, DEVICES, SLEET_FAILED));
     for (size_t i = 0; i < args->outs->count; i++) {
         const out_name out = name_of_out(i);
-        char what[sizeof(shown_location) + 96];
+        char what[sizeof(shown_name) + 96];
         const uint64_t cells = sleet_report_counter(report, out.text, "failed_cells");
         snprintf(what, sizeof what, "of the rows failed: --out %s refused them%s",
-                 location_shown(args->outs->names[i]).text, cells ? ", or one of their cells" : "");
+                 shown(sleet_location_shown(args->outs->names[i]).text).text,
+                 cells ? ", or one of their cells" : "");
         explain(sleet_report_counter(report, out.text, "failed"), what,
                 sleet_report_first(report, out.text, SLEET_FAILED));
         if (cells) fputs("  such a cell is null, and the rest of its row is written\n", stderr);
@@ -211,9 +254,9 @@ int account_close(const arguments *args, const sleet_report *report) {
     explain_readings(args, report, &counts);
     explain_brokers_losses(report);
     explain_rows(args, report, &counts);
-    if (counts.read && !args->replay) name_empty_series(args, report);
-    if (!args->rejects &&
-        counts.late + counts.malformed + counts.overwritten + counts.unmatched + counts.failed_rows)
+    if (counts.read && !args->replay) name_empty_sources(args, report);
+    if (!args->rejects && counts.late + counts.malformed + counts.overwritten + counts.unmatched +
+                              counts.failed + counts.failed_rows)
         fputs(sleet_report_counter(report, "rejects", "received")
                   ? "All that is set aside is in the state folder's rejects.jsonl, for --replay.\n"
                   : "--rejects FILE.jsonl lists all that is set aside.\n",

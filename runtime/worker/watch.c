@@ -2,6 +2,7 @@
 
 #include "runtime/worker/roster.h"
 #include "runtime/worker/worker.h"
+#include <stdarg.h>
 #include <stdio.h>
 
 static task_condition condition_of(const task *t) {
