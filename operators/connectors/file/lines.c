@@ -52,24 +52,6 @@ static bool is_cut_short(const cursor *c) {
 
 static const char cut_short[] = "the input was cut off in the middle of this line";
 
-/* Formats with a record on each line */
-
-static sleet_status take_payload(cursor *c) {
-    const csv_result result = csv_scan_line(&c->scanner, &c->buffer.text);
-    if (result == CSV_PARTIAL) return SLEET_AGAIN;
-    if (result != CSV_RECORD) return refuse_line(c, result);
-    point_at_record(c, c->scanner.text_size);
-    pass_record(c);
-    const sleet_str line = str_trim(c->records->text);
-    if (line.size == 0) return SLEET_OK;
-    c->records->is_cut = is_cut_short(c);
-    if (c->records->is_cut) return reader_reject(c->records, cut_short);
-    return payload_read(c->records,
-                        &(sleet_payload){.bytes = line, .given = c->file->source.given});
-}
-
-/* CSV */
-
 sleet_status lines_lack_header(cursor *c) {
     return sleet_fail(c->ctx, SLEET_ERR_NOT_FOUND, "%s: %s", c->file->source.name,
                       c->search.closest ? c->search.miss.message
@@ -315,6 +297,6 @@ sleet_status lines_take(cursor *c, size_t reach, size_t *budget) {
         return take_line_below_header(c, reach, budget);
     }
     if (c->buffer.position.offset == 0) SLEET_TRY(pass_byte_order_mark(c));
-    if (c->config->format) return count_one(take_payload(c), budget);
+    if (c->config->format) return documents_take(c, reach, budget);
     return take_opening_line(c, reach, budget);
 }
