@@ -148,7 +148,7 @@ static sleet_status refuse_record(cursor *c, const csv_layout *layout) {
     const csv_result result = csv_scan(&c->scanner, &c->buffer.text, layout->delimiter);
     if (result == CSV_PARTIAL) return SLEET_AGAIN;
     if (result != CSV_RECORD) return refuse_line(c, result);
-    const bool fits = csv_fits(layout, row->cells, row->count);
+    const bool fits = csv_fits(layout, row->cells, row->count, row->lines);
     if (!fits && row->lines > 1) return refuse_line(c, CSV_BAD_QUOTE);
     bool was_header;
     return refuse_row(c, fits ? cut_short : explain_width(c, layout), true, &was_header);
@@ -190,8 +190,27 @@ static sleet_status count_one(sleet_status status, size_t *budget) {
     return status;
 }
 
-static sleet_status take_rows(cursor *c, size_t reach, size_t *budget) {
+static sleet_status convert_rows(cursor *c, const csv_layout *layout, size_t skipped) {
     _Static_assert((int)CSV_PADDING >= TABLE_PADDING, "the converter reads past a cell's end");
+    cell_table table = {.cells = c->rows.cells + skipped,
+                        .rows = c->rows.count,
+                        .width = layout->width,
+                        .places = layout->cells,
+                        .bytes = c->rows.size,
+                        .ascii = c->rows.ascii};
+    if (layout->header) {
+        table.value_count = layout->header->value_count;
+        table.value_places = layout->header->value_cells;
+        table.value_names = layout->header->value_names;
+    } else if (c->records->spreads) {
+        return sleet_fail(c->ctx, SLEET_ERR_STATE,
+                          "%s: its checkpoint does not have its header, which `values` needs",
+                          c->file->source.name);
+    }
+    return columns_convert(&c->columns, table);
+}
+
+static sleet_status take_rows(cursor *c, size_t reach, size_t *budget) {
     size_t skipped;
     csv_layout layout = heading_row_layout(c->file->layout, &c->file->source.dialect, &skipped);
     layout.open_ended = is_numbered(c) && !sleet_fields_contains(c->config->values, "*");
@@ -200,22 +219,7 @@ static sleet_status take_rows(cursor *c, size_t reach, size_t *budget) {
     csv_scan_rows(rows, &c->buffer.text, &layout, *budget < capacity ? *budget : capacity, reach);
     if (!rows->records) return count_one(refuse_record(c, &layout), budget);
 
-    cell_table table = {.cells = rows->cells + skipped,
-                        .rows = rows->count,
-                        .width = layout.width,
-                        .places = layout.cells,
-                        .bytes = rows->size,
-                        .ascii = rows->ascii};
-    if (c->records->spreads && !layout.header)
-        return sleet_fail(c->ctx, SLEET_ERR_STATE,
-                          "%s: its checkpoint does not have its header, which `values` needs",
-                          c->file->source.name);
-    if (c->records->spreads) {
-        table.value_count = layout.header->value_count;
-        table.value_places = layout.header->value_cells;
-        table.value_names = layout.header->value_names;
-    }
-    SLEET_TRY(columns_convert(&c->columns, table));
+    SLEET_TRY(convert_rows(c, &layout, skipped));
     const sleet_status status = pass_rows(c, budget);
     if (status == SLEET_OK || status == SLEET_AGAIN) SLEET_TRY(columns_emit(&c->columns));
     return status;

@@ -234,7 +234,7 @@ static record_kind classify(const scan *s, const csv_layout *layout, const char 
     if (!next) return NO_ROW;
     if (!csv_filled(cells, count)) return EMPTY;
     const bool is_cut = next == found.end && csv_may_be_cut(layout, &s->text, count);
-    return csv_fits(layout, cells, count) && !is_cut ? ROW : NO_ROW;
+    return csv_fits(layout, cells, count, found.lines) && !is_cut ? ROW : NO_ROW;
 }
 
 void csv_scan_rows(csv_rows *rows, const csv_text *text, const csv_layout *layout,

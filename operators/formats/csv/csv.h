@@ -85,11 +85,13 @@ typedef struct csv_layout {
     bool ragged;     /* rows are often short, so a short last line was not cut off */
 } csv_layout;
 
-/* Whether a record has the cells that a row must have, and only empty ones past the width. */
-static inline bool csv_fits(const csv_layout *layout, const sleet_str *cells, size_t count) {
-    return count == layout->width ||
-           (count >= layout->named &&
-            (layout->open_ended || csv_filled(cells, count) <= layout->width));
+/* Whether a record has the cells that a row must have, and only empty ones past the width. A short
+ * one that spans lines is more likely a stray quote that has swallowed other rows. */
+static inline bool csv_fits(const csv_layout *layout, const sleet_str *cells, size_t count,
+                            size_t lines) {
+    if (count < layout->width) return count >= layout->named && lines == 1;
+    return count == layout->width || layout->open_ended ||
+           csv_filled(cells, count) <= layout->width;
 }
 
 /* For a record with no line end: whether it may lack a part of its last wanted cell. */

@@ -150,6 +150,27 @@ static int64_t cut_implied_fraction(text_copy *text, const text_copy *format) {
     return nanos;
 }
 
+/* The digits of the conversion that the format begins with; 0 unless it is a number. */
+static size_t width_of(const char *format) {
+    if (format[0] != '%' || !format[1]) return 0;
+    return format[1] == 'Y' ? 4 : format[1] == 'j' ? 3 : strchr("ymdHIMS", format[1]) ? 2 : 0;
+}
+
+/* Numbers with nothing between them need all their digits. strptime reads 130 under %H%M as 13:00,
+ * where a logger means 01:30. */
+static bool has_all_digits(text_copy *text, const text_copy *format) {
+    for (const char *at = format->bytes; *at;) {
+        const char *const run = at;
+        size_t digits = 0;
+        for (; width_of(at); at += 2) digits += width_of(at);
+        if (at == run) at += 1 + (at[0] == '%' && at[1]);
+        if (at - run <= 2) continue;
+        const char *number = text_after(text, format, (size_t)(run - format->bytes));
+        if (!number || strspn(number, "0123456789") < digits) return false;
+    }
+    return true;
+}
+
 const char *time_format_parse(sleet_str text, const char *format, date *out) {
     static const char mismatch[] = "does not fit `time_format`";
     if (text.size > TIME_FORMAT_BYTES_MAX || memchr(text.data, '\0', text.size)) return mismatch;
@@ -160,7 +181,7 @@ const char *time_format_parse(sleet_str text, const char *format, date *out) {
 
     struct tm parts = {.tm_mday = 1};
     const char *end = scan(time.bytes, pattern.bytes, &parts);
-    if (!end || *end) return mismatch;
+    if (!end || *end || !has_all_digits(&time, &pattern)) return mismatch;
     const int year = parts.tm_year + 1900, month = parts.tm_mon + 1;
     if (!calendar_has(year, month, parts.tm_mday)) return "is no such date";
     const bool has_offset = find_conversion(format, "z") != 0;

@@ -126,7 +126,7 @@ static void check_rows(const csv_rows *rows, csv_text text, const csv_layout *la
     for (size_t record = 0; record < rows->records; record++) {
         CHECK_INT(csv_model_scan(&scanner, &text, layout->delimiter), CSV_RECORD);
         if (csv_filled(scanner.cells, scanner.count)) {
-            CHECK(csv_fits(layout, scanner.cells, scanner.count));
+            CHECK(csv_fits(layout, scanner.cells, scanner.count, scanner.lines));
             CHECK(rows->starts[row] == text.bytes.data);
             CHECK_INT(csv_count_lines(str_cut(whole, whole.size - text.bytes.size)), lines);
             for (size_t i = 0; i < layout->named; i++) {
@@ -144,7 +144,7 @@ static void check_rows(const csv_rows *rows, csv_text text, const csv_layout *la
     CHECK_INT(rows->size, whole.size - text.bytes.size);
     CHECK_INT(rows->lines, lines);
     if (text.bytes.size && csv_model_scan(&scanner, &text, layout->delimiter) == CSV_RECORD)
-        CHECK(!csv_fits(layout, scanner.cells, scanner.count));
+        CHECK(!csv_fits(layout, scanner.cells, scanner.count, scanner.lines));
 }
 
 static void test_rows_are_scanned_up_to_the_first_that_does_not_fit(void) {

@@ -37,6 +37,8 @@ static void a_format_reads_what_it_describes_and_nothing_else(void) {
         {"%Y%m%d", "20240230", "is no such date"},
         {"%Y %j", "2023 366", "is no such date"},
         {"%Y%m%d", "2024031514", mismatch},
+        {"%Y%m%d", "2024111", mismatch},
+        {"%Y %j %H%M", "2024 5 130", mismatch},
         {"%Y%m%d%H", "2024-03-15T14:05:00Z", mismatch},
         {"%Y%m%d%H", "1710511500", mismatch},
         {"%F %T %z", "2024-03-15 14:05:00 +9900", mismatch},

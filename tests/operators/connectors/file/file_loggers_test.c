@@ -51,6 +51,8 @@ static void a_space_as_the_delimiter_is_any_run_of_blanks(void) {
 static void a_row_needs_only_the_wanted_cells(void) {
     check_read(READ(FILE_OF("ts;v;extra\n17;8.67\n18\n19;8.5"), TS_AND_V), "17 8.67\n19 8.5\n",
                "3: 1 cell, where the header has 3: 18\n");
+    check_read(READ(FILE_OF("ts;v;a;b\n17;1;\"x;y\n18;2;x;y\"\n"), TS_AND_V), "18 2\n",
+               "2: a quote is not closed, or text follows the closing quote: 17;1;\"x;y\n");
     check_read(READ(FILE_OF("ts;v;extra\n17;8.67;x\n18;8.25\n19;8."), TS_AND_V),
                "17 8.67\n18 8.25\n",
                "4: the input was cut off in the middle of this line: 19;8.\n");
