@@ -69,8 +69,6 @@ struct worker {
     sleet_buffer views;   /* the tuples of a call of `process_batch` */
     sleet_batch lone_row; /* the input of `process_columns` in acked mode */
 
-    reject_ring latest_rejects;
-
     /* Where it notes the node that it is running, counted from 1, for whoever finds it dead. */
     volatile uint32_t *site;
     uint32_t unwatched_site;
