@@ -16,11 +16,6 @@ const char *log_level_name(sleet_log_level level) {
     return "error";
 }
 
-void log_make_printable(char *text) {
-    for (; *text; text++)
-        if ((unsigned char)*text < ' ' || *text == '\x7f') *text = ' ';
-}
-
 enum { SHOWN_CHARACTER_MAX = sizeof "\\u009b" };
 
 /* Writes how the first character is shown, and returns the number of its bytes. */

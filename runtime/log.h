@@ -17,7 +17,4 @@ bool log_is_terminal(const sleet_options *options);
 
 const char *log_level_name(sleet_log_level level);
 
-/* Blanks control characters, so that users' text stays on one line and cannot steer a terminal. */
-void log_make_printable(char *text);
-
 #endif

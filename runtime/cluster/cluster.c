@@ -191,15 +191,17 @@ static sleet_status run_attempt(supervisor *s, sleet_error *err) {
     return status;
 }
 
-/* A fault that narrows the search for a poison record costs little of the restart budget, and one
- * that ends the search is progress. */
+/* Finding a poison record is progress. Before that each worker may die of one of its own, so that
+ * many suspects cost little of the restart budget. */
 static void look_for_poison(supervisor *s) {
     const launcher *l = s->launcher;
+    coordinator *c = s->coordinator;
     if (s->failure != FAILURE_FAULT || !l->quarantine) return;
     const quarantine_finding found =
         quarantine_note_fault(l->quarantine, s->failed_worker, l->sites[s->failed_worker]);
-    if (found != QUARANTINE_NOTHING) s->failure = FAILURE_TRANSIENT;
-    if (found == QUARANTINE_POISON) s->coordinator->failures = s->coordinator->budget_spent = 0;
+    if (found == QUARANTINE_POISON) c->failures = c->budget_spent = 0;
+    if (found != QUARANTINE_NOTHING && c->failures <= s->plan->worker_count)
+        s->failure = FAILURE_TRANSIENT;
 }
 
 /* Runs workers until they finish or stop. SLEET_AGAIN as for start_workers. */
@@ -236,7 +238,13 @@ static sleet_status run_job(supervisor *s, sleet_error *err) {
     if (s->plan->mode != SLEET_CHECKPOINTED) return run_attempts(s, err);
     if (c->drains) return drain(s, err);
     SLEET_TRY(drain_cancel(s->plan, err));
-    return run_attempts(s, err);
+    SLEET_TRY(run_attempts(s, err));
+    if (!s->monitor.control.wants_drain || c->attempt.outcome != SLEET_STOPPED) return SLEET_OK;
+
+    c->stop_requested = false;
+    c->attempt.phase = COORDINATOR_GATHERING;
+    if (c->folder.epoch) SLEET_TRY(epoch_advance(s->plan->options.state, &c->folder.epoch, err));
+    return drain(s, err);
 }
 
 /* SLEET_AGAIN as for start_workers. */
@@ -248,6 +256,12 @@ static sleet_status supervise(supervisor *s, sleet_error *err) {
     SLEET_TRY(s->plan->options.listen ? launcher_new_remote(c, &s->launcher, err)
                                       : launcher_new_local(c, s->argv, &s->launcher, err));
     return run_job(s, err);
+}
+
+/* Whether `sleet stop --drain` waits for a drain that has not come about. */
+static bool owes_drain(const supervisor *s) {
+    return s->monitor.control.wants_drain && s->plan->mode == SLEET_CHECKPOINTED &&
+           !(s->coordinator && s->coordinator->attempt.all_ended);
 }
 
 /* Whether the agents should exit too. A scheduler signals a coordinator in order to move it to
@@ -273,6 +287,7 @@ static sleet_status run_monitored(supervisor *s, sleet_report **report, sleet_er
     const char *failure = status == SLEET_OK ? NULL : err->message;
     if (s->launcher) s->launcher->free(s->launcher, (exit_reason){failure, is_final(s)});
     monitor_finish(&s->monitor, s->coordinator, failure);
+    if (!failure && owes_drain(s)) failure = not_drained;
     coordinator_free(s->coordinator);
     monitor_close(&s->monitor, failure);
     return status;

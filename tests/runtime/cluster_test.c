@@ -117,9 +117,11 @@ static void a_crash_or_a_hang_is_rolled_back(void) {
     }
 }
 
+/* The tuple holds its spout's pid, so it is another each time, and cannot be set aside as poison.
+ * The first two suspects cost little of the restart budget. */
 static void a_crash_that_recurs_ends_the_job(void) {
     CHECK_CONTAINS(finish(SUBJECT(ARGS("TROUBLE=crash"), "--state", scratch_path("state")), 1),
-                   "in bolt \"relay\"; giving up after 5 failures");
+                   "in bolt \"relay\"; giving up after 7 failures");
 }
 
 static uint64_t peak_kib(pid_t pid) {

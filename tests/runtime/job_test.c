@@ -65,16 +65,16 @@ static void a_wrong_tuple_fails_only_its_push(void) {
 static sleet_status want_text(sleet_context *ctx, const sleet_tuple *in) {
     (void)ctx;
     sleet_str text;
-    return sleet_get_string(sleet_tuple_named(in, "key"), &text);
+    return sleet_get_string(sleet_tuple_named(in, "no such field"), &text);
 }
 
 static void an_error_names_its_component_and_stays(void) {
     sleet_job *job = start_job(TOPOLOGY({INLET("in")}, BOLT("picky", want_text)), NULL);
     CHECK_OK(
         sleet_inlet_push(inlet_named("in"), SLEET_VALUES(sleet_i64(1), sleet_timestamp(1)), NULL));
-    CHECK_STATUS(sleet_job_finish(job, NULL), SLEET_ERR_TYPE);
-    CHECK_STATUS(sleet_job_step(job, 0, &test_error), SLEET_ERR_TYPE);
-    CHECK_TEXT(test_error.message, "bolt \"picky\": wrong type");
+    CHECK_STATUS(sleet_job_finish(job, NULL), SLEET_ERR_NOT_FOUND);
+    CHECK_STATUS(sleet_job_step(job, 0, &test_error), SLEET_ERR_NOT_FOUND);
+    CHECK_TEXT(test_error.message, "bolt \"picky\": not found");
 }
 
 static sleet_status refuse_to_open(sleet_context *ctx) {
@@ -137,7 +137,7 @@ static void side_streams_are_counted_whether_or_not_they_are_read(void) {
     CHECK_OK(sleet_job_report(job, &report));
     CHECK_INT(sleet_report_outcome(report), SLEET_FINISHED);
     CHECK_INT(sleet_report_counter(report, "sieve", "malformed"), 2);
-    CHECK_TEXT(sleet_report_first(report, NULL, SLEET_MALFORMED), "a.csv:7: no time: x [2J");
+    CHECK_TEXT(sleet_report_first(report, NULL, SLEET_MALFORMED), "a.csv:7: no time: x\\x1b[2J");
     CHECK(!sleet_report_first(report, NULL, SLEET_DUPLICATE));
     sleet_report_free(report);
 }

@@ -81,7 +81,7 @@ static void a_coordinator_that_cannot_run_the_job_takes_nothing_over(void) {
     fleet_agent(&f, NULL, "");
     fleet_await_checkpoint();
 
-    process *misfit = fleet_start(&f, NULL, "--listen 127.0.0.1 --tolerance 1s");
+    process *misfit = fleet_start(&f, NULL, "--listen 127.0.0.1 --dedup off");
     fleet_await_exit(misfit, 1);
     CHECK_CONTAINS(process_err(misfit), "does not fit this job");
     process *twin = fleet_start(&f, NULL, scratch_printf("--listen %s", contents("address")));

@@ -23,7 +23,7 @@ typedef struct job {
 } job;
 
 typedef struct subcommand {
-    const char *name, *summary;
+    const char *name, *flags, *summary;
     int (*act)(const job *chosen);
     int exit_after_list; /* when there are several jobs and none was named */
 } subcommand;
@@ -136,9 +136,9 @@ static int run(const subcommand *command, int argc, char *const argv[]) {
     if (argc > 2 || (wanted && wanted[0] == '-')) {
         const bool asked = strcmp(wanted, "--help") == 0 || strcmp(wanted, "-h") == 0;
         fprintf(asked ? stdout : stderr,
-                "Usage: sleet %s [NAME|PID]\n%s\nNAME is a topology's or a program's. It may be "
+                "Usage: sleet %s %s[NAME|PID]\n%s\nNAME is a job's or a program's. It may be "
                 "left out while only one job runs.\n",
-                command->name, command->summary);
+                command->name, command->flags, command->summary);
         return asked ? EXIT_SUCCESS : EXIT_WRONG_CALL;
     }
     sleet_buffer found = {0};
@@ -172,8 +172,8 @@ static bool is_there(const job *j) {
     return there;
 }
 
-static int stop(const job *j) {
-    if (!send_request(j, ASK_STOP)) return complain_of_silence(j);
+static int stop_by(const char *request, const job *j) {
+    if (!send_request(j, request)) return complain_of_silence(j);
     sleet_error outcome;
     for (int looks = 1, there = true;
          !await_answer(j, STOP_LOOK_MS, outcome.message, sizeof outcome.message) && there;
@@ -192,14 +192,33 @@ static int stop(const job *j) {
     return EXIT_FAILURE;
 }
 
+static int stop(const job *j) {
+    return stop_by(ASK_STOP, j);
+}
+
+static int drain(const job *j) {
+    return stop_by(ASK_DRAIN, j);
+}
+
 int command_status(int argc, char *const argv[]) {
-    static const subcommand command = {"status", "Shows a running job, and what holds it up.", show,
-                                       EXIT_SUCCESS};
+    static const subcommand command = {"status", "", "Shows a running job, and what holds it up.",
+                                       show, EXIT_SUCCESS};
     return run(&command, argc, argv);
 }
 
 int command_stop(int argc, char *const argv[]) {
-    static const subcommand command = {
-        "stop", "Stops a running job cleanly, and waits until it has.", stop, EXIT_FAILURE};
-    return run(&command, argc, argv);
+    subcommand command = {"stop", "[--drain] ",
+                          "Stops a running job cleanly, and waits until it has.\n"
+                          "With --drain the job first writes out the rows that are still open.",
+                          stop, EXIT_FAILURE};
+    enum { ARGUMENTS_MAX = 3 }; /* one more than is right, which is enough to refuse the call */
+    char *others[ARGUMENTS_MAX];
+    int count = 0;
+    for (int i = 0; i < argc && count < ARGUMENTS_MAX; i++) {
+        if (strcmp(argv[i], "--drain") == 0)
+            command.act = drain;
+        else
+            others[count++] = argv[i];
+    }
+    return run(&command, count, others);
 }

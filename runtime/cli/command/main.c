@@ -42,7 +42,7 @@ static const command commands[] = {
     {"nomad", command_nomad, SOURCE_AND_FLAGS, "build it, and print a job file for Nomad"},
     {"keygen", command_keygen, NEW_FILE, "make the key for a job that spans hosts"},
     {"status", command_status, ITS_OWN, "show running jobs, and what they wait for"},
-    {"stop", command_stop, ITS_OWN, "stop a job cleanly"},
+    {"stop", command_stop, ITS_OWN, "stop a job cleanly; --drain writes out its open rows"},
 };
 static const command *const commands_end = commands + sizeof commands / sizeof *commands;
 

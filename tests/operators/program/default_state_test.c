@@ -34,7 +34,7 @@ static void different_jobs_run_side_by_side(void) {
     start_broker();
     static const char *const flags[] = {"--out a.csv", "--out b.csv", "--out rows.db",
                                         "--out rows.db --out-table other",
-                                        "--out rows.db --value x,y"};
+                                        "--out rows.db --value x,y --name other"};
     enum { COUNT = sizeof flags / sizeof *flags };
     process *jobs[COUNT];
     for (size_t i = 0; i < COUNT; i++) {

@@ -30,7 +30,7 @@ process *start_ingest(const char *flags) {
     return job;
 }
 
-static process *launch_plant(const char *setting, const char *const *argv) {
+process *launch_plant(const char *setting, const char *const *argv) {
     return process_start(&(process_config){
         .argv = argv,
         .env = ARGS(scratch_printf("BROKER=%s/p/{device}", broker.url), setting),

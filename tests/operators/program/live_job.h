@@ -19,6 +19,9 @@ const char *live_arguments(const char *flags);
 process *start_ingest(const char *flags);
 process *start_plant(const char *setting);
 
+/* Starts plant_job.c, which is PLANT_JOB, with these arguments. */
+process *launch_plant(const char *setting, const char *const *argv);
+
 /* Runs plant_job.c to its end. */
 process *replay_plant(const char *setting, const char *file);
 
