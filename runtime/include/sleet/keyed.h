@@ -48,7 +48,8 @@ typedef struct sleet_keyed_config {
 
     /* Writes all of one block's records with sleet_save, under sleet_keyed_group. It follows the
      * operator's own `save`, and is called for the blocks that have changed since they were last
-     * written, and now and then for others. */
+     * written, and now and then for others. They replace all the key's earlier records, and may be
+     * restored beside much newer ones, so they must depend on no other. */
     sleet_status (*save)(sleet_context *ctx, void *block);
 } sleet_keyed_config;
 
@@ -93,7 +94,8 @@ uint32_t sleet_keyed_group(const sleet_keyed *keyed, const void *block);
 sleet_status sleet_keyed_write_key(const sleet_keyed *keyed, const void *block, sleet_batch *out);
 
 /* What changed since the last `save`: a block that was handed out by sleet_keyed_blocks, _block or
- * _take_due, or that was marked. For the whole, a key that was removed counts too. */
+ * _take_due, or that was marked. For the whole, a key that was removed counts too. Mark a block
+ * that is altered in any other way, or a restart undoes that. */
 bool sleet_keyed_block_changed(const sleet_keyed *keyed, const void *block);
 bool sleet_keyed_changed(const sleet_keyed *keyed);
 void sleet_keyed_mark_changed(sleet_keyed *keyed, const void *block);

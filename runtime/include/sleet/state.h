@@ -22,8 +22,10 @@ bool sleet_owns_group(const sleet_context *ctx, uint32_t key_group);
  * may be given such records from several old tasks, or from none. */
 uint32_t sleet_home_group(const sleet_context *ctx);
 
-/* In `save`: writes one record under a group that this task owns. It is written through at once, so
- * large state is best saved as many records. SLEET_ERR_LIMIT past SLEET_SAVE_VALUES_MAX. */
+/* In `save`: writes one record under a group that this task owns. Large state is best saved as many
+ * records, or as keyed state. A checkpoint in which no task's records or counts differ from the
+ * last is dropped: it writes and syncs nothing, and gets no `commit`. SLEET_ERR_LIMIT past
+ * SLEET_SAVE_VALUES_MAX. */
 sleet_status sleet_save(sleet_context *ctx, uint32_t key_group, sleet_values record);
 
 /* In `save`: the checkpoint is not complete until what was written to `fd` is on disk. The runtime
@@ -31,7 +33,8 @@ sleet_status sleet_save(sleet_context *ctx, uint32_t key_group, sleet_values rec
 sleet_status sleet_save_file(sleet_context *ctx, int fd, const char *name);
 
 /* The checkpoint being saved, or else the last that this task saved or was restored from; 0 before
- * any. They count up by one, and the number of one that never completed is used again. */
+ * any. They count up by one, and after a restart go on from the last that was completed and not
+ * dropped. */
 uint64_t sleet_checkpoint_number(const sleet_context *ctx);
 
 /* A folder inside the state folder for this component's own files, such as a journal. It is made on
