@@ -230,7 +230,8 @@ static sleet_status declare(sleet_context *ctx) {
 }
 
 static sleet_status open_task(sleet_context *ctx) {
-    return sink_open(ctx, &driver);
+    const sleet_database_sink_config *config = sleet_config(ctx);
+    return sink_open(ctx, &driver, name_database(config->url, sleet_context_arena(ctx)));
 }
 
 const sleet_operator sleet_postgres_sink_operator =

@@ -1,5 +1,6 @@
-/* A sink's record in a checkpoint: the numbers below, and then the name and the rules of each field
- * that the sealed spool's rows have. The job may have other fields by the time it is restored. */
+/* A sink's record in a checkpoint: the numbers below, the database that the sealed spool is for,
+ * and the name and the rules of each field that its rows have. The job may have another database
+ * and other fields by the time it is restored. */
 #include "sink.h"
 
 #include <sleet/codec.h>
@@ -7,7 +8,16 @@
 /* Layouts 1 and 2 end before GENERATION. Spools of layout 1 have only the row marks for wanted and
  * refused, which mean the same later. */
 enum { LAYOUT_VERSION = 3 };
-enum { VERSION, SPOOL_NUMBER, SPOOL_SIZE, GENERATION, KEY_IS_STATED, FIELDS };
+enum {
+    VERSION,
+    SPOOL_NUMBER,
+    SPOOL_SIZE,
+    GENERATION,
+    FINGERPRINT,
+    KEY_IS_STATED,
+    DATABASE,
+    FIELDS
+};
 
 enum { IN_KEY = 1 << 0, IS_TIME = 1 << 1, IS_ADDED = 1 << 2, TYPE_SHIFT = 3 };
 
@@ -35,12 +45,18 @@ static sleet_status pack_fields(const row_shape *shape, sleet_buffer *out) {
 sleet_status saved_write_sink(sleet_context *ctx, const database_sink *self) {
     sleet_buffer fields = {0};
     sleet_status status = pack_fields(self->sealed_shape, &fields);
+    const sleet_value record[] = {
+        [VERSION] = sleet_u64(LAYOUT_VERSION),
+        [SPOOL_NUMBER] = sleet_u64(self->sealed.number),
+        [SPOOL_SIZE] = sleet_u64(self->sealed.size),
+        [GENERATION] = sleet_u64(self->generation),
+        [FINGERPRINT] = sleet_u64(self->sealed_fingerprint),
+        [KEY_IS_STATED] = sleet_u64(self->sealed_shape->key_is_stated),
+        [DATABASE] = sleet_binary(self->sealed_for, strlen(self->sealed_for)),
+        [FIELDS] = sleet_binary(fields.data, fields.size),
+    };
     if (status == SLEET_OK)
-        status = sleet_save(ctx, sleet_home_group(ctx),
-                            SLEET_VALUES(sleet_u64(LAYOUT_VERSION), sleet_u64(self->sealed.number),
-                                         sleet_u64(self->sealed.size), sleet_u64(self->generation),
-                                         sleet_u64(self->sealed_shape->key_is_stated),
-                                         sleet_binary(fields.data, fields.size)));
+        status = sleet_save(ctx, sleet_home_group(ctx), (sleet_values){record, FIELDS + 1});
     sleet_buffer_release(&fields);
     return status;
 }
@@ -98,9 +114,22 @@ static sleet_status recall_fields(sleet_context *ctx, database_sink *self) {
     return arena->exhausted ? SLEET_ERR_MEMORY : SLEET_OK;
 }
 
+static sleet_status recall_database(sleet_context *ctx, database_sink *self,
+                                    const sleet_value *saved) {
+    if (saved->type != SLEET_BINARY) return SLEET_ERR_STATE;
+    const char *before =
+        sleet_arena_printf(sleet_context_arena(ctx), "%.*s", (int)saved->size, saved->data);
+    if (!before) return SLEET_ERR_MEMORY;
+    if (!self->sealed.number || strcmp(before, self->database) == 0) return SLEET_OK;
+    sleet_log(ctx, SLEET_LOG_WARNING, "it now writes to %s; earlier rows went to %s",
+              self->database, before);
+    self->sealed_for = before;
+    return SLEET_OK;
+}
+
 static sleet_status read_record(sleet_context *ctx, database_sink *self, sleet_values record) {
-    uint64_t numbers[FIELDS] = {0};
-    for (size_t i = 0; i < record.count && i < FIELDS; i++)
+    uint64_t numbers[DATABASE] = {0};
+    for (size_t i = 0; i < record.count && i < DATABASE; i++)
         if (sleet_get_u64(&record.items[i], &numbers[i]) != SLEET_OK) return SLEET_ERR_STATE;
     const bool has_fields = numbers[VERSION] == LAYOUT_VERSION;
     if (!numbers[VERSION] || numbers[VERSION] > LAYOUT_VERSION ||
@@ -109,7 +138,9 @@ static sleet_status read_record(sleet_context *ctx, database_sink *self, sleet_v
     self->sealed.number = numbers[SPOOL_NUMBER];
     self->sealed.size = numbers[SPOOL_SIZE];
     self->generation = numbers[GENERATION];
+    self->sealed_fingerprint = numbers[FINGERPRINT];
     if (!has_fields) return recall_fields(ctx, self);
+    SLEET_TRY(recall_database(ctx, self, &record.items[DATABASE]));
 
     const sleet_value *fields = &record.items[FIELDS];
     if (fields->type != SLEET_BINARY) return SLEET_ERR_STATE;

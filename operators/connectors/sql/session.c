@@ -164,6 +164,7 @@ static sleet_status begin_spool(sink_session *self, const sink_job *job) {
     SLEET_TRY(begin(self));
     SLEET_TRY(lock_position(self, &position));
     if (position + 1 == job->spool.number) return SLEET_OK;
+    if (position < job->spool.number && job->is_handover) return SLEET_OK;
     if (position == job->spool.number && job->step == SINK_COMMIT) return SLEET_END;
     return sleet_error_set(
         &self->target.err, SLEET_ERR_STATE,
@@ -194,10 +195,12 @@ static sleet_status run_spool(sink_session *self, const sink_job *job) {
     SLEET_TRY(insert_spool(self, job));
     if (job->step == SINK_TRY) return SLEET_OK;
 
+    char number[SLEET_NUMBER_TEXT_MAX];
+    snprintf(number, sizeof number, "%" PRIu64, job->spool.number);
     SLEET_TRY(self->driver->execute(
         self->connection,
-        about(self, "UPDATE ", POSITIONS, " SET spool = spool + 1 WHERE job = $1 AND sink = $2"),
-        (const char *[]){self->job_id, self->sink_name}, 2, NULL));
+        about(self, "UPDATE ", POSITIONS, " SET spool = $1 WHERE job = $2 AND sink = $3"),
+        (const char *[]){number, self->job_id, self->sink_name}, 3, NULL));
     return finish(self, "COMMIT");
 }
 

@@ -22,6 +22,7 @@ typedef struct sink_job {
     sleet_buffer *batch;
     spool spool;
     const row_shape *shape; /* of its rows */
+    bool is_handover;       /* the spools before this one may have gone to another database */
 } sink_job;
 
 typedef struct sink_session sink_session;

@@ -78,6 +78,7 @@ static sleet_status finish_job(sleet_context *ctx, database_sink *self) {
     if (self->job.step == SINK_TRY) self->tried = self->job.spool.size;
     if (self->job.step == SINK_COMMIT) {
         self->progress = SPOOL_COMMITTED;
+        self->sealed_for = self->database;
         SLEET_TRY(spool_empty(&self->sealed, sleet_context_error(ctx)));
     }
     for (size_t i = 0; i < hold_count(&self->writing); i++)
@@ -132,13 +133,24 @@ static void schedule_batches(sleet_context *ctx, database_sink *self) {
     sleet_timer_set(ctx, delay);
 }
 
+/* A new database gets the sealed spool, unless the old one is known to have it: only then is its
+ * file emptied, or used again. */
+static void commit_sealed(database_sink *self) {
+    sink_job job = {.step = SINK_COMMIT,
+                    .spool = self->sealed,
+                    .is_handover = self->sealed_for != self->database};
+    if (job.is_handover && spool_fingerprint(&self->sealed) != self->sealed_fingerprint)
+        job.spool.size = 0;
+    submit(self, job);
+}
+
 sleet_status sink_advance(sleet_context *ctx) {
     database_sink *self = sleet_state(ctx);
     SLEET_TRY(collect(ctx, self));
     if (self->mode != SLEET_CHECKPOINTED)
         schedule_batches(ctx, self);
     else if (!self->busy && self->progress == SPOOL_DUE)
-        submit(self, (sink_job){.step = SINK_COMMIT, .spool = self->sealed});
+        commit_sealed(self);
     return SLEET_OK;
 }
 

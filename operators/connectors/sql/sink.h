@@ -48,6 +48,11 @@ typedef struct database_sink {
     uint64_t generation;
     bool is_restored;
 
+    /* The database that the sink writes to, and the one that counts the sealed spool. They differ
+     * from a restart with another address until the new database has taken over the count. */
+    const char *database, *sealed_for;
+    uint64_t sealed_fingerprint;
+
     uint64_t *retries, *failed_cells;
     double *down, *unwritten;
 } database_sink;
@@ -55,9 +60,10 @@ typedef struct database_sink {
 void sink_keep_config(void *config, sleet_arena *arena);
 sleet_status sink_declare(sleet_context *ctx);
 
-/* Declares the sink's place, given words for its database that hold no password. */
+/* Each takes words for the sink's database that hold no password, or NULL if memory is out. */
 sleet_status sink_declare_place(sleet_context *ctx, const char *database);
-sleet_status sink_open(sleet_context *ctx, const sink_driver *driver);
+sleet_status sink_open(sleet_context *ctx, const sink_driver *driver, const char *database);
+
 sleet_status sink_start(sleet_context *ctx);
 void sink_close(sleet_context *ctx);
 sleet_status sink_save(sleet_context *ctx);

@@ -54,8 +54,8 @@ static const char *settings_fault(const sleet_context *ctx) {
     return sleet_fields_count(fields) ? NULL : "its input has no fields";
 }
 
-/* The address is no setting: it may hold a password, and a database may move. The count of commits
- * that is kept there shows whether it is the same one. Nor are the fields, which a spool keeps. */
+/* The address is no setting: it may hold a password, and a database may move, or be replaced by
+ * one at another address when it is dead. Nor are the fields, which a spool keeps. */
 sleet_status sink_declare(sleet_context *ctx) {
     const char *fault = settings_fault(ctx);
     if (fault) return sleet_fail(ctx, SLEET_ERR_INVALID, "%s", fault);
@@ -81,10 +81,11 @@ sleet_status sink_declare_place(sleet_context *ctx, const char *database) {
         database ? sleet_arena_printf(arena, "%s %s", database, with_defaults(ctx).table) : NULL);
 }
 
-sleet_status sink_open(sleet_context *ctx, const sink_driver *driver) {
+sleet_status sink_open(sleet_context *ctx, const sink_driver *driver, const char *database) {
     database_sink *self = sleet_state(ctx);
     self->open.fd = self->sealed.fd = -1;
     self->driver = driver;
+    self->database = self->sealed_for = database;
     self->sealed_shape = &self->target.shape;
     self->config = with_defaults(ctx);
     self->mode = sleet_job_mode(ctx);
@@ -94,7 +95,7 @@ sleet_status sink_open(sleet_context *ctx, const sink_driver *driver) {
     self->row = sleet_arena_alloc(arena, self->schema->fields->count, sizeof *self->row);
     self->last_rows = sleet_arena_alloc(arena, sleet_task_count_of(ctx, self->schema->component),
                                         sizeof *self->last_rows);
-    if (arena->exhausted) return SLEET_ERR_MEMORY;
+    if (!database || arena->exhausted) return SLEET_ERR_MEMORY;
     SLEET_TRY(sleet_counter(ctx, "failed_cells", &self->failed_cells));
     SLEET_TRY(sleet_counter(ctx, "retries", &self->retries));
     SLEET_TRY(sleet_gauge(ctx, "store_down", SLEET_GAUGE_MAX, &self->down));
@@ -152,6 +153,7 @@ sleet_status sink_save(sleet_context *ctx) {
         self->sealed = self->open;
         self->open = (spool){.fd = spent.fd, .path = spent.path, .number = self->sealed.number + 1};
         self->sealed_shape = &self->target.shape;
+        self->sealed_fingerprint = spool_fingerprint(&self->sealed);
         self->tried = 0;
         self->sealed_at = sleet_checkpoint_number(ctx);
         self->progress = SPOOL_SEALED;

@@ -65,6 +65,11 @@ sleet_status spool_read(const spool *file, uint64_t *offset, sleet_buffer *batch
     return header_of(batch).checksum == header.checksum ? SLEET_OK : damaged(file, err);
 }
 
+uint64_t spool_fingerprint(const spool *file) {
+    batch_header first;
+    return pread(file->fd, &first, sizeof first, 0) == sizeof first ? le64toh(first.checksum) : 0;
+}
+
 sleet_status spool_empty(const spool *file, sleet_error *err) {
     return ftruncate(file->fd, 0) == 0 ? SLEET_OK : cannot("empty", file, err);
 }

@@ -17,6 +17,9 @@ sleet_status spool_write(const spool *file, uint64_t *offset, const sleet_buffer
                          sleet_error *err);
 sleet_status spool_read(const spool *file, uint64_t *offset, sleet_buffer *batch, sleet_error *err);
 
+/* Tells this spool from a later one in the same file. 0 if the file is empty. */
+uint64_t spool_fingerprint(const spool *file);
+
 sleet_status spool_empty(const spool *file, sleet_error *err);
 
 #endif

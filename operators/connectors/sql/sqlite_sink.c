@@ -210,7 +210,8 @@ static sleet_status declare(sleet_context *ctx) {
 }
 
 static sleet_status open_task(sleet_context *ctx) {
-    return sink_open(ctx, &driver);
+    const sleet_database_sink_config *config = sleet_config(ctx);
+    return sink_open(ctx, &driver, place_of_file(ctx, config->url));
 }
 
 const sleet_operator sleet_sqlite_sink_operator = SINK_OPERATOR("sqlite_sink", declare, open_task);

@@ -14,6 +14,13 @@ static sleet_harness_config sink_with(const database *db, const sleet_fields *fi
         .options = {.state = scratch_path("state"), .log_level = SLEET_LOG_ERROR}};
 }
 
+/* The sink empties a spool once it has heard that the database has it. */
+static bool has_committed(const database *db, long number) {
+    size_t size;
+    read_file(scratch_path(scratch_printf("state/files-bolt/spool-%ld", number % 2)), &size);
+    return !size && strtol(sql(db, "select max(spool) from sleet_positions"), NULL, 10) == number;
+}
+
 /* Runs the job for one row and a checkpoint, until the database counts `number` commits. */
 static sleet_status run(const database *db, long number, const sleet_fields *fields,
                         sleet_values row) {
@@ -24,7 +31,7 @@ static sleet_status run(const database *db, long number, const sleet_fields *fie
     if (status == SLEET_OK) status = sleet_harness_checkpoint(sink, &test_error);
     WAIT_UNTIL(status != SLEET_OK ||
                    (status = sleet_harness_advance(sink, 0, &test_error)) != SLEET_OK ||
-                   strtol(sql(db, "select max(spool) from sleet_positions"), NULL, 10) == number,
+                   has_committed(db, number),
                SLEET_SECONDS(30));
     sleet_harness_free(sink);
     return status;
@@ -66,12 +73,38 @@ static void a_users_table_is_mended_by_the_statements_in_the_message(database *d
                "1|10|\n2|20|\n3||32\n");
 }
 
+static database beside(const database *db, const char *name) {
+    database other = *db;
+    other.address = scratch_path(name);
+    if (db->server.url) {
+        sql(db, scratch_printf("create database %s", name));
+        other.address = other.server.url = scratch_printf(
+            "%s%cdbname=%s", db->address, strchr(db->address, '?') ? '&' : '?', name);
+    }
+    return other;
+}
+
+static void another_database_takes_over_with_the_rows_that_still_wait(database *db) {
+    const sleet_fields *fields = SLEET_FIELDS("id", "v");
+    const database other = beside(db, "other");
+    sql(&other, "create table sleet_positions (job text, sink text, spool bigint, primary key "
+                "(job, sink))");
+    CHECK_OK(run(db, 1, fields, ROW2(1, 0)));
+    spool(db, fields, ROW2(2, 0));
+    CHECK_OK(run(&other, 3, fields, ROW2(3, 0)));
+    CHECK_OK(run(db, 4, fields, ROW2(4, 0)));
+    CHECK_TEXT(sql(db, "select id from t order by id"), "1\n4\n");
+    CHECK_TEXT(sql(&other, "select id from t order by id"), "2\n3\n");
+}
+
+ON_BOTH(another_database_takes_over_with_the_rows_that_still_wait)
 ON_BOTH(spooled_rows_keep_their_fields_when_the_stream_changes)
 ON_BOTH(a_users_table_is_mended_by_the_statements_in_the_message)
 
 int main(int argc, char **argv) {
     static const test_case cases[] = {
         TEST_BOTH(spooled_rows_keep_their_fields_when_the_stream_changes),
+        TEST_BOTH(another_database_takes_over_with_the_rows_that_still_wait),
         TEST_BOTH(a_users_table_is_mended_by_the_statements_in_the_message),
     };
     return RUN_SUITE("database_changes", cases, argc, argv);
