@@ -24,11 +24,17 @@ typedef struct relayed_counter {
 
 typedef struct mqtt_spout {
     feed feed;
+    sleet_record_rules rules;
     level_map levels;
     sleet_value *given;
     bool has_seen_stray;
     double *broker_down;
     relayed_counter retained_skipped, subscriptions, sessions_lost;
+
+    /* The filters of earlier runs, as `const char *`, to which the session may still be subscribed.
+     * The intake thread counts those that the broker has confirmed to be ended. */
+    sleet_buffer old_filters;
+    atomic_size_t old_filters_ended;
 
     /* The intake thread's. */
     mqtt_link link;
@@ -37,6 +43,7 @@ typedef struct mqtt_spout {
     uint32_t session_expiry_told_s;
     uint64_t received;
     uint64_t singly_until; /* until `received` is here, a batch is one message */
+    int unsubscribe_id;    /* of the UNSUBSCRIBE that awaits its answer, or 0 */
     int granted;           /* the SUBACK's code */
 } mqtt_spout;
 
@@ -66,9 +73,18 @@ static void on_subscribe(struct mosquitto *client, void *data, int id, int count
     self->subscriptions.added++;
 }
 
+static void on_unsubscribe(struct mosquitto *client, void *data, int id) {
+    (void)client;
+    mqtt_spout *self = ((mqtt_link *)data)->owner;
+    if (id != self->unsubscribe_id) return;
+    self->unsubscribe_id = 0;
+    self->old_filters_ended++;
+}
+
 static void attach(struct mosquitto *client) {
     mosquitto_message_callback_set(client, on_message);
     mosquitto_subscribe_callback_set(client, on_subscribe);
+    mosquitto_unsubscribe_callback_set(client, on_unsubscribe);
 }
 
 /* A full journal is waited out, so that it is not taken for a broker that does not answer. */
@@ -102,9 +118,25 @@ static void note_session(mqtt_spout *self) {
 static sleet_status subscribe(mqtt_spout *self) {
     mqtt_link *link = &self->link;
     self->granted = NOT_ANSWERED;
+    self->unsubscribe_id = 0;
     const int options = link->version == SLEET_MQTT_5 ? MQTT_SUB_OPT_SEND_RETAIN_NEW : 0;
     return mqtt_link_check(
         link, mosquitto_subscribe_v5(link->client, NULL, link->address.filter, 1, options, NULL));
+}
+
+static const char *old_filter(const mqtt_spout *self, size_t index) {
+    const char *const *filters = (const char *const *)self->old_filters.data;
+    return index < self->old_filters.size / sizeof *filters ? filters[index] : NULL;
+}
+
+/* Only once the new subscription stands, so that no topic which both match has a gap. */
+static sleet_status end_old_subscription(mqtt_spout *self) {
+    const char *filter = old_filter(self, self->old_filters_ended);
+    if (!filter || self->unsubscribe_id || self->granted == NOT_ANSWERED ||
+        mqtt_subscribe_fault(self->granted) != SLEET_FAULT_NONE)
+        return SLEET_OK;
+    return mqtt_link_check(&self->link,
+                           mosquitto_unsubscribe(self->link.client, &self->unsubscribe_id, filter));
 }
 
 static sleet_status note_subscription(mqtt_spout *self, sleet_error *err) {
@@ -171,6 +203,7 @@ static sleet_status serve(mqtt_link *link, sleet_error *err) {
         /* The one write, with its acknowledgements, comes after the sync. */
         SLEET_TRY(sleet_journal_sync(self->journal, err));
         SLEET_TRY(connection);
+        SLEET_TRY(end_old_subscription(self));
         SLEET_TRY(mqtt_link_write(link));
         SLEET_TRY(note_subscription(self, err));
 
@@ -234,7 +267,27 @@ static sleet_status map_levels(sleet_context *ctx, const mqtt_address *address, 
     return SLEET_OK;
 }
 
-/* Subscriptions belong to the broker's session, so one that an earlier job made under this client
+/* With a `key`, a level that is neither part of it nor the time can only name the quantity. Were it
+ * a plain field, a device's quantities would overwrite each other. */
+static sleet_status complete_rules(sleet_context *ctx, const level_map *levels,
+                                   sleet_record_rules *rules) {
+    if (!rules->key || rules->metric) return SLEET_OK;
+    for (size_t i = 0; i < levels->count; i++) {
+        const char *name = sleet_fields_name(rules->fields, levels->fields[i]);
+        if (!name || sleet_fields_contains(rules->key, name) ||
+            (rules->time && strcmp(name, rules->time) == 0))
+            continue;
+        if (rules->metric && strcmp(name, rules->metric) != 0)
+            return sleet_fail(ctx, SLEET_ERR_INVALID,
+                              "the topic's levels {%s} and {%s} could both name the quantity: set "
+                              "`metric` to one, and add the other to `key`",
+                              rules->metric, name);
+        rules->metric = name;
+    }
+    return SLEET_OK;
+}
+
+/* Subscriptions belong to the broker's session, so one that another job made under this client
  * id goes on delivering. MQTT has no way to list them, and thus none to end them. */
 static const char *refuse_stray(mqtt_spout *self) {
     if (!self->has_seen_stray)
@@ -270,17 +323,17 @@ static sleet_status declare(sleet_context *ctx) {
     const sleet_mqtt_spout_config *config = sleet_config(ctx);
     mqtt_address address;
     SLEET_TRY(mqtt_address_declare(ctx, &config->broker, &address));
-    SLEET_TRY(feed_declare(ctx, &config->rules, config->lateness, config->arrival_time));
-    SLEET_TRY(map_levels(ctx, &address, &(level_map){0}));
+    sleet_record_rules rules = config->rules;
+    level_map levels = {0};
+    if (sleet_fields_count(rules.fields)) SLEET_TRY(map_levels(ctx, &address, &levels));
+    SLEET_TRY(complete_rules(ctx, &levels, &rules));
+    SLEET_TRY(feed_declare(ctx, &rules, config->lateness, config->arrival_time));
     if (config->session_expiry && config->session_expiry < SLEET_SECONDS(1))
         return sleet_fail(ctx, SLEET_ERR_INVALID, "session_expiry must be at least 1 s");
 
     SLEET_TRY(sleet_declare_place(
         ctx, sleet_arena_printf(sleet_context_arena(ctx), "mqtt %s %s %s", address.name,
                                 address.filter, config->client_id ? config->client_id : "")));
-
-    /* The broker's session would go on delivering the old topic. */
-    SLEET_TRY(sleet_declare_setting(ctx, "topic", "%s", address.topic));
     return sleet_declare_caveat(ctx, "at least once: messages that were journalled but not yet "
                                      "acknowledged at a crash come again; Dedup removes them");
 }
@@ -310,6 +363,8 @@ static sleet_status open_spout(sleet_context *ctx) {
     SLEET_TRY(mqtt_link_open(&self->link, ctx, &config->broker));
 
     SLEET_TRY(map_levels(ctx, &self->link.address, &self->levels));
+    self->rules = config->rules;
+    SLEET_TRY(complete_rules(ctx, &self->levels, &self->rules));
     self->given =
         sleet_arena_alloc(sleet_context_arena(ctx), config->fields->count, sizeof *self->given);
     if (!self->given) return SLEET_ERR_MEMORY;
@@ -328,7 +383,7 @@ static sleet_status open_spout(sleet_context *ctx) {
         .restamps = true,
         .read_topic = read_topic,
     };
-    return feed_open(ctx, &config->rules, config->format ? config->format : &sleet_json_format,
+    return feed_open(ctx, &self->rules, config->format ? config->format : &sleet_json_format,
                      config->lateness);
 }
 
@@ -357,6 +412,28 @@ static sleet_status next(sleet_context *ctx) {
     return feed_next(ctx);
 }
 
+/* Beside the feed's record, there is one of a single text for each filter of the session. */
+static sleet_status save(sleet_context *ctx) {
+    const mqtt_spout *self = sleet_state(ctx);
+    SLEET_TRY(feed_save(ctx));
+    const char *filter = self->link.address.filter;
+    for (size_t i = self->old_filters_ended; filter; filter = old_filter(self, i++))
+        SLEET_TRY(sleet_save(ctx, sleet_home_group(ctx), SLEET_VALUES(sleet_text(filter))));
+    return SLEET_OK;
+}
+
+static sleet_status restore(sleet_context *ctx, uint32_t key_group, sleet_values record) {
+    mqtt_spout *self = sleet_state(ctx);
+    sleet_str saved;
+    if (record.count != 1 || sleet_get_string(record.items, &saved) != SLEET_OK)
+        return feed_restore(ctx, key_group, record);
+    const char *filter =
+        sleet_arena_printf(sleet_context_arena(ctx), "%.*s", (int)saved.size, saved.data);
+    if (!filter) return SLEET_ERR_MEMORY;
+    if (strcmp(filter, self->link.address.filter) == 0) return SLEET_OK;
+    return sleet_buffer_append(&self->old_filters, (const void *)&filter, sizeof filter);
+}
+
 /* Opening connects to nothing: the intake thread does, and is not started. */
 static sleet_status replay(sleet_context *ctx, const sleet_reject *rejects, size_t count) {
     const mqtt_spout *self = sleet_state(ctx);
@@ -368,6 +445,7 @@ static void close_spout(sleet_context *ctx) {
     mqtt_spout *self = sleet_state(ctx);
     feed_close(ctx);
     mqtt_link_close(&self->link);
+    sleet_buffer_release(&self->old_filters);
 }
 
 static void keep_config(void *copy, sleet_arena *arena) {
@@ -387,8 +465,8 @@ const sleet_operator sleet_mqtt_spout_operator = {
     .close = close_spout,
     .next = next,
     .drain = feed_drain,
-    .save = feed_save,
-    .restore = feed_restore,
+    .save = save,
+    .restore = restore,
     .commit = feed_commit,
     .replay = replay,
 };

@@ -47,7 +47,10 @@ typedef struct sleet_mqtt_broker {
         sleet_mqtt_broker broker; \
     }
 
-/* The spout subscribes at QoS 1. With a state folder it acknowledges a message once that is synced
+/* Where `key` is set and `metric` is not, a named level that is neither in the key nor the time is
+ * the metric.
+ *
+ * The spout subscribes at QoS 1. With a state folder it acknowledges a message once that is synced
  * to its journal, and the broker keeps its session between runs. It counts "read", which is
  * emitted + malformed, "retained_skipped", "subscriptions", and "sessions_lost": the times that the
  * broker had forgotten the job, and so whatever was published meanwhile. Its default idle_after is
@@ -55,7 +58,7 @@ typedef struct sleet_mqtt_broker {
 typedef struct sleet_mqtt_spout_config {
     SLEET_MQTT_BROKER;
     SLEET_RECORD_RULES;
-    const sleet_format *format; /* JSON, bare numbers included; or &sleet_msgpack_format */
+    const sleet_format *format; /* JSON, bare values included; see docs/formats.md */
     sleet_duration lateness;    /* none: see any_order in sleet_schema */
     bool arrival_time;          /* a record without a time takes that of its arrival */
     bool skip_retained;         /* ignore the old messages that a broker sends on subscribing */

@@ -13,6 +13,7 @@ sleet_suite(mqtt_spout LIBRARIES live_broker)
 sleet_suite(mqtt_access LIBRARIES live_broker)
 sleet_suite(mqtt_sink LIBRARIES live_broker)
 sleet_suite(mqtt_brokers LIBRARIES live_broker)
+sleet_suite(mqtt_metrics LIBRARIES live_broker NEEDS sleet-ingest)
 
 add_executable(mqtt_victim mqtt_victim.c)
 target_link_libraries(mqtt_victim PRIVATE sleet::mqtt)
