@@ -299,6 +299,15 @@ static sleet_status convert_and_emit(sleet_record_reader *reader, record_faults 
     return reader->spreads ? spread_emit(reader, &faults->member) : reader_append(reader);
 }
 
+/* For a first pass over a file, which needs no more than a time for each record. */
+static sleet_status read_time_alone(sleet_record_reader *reader, const member *found) {
+    const size_t time = reader->time_field;
+    if (!found[time].token || !is_plain(found[time].token)) return SLEET_OK;
+    for (size_t i = 0; i < reader->count; i++) reader->values[i] = sleet_null();
+    reader->values[time] = found[time].token->value;
+    return reader_convert_cell(reader, time) ? SLEET_OK : reader_append(reader);
+}
+
 static sleet_status read_record(sleet_record_reader *reader, const token *record) {
     if (record->kind == TOKEN_DAMAGED) return refuse_record(reader, record->value.data);
     if (!begin_record(reader)) return SLEET_OK;
@@ -308,6 +317,9 @@ static sleet_status read_record(sleet_record_reader *reader, const token *record
         members_find(&reader->walk->finder, record, found);
     else
         faults.record = find_by_place(reader, record, found);
+    if (reader->diversion.times_only && !reader->sniffing && !reader->spreads &&
+        reader->column_count == reader->count && !is_given(reader, reader->time_field))
+        return read_time_alone(reader, found);
 
     const bool has_all = load_fields(reader, found, &faults);
     if (!faults.record && !has_all) faults.record = find_absence(reader, found);

@@ -35,5 +35,4 @@ expect_missing redis libhiredis-dev --out - --devices redis://127.0.0.1:1
 expect_missing influx libcurl4-openssl-dev --out influx://127.0.0.1:1/rows
 expect_missing mqtt libmosquitto-dev --out - --series b=mqtt://127.0.0.1:1/b
 expect_missing kafka librdkafka-dev --out kafka://127.0.0.1:1/rows
-expect_missing json libyajl-dev --out - --format json
 expect_missing http libmicrohttpd-dev --out - --monitor 0

@@ -12,7 +12,7 @@ mkdir packages
 for folder in $(pkg-config --variable pc_path pkg-config | tr : ' '); do
     [ ! -d "$folder" ] || cp -rnL "$folder/." packages
 done
-(cd packages && rm -f sqlite3.pc libpq.pc hiredis.pc libcurl.pc libmosquitto.pc rdkafka.pc yajl.pc libmicrohttpd.pc)
+(cd packages && rm -f sqlite3.pc libpq.pc hiredis.pc libcurl.pc libmosquitto.pc rdkafka.pc libmicrohttpd.pc)
 export PKG_CONFIG_LIBDIR="$work/packages"
 
 cp -r "$source/tests/install/user" .
@@ -22,7 +22,7 @@ cmake --build build --parallel "$(nproc)"
 built=build/_deps/sleet-build
 expect_starter build/mine
 expect_tidy_libraries "$(dirname "$(find $built -name libsleet.so)")"
-[ -z "$(find $built -name 'libsleet_*')" ] || fail "a connector was built"
+[ -z "$(find $built -name 'libsleet_*' ! -name 'libsleet_json.*')" ] || fail "a connector was built"
 [ ! -e $built/bin/sleet-ingest ] || fail "programs were built unasked"
 
 echo "== Sleet's own programs, without connectors"

@@ -73,6 +73,8 @@ static const char *find_broken_end(const view *v, const char *fault) {
     const char *const first_line_end = find_line_end(v, v->start);
     if (!in_array && !is_tall && fault <= first_line_end) return first_line_end;
 
+    /* A string that is not closed swallows the beginning of the next record. */
+    const ptrdiff_t swallowed = sizeof ", {\"" - 1;
     const size_t opening_size = measure_opening(v, fault);
     bracket_count count = {0};
     for (const char *at = v->start; at < v->end; at++) {
@@ -80,8 +82,8 @@ static const char *find_broken_end(const view *v, const char *fault) {
         if (ends_line(*at) && ((is_closed && is_nested) || !goes_on(v, at, is_tall))) return at;
         if (in_array && is_closed && !count.in_string && (*at == ']' || (*at == ',' && is_nested)))
             return at;
-        if (in_array && *at == ',' && at + 2 >= fault && at > v->start && at < first_line_end &&
-            precedes_sibling(v, at, opening_size))
+        if (in_array && *at == ',' && fault - at <= swallowed && at > v->start &&
+            at < first_line_end && precedes_sibling(v, at, opening_size))
             return at;
         count_byte(&count, *at);
     }

@@ -1,5 +1,5 @@
 /* JSON Lines, and the payloads of messages in JSON and msgpack. */
-#include "reading.h"
+#include "message.h"
 
 #include <sleet/json.h>
 
@@ -73,43 +73,6 @@ static void test_other_kinds_of_line_are_set_aside(void) {
     CHECK_INT(r->reject_count, sizeof parts / sizeof *parts);
     for (size_t i = 0; i < r->reject_count; i++) CHECK_CONTAINS(r->rejects.data, parts[i]);
 }
-
-/* A spout with one message, as a connector would write it. */
-typedef struct message_config {
-    SLEET_RECORD_RULES;
-    const sleet_format *format;
-    sleet_payload payload;
-    bool descending;
-} message_config;
-
-static sleet_status declare_message(sleet_context *ctx) {
-    const message_config *config = sleet_config(ctx);
-    return sleet_record_declare(ctx, &config->rules, config->descending);
-}
-
-static sleet_status open_message(sleet_context *ctx) {
-    const message_config *config = sleet_config(ctx);
-    return sleet_record_reader_new(ctx, &config->rules, config->format, sleet_state(ctx));
-}
-
-static void close_message(sleet_context *ctx) {
-    sleet_record_reader_free(*(sleet_record_reader **)sleet_state(ctx));
-}
-
-static sleet_status read_message(sleet_context *ctx) {
-    const message_config *config = sleet_config(ctx);
-    sleet_event_clock clock = {.watermark = SLEET_TIME_MIN};
-    SLEET_TRY(
-        sleet_record_read(*(sleet_record_reader **)sleet_state(ctx), &config->payload, &clock));
-    return SLEET_END;
-}
-
-static const sleet_operator message = {.name = "message",
-                                       .declare = declare_message,
-                                       .state_size = sizeof(sleet_record_reader *),
-                                       .open = open_message,
-                                       .close = close_message,
-                                       .next = read_message};
 
 /* It arrives at 100 s. With a device, as a topic would give it, it may also lack its time. */
 static const reading *receive(const sleet_format *format, sleet_str bytes, const char *device) {

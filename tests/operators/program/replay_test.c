@@ -118,15 +118,15 @@ static void a_tuple_goes_to_the_bolt_that_set_it_aside_alone(void) {
 
 static void lines_of_files_are_read_again(void) {
     scratch_file("in.csv", "value;ts;device\n1;2023-11-14 22:13:20;a\n2,5;14.11.3023 22:13:21;a\n");
-    scratch_file("in.jsonl", "{\"device\":\"b\",\"ts\":1700000002,\"value\":3,}\n");
+    scratch_file("in.jsonl", "{\"device\":\"b\",\"ts\":1700000002,\"value\":3,,}\n");
     const char *series = "--series t=in.csv --series u=in.jsonl --out out.csv --strict";
     CHECK_EXIT(ingest(scratch_printf("%s --rejects r.jsonl", series)), 3);
 
     /* A user may mend the text. */
     char *text = (char *)contents("r.jsonl");
-    CHECK(strstr(text, "2,5;14.11.3023") && strstr(text, ":3,}"));
+    CHECK(strstr(text, "2,5;14.11.3023") && strstr(text, ":3,,}"));
     strstr(text, "2,5;14.11.3023")[strlen("2,5;14.11.")] = '2';
-    strstr(text, ":3,}")[2] = ' ';
+    strstr(text, ":3,,}")[2] = ' ';
     scratch_file("r.jsonl", text);
     CHECK_EXIT(ingest(scratch_printf("%s --replay r.jsonl", series)), 0);
     CHECK_TEXT(sorted_rows("out.csv"), "device,ts,t,u\na,2023-11-14T22:13:20Z,1,\n"

@@ -1,0 +1,8 @@
+/* InfluxDB's line protocol, in files and messages. */
+#include "fuzz/payload_fuzz.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    static const char *const names[] = {"k", "ts", "measurement", "v"};
+    if (size) fuzz_format(&sleet_influx_format, names, (sleet_str){(const char *)data, size});
+    return 0;
+}
