@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <sleet/declare.h>
 #include <sleet/state.h>
 #include <sleet/thread.h>
 #include <stdlib.h>
@@ -211,6 +212,10 @@ static sleet_status start_intake(sleet_journal *journal) {
     if (journal->nudge < 0)
         return sleet_fail(journal->ctx, SLEET_ERR_IO, "cannot make an eventfd: %s",
                           strerror(errno));
+    if (sleet_is_draining(journal->ctx)) {
+        journal->shared.result = SLEET_END;
+        return SLEET_OK;
+    }
     SLEET_TRY(sleet_thread_start(&journal->thread, run_intake, journal,
                                  sleet_context_error(journal->ctx)));
     journal->started = true;

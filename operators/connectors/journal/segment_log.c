@@ -10,6 +10,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+/* An empty file with the name of the newest segment and this suffix shows if that one was deleted.
+ * It is renamed only once the next segment is on disk, so it may lag and is never ahead. */
+#define MARKER_SUFFIX ".newest"
+
 typedef struct listed {
     uint64_t first, bytes;
 } listed;
@@ -19,6 +23,8 @@ typedef struct listing {
     sleet_buffer room;
     listed *items;
     size_t count;
+    bool has_marker;
+    uint64_t marked;
 } listing;
 
 static int by_first(const void *a, const void *b) {
@@ -26,9 +32,9 @@ static int by_first(const void *a, const void *b) {
     return (left > right) - (left < right);
 }
 
-static bool names_segment(const char *name) {
+static bool is_numbered(const char *name, const char *suffix) {
     return strspn(name, "0123456789") == SEGMENT_NAME_DIGITS &&
-           strcmp(name + SEGMENT_NAME_DIGITS, SEGMENT_SUFFIX) == 0;
+           strcmp(name + SEGMENT_NAME_DIGITS, suffix) == 0;
 }
 
 static sleet_status list_segments(const segment_log *files, listing *out, sleet_error *err) {
@@ -36,7 +42,11 @@ static sleet_status list_segments(const segment_log *files, listing *out, sleet_
     if (!folder) return segment_io_error("list", files->folder, err);
     sleet_status status = SLEET_OK;
     for (const struct dirent *item; status == SLEET_OK && (item = readdir(folder));) {
-        if (!names_segment(item->d_name)) continue;
+        if (is_numbered(item->d_name, MARKER_SUFFIX)) {
+            out->has_marker = true;
+            out->marked = strtoull(item->d_name, NULL, 10);
+        }
+        if (!is_numbered(item->d_name, SEGMENT_SUFFIX)) continue;
         struct stat info;
         if (fstatat(files->folder_fd, item->d_name, &info, 0) == 0) {
             const listed found = {strtoull(item->d_name, NULL, 10), (uint64_t)info.st_size};
@@ -52,6 +62,17 @@ static sleet_status list_segments(const segment_log *files, listing *out, sleet_
     return status;
 }
 
+/* Moves the marker to the segment that begins with entry `first`, or makes it. */
+static sleet_status mark_newest(segment_log *files, uint64_t first, sleet_error *err) {
+    char from[NAME_MAX], to[NAME_MAX];
+    snprintf(from, sizeof from, "%0*" PRIu64 MARKER_SUFFIX, SEGMENT_NAME_DIGITS, files->marked);
+    snprintf(to, sizeof to, "%0*" PRIu64 MARKER_SUFFIX, SEGMENT_NAME_DIGITS, first);
+    files->marked = first;
+    if (renameat(files->folder_fd, from, files->folder_fd, to) == 0) return SLEET_OK;
+    const int fd = openat(files->folder_fd, to, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    return fd >= 0 && close(fd) == 0 ? SLEET_OK : segment_io_error("mark", files->folder, err);
+}
+
 static sleet_status begin_segment(segment_log *files, uint64_t first, sleet_error *err) {
     char draft[PATH_MAX];
     if (files->fence)
@@ -59,7 +80,8 @@ static sleet_status begin_segment(segment_log *files, uint64_t first, sleet_erro
     else
         snprintf(draft, sizeof draft, "%s/draft", files->folder);
     SLEET_TRY(segment_create(&files->writer, files->folder, first, draft, err));
-    return fsync(files->folder_fd) == 0 ? SLEET_OK : segment_io_error("sync", files->folder, err);
+    if (fsync(files->folder_fd) != 0) return segment_io_error("sync", files->folder, err);
+    return mark_newest(files, first, err);
 }
 
 static sleet_status take_last_segment(segment_log *files, sleet_context *task, uint64_t first,
@@ -89,10 +111,25 @@ static sleet_status lacks(const segment_log *files, uint64_t number, sleet_error
                            files->folder, number);
 }
 
+static sleet_status check_newest(const segment_log *files, const listing *segments,
+                                 sleet_error *err) {
+    if (!segments->has_marker ||
+        (segments->count && segments->items[segments->count - 1].first >= segments->marked))
+        return SLEET_OK;
+    char path[PATH_MAX];
+    segment_path(files->folder, segments->marked, path);
+    return sleet_error_set(err, SLEET_ERR_STATE,
+                           "the journal %s was removed, and may have held readings that are "
+                           "nowhere else; put it back, or use a new state folder",
+                           path);
+}
+
 static sleet_status recover(segment_log *files, sleet_context *task, const listing *segments,
                             uint64_t resume_at, segment_log_found *found, sleet_error *err) {
+    if (segments->count == 0 && resume_at > 0) return lacks(files, resume_at, err);
+    SLEET_TRY(check_newest(files, segments, err));
+    files->marked = segments->marked;
     if (segments->count == 0) {
-        if (resume_at > 0) return lacks(files, resume_at, err);
         SLEET_TRY(begin_segment(files, 0, err));
         found->bytes = files->writer.offset;
         return segment_open(&files->reader, files->folder, 0, err);
@@ -111,6 +148,7 @@ static sleet_status recover(segment_log *files, sleet_context *task, const listi
         if (segments->items[i].first <= resume_at) resume_in = segments->items[i].first;
     }
     found->bytes -= found->torn;
+    SLEET_TRY(mark_newest(files, last, err));
     SLEET_TRY(roll_if_due(files, &found->bytes, err));
     return segment_open(&files->reader, files->folder, resume_in, err);
 }

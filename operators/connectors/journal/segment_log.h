@@ -12,6 +12,7 @@ typedef struct segment_log {
     uint64_t segment_bytes; /* a segment that has reached this size is followed by a new one */
     const char *fence;      /* see sleet_fence_folder */
     int folder_fd;          /* holds the lock, where there is no fence */
+    uint64_t marked;        /* the first entry of the segment that is marked as the newest */
     segment writer, reader;
 } segment_log;
 

@@ -44,7 +44,7 @@ typedef struct sleet_journal_entry {
 
 /* The task's calls. A failure leaves its message in the context. */
 
-/* In `start`: recovers the journal and starts the intake thread. */
+/* In `start`: recovers the journal, and starts the intake thread unless the run only drains. */
 sleet_status sleet_journal_new(sleet_context *ctx, const sleet_journal_config *config,
                                sleet_journal **out);
 
