@@ -1,11 +1,14 @@
 #include "cursor.h"
 
+#include "inputs.h"
+
 #include <stdlib.h>
 #include <unistd.h>
 
 enum {
     RECORD_BYTES_DEFAULT = 1 << 20,
-    DISK_BLOCK_BYTES = 64 << 10, /* so that a block is parsed while it is in the cache */
+    DISK_BLOCK_BYTES =
+        UNPACK_READ_BYTES_MAX, /* so that a block is parsed while it is in the cache */
     RECORDS_PER_READ = SLEET_BATCH_ROWS,
     /* Behind a quote that is never closed, a slow source would take hours to reach the size limit.
      */
@@ -33,7 +36,7 @@ sleet_status cursor_new(sleet_context *ctx, input_kind kind, cursor **out) {
     c->ctx = ctx;
     c->config = sleet_config(ctx);
     c->kind = kind;
-    c->fd = -1;
+    c->content.fd = c->pipe_fd = -1;
     c->block_bytes = DISK_BLOCK_BYTES;
     c->search.delimiter = c->config->delimiter;
     const sleet_status status = prepare(c);
@@ -44,15 +47,19 @@ sleet_status cursor_new(sleet_context *ctx, input_kind kind, cursor **out) {
     return status;
 }
 
-static void close_descriptor(cursor *c) {
-    if (c->fd >= 0) close(c->fd);
-    c->fd = -1;
+sleet_status cursor_take_reader(cursor *c, const input_list *inputs, sleet_record_reader *reader) {
+    c->records = reader;
+    c->search.columns = inputs->columns;
+    return columns_open(&c->columns, reader);
 }
 
 void cursor_free(cursor *c) {
     if (!c) return;
     sleet_journal_free(c->journal);
-    close_descriptor(c);
+    if (c->pipe_fd >= 0) close(c->pipe_fd);
+    content_release(&c->content);
+    header_search_release(&c->search);
+    documents_free(c->documents);
     sleet_record_reader_free(c->records);
     read_buffer_release(&c->buffer);
     columns_release(&c->columns);
@@ -70,7 +77,7 @@ void cursor_note(cursor *c) {
 }
 
 static sleet_status go_to(cursor *c, read_position position) {
-    close_descriptor(c);
+    content_close(&c->content);
     c->place = position.mark.place;
     c->search.closest = 0;
     return read_buffer_move(&c->buffer, position);
@@ -84,7 +91,7 @@ sleet_status cursor_move(cursor *c, input_file *file) {
 
 sleet_status cursor_rewind(cursor *c) {
     c->file->line = 0;
-    c->file->skipping = false;
+    c->file->skipping = c->file->ended = false;
     c->file->wrapper.size = 0;
     c->file->fingerprint = (file_fingerprint){0};
     return go_to(c, (read_position){0});
@@ -110,7 +117,19 @@ static void begin_records(cursor *c) {
     if (c->file->sort.begun) c->records->horizon = c->file->sort.horizon;
 }
 
+/* This waits until there is a row, since a file that has been read need not have a column that was
+ * added since. A header that a file has only inherited gives way to its own. */
+static sleet_status recall_header(cursor *c) {
+    input_file *file = c->file;
+    const sleet_str text = file->saved.header;
+    file->saved.header = (sleet_str){0};
+    file->layout.width = 0;
+    const sleet_status status = lines_recall_header(c, file, text);
+    return status == SLEET_ERR_NOT_FOUND && file->line == 0 ? SLEET_OK : status;
+}
+
 static sleet_status end_input(cursor *c) {
+    if (c->kind != INPUT_PIPE) content_leave(&c->content);
     const bool only_titles = !c->config->format && !c->file->layout.width && c->search.closest;
     return only_titles ? lines_lack_header(c) : SLEET_END;
 }
@@ -125,6 +144,7 @@ static size_t reach(const cursor *c, uint64_t until) {
 
 sleet_status cursor_read(cursor *c, uint64_t until) {
     const read_buffer *b = &c->buffer;
+    if (c->file->saved.header.size && b->text.bytes.size) SLEET_TRY(recall_header(c));
     begin_records(c);
     for (size_t budget = RECORDS_PER_READ; budget;) {
         const sleet_status status =

@@ -1,10 +1,10 @@
 /* The file spout. Whole files with no stated lateness are left to whole.c. Any others are read in
  * one pass: they take turns, and the one that is furthest behind goes next. A turn ends at a fixed
  * offset, so the order of the tuples is the same in every run, restarts included. */
-#include "inputs.h"
+#include "file_set.h"
 #include "whole.h"
 
-#include <sys/stat.h>
+#include <stdlib.h>
 
 enum {
     /* A round of turns reads about this much, which bounds how far files run ahead of each other.
@@ -18,16 +18,25 @@ enum {
 #define LIVE_IDLE_AFTER SLEET_SECONDS(10)
 #define LIVE_REPEATS_KEPT SLEET_HOURS(24)
 
+/* Looking for followed files takes about a fiftieth of the time, however many there are. */
+#define LOOK_PAUSE_PER_FILE SLEET_MICROS(200)
+#define LOOK_PAUSE_WHILE_BUSY SLEET_SECONDS(1)
+
 typedef struct file_spout {
     input_list inputs;
     cursor *cursor;
-    input_file *files; /* this task's, in order of path */
-    size_t file_count;
+    file_set set;
     input_file **waiting; /* a heap of those with more to read; the first has its turn */
     size_t waiting_count;
     uint64_t turn_bytes;
-    whole_reader *whole;             /* NULL for one pass */
-    double *read_bytes, *size_bytes; /* gauges; NULL for a live input */
+    whole_reader *whole;     /* NULL for one pass */
+    input_progress progress; /* all zeros for a live input */
+    bool stopped;
+
+    /* For `follow`. */
+    sleet_time look_at;
+    sleet_time watermark;
+    bool lacks_file;
 } file_spout;
 
 /* Planning */
@@ -51,43 +60,28 @@ static sleet_status check_config(sleet_context *ctx, const sleet_file_spout_conf
     if (config->delimiter && !csv_can_delimit(config->delimiter))
         return sleet_fail(ctx, SLEET_ERR_INVALID,
                           "the delimiter must be ASCII, and neither a quote nor a line end");
+    if ((unsigned)config->header > SLEET_HEADER_NONE)
+        return sleet_fail(ctx, SLEET_ERR_INVALID, "header must be a sleet_header");
     if (config->record_bytes_max > RECORD_BYTES_MAX)
         return sleet_fail(ctx, SLEET_ERR_INVALID, "record_bytes_max must be at most %d",
                           RECORD_BYTES_MAX);
     return SLEET_OK;
 }
 
-static bool takes_any_order(const sleet_file_spout_config *config, input_kind kind) {
-    return kind == INPUT_FILES && config->time && !config->lateness;
-}
-
-static sleet_status declare_settings(sleet_context *ctx, const sleet_file_spout_config *config) {
-    char lateness[SLEET_TIME_TEXT_MAX] = "none";
-    if (config->lateness != SLEET_FOREVER)
-        sleet_duration_format(sleet_duration_or(config->lateness, 0), lateness);
-    /* With none stated, a job can go on from a checkpoint that was made with any. */
-    if (config->lateness) SLEET_TRY(sleet_declare_setting(ctx, "lateness", "%s", lateness));
-    SLEET_TRY(sleet_declare_setting(ctx, "path", "%s", config->path));
-    SLEET_TRY(
-        sleet_declare_setting(ctx, "format", "%s", config->format ? config->format->name : "CSV"));
-    return sleet_declare_setting(ctx, "encoding", "%s",
-                                 config->encoding ? config->encoding : "UTF-8");
-}
-
+/* It declares no setting, so that it keeps its positions through any change of the job. */
 static sleet_status declare_spout(sleet_context *ctx) {
     const sleet_file_spout_config *config = sleet_config(ctx);
     SLEET_TRY(check_config(ctx, config));
     input_list inputs;
     SLEET_TRY(inputs_find(ctx, &inputs));
-    SLEET_TRY(inputs_find_fields(ctx, &inputs));
-    const bool is_live = inputs.kind != INPUT_FILES;
+    SLEET_TRY(reader_check(ctx, &inputs.rules, inputs.kind != INPUT_FILES));
+    SLEET_TRY(inputs_check(ctx, &inputs));
+    if (inputs_need_metrics(&inputs)) SLEET_TRY(inputs_find_metrics(ctx, &inputs));
     SLEET_TRY(reader_declare(ctx, &inputs.rules,
                              (sleet_stream){.descending = config->descending,
-                                            .live = is_live,
+                                            .live = inputs.kind != INPUT_FILES,
                                             .whole = takes_any_order(config, inputs.kind),
                                             .any_order = !config->lateness}));
-    SLEET_TRY(inputs_check_headers(ctx, &inputs));
-    SLEET_TRY(declare_settings(ctx, config));
     sleet_declare_traits(ctx, inputs.kind == INPUT_PIPE ? SLEET_PIPED : SLEET_REWINDS);
     if (inputs.kind == INPUT_FILES) return SLEET_OK;
 
@@ -103,7 +97,7 @@ static sleet_status declare_spout(sleet_context *ctx) {
 /* Turns */
 
 static bool is_behind(const input_file *a, const input_file *b) {
-    return a->rank != b->rank ? a->rank < b->rank : a < b;
+    return a->rank != b->rank ? a->rank < b->rank : path_compare(a->path, b->path) < 0;
 }
 
 static void sift_down(file_spout *spout, size_t at) {
@@ -117,15 +111,25 @@ static void sift_down(file_spout *spout, size_t at) {
     }
 }
 
-/* The first turn only finds the file's first time. */
+static void make_heap(file_spout *spout) {
+    for (size_t i = spout->waiting_count / 2; i-- > 0;) sift_down(spout, i);
+}
+
+/* The first turn only finds the file's first time. Where there may be more archives than the cursor
+ * keeps its place in, each turn of one unpacks it from the start. Its turns then double in length,
+ * so that all of them together cost no more than reading it a few times. */
 static uint64_t turn_end(const file_spout *spout, const input_file *file) {
+    const cursor *c = spout->cursor;
+    const uint64_t offset = c->buffer.position.offset;
     if (file->rank == SLEET_TIME_MIN) return 0;
-    return (spout->cursor->buffer.position.offset / spout->turn_bytes + 1) * spout->turn_bytes;
+    uint64_t length = spout->turn_bytes;
+    if (c->content.unpacker && spout->set.count > CONTENT_UNPACKERS_MAX)
+        while (length <= offset) length *= 2;
+    return (offset / length + 1) * length;
 }
 
 /* The least watermark is that of the file in turn or of the next, which is a child of it. */
-static void advance_watermark(sleet_context *ctx, const file_spout *spout) {
-    if (spout->waiting_count == 0) return;
+static sleet_time least_watermark(const file_spout *spout) {
     sleet_event_clock clock = spout->waiting[0]->source.clock;
     sleet_time least = clock.watermark;
     for (size_t child = 1; child <= 2 && child < spout->waiting_count; child++) {
@@ -133,130 +137,194 @@ static void advance_watermark(sleet_context *ctx, const file_spout *spout) {
         sleet_event_clock_observe(&clock, spout->waiting[child]->rank);
         if (clock.watermark < least) least = clock.watermark;
     }
-    sleet_watermark_advance(ctx, least);
+    return least;
 }
 
-static sleet_status read_next(sleet_context *ctx) {
-    file_spout *spout = sleet_state(ctx);
-    if (spout->waiting_count == 0) return SLEET_END;
-    if (spout->whole) return whole_step(spout->whole);
+static void advance_watermark(sleet_context *ctx, file_spout *spout, sleet_time watermark) {
+    if (watermark > spout->watermark) spout->watermark = watermark;
+    sleet_watermark_advance(ctx, watermark);
+}
+
+/* Following. A log's files are read one after another, so only the oldest that has more waits for
+ * a turn. A file that has been caught up with holds no watermark back. */
+
+static bool has_more(const file_spout *spout, const input_file *file) {
+    const cursor *c = spout->cursor;
+    if (file->lost) return !file->ended && c->file == file && c->content.fd >= 0;
+    return !file->caught_up && (file->head.size || file->fingerprint.size);
+}
+
+/* A file's next rows are late if the watermark has passed them while it was silent. */
+static sleet_status queue_followed(file_spout *spout) {
+    const file_set *set = &spout->set;
+    input_file **waiting = realloc(spout->waiting, (set->count + 1) * sizeof *waiting);
+    if (!waiting) return SLEET_ERR_MEMORY;
+    spout->waiting = waiting;
+    size_t count = 0;
+    for (size_t i = 0; i < set->count; i++) {
+        input_file *file = set->files[i];
+        if (!has_more(spout, file)) continue;
+        if (count && str_compare(waiting[count - 1]->stem, file->stem) == 0) continue;
+        if (spout->watermark > file->source.clock.watermark)
+            file->source.clock.watermark = spout->watermark;
+        waiting[count++] = file;
+    }
+    spout->waiting_count = count;
+    make_heap(spout);
+    return SLEET_OK;
+}
+
+static sleet_status look_for_more(sleet_context *ctx, file_spout *spout) {
+    const sleet_time now = sleet_monotonic_time(ctx);
+    if (now < spout->look_at + (spout->waiting_count ? LOOK_PAUSE_WHILE_BUSY : 0)) return SLEET_OK;
+    spout->waiting_count = 0;
+    SLEET_TRY(file_set_update(&spout->set));
+    spout->look_at = now + (int64_t)spout->set.present * LOOK_PAUSE_PER_FILE;
+
+    /* A folder may well be empty, but one file that is named is meant to be there. */
+    const path_pattern *pattern = &spout->inputs.pattern;
+    const bool lacks_file = !spout->set.present && !pattern->glob;
+    if (lacks_file && !spout->lacks_file) {
+        sleet_log(ctx, SLEET_LOG_WARNING, "there is no %s; waiting for it", pattern->text);
+        sleet_trouble_set(ctx, "there is no %s", pattern->text);
+    }
+    if (!lacks_file && spout->lacks_file) sleet_trouble_clear(ctx);
+    spout->lacks_file = lacks_file;
+    return queue_followed(spout);
+}
+
+/* The next file of the same log that has more, which goes on from this one; or NULL. */
+static sleet_status find_successor(const file_spout *spout, const input_file *file,
+                                   input_file **out) {
+    const file_set *set = &spout->set;
+    size_t at = 0;
+    while (set->files[at] != file) at++;
+    while (++at < set->count && str_compare(set->files[at]->stem, file->stem) == 0) {
+        input_file *next = set->files[at];
+        if (next->fingerprint.size == 0 && file->line)
+            SLEET_TRY(input_file_inherit(next, file, spout->inputs.columns->count));
+        if (!*out && has_more(spout, next)) *out = next;
+    }
+    return SLEET_OK;
+}
+
+static sleet_status end_followed_turn(sleet_context *ctx, file_spout *spout, input_file *file) {
+    input_file *next = NULL;
+    file->caught_up |= file->ended;
+    if (file->ended) SLEET_TRY(cursor_move(spout->cursor, NULL));
+    if (file->caught_up && file->superseded) SLEET_TRY(find_successor(spout, file, &next));
+    spout->waiting[0] = next ? next : spout->waiting[--spout->waiting_count];
+    if (spout->waiting_count) return SLEET_OK;
+    for (size_t i = 0; i < spout->set.count; i++)
+        advance_watermark(ctx, spout, spout->set.files[i]->source.clock.watermark);
+    return SLEET_AGAIN;
+}
+
+/* Reading */
+
+static sleet_status take_turn(sleet_context *ctx, file_spout *spout) {
     cursor *c = spout->cursor;
     input_file *file = spout->waiting[0];
     if (c->file != file) SLEET_TRY(cursor_move(c, file));
     if (!file->sniffed) return cursor_sniff(c);
 
     const uint64_t until = turn_end(spout, file);
-    const uint64_t read_before = file->fingerprint.size;
     const sleet_status status = cursor_read(c, until);
-    if (spout->read_bytes) {
-        *spout->read_bytes += (double)(file->fingerprint.size - read_before);
-        sleet_progress_set(ctx, *spout->read_bytes / (*spout->size_bytes + 1));
+    const bool follows = c->kind == INPUT_FOLLOWED;
+    if (status != SLEET_OK && status != SLEET_END && !(follows && status == SLEET_AGAIN))
+        return status;
+    if (spout->progress.read_bytes) {
+        progress_note(&spout->progress, file, c);
+        progress_share(ctx, &spout->progress);
     }
-    if (status == SLEET_END && c->kind == INPUT_FOLLOWED) return cursor_rewind(c);
-    if (status != SLEET_OK && status != SLEET_END) return status;
 
     file->ended = status == SLEET_END;
-    if (file->ended)
-        spout->waiting[0] = spout->waiting[--spout->waiting_count];
-    else if (c->buffer.position.offset >= until)
-        file->rank = file->source.newest;
+    if (status == SLEET_OK && c->buffer.position.offset >= until) file->rank = file->source.newest;
+    if (status != SLEET_OK && follows) SLEET_TRY(end_followed_turn(ctx, spout, file));
+    if (status != SLEET_OK && !follows) spout->waiting[0] = spout->waiting[--spout->waiting_count];
     sift_down(spout, 0);
-    advance_watermark(ctx, spout);
+    if (spout->waiting_count) advance_watermark(ctx, spout, least_watermark(spout));
     return SLEET_OK;
+}
+
+static sleet_status read_next(sleet_context *ctx) {
+    file_spout *spout = sleet_state(ctx);
+    if (spout->stopped) return SLEET_END;
+    if (spout->whole) return whole_step(spout->whole);
+    const bool follows = spout->inputs.kind == INPUT_FOLLOWED;
+    if (follows) SLEET_TRY(look_for_more(ctx, spout));
+    if (spout->waiting_count == 0) return follows ? SLEET_AGAIN : SLEET_END;
+    return take_turn(ctx, spout);
 }
 
 /* The task */
 
-static sleet_status list_files(sleet_context *ctx, file_spout *spout) {
-    const sleet_file_spout_config *config = sleet_config(ctx);
-    const input_list *inputs = &spout->inputs;
-    sleet_arena *arena = sleet_context_arena(ctx);
-    const size_t count = inputs->paths.count, width = spout->cursor->records->column_count;
-    spout->files = sleet_arena_alloc(arena, count, sizeof *spout->files);
-    spout->waiting = sleet_arena_alloc(arena, count, sizeof *spout->waiting);
-    uint16_t *cells = sleet_arena_alloc(arena, count, width * sizeof *cells);
-    if (arena->exhausted) return SLEET_ERR_MEMORY;
-
-    /* Whole files get their watermarks from the first pass, and not from a clock. */
-    const sleet_duration lateness = takes_any_order(config, inputs->kind)
-                                        ? SLEET_FOREVER
-                                        : sleet_duration_or(config->lateness, SLEET_LIVE_WAIT);
-    for (size_t i = 0; i < count; i++) {
-        const char *path = inputs->paths.names[i];
-        const input_file file = {
-            .path = path,
-            .source = {.name = strcmp(path, "-") == 0 ? "standard input" : path,
-                       .dialect.previous = SLEET_TIME_MIN,
-                       .clock = {lateness, SLEET_TIME_MIN},
-                       .newest = SLEET_TIME_MIN,
-                       .is_file = true},
-            .layout.cells = cells + i * width,
-            .rank = SLEET_TIME_MIN,
-            /* What a live input holds at some moment is a matter of timing. */
-            .sniffed = inputs->kind != INPUT_FILES,
-        };
-        if (sleet_owns_group(ctx, saved_group(&file))) spout->files[spout->file_count++] = file;
-    }
-    return SLEET_OK;
-}
-
 static sleet_status open_spout(sleet_context *ctx) {
     file_spout *spout = sleet_state(ctx);
     const input_list *inputs = &spout->inputs;
-    SLEET_TRY(inputs_find(ctx, &spout->inputs));
-    spout->inputs.rules.fields = sleet_output_schema(ctx, 0)->fields;
+    SLEET_TRY(inputs_recall(ctx, &spout->inputs));
     SLEET_TRY(cursor_new(ctx, inputs->kind, &spout->cursor));
-
-    cursor *c = spout->cursor;
-    const size_t share = ROUND_BYTES / inputs->paths.count;
-    spout->turn_bytes = share > TURN_BYTES_MIN ? share : TURN_BYTES_MIN;
-    if (spout->turn_bytes + TURN_OVERRUN_BYTES < c->block_bytes &&
-        !takes_any_order(c->config, c->kind))
-        c->block_bytes = (size_t)spout->turn_bytes + TURN_OVERRUN_BYTES;
-    c->search.columns = reader_columns(ctx, &inputs->rules);
-    if (!c->search.columns) return SLEET_ERR_MEMORY;
-    SLEET_TRY(sleet_record_reader_new(ctx, &inputs->rules, c->config->format, &c->records));
-    SLEET_TRY(columns_open(&c->columns, c->records));
-    return list_files(ctx, spout);
+    spout->set = (file_set){.inputs = inputs, .cursor = spout->cursor};
+    spout->watermark = SLEET_TIME_MIN;
+    sleet_record_reader *reader;
+    SLEET_TRY(sleet_record_reader_new(ctx, &inputs->rules, spout->cursor->config->format, &reader));
+    return cursor_take_reader(spout->cursor, inputs, reader);
 }
 
-/* Two gauges tell how far the job has come. */
-static sleet_status measure_files(sleet_context *ctx, file_spout *spout) {
-    SLEET_TRY(sleet_gauge(ctx, "input_size_bytes", SLEET_GAUGE_SUM, &spout->size_bytes));
-    SLEET_TRY(sleet_gauge(ctx, "input_read_bytes", SLEET_GAUGE_SUM, &spout->read_bytes));
-    *spout->size_bytes = *spout->read_bytes = 0;
-    for (size_t i = 0; i < spout->file_count; i++) {
-        struct stat info;
-        if (stat(spout->files[i].path, &info) == 0) *spout->size_bytes += (double)info.st_size;
-        *spout->read_bytes += (double)spout->files[i].fingerprint.size;
-    }
-    return SLEET_OK;
+/* A pipe keeps its place in the journal under any name. */
+static sleet_status find_files(file_spout *spout) {
+    const char *path = spout->inputs.pattern.text;
+    if (spout->inputs.kind != INPUT_PIPE) return file_set_update(&spout->set);
+    if (spout->set.count) return input_file_rename(spout->set.files[0], path, path);
+    return file_set_add(&spout->set, path, path, &(input_file *){NULL});
 }
 
-static sleet_status refuse_unfinished_sort(sleet_context *ctx, const file_spout *spout) {
-    for (size_t i = 0; i < spout->file_count; i++)
-        if (spout->files[i].sort.begun)
-            return sleet_fail(ctx, SLEET_ERR_STATE,
-                              "%s was being sorted; to finish that, run the job as it was, with no "
-                              "`lateness` and no `follow`",
-                              spout->files[i].path);
-    return SLEET_OK;
+/* Once a job has finished its bolts begin anew, and nothing that is added to its files is late. */
+static void forget_watermarks(const file_set *set) {
+    for (size_t i = 0; i < set->count; i++) set->files[i]->source.clock.watermark = SLEET_TIME_MIN;
 }
 
 /* A file that had ended waits with the rest, since it may have grown. */
+static sleet_status queue_all(file_spout *spout) {
+    const file_set *set = &spout->set;
+    spout->waiting = calloc(set->count + 1, sizeof *spout->waiting);
+    if (!spout->waiting) return SLEET_ERR_MEMORY;
+    for (size_t i = 0; i < set->count; i++) spout->waiting[spout->waiting_count++] = set->files[i];
+    make_heap(spout);
+    return SLEET_OK;
+}
+
+static void size_turns(file_spout *spout) {
+    cursor *c = spout->cursor;
+    const size_t share = ROUND_BYTES / (spout->set.present ? spout->set.present : 1);
+    spout->turn_bytes = share > TURN_BYTES_MIN ? share : TURN_BYTES_MIN;
+    if (spout->turn_bytes + TURN_OVERRUN_BYTES < c->block_bytes)
+        c->block_bytes = (size_t)spout->turn_bytes + TURN_OVERRUN_BYTES;
+}
+
 static sleet_status start_spout(sleet_context *ctx) {
     file_spout *spout = sleet_state(ctx);
+    const file_set *set = &spout->set;
     cursor *c = spout->cursor;
-    for (size_t i = 0; i < spout->file_count; i++) {
-        spout->waiting[spout->waiting_count++] = &spout->files[i];
-        SLEET_TRY(cursor_move(c, &spout->files[i]));
-        SLEET_TRY(c->kind == INPUT_PIPE ? pipe_open(c) : disk_open(c));
-    }
-    for (size_t i = spout->waiting_count / 2; i-- > 0;) sift_down(spout, i);
-    if (c->kind == INPUT_FILES) SLEET_TRY(measure_files(ctx, spout));
-    if (!takes_any_order(c->config, c->kind)) return refuse_unfinished_sort(ctx, spout);
-    return whole_new(c, spout->files, spout->file_count, spout->read_bytes, *spout->size_bytes,
-                     &spout->whole);
+    spout->stopped = sleet_is_draining(ctx) && c->kind != INPUT_PIPE;
+    if (spout->stopped) return SLEET_OK;
+
+    bool had_finished = true;
+    for (size_t i = 0; i < set->count; i++) had_finished &= set->files[i]->ended;
+    if (had_finished && takes_any_order(c->config, c->kind)) forget_watermarks(set);
+    SLEET_TRY(find_files(spout));
+    SLEET_TRY(saved_settle(set));
+    if (c->kind == INPUT_FILES)
+        SLEET_TRY(progress_open(ctx, set->files, set->count, &spout->progress));
+    if (takes_any_order(c->config, c->kind))
+        return whole_new(c, set->files, set->count, &spout->progress, &spout->whole);
+
+    size_turns(spout);
+    if (c->kind == INPUT_FOLLOWED) return SLEET_OK;
+    SLEET_TRY(queue_all(spout));
+    if (c->kind == INPUT_FILES) return SLEET_OK;
+    SLEET_TRY(cursor_move(c, set->files[0]));
+    return pipe_open(c);
 }
 
 /* What was taken from a pipe cannot be read again, so it is seen through. */
@@ -267,25 +335,35 @@ static void drain_spout(sleet_context *ctx) {
     if (c->journal)
         sleet_journal_stop(c->journal);
     else
-        spout->waiting_count = 0;
+        spout->stopped = true;
 }
 
 static sleet_status replay_line(sleet_context *ctx, const sleet_reject *rejects, size_t count) {
     file_spout *spout = sleet_state(ctx);
-    if (!spout->cursor) SLEET_TRY(open_spout(ctx));
+    if (!spout->cursor) {
+        SLEET_TRY(open_spout(ctx));
+        SLEET_TRY(find_files(spout));
+    }
     input_file *file = NULL;
-    for (size_t i = 0; i < spout->file_count; i++)
-        if (strcmp(spout->files[i].source.name, rejects->source) == 0) file = &spout->files[i];
+    for (size_t i = 0; i < spout->set.count; i++)
+        if (strcmp(spout->set.files[i]->source.name, rejects->source) == 0)
+            file = spout->set.files[i];
+    /* A line that needs no header is read though its file is gone, with what its name gave. */
+    if (!file && spout->cursor->config->format) {
+        SLEET_TRY(file_set_add(&spout->set, rejects->source, rejects->source, &file));
+        file->sniffed = true;
+    }
     if (file && !file->sniffed) SLEET_TRY(cursor_move(spout->cursor, file));
     while (file && !file->sniffed) SLEET_TRY(cursor_sniff(spout->cursor));
     return cursor_replay(spout->cursor, file, rejects, count);
 }
 
 static void close_spout(sleet_context *ctx) {
-    const file_spout *spout = sleet_state(ctx);
+    file_spout *spout = sleet_state(ctx);
     whole_free(spout->whole);
     cursor_free(spout->cursor);
-    for (size_t i = 0; i < spout->file_count; i++) repeats_release(&spout->files[i].source.repeats);
+    file_set_release(&spout->set);
+    free(spout->waiting);
 }
 
 /* Checkpoints */
@@ -295,21 +373,20 @@ static sleet_status save_spout(sleet_context *ctx) {
     cursor *c = spout->cursor;
     cursor_note(c);
     if (spout->whole) whole_note(spout->whole);
-    if (c->kind != INPUT_FILES && !c->config->descending)
-        repeats_forget_before(&c->file->source.repeats,
-                              sleet_time_sub(c->file->source.newest, LIVE_REPEATS_KEPT));
+    for (size_t i = 0; i < spout->set.count && c->kind != INPUT_FILES; i++) {
+        record_source *source = &spout->set.files[i]->source;
+        if (!c->config->descending)
+            repeats_forget_before(&source->repeats,
+                                  sleet_time_sub(source->newest, LIVE_REPEATS_KEPT));
+    }
     if (c->journal && c->file) sleet_journal_keep(c->journal, c->file->position.mark.place);
-    for (size_t i = 0; i < spout->file_count; i++)
-        if (spout->files[i].sniffed)
-            SLEET_TRY(saved_write(ctx, &spout->files[i], c->records->column_count));
-    return SLEET_OK;
+    return saved_write(&spout->set);
 }
 
 static sleet_status restore_spout(sleet_context *ctx, uint32_t key_group, sleet_values record) {
     (void)key_group;
-    const file_spout *spout = sleet_state(ctx);
-    return saved_read(ctx, record, spout->files, spout->file_count,
-                      spout->cursor->records->column_count);
+    file_spout *spout = sleet_state(ctx);
+    return saved_read(&spout->set, record);
 }
 
 static sleet_status commit_spout(sleet_context *ctx, uint64_t checkpoint) {

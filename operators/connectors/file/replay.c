@@ -40,7 +40,7 @@ sleet_status cursor_replay(cursor *c, input_file *file, const sleet_reject *reje
                             .dialect = {.previous = SLEET_TIME_MIN},
                             .clock = {SLEET_FOREVER, SLEET_TIME_MIN},
                             .newest = SLEET_TIME_MIN};
-    if (file) source.dialect.shown = file->source.dialect.shown;
+    if (file) source.dialect.shown = file->source.dialect.shown, source.given = file->given;
     reader_begin(c->records, &source, sleet_wall_time(c->ctx), c->kind != INPUT_FILES);
     c->records->sniffing = false;
     c->records->line = rejects->line;

@@ -19,11 +19,11 @@ typedef enum whole_phase { SURVEYING, READING_IN_PLACE, GATHERING, MERGING } who
 
 struct whole_reader {
     cursor *cursor;
-    input_file *files;
+    input_file *const *files;
     input_file *copies; /* one for each file */
     size_t count;
     size_t memory_bytes;
-    double *read_bytes, size_bytes;
+    input_progress *progress;
 
     whole_phase phase;
     size_t current; /* the file that this phase has come to */
@@ -84,13 +84,20 @@ static sleet_status begin_sort(whole_reader *w) {
     return begin_phase(w, GATHERING);
 }
 
+/* The two share their names, and each keeps the rest of its memory. */
 static sleet_status copy_file(const whole_reader *w, input_file *to, const input_file *from) {
     uint16_t *cells = to->layout.cells;
+    const sleet_buffer wrapper = {to->wrapper.data, 0, to->wrapper.capacity};
     repeats_release(&to->source.repeats);
+    const uint64_t counted = to->counted;
     *to = *from;
+    to->counted = counted;
     to->source.repeats = (repeats){0};
+    to->wrapper = wrapper;
     to->layout.cells =
         memcpy(cells, from->layout.cells, w->cursor->records->column_count * sizeof *cells);
+    if (from->wrapper.size)
+        SLEET_TRY(sleet_buffer_append(&to->wrapper, from->wrapper.data, from->wrapper.size));
     return repeats_copy(&to->source.repeats, &from->source.repeats);
 }
 
@@ -98,7 +105,7 @@ static sleet_status copy_file(const whole_reader *w, input_file *to, const input
  * is new to the job is sniffed first. */
 static sleet_status read_copy(whole_reader *w) {
     cursor *c = w->cursor;
-    input_file *file = &w->files[w->current], *copy = &w->copies[w->current];
+    input_file *file = w->files[w->current], *copy = &w->copies[w->current];
     if (!file->sniffed) {
         if (c->file != file) SLEET_TRY(cursor_move(c, file));
         return cursor_sniff(c);
@@ -135,14 +142,13 @@ static sleet_status survey_some(whole_reader *w) {
 static sleet_status read_in_place(whole_reader *w) {
     if (w->current == w->count) return SLEET_END;
     cursor *c = w->cursor;
-    input_file *file = &w->files[w->current];
+    input_file *file = w->files[w->current];
     if (c->file != file) SLEET_TRY(cursor_move(c, file));
 
-    const uint64_t read_before = file->fingerprint.size;
     const sleet_status status = cursor_read(c, UINT64_MAX);
     if (status != SLEET_OK && status != SLEET_END) return status;
-    *w->read_bytes += (double)(file->fingerprint.size - read_before);
-    sleet_progress_set(c->ctx, *w->read_bytes / (w->size_bytes + 1));
+    progress_note(w->progress, file, c);
+    progress_share(c->ctx, w->progress);
     advance_watermark(w, survey_watermark(&w->survey, place_of_cursor(w)));
     file->ended = status == SLEET_END;
     w->current += file->ended;
@@ -152,7 +158,7 @@ static sleet_status read_in_place(whole_reader *w) {
 /* Notes in a file what its copy has found, so that after a restart the same bytes are sorted. */
 static void note_gathered(whole_reader *w, input_file *file, const input_file *copy) {
     const cursor *c = w->cursor;
-    *w->read_bytes += (double)(copy->fingerprint.size - file->fingerprint.size);
+    progress_note(w->progress, file, c);
     file->fingerprint = copy->fingerprint;
     file->ended &= c->buffer.position.offset == file->position.offset;
     if (copy->source.rejects > file->sort.rejects) file->sort.rejects = copy->source.rejects;
@@ -167,7 +173,7 @@ static sleet_status gather_some(whole_reader *w) {
     const sleet_status status = read_copy(w);
     if (status != SLEET_OK && status != SLEET_END) return status;
     if (w->cursor->file == &w->copies[w->current])
-        note_gathered(w, &w->files[w->current], w->cursor->file);
+        note_gathered(w, w->files[w->current], w->cursor->file);
     w->current += status == SLEET_END;
     return SLEET_OK;
 }
@@ -177,10 +183,10 @@ static sleet_status end_sort(whole_reader *w) {
     sorter_free(w->sorter);
     w->sorter = NULL;
     for (size_t i = 0; i < w->count; i++) {
-        SLEET_TRY(copy_file(w, &w->files[i], &w->copies[i]));
-        w->files[i].sort = (sort_progress){0};
-        w->files[i].source.rejects_to_skip = 0;
-        w->files[i].ended = true;
+        SLEET_TRY(copy_file(w, w->files[i], &w->copies[i]));
+        w->files[i]->sort = (sort_progress){0};
+        w->files[i]->source.rejects_to_skip = 0;
+        w->files[i]->ended = !w->copies[i].sort.end; /* or else it was read only as far as that */
     }
     return begin_survey(w);
 }
@@ -196,9 +202,9 @@ static sleet_status merge_row(whole_reader *w, sleet_time *time) {
         w->copies[origin].sort.rows--;
         return SLEET_OK;
     }
-    w->files[origin].sort.rows++;
+    w->files[origin]->sort.rows++;
     return sleet_batch_append(&w->batch, values,
-                              sleet_event_clock_observe(&w->files[origin].source.clock, *time));
+                              sleet_event_clock_observe(&w->files[origin]->source.clock, *time));
 }
 
 static sleet_status merge_some(whole_reader *w) {
@@ -230,8 +236,8 @@ sleet_status whole_step(whole_reader *w) {
 
 /* The reader */
 
-sleet_status whole_new(cursor *c, input_file *files, size_t count, double *read_bytes,
-                       double size_bytes, whole_reader **out) {
+sleet_status whole_new(cursor *c, input_file *const *files, size_t count, input_progress *progress,
+                       whole_reader **out) {
     sleet_arena *arena = sleet_context_arena(c->ctx);
     const size_t width = c->records->column_count;
     whole_reader *w = sleet_arena_alloc(arena, 1, sizeof *w);
@@ -244,15 +250,14 @@ sleet_status whole_new(cursor *c, input_file *files, size_t count, double *read_
                         .copies = copies,
                         .count = count,
                         .memory_bytes = limit ? limit : SORT_BYTES_DEFAULT,
-                        .size_bytes = size_bytes,
+                        .progress = progress,
                         .watermark = SLEET_TIME_MIN};
-    w->read_bytes = read_bytes;
     *out = w;
 
     bool sorting = false;
     for (size_t i = 0; i < count; i++) {
         copies[i] = (input_file){.layout.cells = cells + i * width};
-        sorting |= files[i].sort.begun;
+        sorting |= files[i]->sort.begun;
     }
     sleet_progress_set(c->ctx, 0);
     return sorting ? begin_sort(w) : begin_survey(w);
@@ -260,7 +265,10 @@ sleet_status whole_new(cursor *c, input_file *files, size_t count, double *read_
 
 void whole_free(whole_reader *w) {
     if (!w) return;
-    for (size_t i = 0; i < w->count; i++) repeats_release(&w->copies[i].source.repeats);
+    for (size_t i = 0; i < w->count; i++) {
+        repeats_release(&w->copies[i].source.repeats);
+        sleet_buffer_release(&w->copies[i].wrapper);
+    }
     survey_release(&w->survey);
     sorter_free(w->sorter);
     sleet_batch_release(&w->batch);
@@ -269,7 +277,7 @@ void whole_free(whole_reader *w) {
 /* After a restart, this is what tells that a row which was appended meanwhile is late. */
 void whole_note(const whole_reader *w) {
     for (size_t i = 0; i < w->count; i++) {
-        sleet_event_clock *clock = &w->files[i].source.clock;
+        sleet_event_clock *clock = &w->files[i]->source.clock;
         if (w->watermark > clock->watermark) clock->watermark = w->watermark;
     }
 }

@@ -2,14 +2,14 @@
 #ifndef FILE_WHOLE_H
 #define FILE_WHOLE_H
 
-#include "cursor.h"
+#include "progress.h"
 
 typedef struct whole_reader whole_reader;
 
 /* Goes on from where the files stand. They and the cursor are borrowed, and can be saved between
- * any two steps. `read_bytes` is a gauge, which grows to `size_bytes`. */
-sleet_status whole_new(cursor *c, input_file *files, size_t count, double *read_bytes,
-                       double size_bytes, whole_reader **out);
+ * any two steps. */
+sleet_status whole_new(cursor *c, input_file *const *files, size_t count, input_progress *progress,
+                       whole_reader **out);
 void whole_free(whole_reader *w);
 
 /* Does a little of the work, and may emit nothing. SLEET_END when all is done. */

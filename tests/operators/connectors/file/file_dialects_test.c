@@ -174,7 +174,7 @@ static void test_a_wrong_config_is_refused_when_the_job_is_planned(void) {
     CHECK_REFUSED("no encoding \"ansi\"", .path = "-", READINGS, .encoding = "ansi");
     CHECK_REFUSED("delimiter must", .path = path, .delimiter = '"');
     CHECK_REFUSED("decimal must", .path = path, .decimal = ';');
-    CHECK_REFUSED("follow takes one file", .path = scratch_path("*.csv"), .follow = true);
+    CHECK_REFUSED("header must", .path = path, .header = (sleet_header)7);
 }
 
 static void release_json(void *json) {

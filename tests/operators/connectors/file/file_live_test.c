@@ -76,8 +76,8 @@ static void test_a_file_that_rotated_between_runs_is_finished_first(void) {
 
     reading_crash(r);
     scratch_file("a.csv", "device,ts,value\nb,3,1\n");
-    CHECK_STATUS(reading_open(r), SLEET_ERR_STATE);
-    CHECK_CONTAINS(test_error.message, "a.csv was replaced");
+    reading_await(r, 3);
+    CHECK_TEXT(r->rows.data, "\"a\" 1 1\n\"a\" 2 1\n\"b\" 3 1\n");
 }
 
 static void send(int fd, const char *text) {

@@ -157,11 +157,14 @@ static void test_the_number_of_tasks_may_change(void) {
     CHECK(!strstr(r->rows.data, "late"));
 }
 
-static void test_a_setting_that_changes_what_cells_mean_is_refused(void) {
+static void test_a_changed_setting_holds_from_the_position_on(void) {
     const char *path = write_counting("a.csv", "a");
-    crash_early(SPOUT(.path = path, READINGS));
-    const sleet_component *changed = SPOUT(.path = path, READINGS, .time_unit = SLEET_UNIT_MS);
-    CHECK_CONTAINS(reading_failure(reading_new(changed, scratch_path("state"))), "time_unit");
+    reading *r = crash_early(SPOUT(.path = path, READINGS));
+    r->components[0].config = SPOUT(.path = path, READINGS, .time_unit = SLEET_UNIT_MS)->config;
+    CHECK_OK(reading_finish(r));
+    CHECK_INT(r->row_count, LINES);
+    CHECK_CONTAINS(r->rows.data, "\"a\" 99 1\n");
+    CHECK_CONTAINS(r->rows.data, "\"a\" 49.999 1");
 }
 
 int main(int argc, char **argv) {
@@ -174,7 +177,7 @@ int main(int argc, char **argv) {
         TEST(test_a_file_that_is_truncated_while_it_is_read_fails_the_job),
         TEST(test_only_a_file_that_was_read_to_its_end_may_vanish),
         TEST(test_the_number_of_tasks_may_change),
-        TEST(test_a_setting_that_changes_what_cells_mean_is_refused),
+        TEST(test_a_changed_setting_holds_from_the_position_on),
     };
     return RUN_SUITE("file_resume", cases, argc, argv);
 }

@@ -1,0 +1,58 @@
+#include "probe.h"
+
+sleet_status probe_open(file_probe *probe, const char *path) {
+    probe->content = (file_content){.fd = -1};
+    probe->size = 0;
+    SLEET_TRY(content_open(&probe->content, path));
+    size_t size = sizeof probe->head;
+    sleet_status status;
+    do status = content_read(&probe->content, 0, probe->head, &size);
+    while (status == SLEET_AGAIN);
+    if (status == SLEET_OK) probe->size = size;
+    return status;
+}
+
+void probe_close(file_probe *probe) {
+    content_release(&probe->content);
+}
+
+static uint64_t last_of(const file_probe *probe, size_t size) {
+    uint64_t last = 0;
+    for (size_t i = size > sizeof last ? size - sizeof last : 0; i < size; i++)
+        last = last << 8 | (unsigned char)probe->head[i];
+    return last;
+}
+
+static uint64_t hash_of(const file_probe *probe, size_t size) {
+    return sleet_values_hash(SLEET_VALUES(sleet_binary(probe->head, size)));
+}
+
+file_head probe_head(const file_probe *probe) {
+    return (file_head){probe->size, hash_of(probe, probe->size), last_of(probe, probe->size)};
+}
+
+static bool begins_with(const file_probe *probe, const file_head *head) {
+    return head->size <= probe->size && last_of(probe, (size_t)head->size) == head->last &&
+           hash_of(probe, (size_t)head->size) == head->hash;
+}
+
+probe_verdict probe_judge(file_probe *probe, const input_file *file) {
+    const file_head *head = &file->head;
+    if (head->size ? !begins_with(probe, head) : !file->fingerprint.size) return PROBE_OTHER;
+    const bool is_long = probe->size == UNPACK_HEAD_BYTES && file->fingerprint.size > probe->size;
+    if (probe->content.unpacker && is_long && head->size) return PROBE_HOLDS;
+    sleet_status status;
+    do status = content_check(&probe->content, &file->fingerprint);
+    while (status == SLEET_AGAIN);
+    if (status == SLEET_OK) return PROBE_HOLDS;
+    return status == SLEET_END && head->size == UNPACK_HEAD_BYTES ? PROBE_HOLDS_PART : PROBE_OTHER;
+}
+
+bool probe_repeats(file_probe *probe, file_probe *other) {
+    if (probe->size > other->size || memcmp(probe->head, other->head, probe->size) != 0)
+        return false;
+    if (probe->content.unpacker || other->content.unpacker) return true;
+    file_fingerprint whole;
+    return content_fingerprint(&probe->content, probe->content.stamp.size, &whole) == SLEET_OK &&
+           content_check(&other->content, &whole) == SLEET_OK;
+}

@@ -1,0 +1,31 @@
+/* A look at the head of a file, to tell whether it is one that a spout knows. */
+#ifndef FILE_PROBE_H
+#define FILE_PROBE_H
+
+#include "input_file.h"
+
+typedef struct file_probe {
+    file_content content;
+    size_t size;
+    char head[UNPACK_HEAD_BYTES];
+} file_probe;
+
+/* Close it whether or not this succeeds. A failure is worded in `content.fault`. */
+sleet_status probe_open(file_probe *probe, const char *path);
+void probe_close(file_probe *probe);
+
+file_head probe_head(const file_probe *probe);
+
+typedef enum probe_verdict {
+    PROBE_OTHER,
+    PROBE_HOLDS,      /* all that was read from the file */
+    PROBE_HOLDS_PART, /* it begins as the file does, and ends before its position */
+} probe_verdict;
+
+/* A long archive is judged by its head alone, and the cursor checks the rest. */
+probe_verdict probe_judge(file_probe *probe, const input_file *file);
+
+/* Whether it has nothing that the other lacks, as a copy or an archive that is being made. */
+bool probe_repeats(file_probe *probe, file_probe *other);
+
+#endif
