@@ -1,0 +1,1 @@
+sleet_suite(framed LIBRARIES live_rig)
