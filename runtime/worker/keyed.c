@@ -278,6 +278,9 @@ sleet_values sleet_keyed_key(const sleet_keyed *keyed, const void *block) {
 }
 
 uint32_t sleet_keyed_group(const sleet_keyed *keyed, const void *block) {
+    const uint32_t own =
+        keyed->config.group ? keyed->config.group(&keyed->task->context, block) : SLEET_KEY_GROUPS;
+    if (own < SLEET_KEY_GROUPS) return own;
     const sleet_values key = sleet_keyed_key(keyed, block);
     const bool is_known = !keyed->lacks_partition && key.count == keyed->in_front.count;
     if (!is_known)

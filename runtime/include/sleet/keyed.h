@@ -51,6 +51,10 @@ typedef struct sleet_keyed_config {
      * written, and now and then for others. They replace all the key's earlier records, and may be
      * restored beside much newer ones, so they must depend on no other. */
     sleet_status (*save)(sleet_context *ctx, void *block);
+
+    /* For an operator that makes keys of its own with sleet_keyed_block: the group of such a block,
+     * which never changes, or SLEET_KEY_GROUPS for one whose key has the config's fields. */
+    uint32_t (*group)(sleet_context *ctx, const void *block);
 } sleet_keyed_config;
 
 /* For `open`. A task has at most one, which the runtime frees after `close`. */
