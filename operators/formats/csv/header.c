@@ -53,7 +53,7 @@ static size_t count_names(const csv_scanner *scanner) {
 /* What is wanted: the search's columns, and then the values that it names. */
 
 static bool takes_all_values(const header_search *search) {
-    return sleet_fields_count(search->values) == 1 && strcmp(search->values->names[0], "*") == 0;
+    return sleet_fields_count(search->values) == 1 && sleet_fields_contains(search->values, "*");
 }
 
 static size_t count_wanted(const header_search *search) {
