@@ -70,8 +70,8 @@ static void an_influxdb_export_has_a_column_for_each_field(void) {
                     ",result,_time,_value,_field,sensor\n,,2024-03-01T10:00:00Z,21.5,temp,lab\n\n"
                     "#datatype,string,dateTime:RFC3339,long,string,string\n"
                     ",result,_time,_value,_field,sensor\n,,2024-03-01T10:00:00Z,412,co2,lab\n\n",
-                    "--key", "sensor", "--time", "_time", "--metrics", "co2,temp", "--metric",
-                    "_field", "--value", "_value"),
+                    "--key", "sensor", "--time", "_time", "--metric", "_field", "--value",
+                    "_value"),
                "lab,2024-03-01T10:00:00Z,412,21.5\n");
 }
 

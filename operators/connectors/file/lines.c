@@ -83,7 +83,6 @@ static sleet_status match_header(cursor *c, input_file *file, const csv_text *te
     return sleet_fail(c->ctx, status, "%s: %s", file->source.name, search->miss.message);
 }
 
-sleet_status lines_recall_header(cursor *c, input_file *file, sleet_str text);
 sleet_status lines_recall_header(cursor *c, input_file *file, sleet_str text) {
     sleet_arena arena = {0};
     char *padded = sleet_arena_alloc(&arena, text.size + CSV_PADDING, 1);

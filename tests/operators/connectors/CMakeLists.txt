@@ -3,6 +3,7 @@ target_link_libraries(live_rig PUBLIC test_support)
 
 add_subdirectory(csv_store)
 add_subdirectory(file)
+add_subdirectory(framed)
 add_subdirectory(influx)
 add_subdirectory(journal)
 add_subdirectory(kafka)
