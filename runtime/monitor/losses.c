@@ -48,11 +48,11 @@ static void tell_loss(view *v, const loss *sum, const char *noun, const char *fa
 
 static void find_set_aside(view *v, sleet_reason reason) {
     static const char *const advice[SLEET_REASON_COUNT] = {
-        [SLEET_MALFORMED] = "They could not be read. The sample under the rejects says why.",
+        [SLEET_MALFORMED] = "The sample under Rejects says what could not be read.",
         [SLEET_LATE] = "They came after their time had passed. A longer `lateness` keeps such.",
         [SLEET_OVERWRITTEN] = "A later reading had the same key and time. Check the `key`.",
         [SLEET_UNMATCHED] = "They had no partner in a join, or no entry in a lookup table.",
-        [SLEET_FAILED] = "A bolt or an output refused them. The sample under the rejects says why.",
+        [SLEET_FAILED] = "A bolt or an output refused them. The sample under Rejects says why.",
     };
     loss readings = {0}, rows = {0}, cells = {0};
     for (size_t i = 0; i < v->plan->node_count; i++) {

@@ -42,7 +42,7 @@ static const char *advice_on_silence(view *v, const node_view *waiting) {
         "Check that its devices still send, and to the topic or file that it reads.";
     if (!waiting) return check;
     return sleet_arena_printf(
-        &v->arena, "%s Rows wait for it in \"%s\": set %s to let them go on without it.", check,
+        &v->arena, "%s Rows wait for it in \"%s\": %s sets for how long.", check,
         waiting->node->name,
         waiting->node->traits & SLEET_ALIGNS_BY_KEY ? "`max_wait`" : "`idle_after`");
 }
@@ -56,7 +56,7 @@ static bool find_garbage(view *v, const node_view *n) {
     if (!p->rejected || (n->counts.emitted && !has_turned_bad)) return false;
     findings_add(v,
                  (finding){GRAVITY_WARNING,
-                           .advice = "The sample under the rejects gives the cause. Check the "
+                           .advice = "The sample under Rejects gives the cause. Check the "
                                      "input's format, and the names of its key, time and values."},
                  "\"%s\" gets nothing but malformed readings: %s%" PRIu64 " could not be read",
                  n->node->name, n->counts.emitted ? "the last " : "", p->rejected);

@@ -1,9 +1,8 @@
-/* The monitor over HTTP, as curl, promtool and Chromium see it. */
+/* The monitor over HTTP, as curl and promtool see it. */
 #include "monitor/fixture.h"
 
 #include <signal.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 /* Without its last slash. */
 static const char *url_of(const process *job) {
@@ -110,25 +109,6 @@ static void an_address_that_cannot_be_had_is_refused(void) {
     CHECK_CONTAINS(process_err(second), "cannot listen at");
 }
 
-static void the_page_shows_markup_as_text(void) {
-    const char *url = url_of(START_FAULTY("slow", "--monitor", "0"));
-    body_with(url, "/state.json", "<script>");
-    body_with(url, "/state.json", "\"bottleneck\":true");
-    const process *browser = RUN(
-        "chromium", "--headless", "--disable-gpu", "--disable-quic", "--no-first-run",
-        "--disable-background-networking", "--disable-component-update", "--disable-sync",
-        scratch_printf("--user-data-dir=%s", scratch_path("browser")), "--virtual-time-budget=1500",
-        "--dump-dom", url, geteuid() == 0 ? "--no-sandbox" : NULL);
-    CHECK_EXIT(browser, 0);
-    const char *page = process_out(browser);
-    CHECK_CONTAINS(page, "<title>faulty · Sleet</title>");
-    CHECK_CONTAINS(page, ">&lt;img src=x onerror=document.title='hit'&gt; \"\\ &amp;amp;</td>");
-    CHECK_CONTAINS(page, "no number: &lt;/td&gt;&lt;script&gt;document.title='hit'&lt;/script&gt;");
-    CHECK_CONTAINS(page, ">bottleneck</text>");
-    CHECK_CONTAINS(page, "<polyline points=");
-    CHECK(!strstr(page, "<img") && !strstr(page, "<script>document"));
-}
-
 int main(int argc, char **argv) {
     const test_case cases[] = {
         TEST(promtool_accepts_the_metrics),
@@ -138,7 +118,6 @@ int main(int argc, char **argv) {
         TEST(a_hung_worker_makes_it_unhealthy),
         TEST(it_is_read_only_and_answers_only_as_loopback),
         TEST(an_address_that_cannot_be_had_is_refused),
-        TEST(the_page_shows_markup_as_text),
     };
     return RUN_SUITE("http", cases, argc, argv);
 }

@@ -37,13 +37,14 @@ static void graphviz_draws_names_as_they_are(void) {
     CHECK_CONTAINS(process_out(dot), "n1&#45;&gt;n2");
 }
 
-static void status_names_the_input_that_holds_the_watermark(void) {
+static void status_names_the_input_that_rows_wait_for(void) {
     process *job = START_FAULTY("silent", "--workers", "1");
     const char *shown =
-        status_with(job, "- spout \"slow\" holds back the watermark of bolt \"pair\": it is ");
+        status_with(job, "- rows wait in \"pair\": the times of \"slow\" are ");
     CHECK_CONTAINS(shown, "1970-01-01T00:00:10Z  held by \"slow\"");
-    status_with(job, "- spout \"fast\" is paused until the other inputs catch up");
-    CHECK_CONTAINS(shown, "malformed in \"fast\": fast: ");
+    status_with(job, "- \"fast\" is paused until the other inputs catch up");
+    CHECK_CONTAINS(shown, " malformed in \"fast\", ");
+    CHECK_CONTAINS(shown, " ago: fast: ");
     CHECK(!strchr(shown, '\x1b'));
 }
 
@@ -55,10 +56,10 @@ static void status_names_a_trouble_until_it_is_cleared(void) {
     WAIT_UNTIL(!strstr(status_with(job, "running"), "depot"), PATIENCE);
 }
 
-static void status_names_the_bottleneck_and_who_is_out_of_credit(void) {
+static void status_names_the_bottleneck_and_whom_it_holds_up(void) {
     process *job = START_FAULTY("slow", "--workers", "2");
-    status_with(job, "- bolt \"" STORE "\" is the bottleneck");
-    status_with(job, "- bolt \"pair\" is out of credit: bolt \"" STORE "\" does not keep up");
+    status_with(job, "- \"" STORE "\" is the bottleneck");
+    status_with(job, "- \"" STORE "\" does not keep up with \"pair\"");
 }
 
 static void status_names_the_component_that_a_worker_is_stuck_in(void) {
@@ -170,9 +171,9 @@ int main(int argc, char **argv) {
     const test_case cases[] = {
         TEST(check_prints_the_plan_and_starts_nothing),
         TEST(graphviz_draws_names_as_they_are),
-        TEST(status_names_the_input_that_holds_the_watermark),
+        TEST(status_names_the_input_that_rows_wait_for),
         TEST(status_names_a_trouble_until_it_is_cleared),
-        TEST(status_names_the_bottleneck_and_who_is_out_of_credit),
+        TEST(status_names_the_bottleneck_and_whom_it_holds_up),
         TEST(status_names_the_component_that_a_worker_is_stuck_in),
         TEST(stop_returns_once_the_state_folder_is_free),
         TEST(stop_says_when_the_job_failed),

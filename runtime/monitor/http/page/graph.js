@@ -1,17 +1,18 @@
 // The topology as boxes and edges. It is never scaled and no name is cut: a column is as wide as
 // its longest name, and a graph that is wider than the page scrolls.
 
-const BOX = {height: 46, padding: 10, widthMin: 132, gap: 64, down: 56, margin: 2};
+const BOX = {height: 46, padding: 10, widthMin: 138, gap: 48, down: 56, margin: 2};
 const ruler = document.createElement('canvas').getContext('2d');
 ruler.font = '600 13px system-ui, sans-serif';
 
 const stateLine = c => `${c.bottleneck ? 'bottleneck' : c.condition} · ${percent(c.busy)} busy`;
 
-// Components come after all that feed them, so one pass finds each one's column.
+// Components come after all that feed them, so one pass finds each one's column. A bolt that
+// takes rejects shares that of the last component whose rejects it takes.
 function layOut(components, edges) {
   const columns = [], boxes = [];
   components.forEach((component, index) => {
-    const column = Math.max(-1, ...edges.filter(e => e.to === index).map(e => boxes[e.from].column)) + 1;
+    const column = Math.max(0, ...edges.filter(e => e.to === index).map(e => boxes[e.from].column + !e.side));
     boxes.push({component, column});
     (columns[column] ??= []).push(boxes[index]);
   });
@@ -46,7 +47,7 @@ function componentBox({component: c, x, y, width}) {
     svg('rect', {class: 'load', x: BOX.padding, y: 39, width: load, height: 3}));
 }
 
-// Side streams place their bolt, but are not drawn: every component has one to the rejects file.
+// Side streams are not drawn: every component has one to the rejects file.
 function graph({components, edges}) {
   const {boxes, width, height} = layOut(components, edges);
   return svg('svg', {id: 'graph', width, height},

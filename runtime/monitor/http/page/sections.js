@@ -23,9 +23,10 @@ function findingsSection({findings, jobs: [job]}) {
   if (!findings.length) return null;
   return section('findings', true, 'Findings', null, html('ul', {}, findings.map(f =>
     html('li', {class: f.gravity},
-      html('p', {}, html('span', {class: 'what'}, f.text[0].toUpperCase() + f.text.slice(1)),
-        f.at && [' ', html('time', {}, `${clockTime(f.at, job.now)}, ${ago(job, f.at)}`)]),
-      f.advice && html('p', {class: 'advice'}, withSettings(f.advice))))));
+      html('p', {class: 'what'}, f.text[0].toUpperCase() + f.text.slice(1)),
+      html('p', {class: 'advice'},
+        f.at && html('time', {}, `At ${clockTime(f.at, job.now)}, ${ago(job, f.at)}. `),
+        f.advice && withSettings(f.advice))))));
 }
 
 // Where did every reading go?
