@@ -41,10 +41,10 @@ static const char *advice_on_silence(view *v, const node_view *waiting) {
     static const char check[] =
         "Check that its devices still send, and to the topic or file that it reads.";
     if (!waiting) return check;
-    return sleet_arena_printf(
-        &v->arena, "%s Rows wait for it in \"%s\": %s sets for how long.", check,
-        waiting->node->name,
-        waiting->node->traits & SLEET_ALIGNS_BY_KEY ? "`max_wait`" : "`idle_after`");
+    return sleet_arena_printf(&v->arena, "%s Rows wait for it in \"%s\": %s sets for how long.",
+                              check, waiting->node->name,
+                              waiting->node->traits & SLEET_ALIGNS_BY_KEY ? "`max_wait`"
+                                                                          : "`idle_after`");
 }
 
 /* Each of these returns whether it has found something */

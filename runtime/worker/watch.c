@@ -25,12 +25,15 @@ static uint64_t kept_by(const task *t) {
     return *t->counts.received > set_aside ? *t->counts.received - set_aside : 0;
 }
 
-/* It runs before each batch too, so no tuple from behind a barrier counts as saved. */
+/* It runs before each batch too, so no tuple from behind a barrier counts as saved. A checkpoint in
+ * which nothing changed is never committed, so only the last with new tuples is waited for. */
 static void follow_checkpoints(task *t) {
     task_watch *watch = &t->watch;
-    if (watch->checkpoint != t->checkpoint) watch->kept_when_saved = kept_by(t);
+    if (t->committed >= watch->saved_in) watch->kept_when_committed = watch->kept_when_saved;
+    if (watch->checkpoint == t->checkpoint) return;
     watch->checkpoint = t->checkpoint;
-    if (t->committed >= t->checkpoint) watch->kept_when_committed = watch->kept_when_saved;
+    if (kept_by(t) != watch->kept_when_saved) watch->saved_in = t->checkpoint;
+    watch->kept_when_saved = kept_by(t);
 }
 
 uint64_t watch_unwritten(const task *t) {

@@ -23,7 +23,8 @@ typedef struct task_watch {
 
     /* For a sink: the tuples that it had kept by its last checkpoint, and by the last that it has
      * committed. Only those are sure to be in its output. */
-    uint64_t checkpoint, kept_when_saved, kept_when_committed;
+    uint64_t kept_when_saved, kept_when_committed;
+    uint64_t checkpoint, saved_in; /* the last that it passed, and the last that had new tuples */
     uint64_t restored; /* the tuples that it had received when this run gave it the first */
     bool has_had_batch;
 
@@ -38,8 +39,6 @@ typedef struct task_watch {
 
 #define TASK_WATCH_START \
     { .lock = PTHREAD_MUTEX_INITIALIZER }
-
-typedef char reject_ring;
 
 /* After each turn: charges the task with the time since the worker's `turn_began`, and moves that.
  */

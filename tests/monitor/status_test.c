@@ -39,8 +39,7 @@ static void graphviz_draws_names_as_they_are(void) {
 
 static void status_names_the_input_that_rows_wait_for(void) {
     process *job = START_FAULTY("silent", "--workers", "1");
-    const char *shown =
-        status_with(job, "- rows wait in \"pair\": the times of \"slow\" are ");
+    const char *shown = status_with(job, "- rows wait in \"pair\": the times of \"slow\" are ");
     CHECK_CONTAINS(shown, "1970-01-01T00:00:10Z  held by \"slow\"");
     status_with(job, "- \"fast\" is paused until the other inputs catch up");
     CHECK_CONTAINS(shown, " malformed in \"fast\", ");

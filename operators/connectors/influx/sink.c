@@ -28,8 +28,8 @@ typedef struct influx_sink {
     sleet_time due; /* when `filling` is written even if it is not full */
     sleet_time renew_at;
 
-    uint64_t *retries;
-    double *down;
+    uint64_t *retries, *failed_cells;
+    double *down, *unwritten;
 } influx_sink;
 
 /* Settings */
@@ -88,6 +88,8 @@ static sleet_status sink_open(sleet_context *ctx) {
     if (arena->exhausted) return SLEET_ERR_MEMORY;
     SLEET_TRY(sleet_point_writer_new(ctx, config->measurement, config->tags, &self->points));
     SLEET_TRY(sleet_counter(ctx, "retries", &self->retries));
+    SLEET_TRY(sleet_counter(ctx, "failed_cells", &self->failed_cells));
+    SLEET_TRY(sleet_gauge(ctx, "unwritten", SLEET_GAUGE_SUM, &self->unwritten));
     SLEET_TRY(sleet_gauge(ctx, "store_down", SLEET_GAUGE_MAX, &self->down));
     return influx_writer_new(ctx, config, &self->writer);
 }
@@ -178,11 +180,18 @@ static sleet_duration renew_holds(sleet_context *ctx, influx_sink *self, sleet_t
     return RENEW_HOLDS_EVERY;
 }
 
+/* With checkpoints or acks the runtime knows this itself. */
+static void count_unwritten(const sleet_context *ctx, influx_sink *self) {
+    if (sleet_job_mode(ctx) == SLEET_UNGUARDED)
+        *self->unwritten = (double)(self->filling.points.count + self->writing.points.count);
+}
+
 static sleet_status sink_advance(sleet_context *ctx) {
     influx_sink *self = sleet_state(ctx);
     SLEET_TRY(collect(ctx, self));
     const sleet_time now = sleet_monotonic_time(ctx);
     if (could_write(self) && (is_full(self) || now >= self->due)) write_batch(self);
+    count_unwritten(ctx, self);
     sleet_input_pause(ctx, is_full(self));
 
     const sleet_duration renew_in = renew_holds(ctx, self, now);
@@ -236,12 +245,13 @@ static bool is_stray_text(const influx_sink *self, size_t field) {
            sleet_point_writer_is_field(self->points, field);
 }
 
-static sleet_status take_out_stray_text(sleet_context *ctx, influx_sink *self) {
+static sleet_status take_out_stray_text(sleet_context *ctx, influx_sink *self, bool *found) {
     const sleet_fields *fields = self->schema->fields;
     size_t first = 0;
     while (first < fields->count && !is_stray_text(self, first)) first++;
     if (first == fields->count) return SLEET_OK;
 
+    *found = true;
     sleet_error detail;
     sleet_error_set(&detail, SLEET_NACK,
                     "\"%s\" holds numbers, so its text is left out; the rest of the row is sent",
@@ -260,10 +270,13 @@ static sleet_status add_points(sleet_context *ctx, influx_sink *self, const slee
     const bool has_stray_text = count_types(self, in);
     for (size_t row = 0; row < in->count; row++) {
         sleet_batch_row(in, row, self->row);
-        if (has_stray_text) SLEET_TRY(take_out_stray_text(ctx, self));
+        bool lost_cell = false;
+        if (has_stray_text) SLEET_TRY(take_out_stray_text(ctx, self, &lost_cell));
         const size_t size_before = points->lines.size;
         SLEET_TRY(sleet_point_write(self->points, self->row, &points->lines));
-        points->count += points->lines.size > size_before;
+        const bool has_point = points->lines.size > size_before;
+        points->count += has_point;
+        *self->failed_cells += lost_cell && has_point;
     }
     return SLEET_OK;
 }
@@ -282,6 +295,7 @@ static sleet_status sink_process(sleet_context *ctx, sleet_batch *in) {
     const size_t count_before = self->filling.points.count;
     SLEET_TRY(add_points(ctx, self, in));
     if (self->filling.points.count == count_before) return SLEET_OK;
+    count_unwritten(ctx, self);
     if (sleet_job_mode(ctx) == SLEET_ACKED) SLEET_TRY(hold_if_tracked(ctx, self, in));
 
     if (!count_before) self->due = sleet_time_add(sleet_monotonic_time(ctx), self->delay);
