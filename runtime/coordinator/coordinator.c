@@ -73,7 +73,7 @@ static sleet_status open_folder(coordinator *c, sleet_error *err) {
     else
         log_runtime(&p->options, SLEET_LOG_INFO, "keeping state in %s", p->options.state);
     for (const plan_node *node = p->nodes; node < p->nodes + p->node_count; node++)
-        if (node->caveat)
+        if (node->caveat && !c->drains)
             log_runtime(&p->options, SLEET_LOG_WARNING, "%s \"%s\" limits the guarantee: %s",
                         node_kind(node), node->name, node->caveat);
     return SLEET_OK;

@@ -47,7 +47,10 @@ static process *start_running_total(const char *workers) {
 static void running_total_survives_a_kill_and_a_change_of_workers(void) {
     write_meters();
     process *job = start_running_total("--workers=2");
-    WAIT_UNTIL(strstr(process_err(job), "checkpoint 2 is complete"), SLEET_MINUTES(1));
+    const char *first;
+    WAIT_UNTIL((first = strstr(process_err(job), " is complete")) &&
+                   strstr(first + 1, " is complete"),
+               SLEET_MINUTES(1));
     process_signal(job, SIGKILL);
     job = start_running_total("--workers=3");
     process_wait(job, SLEET_MINUTES(2));

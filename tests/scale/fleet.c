@@ -79,17 +79,24 @@ pid_t fleet_freeze(process *agent) {
     return worker;
 }
 
+/* 0 unless the current epoch's workers wrote it. */
 static uint64_t last_checkpoint(void) {
     manifest m;
-    const uint64_t number =
-        manifest_read(scratch_path("state"), &m, NULL) == SLEET_OK ? m.number : 0;
+    uint32_t epoch;
+    const bool is_current =
+        manifest_read(scratch_path("state"), &m, NULL) == SLEET_OK && m.part_count &&
+        part_name_parse(m.parts[0].name, &epoch) &&
+        access(scratch_path(scratch_printf("state/epoch-%u", epoch)), F_OK) == 0;
+    const uint64_t number = is_current ? m.number : 0;
     manifest_release(&m);
     return number;
 }
 
 void fleet_await_checkpoint(void) {
-    const uint64_t wanted = last_checkpoint() + 2;
-    WAIT_UNTIL(last_checkpoint() >= wanted, PATIENCE);
+    uint64_t first;
+    WAIT_UNTIL((first = last_checkpoint()), PATIENCE);
+    const sleet_time quiet_at = monotonic_now() + SLEET_SECONDS(1);
+    WAIT_UNTIL(last_checkpoint() >= (monotonic_now() < quiet_at ? first + 2 : first), PATIENCE);
 }
 
 static void close_fd(void *what) {

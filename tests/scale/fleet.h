@@ -38,7 +38,8 @@ void fleet_await_exit(process *child, int expected);
 /* Stops an agent and its worker, whose pid it returns. */
 pid_t fleet_freeze(process *agent);
 
-/* Waits for a checkpoint that begins after the call. */
+/* Waits for a checkpoint of the current epoch: one that begins after the call, or, since an idle
+ * job writes none, one that has stood for twenty periods. */
 void fleet_await_checkpoint(void);
 
 /* Opens the first file that matches, to follow it wherever its name goes, until the test ends. */
