@@ -42,6 +42,7 @@ typedef enum sleet_trait {
     SLEET_PIPED = 1 << 13,   /* in place of SLEET_LIVE: a pipe, which as a rule carries a file */
     SLEET_REOPENS = 1 << 14, /* SIGHUP wakes it, so that it can open its file again */
     SLEET_PASSES_THROUGH = 1 << 15, /* as SLEET_SCALES; its input is grouped for the next bolt */
+    SLEET_WHOLE_KEY = 1 << 16,      /* it is grouped by all of its key, whatever bolt follows it */
 } sleet_trait;
 
 /* Adds sleet_trait values, joined by |. */
