@@ -15,6 +15,7 @@ typedef struct dedup {
     dedup_history history;
     dedup_filters filters;
     dedup_restorer restorer;
+    sleet_value *record;      /* room for one of a checkpoint */
     sleet_key_columns hashed; /* the key's columns in the order of the filters' hash */
     size_t partition_count;   /* so many of them give the key group */
     sleet_time arrival;       /* the wall clock, kept from going back */
@@ -27,6 +28,17 @@ typedef struct dedup {
 
 static void release_series(sleet_context *ctx, void *series) {
     history_release_series(&((dedup *)sleet_state(ctx))->history, series);
+}
+
+static uint32_t group_of_series(sleet_context *ctx, const void *series) {
+    const dedup_history *history = &((const dedup *)sleet_state(ctx))->history;
+    if (!history->by_group) return SLEET_KEY_GROUPS;
+    return (uint8_t)*sleet_keyed_key(history->keyed, series).items->data;
+}
+
+static sleet_status save_series(sleet_context *ctx, void *series) {
+    dedup *self = sleet_state(ctx);
+    return dedup_save_series(ctx, &self->history, series, self->record);
 }
 
 static sleet_status find_hashed_columns(sleet_context *ctx, dedup *self) {
@@ -46,12 +58,20 @@ static sleet_status find_hashed_columns(sleet_context *ctx, dedup *self) {
 
 static sleet_status dedup_open(sleet_context *ctx) {
     dedup *self = sleet_state(ctx);
-    self->settings = dedup_settings_of(ctx);
+    SLEET_TRY(dedup_settings_make(ctx, &self->settings));
+    self->record =
+        sleet_arena_alloc(sleet_context_arena(ctx),
+                          DEDUP_RECORD_EXTRA + sleet_input_count(ctx) + self->settings.key->count,
+                          sizeof *self->record);
+    if (!self->record) return SLEET_ERR_MEMORY;
     self->arrival = SLEET_TIME_MIN;
     self->restorer =
         (dedup_restorer){.ctx = ctx, .filters = &self->filters, .history = &self->history};
     dedup_filters_init(&self->filters, &self->settings);
-    SLEET_TRY(history_open(ctx, &self->history, &self->settings, release_series));
+    SLEET_TRY(history_open(ctx, &self->history, &self->settings,
+                           (sleet_keyed_config){.release = release_series,
+                                                .save = save_series,
+                                                .group = group_of_series}));
     SLEET_TRY(find_hashed_columns(ctx, self));
     SLEET_TRY(sleet_counter(ctx, "unchecked", &self->unchecked));
     SLEET_TRY(sleet_counter(ctx, "forgotten_early", &self->forgotten));
@@ -204,7 +224,7 @@ static sleet_status dedup_process(sleet_context *ctx, sleet_batch *in) {
 static sleet_status save(sleet_context *ctx) {
     dedup *self = sleet_state(ctx);
     SLEET_TRY(update_gauges(ctx));
-    return dedup_save(ctx, &self->filters, &self->history);
+    return dedup_save_filters(ctx, &self->filters);
 }
 
 static sleet_status explain_restore(sleet_context *ctx, sleet_status status) {

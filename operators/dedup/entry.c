@@ -56,6 +56,10 @@ static inline char *put_value(char *out, sleet_value value) {
     return sleet_copy_short(put_number(out, value.type, value.size), value.data, value.size);
 }
 
+static uint64_t millis_in(sleet_duration window) {
+    return (uint64_t)(window / SLEET_MILLIS(1)) + 1;
+}
+
 /* The milliseconds count for less than their fractions, so that the usual time is a small number.
  * Being last, it needs no tag. Returns the end without the zeros that it wrote. */
 static char *put_time(char *out, uint64_t offset, uint64_t millis_in_window) {
@@ -88,7 +92,7 @@ sleet_status entries_make(const sleet_batch *batch, sleet_key_columns columns,
                           const uint64_t *offsets, sleet_duration window, sleet_buffer *scratch,
                           dedup_entry *entries) {
     const sleet_batch rows = *batch; /* a copy, which no store can alias */
-    const uint64_t millis_in_window = (uint64_t)(window / SLEET_MILLIS(1)) + 1;
+    const uint64_t millis_in_window = millis_in(window);
     char drafts[SLEET_BATCH_ROWS_MAX][2 * ENTRY_BYTES_MAX];
     uint8_t sizes[SLEET_BATCH_ROWS_MAX];
     memset(drafts, 0, rows.count * sizeof *drafts);
@@ -115,6 +119,44 @@ sleet_status entries_make(const sleet_batch *batch, sleet_key_columns columns,
     for (size_t row = 0; row < rows.count; row++)
         memcpy(&entries[row], drafts[row], sizeof *entries);
     return SLEET_OK;
+}
+
+dedup_entry entry_stamp(dedup_entry values, sleet_time time) {
+    return (dedup_entry){values.high ? XXH3_64bits(&values, sizeof values) : values.low,
+                         (uint64_t)time};
+}
+
+/* The bytes that the values take, or TOO_LONG. */
+static size_t values_size(dedup_entry entry, size_t value_count) {
+    const char *const bytes = (const char *)&entry;
+    size_t size = 0;
+    for (; value_count && size < ENTRY_BYTES_MAX; value_count--) {
+        const unsigned tag = (unsigned char)bytes[size], kind = tag >> KIND_SHIFT;
+        const size_t length = tag & LENGTH_MASK;
+        size += 1 + length;
+        if (length && size <= ENTRY_BYTES_MAX && (kind == SLEET_STRING || kind == SLEET_BINARY))
+            size += (unsigned char)bytes[size - 1];
+    }
+    return value_count || size > ENTRY_BYTES_MAX ? TOO_LONG : size;
+}
+
+bool entry_get_offset(dedup_entry entry, size_t value_count, sleet_duration window, uint64_t *out) {
+    const size_t size = values_size(entry, value_count);
+    if (size == TOO_LONG) return false;
+    const dedup_entry time = entry_load((const char *)&entry + size, ENTRY_BYTES_MAX - size);
+    const uint64_t milli = SLEET_MILLIS(1), fraction = time.low / millis_in(window);
+    *out = time.low % millis_in(window) * milli + fraction;
+    return !time.high && fraction < milli && *out < (uint64_t)window;
+}
+
+bool entry_set_offset(dedup_entry *entry, size_t value_count, sleet_duration window,
+                      uint64_t offset) {
+    char draft[2 * ENTRY_BYTES_MAX] = {0};
+    const size_t size = values_size(*entry, value_count);
+    if (size == TOO_LONG) return false;
+    const char *end = put_time(mempcpy(draft, entry, size), offset, millis_in(window));
+    memcpy(entry, draft, sizeof *entry);
+    return end <= draft + ENTRY_BYTES_MAX;
 }
 
 dedup_entry entry_load(const char *bytes, size_t width) {

@@ -4,7 +4,10 @@
  *
  * The values come first, each a tag and then as few bytes as it needs, and the time comes last. A
  * usual reading takes five bytes, and the rest are zeros. A key that would take more than 16 bytes
- * is replaced by its 128-bit fingerprint. */
+ * is replaced by its 128-bit fingerprint.
+ *
+ * With repeat_within an entry is stamped: its low half stands for the values, and its high half is
+ * the time. */
 #ifndef DEDUP_ENTRY_H
 #define DEDUP_ENTRY_H
 
@@ -21,6 +24,15 @@ typedef struct dedup_entry {
 sleet_status entries_make(const sleet_batch *batch, sleet_key_columns columns,
                           const uint64_t *offsets, sleet_duration window, sleet_buffer *scratch,
                           dedup_entry *entries);
+
+/* `values` was made without a time. Values of more than 8 bytes are hashed. */
+dedup_entry entry_stamp(dedup_entry values, sleet_time time);
+
+/* These two read and replace the time of an entry that has `value_count` values. They return false
+ * for a fingerprint, and for an entry that would become one. */
+bool entry_get_offset(dedup_entry entry, size_t value_count, sleet_duration window, uint64_t *out);
+bool entry_set_offset(dedup_entry *entry, size_t value_count, sleet_duration window,
+                      uint64_t offset);
 
 /* The size without the zeros at the end. */
 static inline unsigned entry_size(dedup_entry entry) {

@@ -16,8 +16,9 @@ _Static_assert(sizeof(line) == sizeof(set_chunk), "a chunk fills its line");
 
 /* Lines */
 
-void set_store_init(set_store *store, sleet_keyed *keyed) {
-    *store = (set_store){.keyed = keyed, .probe = bloom_probe_fastest()};
+void set_store_init(set_store *store, sleet_keyed *keyed, sleet_duration repeat_within) {
+    *store =
+        (set_store){.keyed = keyed, .probe = bloom_probe_fastest(), .repeat_within = repeat_within};
 }
 
 void set_store_release(set_store *store) {
@@ -155,6 +156,35 @@ bool entry_set_contains(const set_store *store, const entry_set *set, dedup_entr
     return may_hold(store, bucket, hash, false) && bucket_holds(store, bucket, entry);
 }
 
+static bool bucket_has_between(const set_store *store, const set_bucket *bucket, uint64_t values,
+                               sleet_time first, sleet_time last) {
+    for (line_number number = bucket->chunk; number;) {
+        const set_chunk *chunk = &line_at(store, number)->chunk;
+        for (size_t i = 0; i < chunk->count; i++) {
+            const dedup_entry entry = entry_load(chunk->entries + i * chunk->width, chunk->width);
+            const sleet_time time = (sleet_time)entry.high;
+            if (entry.low == values && time >= first && time <= last) return true;
+        }
+        number = chunk->older;
+    }
+    return false;
+}
+
+bool entry_set_has_near(const set_store *store, const entry_set *set, dedup_entry stamped) {
+    const sleet_time time = (sleet_time)stamped.high,
+                     first = sleet_time_sub(time, store->repeat_within),
+                     last = sleet_time_add(time, store->repeat_within);
+    const sleet_time spans[] = {time, first, last};
+    for (size_t i = 0; i < sizeof spans / sizeof *spans; i++) {
+        const uint64_t hash = entry_set_hash(store, (dedup_entry){stamped.low, (uint64_t)spans[i]});
+        const set_bucket *bucket = bucket_for(set, hash);
+        if (may_hold(store, bucket, hash, false) &&
+            bucket_has_between(store, bucket, stamped.low, first, last))
+            return true;
+    }
+    return false;
+}
+
 const set_chunk *entry_set_next_chunk(const set_store *store, const entry_set *set,
                                       set_cursor *cursor) {
     while (!cursor->next_chunk) {
@@ -196,7 +226,7 @@ __attribute__((noinline)) static sleet_status double_buckets(set_store *store, e
         for (size_t i = 0; i < chunk->count && status == SLEET_OK; i++) {
             const dedup_entry entry = entry_load(chunk->entries + i * chunk->width, chunk->width);
             bool seen;
-            status = insert(store, &doubled, entry, entry_hash(entry), &seen);
+            status = insert(store, &doubled, entry, entry_set_hash(store, entry), &seen);
         }
     entry_set_clear(store, set);
     *set = doubled;

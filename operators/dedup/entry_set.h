@@ -20,6 +20,7 @@ typedef uint32_t line_number;
 typedef struct set_store {
     sleet_keyed *keyed; /* which counts the memory in use */
     bloom_probe *probe;
+    sleet_duration repeat_within; /* if it is not 0, the entries are stamped */
     sleet_buffer slabs;
     line_number last_line, free_line;
     uint64_t entries, capacity;
@@ -47,10 +48,21 @@ typedef struct set_chunk {
     line_number older;
 } set_chunk;
 
-void set_store_init(set_store *store, sleet_keyed *keyed);
+void set_store_init(set_store *store, sleet_keyed *keyed, sleet_duration repeat_within);
 void set_store_release(set_store *store);
 
-/* `hash` is the entry's entry_hash. */
+/* Stamped entries are hashed by spans of time as long as repeat_within, so that those which one may
+ * repeat are found under three hashes. */
+static inline uint64_t entry_set_hash(const set_store *store, dedup_entry entry) {
+    if (store->repeat_within)
+        entry.high = (uint64_t)((sleet_time)entry.high / store->repeat_within);
+    return entry_hash(entry);
+}
+
+/* Whether the set has a stamped entry with these values, at most repeat_within from this time. */
+bool entry_set_has_near(const set_store *store, const entry_set *set, dedup_entry stamped);
+
+/* `hash` is the entry's entry_set_hash. */
 
 /* Starts loading what the next two will read first. */
 void entry_set_prefetch(const set_store *store, const entry_set *set, uint64_t hash);

@@ -16,8 +16,25 @@ static const sleet_fields *with_metric(sleet_context *ctx, const dedup_settings 
     return sleet_arena_fields_with(sleet_context_arena(ctx), device, is_in_key ? metric : NULL);
 }
 
+static uint64_t hash_names(const sleet_schema *schema, sleet_key_columns columns) {
+    uint64_t hash = 0;
+    for (size_t i = 0; i < columns.count; i++) {
+        const sleet_value name = sleet_text(schema->fields->names[columns.items[i]]);
+        hash = sleet_value_hash(&name, hash);
+    }
+    return hash;
+}
+
+static uint64_t form_of(const sleet_schema *schema, const dedup_history *history) {
+    return sleet_values_hash(SLEET_VALUES(
+        sleet_u64(hash_names(schema, history->series_columns)),
+        sleet_u64(hash_names(schema, history->entry_columns)), sleet_bool(history->by_group),
+        sleet_bool(history->settings->time_in_key), sleet_bool(history->settings->repeat_within),
+        sleet_text(dedup_clock_name(schema))));
+}
+
 sleet_status history_open(sleet_context *ctx, dedup_history *history, dedup_settings *settings,
-                          void (*release)(sleet_context *, void *)) {
+                          sleet_keyed_config keys) {
     const sleet_dedup_config *config = sleet_config(ctx);
     const sleet_fields *device =
         config->key_clocks ? config->clock_key : sleet_input_partition(ctx, 0);
@@ -35,21 +52,20 @@ sleet_status history_open(sleet_context *ctx, dedup_history *history, dedup_sett
     SLEET_TRY(dedup_find_columns(ctx, series, NULL, NULL, &history->series_columns));
     SLEET_TRY(dedup_find_columns(ctx, settings->key, history->by_group ? NULL : series, time,
                                  &history->entry_columns));
-    const sleet_keyed_config keys = {
-        .key = history->by_group ? NULL : series,
-        .block_size = sizeof(dedup_series) + (history->is_live ? sizeof(live_expiry) : 0),
-        .bytes_max = settings->limit,
-        .timers = 1,
-        .key_clocks = settings->key_clocks,
-        .lateness = history->is_live ? SLEET_LIVE_WAIT : config->lateness,
-        .expire_after = config->forget_after || !history->is_live
+    history->form = form_of(sleet_input_schema(ctx, 0), history);
+
+    const sleet_duration two_windows = sleet_time_add(settings->window, settings->window);
+    keys.key = history->by_group ? NULL : series;
+    keys.block_size = sizeof(dedup_series) + (history->is_live ? sizeof(live_expiry) : 0);
+    keys.bytes_max = settings->limit;
+    keys.timers = 1;
+    keys.key_clocks = settings->key_clocks;
+    keys.lateness = history->is_live ? SLEET_LIVE_WAIT : config->lateness;
+    keys.expire_after = config->forget_after || !history->is_live
                             ? config->forget_after
-                            : sleet_time_add(SLEET_HOURS(1),
-                                             sleet_time_add(settings->window, settings->window)),
-        .release = release,
-    };
+                            : sleet_time_add(SLEET_HOURS(1), two_windows);
     SLEET_TRY(sleet_keyed_open(ctx, &keys, &history->keyed));
-    set_store_init(&history->store, history->keyed);
+    set_store_init(&history->store, history->keyed, settings->repeat_within);
     return SLEET_OK;
 }
 
@@ -167,6 +183,10 @@ static sleet_status drop_through(dedup_history *history, dedup_series *series, i
     return arm(history, series, oldest_of(series)->number);
 }
 
+sleet_status history_doubt(dedup_history *history, dedup_series *series) {
+    return sleet_keyed_wake_by(history->keyed, series, OLDEST_TIMER, MAY_BE_EMPTY);
+}
+
 static sleet_status remove_empty_series(dedup_history *history) {
     for (dedup_series *series;
          (series = sleet_keyed_take_due(history->keyed, OLDEST_TIMER, MAY_BE_EMPTY));) {
@@ -192,6 +212,7 @@ sleet_status history_expire(dedup_history *history, sleet_time watermark) {
 }
 
 sleet_status history_trim(dedup_history *history) {
+    SLEET_TRY(remove_empty_series(history));
     while (sleet_keyed_is_over_limit(history->keyed)) {
         const int64_t oldest = sleet_keyed_first_due(history->keyed, OLDEST_TIMER);
         dedup_series *series = sleet_keyed_take_due(history->keyed, OLDEST_TIMER, oldest);
@@ -235,12 +256,17 @@ static inline uint64_t place_time(const dedup_settings *settings, double per_win
 static bool generation_holds(const dedup_history *history, dedup_series *series, int64_t number,
                              dedup_entry entry) {
     const generation *found = find_generation(series, number);
-    return found && entry_set_contains(&history->store, &found->set, entry, entry_hash(entry));
+    if (!found) return false;
+    return history->settings->repeat_within
+               ? entry_set_has_near(&history->store, &found->set, entry)
+               : entry_set_contains(&history->store, &found->set, entry, entry_hash(entry));
 }
 
-static bool adjacent_holds(const dedup_history *history, dedup_series *series, int64_t own,
-                           bool before_is_live, dedup_entry entry) {
-    return (before_is_live && own > INT64_MIN &&
+/* Whether it repeats an entry that adding it to its own generation would not find. */
+static bool repeats_another(const dedup_history *history, dedup_series *series, int64_t own,
+                            bool before_is_live, dedup_entry entry) {
+    return (history->settings->repeat_within && generation_holds(history, series, own, entry)) ||
+           (before_is_live && own > INT64_MIN &&
             generation_holds(history, series, own - 1, entry)) ||
            (own < INT64_MAX && generation_holds(history, series, own + 1, entry));
 }
@@ -269,9 +295,12 @@ static sleet_status sight(dedup_history *history, sleet_batch *in, const sleet_t
     SLEET_TRY(find_series(history, in, out->series));
     for (size_t row = 0; row < in->count; row++)
         out->offsets[row] = place_time(settings, per_window, times[row], &out->generations[row]);
-    return entries_make(in, history->entry_columns,
-                        settings->time_in_key ? out->offsets : no_offsets, settings->window,
-                        &history->bytes, out->entries);
+    SLEET_TRY(entries_make(in, history->entry_columns,
+                           settings->time_in_key ? out->offsets : no_offsets, settings->window,
+                           &history->bytes, out->entries));
+    for (size_t row = 0; settings->repeat_within && row < in->count; row++)
+        out->entries[row] = entry_stamp(out->entries[row], times[row]);
+    return SLEET_OK;
 }
 
 /* It goes by the clock of the tuple's own input, since another may never send this series. The
@@ -306,7 +335,8 @@ sleet_status history_judge(dedup_history *history, sleet_batch *in, const sleet_
     const size_t count = in->count;
     sightings rows;
     SLEET_TRY(sight(history, in, times, &rows));
-    for (size_t row = 0; row < count; row++) rows.hashes[row] = entry_hash(rows.entries[row]);
+    for (size_t row = 0; row < count; row++)
+        rows.hashes[row] = entry_set_hash(&history->store, rows.entries[row]);
 
     const size_t ahead = SLEET_KEYED_AHEAD / 2;
     for (size_t row = 0; row < count && row < ahead; row++) prefetch_set(history, &rows, row);
@@ -330,18 +360,17 @@ sleet_status history_judge(dedup_history *history, sleet_batch *in, const sleet_
         const bool is_empty = !series->newest.set.count;
         if (verdicts[row] != DEDUP_NEW || (is_empty && is_too_large(history, series))) {
             *history->forgotten += verdicts[row] == DEDUP_NEW;
-            if (is_empty)
-                SLEET_TRY(sleet_keyed_wake_by(history->keyed, series, OLDEST_TIMER, MAY_BE_EMPTY));
+            if (is_empty) SLEET_TRY(history_doubt(history, series));
             continue;
         }
-        bool seen = !settings.time_in_key && adjacent_holds(history, series, rows.generations[row],
-                                                            !passed, rows.entries[row]);
+        bool seen = !settings.time_in_key && repeats_another(history, series, rows.generations[row],
+                                                             !passed, rows.entries[row]);
         if (!seen)
             SLEET_TRY(add(history, series, rows.generations[row], rows.entries[row],
                           rows.hashes[row], &seen));
         verdicts[row] = seen ? DEDUP_REPEAT : DEDUP_NEW;
     }
-    return remove_empty_series(history);
+    return SLEET_OK;
 }
 
 /* Restoring */
@@ -349,7 +378,25 @@ sleet_status history_judge(dedup_history *history, sleet_batch *in, const sleet_
 sleet_status history_add(dedup_history *history, dedup_series *series, int64_t number,
                          dedup_entry entry) {
     bool seen;
-    return add(history, series, number, entry, entry_hash(entry), &seen);
+    return add(history, series, number, entry, entry_set_hash(&history->store, entry), &seen);
+}
+
+/* A key without a time counts from the start of its old generation, so it may expire early, but
+ * never holds a tuple back for longer than the new window allows. */
+sleet_status history_inherit(dedup_history *history, dedup_series *series, sleet_duration window,
+                             int64_t number, dedup_entry entry) {
+    const dedup_settings *settings = history->settings;
+    const size_t value_count = history->entry_columns.count;
+    uint64_t offset = 0;
+    if (settings->time_in_key && !entry_get_offset(entry, value_count, window, &offset))
+        return SLEET_OK;
+    const uint64_t time =
+        settings->repeat_within ? entry.high : (uint64_t)number * (uint64_t)window + offset;
+    number = dedup_generation(settings, (sleet_time)time);
+    offset = time - (uint64_t)number * (uint64_t)settings->window;
+    if (settings->time_in_key && !entry_set_offset(&entry, value_count, settings->window, offset))
+        return SLEET_OK;
+    return history_add(history, series, number, entry);
 }
 
 sleet_status history_add_keys(dedup_history *history, sleet_batch *keys, const sleet_time *times) {

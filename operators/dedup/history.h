@@ -40,15 +40,16 @@ typedef struct dedup_history {
     bool by_group, is_live;
     sleet_key_columns series_columns; /* the partition's, if `by_group` */
     sleet_key_columns entry_columns;  /* the rest of the key, without the time */
-    sleet_buffer bytes;               /* room for a long key, or for a record */
-    int64_t oldest_kept;              /* the generations before it have expired for all series */
-    uint64_t *forgotten;              /* counts the keys that the limit cost */
+    uint64_t form;      /* a hash of all that gives its entries their meaning, but for the window */
+    sleet_buffer bytes; /* room for a long key, or for a record */
+    int64_t oldest_kept; /* the generations before it have expired for all series */
+    uint64_t *forgotten; /* counts the keys that the limit cost */
 } dedup_history;
 
-/* Turns on the settings' key clocks where the input calls for them and names a device. `release`
- * must call history_release_series. */
+/* Turns on the settings' key clocks where the input calls for them and names a device. `keys` has
+ * only its callbacks, of which `release` calls history_release_series. */
 sleet_status history_open(sleet_context *ctx, dedup_history *history, dedup_settings *settings,
-                          void (*release)(sleet_context *, void *));
+                          sleet_keyed_config keys);
 void history_release_series(dedup_history *history, dedup_series *series);
 void history_close(dedup_history *history);
 
@@ -58,6 +59,9 @@ sleet_status history_judge(dedup_history *history, sleet_batch *in, const sleet_
 
 /* Drops the generations that have expired at the task's watermark. */
 sleet_status history_expire(dedup_history *history, sleet_time watermark);
+
+/* Has a series that may have no entries removed by the next history_trim. */
+sleet_status history_doubt(dedup_history *history, dedup_series *series);
 
 /* Forgets the oldest generations until the rest are within the limit. */
 sleet_status history_trim(dedup_history *history);
@@ -70,7 +74,12 @@ dedup_series *history_series_of_group(const dedup_history *history, uint32_t gro
 sleet_status history_add(dedup_history *history, dedup_series *series, int64_t number,
                          dedup_entry entry);
 
-/* The same for whole keys, given as rows that have at least the key's cells. */
+/* The same for an entry that was made with another window. One that cannot be taken over, as the
+ * fingerprint of a time cannot, is left out. */
+sleet_status history_inherit(dedup_history *history, dedup_series *series, sleet_duration window,
+                             int64_t number, dedup_entry entry);
+
+/* As history_add, for whole keys, given as rows that have at least the key's cells. */
 sleet_status history_add_keys(dedup_history *history, sleet_batch *keys, const sleet_time *times);
 
 #endif

@@ -1,19 +1,20 @@
 /* A generation of a series in the history is one record, or several if it is large:
  *
- *     entries, generation, the number of watermarks, those watermarks, the series' key
+ *     entries, generation, form, window, the number of watermarks, those watermarks, the series'
+ * key
  *
  * The entries are a binary of chunks, each a byte for the width, one for the count, and then that
  * many entries. Each stage of a filter, from the oldest on, is a record of integers:
  *
  *     slice, began, keys, size, 0, 0
  *
- * Its `size` bytes follow in records of one binary each. Layout 1 had no history. It saved exact
- * sets as it did stages, with the last two not 0, and with whole keys as their bytes. */
+ * Its `size` bytes follow in records of one binary each. Layout 2 had no form and no window, so its
+ * third value is small. Layout 1 had no history. It saved exact sets as it did stages, with the
+ * last two not 0, and with whole keys as their bytes. */
 #include "saved.h"
 
-#include <stdlib.h>
-
-enum { ENTRIES, GENERATION, CLOCK_COUNT, SERIES_HEAD };
+enum { ENTRIES, GENERATION, FORM, WINDOW, CLOCK_COUNT, SERIES_HEAD };
+_Static_assert((int)SERIES_HEAD <= DEDUP_RECORD_EXTRA, "a record fits its room");
 enum { SLICE, BEGAN, KEYS, SIZE, CAPACITY, ROOM, PART_HEAD };
 enum { PIECE_BYTES = 1 << 20, WHOLE_KEYS_BYTES_MAX = 1 << 30 };
 
@@ -64,13 +65,14 @@ static sleet_status save_generation(sleet_context *ctx, dedup_history *history, 
     return SLEET_OK;
 }
 
-static sleet_status save_series(sleet_context *ctx, dedup_history *history, dedup_series *series,
-                                sleet_value *record) {
+sleet_status dedup_save_series(sleet_context *ctx, dedup_history *history, dedup_series *series,
+                               sleet_value *record) {
     const size_t clocks = history->settings->key_clocks ? sleet_input_count(ctx) : 0;
     const sleet_values key = sleet_keyed_key(history->keyed, series);
-    const uint32_t group =
-        history->by_group ? (uint8_t)*key.items->data : sleet_keyed_group(history->keyed, series);
+    const uint32_t group = sleet_keyed_group(history->keyed, series);
     size_t count = SERIES_HEAD;
+    record[FORM] = sleet_u64(history->form);
+    record[WINDOW] = sleet_i64(history->settings->window);
     record[CLOCK_COUNT] = sleet_u64(clocks);
     for (size_t i = 0; i < clocks; i++)
         record[count++] = sleet_i64(sleet_keyed_watermarks(history->keyed, series)[i]);
@@ -80,57 +82,70 @@ static sleet_status save_series(sleet_context *ctx, dedup_history *history, dedu
     return save_generation(ctx, history, group, &series->newest, record, count);
 }
 
-sleet_status dedup_save(sleet_context *ctx, const dedup_filters *filters, dedup_history *history) {
+sleet_status dedup_save_filters(sleet_context *ctx, const dedup_filters *filters) {
     for (const dedup_set *set = TAILQ_FIRST(&filters->by_age); set; set = TAILQ_NEXT(set, by_age))
         SLEET_TRY(save_stages(ctx, set));
-    sleet_value *record = calloc(
-        SERIES_HEAD + sleet_input_count(ctx) + history->settings->key->count, sizeof *record);
-    sleet_status status = record ? SLEET_OK : SLEET_ERR_MEMORY;
-    size_t cursor = 0;
-    for (dedup_series *series;
-         status == SLEET_OK && (series = sleet_keyed_next(history->keyed, &cursor));)
-        status = save_series(ctx, history, series, record);
-    free(record);
-    return status;
+    return SLEET_OK;
 }
 
 /* Restoring the history */
 
-static sleet_status restore_chunks(dedup_history *history, dedup_series *series, int64_t number,
-                                   sleet_str bytes) {
+static sleet_status restore_chunks(dedup_history *history, dedup_series *series,
+                                   sleet_duration window, int64_t number, sleet_str bytes) {
     for (const char *at = bytes.data, *end = at + bytes.size; at < end;) {
         if (end - at < 2) return SLEET_ERR_STATE;
         const size_t width = (uint8_t)at[0], count = (uint8_t)at[1];
         at += 2;
         if (!count || width > ENTRY_BYTES_MAX || width * count > (size_t)(end - at))
             return SLEET_ERR_STATE;
-        for (size_t i = 0; i < count; i++, at += width)
-            SLEET_TRY(history_add(history, series, number, entry_load(at, width)));
+        for (size_t i = 0; i < count; i++, at += width) {
+            const dedup_entry entry = entry_load(at, width);
+            SLEET_TRY(window == history->settings->window
+                          ? history_add(history, series, number, entry)
+                          : history_inherit(history, series, window, number, entry));
+        }
     }
+    return series->newest.set.count ? SLEET_OK : history_doubt(history, series);
+}
+
+/* Watermarks only decide what expires, so they may be lost where the inputs have changed. */
+static sleet_status restore_clocks(const dedup_restorer *restorer, dedup_series *series,
+                                   sleet_values saved) {
+    sleet_time *watermarks = sleet_keyed_watermarks(restorer->history->keyed, series);
+    if (!watermarks || saved.count != sleet_input_count(restorer->ctx)) return SLEET_OK;
+    for (size_t i = 0; i < saved.count; i++)
+        if (sleet_get_i64(&saved.items[i], &watermarks[i]) != SLEET_OK) return SLEET_ERR_STATE;
     return SLEET_OK;
 }
 
 static sleet_status restore_series(const dedup_restorer *restorer, uint32_t group,
                                    sleet_values record) {
     dedup_history *history = restorer->history;
-    const size_t key_count = history->by_group ? 1 : history->series_columns.count;
     const sleet_value *values = record.items;
+    if (record.count <= FORM) return SLEET_ERR_STATE;
+    const bool has_form = values[FORM].u64 >= record.count;
+    const size_t head = has_form ? SERIES_HEAD : FORM + 1;
     int64_t number;
-    if (record.count < SERIES_HEAD + key_count) return SLEET_ERR_STATE;
-    const size_t clocks = record.count - SERIES_HEAD - key_count;
-    if (values[CLOCK_COUNT].u64 != clocks ||
-        (clocks && clocks != sleet_input_count(restorer->ctx)) || !values[ENTRIES].size ||
-        sleet_get_i64(&values[GENERATION], &number) != SLEET_OK)
+    uint64_t clocks, form = history->form;
+    sleet_duration window = history->settings->window;
+    if (record.count < head || !values[ENTRIES].size ||
+        sleet_get_i64(&values[GENERATION], &number) != SLEET_OK ||
+        sleet_get_u64(&values[head - 1], &clocks) != SLEET_OK || clocks > record.count - head)
         return SLEET_ERR_STATE;
-    const sleet_values key = {values + SERIES_HEAD + clocks, key_count};
+    if (has_form && (sleet_get_u64(&values[FORM], &form) != SLEET_OK ||
+                     sleet_get_i64(&values[WINDOW], &window) != SLEET_OK || window <= 0))
+        return SLEET_ERR_STATE;
+    if (form != history->form) return SLEET_OK; /* its entries could equal those of new tuples */
+
+    const size_t key_start = head + (size_t)clocks;
+    const sleet_values key = {values + key_start, record.count - key_start};
+    if (key.count != (history->by_group ? 1 : history->series_columns.count))
+        return SLEET_ERR_STATE;
     dedup_series *series = history->by_group ? history_series_of_group(history, group)
                                              : sleet_keyed_block(history->keyed, key);
     if (!series) return SLEET_ERR_MEMORY;
-    for (size_t i = 0; history->settings->key_clocks && i < clocks; i++)
-        if (sleet_get_i64(&values[SERIES_HEAD + i],
-                          &sleet_keyed_watermarks(history->keyed, series)[i]) != SLEET_OK)
-            return SLEET_ERR_STATE;
-    return restore_chunks(history, series, number,
+    SLEET_TRY(restore_clocks(restorer, series, (sleet_values){values + head, (size_t)clocks}));
+    return restore_chunks(history, series, window, number,
                           (sleet_str){values[ENTRIES].data, values[ENTRIES].size});
 }
 
@@ -168,7 +183,8 @@ static sleet_status take_whole_keys(const dedup_restorer *restorer, const sleet_
 static sleet_status restore_whole_keys(dedup_restorer *restorer) {
     const sleet_origin origin = {.schema = sleet_input_schema(restorer->ctx, 0)};
     sleet_batch batch = {0};
-    const sleet_status status = take_whole_keys(restorer, &origin, &batch);
+    const bool is_stamped = restorer->history->settings->repeat_within; /* layout 1 never was */
+    const sleet_status status = is_stamped ? SLEET_OK : take_whole_keys(restorer, &origin, &batch);
     sleet_batch_release(&batch);
     restorer->whole_keys.size = 0;
     return status;

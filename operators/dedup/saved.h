@@ -5,7 +5,12 @@
 #include "filters.h"
 #include "history.h"
 
-sleet_status dedup_save(sleet_context *ctx, const dedup_filters *filters, dedup_history *history);
+sleet_status dedup_save_filters(sleet_context *ctx, const dedup_filters *filters);
+
+/* `record` is room for DEDUP_RECORD_EXTRA values, one for each input, and those of the key. */
+enum { DEDUP_RECORD_EXTRA = 6 };
+sleet_status dedup_save_series(sleet_context *ctx, dedup_history *history, dedup_series *series,
+                               sleet_value *record);
 
 /* Set the first three, and leave the rest zeros. */
 typedef struct dedup_restorer {

@@ -5,29 +5,44 @@
 enum { LIMIT_MIN = 64 << 10, LIMIT_DEFAULT = 256 << 20, EXPECTED_KEYS_DEFAULT = 4096 };
 
 /* Raised when the records of saved.c change. */
-enum { LAYOUT = 2 };
+enum { LAYOUT = 3 };
 
 /* Without a stated rate, the filters that are restored from layout 1 were made for this one. */
 static const double layout_1_rate = 1e-6;
 
-dedup_settings dedup_settings_of(const sleet_context *ctx) {
+static const sleet_fields *without(sleet_arena *arena, const sleet_fields *fields,
+                                   const char *name) {
+    const char **names = sleet_arena_alloc(arena, fields->count, sizeof *names);
+    sleet_fields rest = {names, 0};
+    for (size_t i = 0; names && i < fields->count; i++)
+        if (strcmp(fields->names[i], name) != 0) names[rest.count++] = fields->names[i];
+    return sleet_arena_copy(arena, &rest, sizeof rest);
+}
+
+sleet_status dedup_settings_make(sleet_context *ctx, dedup_settings *out) {
     const sleet_dedup_config *config = sleet_config(ctx);
     const sleet_schema *schema = sleet_input_schema(ctx, 0);
     const sleet_fields *key = sleet_fields_count(config->key) ? config->key : schema->fields;
+    const char *time = sleet_fields_name(schema->fields, schema->time_field);
+    const sleet_duration within = sleet_duration_or(config->repeat_within, 0);
+    if (within && time) key = without(sleet_context_arena(ctx), key, time);
     const bool has_rate = config->false_positive_rate != 0;
-    return (dedup_settings){
+    const sleet_duration default_window = within > SLEET_SECONDS(60) ? within : SLEET_SECONDS(60);
+    *out = (dedup_settings){
         .key = key,
         .time_field = schema->time_field,
-        .time_in_key = schema->time_field != SLEET_NO_FIELD &&
-                       sleet_fields_contains(key, schema->fields->names[schema->time_field]),
+        .time_in_key = time && sleet_fields_contains(key, time),
         .key_clocks = config->key_clocks,
-        /* A filter is shared by many keys, and so cannot expire by the clock of one. */
-        .confirms = !has_rate || config->mode == SLEET_DEDUP_EXACT || config->key_clocks,
-        .window = config->window ? config->window : SLEET_SECONDS(60),
+        /* A filter is shared by many keys, so it can neither expire by the clock of one nor say
+         * when one was seen. */
+        .confirms = !has_rate || config->mode == SLEET_DEDUP_EXACT || config->key_clocks || within,
+        .window = config->window ? config->window : default_window,
+        .repeat_within = within,
         .rate = has_rate ? config->false_positive_rate : layout_1_rate,
         .expected_keys = config->expected_keys ? config->expected_keys : EXPECTED_KEYS_DEFAULT,
         .limit = config->state_bytes_max ? config->state_bytes_max : LIMIT_DEFAULT,
     };
+    return sleet_context_arena(ctx)->exhausted ? SLEET_ERR_MEMORY : SLEET_OK;
 }
 
 sleet_status dedup_find_columns(sleet_context *ctx, const sleet_fields *wanted,
@@ -73,6 +88,9 @@ static sleet_status check_settings(sleet_context *ctx, const dedup_settings *set
                           (int)config->mode);
     if (settings->window < 0)
         return sleet_fail(ctx, SLEET_ERR_INVALID, "window must be longer than 0");
+    if (settings->repeat_within < 0 || settings->repeat_within > settings->window)
+        return sleet_fail(ctx, SLEET_ERR_INVALID,
+                          "`repeat_within` must be neither negative nor longer than `window`");
     if (settings->limit < LIMIT_MIN)
         return sleet_fail(ctx, SLEET_ERR_INVALID, "state_bytes_max is %zu; it must be at least %d",
                           config->state_bytes_max, LIMIT_MIN);
@@ -82,31 +100,31 @@ static sleet_status check_settings(sleet_context *ctx, const dedup_settings *set
     return config->key_clocks ? sleet_declare_key(ctx, config->clock_key) : SLEET_OK;
 }
 
-static const char *clock_of(const sleet_schema *schema) {
+const char *dedup_clock_name(const sleet_schema *schema) {
     if (schema->time_field == SLEET_NO_FIELD) return "arrival time";
     return schema->descending ? "descending event time" : "ascending event time";
 }
 
+/* The history's records say how they were made, but a filter's bits mean nothing under other
+ * settings. */
+static sleet_status declare_filters(sleet_context *ctx, const dedup_settings *settings) {
+    char window[SLEET_TIME_TEXT_MAX], key[512];
+    sleet_duration_format(settings->window, window);
+    sleet_fields_format(settings->key, key, sizeof key);
+    SLEET_TRY(sleet_declare_setting(ctx, "key", "%s", key));
+    SLEET_TRY(sleet_declare_setting(ctx, "window", "%s of %s", window,
+                                    dedup_clock_name(sleet_input_schema(ctx, 0))));
+    return sleet_declare_setting(ctx, "mode", "bloom at %g", settings->rate);
+}
+
 sleet_status dedup_declare(sleet_context *ctx) {
-    const sleet_dedup_config *config = sleet_config(ctx);
-    const dedup_settings settings = dedup_settings_of(ctx);
+    dedup_settings settings;
+    SLEET_TRY(dedup_settings_make(ctx, &settings));
     SLEET_TRY(sleet_inputs_check_alike(ctx));
     SLEET_TRY(check_settings(ctx, &settings));
     sleet_declare_traits(ctx, SLEET_PIECEWISE);
-
-    char window[SLEET_TIME_TEXT_MAX], key[512], clock_key[512];
-    sleet_duration_format(settings.window, window);
-    sleet_fields_format(settings.key, key, sizeof key);
-    sleet_fields_format(config->clock_key, clock_key, sizeof clock_key);
     SLEET_TRY(sleet_declare_layout(ctx, LAYOUT, 1));
-    SLEET_TRY(sleet_declare_setting(ctx, "key", "%s", key));
-    SLEET_TRY(sleet_declare_setting(ctx, "window", "%s of %s", window,
-                                    clock_of(sleet_input_schema(ctx, 0))));
-    SLEET_TRY(config->mode == SLEET_DEDUP_EXACT
-                  ? sleet_declare_setting(ctx, "mode", "exact")
-                  : sleet_declare_setting(ctx, "mode", "bloom at %g", settings.rate));
-    SLEET_TRY(
-        sleet_declare_setting(ctx, "key_clocks", "%s", config->key_clocks ? clock_key : "off"));
+    if (!settings.confirms) SLEET_TRY(declare_filters(ctx, &settings));
     return sleet_declare_setting(ctx, "hits", "%s", settings.confirms ? "confirmed" : "trusted");
 }
 

@@ -11,6 +11,7 @@ typedef struct dedup_settings {
     bool time_in_key, key_clocks;
     bool confirms; /* keys go to the history, and not to the filters */
     sleet_duration window;
+    sleet_duration repeat_within; /* if it is not 0, `key` lacks the time */
     double rate;
     uint64_t expected_keys;
     size_t limit;
@@ -19,7 +20,7 @@ typedef struct dedup_settings {
 /* What becomes of a tuple. */
 enum { DEDUP_NEW, DEDUP_REPEAT, DEDUP_UNCHECKED };
 
-dedup_settings dedup_settings_of(const sleet_context *ctx);
+sleet_status dedup_settings_make(sleet_context *ctx, dedup_settings *out);
 
 /* The operator's callbacks of these names. */
 sleet_status dedup_declare(sleet_context *ctx);
@@ -33,6 +34,9 @@ sleet_status dedup_find_columns(sleet_context *ctx, const sleet_fields *wanted,
 static inline int64_t dedup_generation(const dedup_settings *settings, sleet_time time) {
     return time / settings->window - (time % settings->window < 0);
 }
+
+/* In words that are kept in checkpoints. */
+const char *dedup_clock_name(const sleet_schema *schema);
 
 /* The first generation that has not expired at this watermark. */
 static inline int64_t dedup_oldest_generation(const dedup_settings *settings,

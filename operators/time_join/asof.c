@@ -30,6 +30,15 @@ sleet_status join_asof_retire_all(join_task *join, join_key *key) {
     return SLEET_OK;
 }
 
+sleet_status join_asof_retire_unused(join_task *join, join_key *key) {
+    for (size_t i = 0; i < join->plan.series_count; i++) {
+        if (latest_of(join, key, i)->use != JOIN_UNUSED) continue;
+        sleet_keyed_mark_changed(join->keyed, key);
+        SLEET_TRY(retire(join, key, i));
+    }
+    return SLEET_OK;
+}
+
 sleet_status join_asof_take(join_task *join, join_key *key, size_t index) {
     const join_series *series = &join->plan.series[index];
     join_memory *latest = latest_of(join, key, index);

@@ -1,25 +1,42 @@
-/* The join's records in a checkpoint. Each starts with its kind, an index and a mirrored time, and
+/* The join's records in a checkpoint. Each starts with its kind, a null and a mirrored time, and
  * all but the first kind go on with a key:
  *
- *     kind      index    time                  after the key
- *     CLOSED    0        the task's `closed`
- *     READING   input    the reading's         its values
- *     ROW       0        a waiting row's       its columns, not yet filled
- *     MEMORY    column   a last real value's   that value
- *     CLOCK     input    its watermark         the key's closed, and two times that are not read
- *     LEAD      0        the key's `doubted`   its `lead`
- *     LATE      input    a late reading's      its values
- *     LATEST    input    the reading's         whether a row had it, and its values: as-of
+ *     kind            time                  after the key
+ *     CLOSED          the task's `closed`
+ *     CLOCK           the key's `closed`    lateness, doubted, lead, and each input's watermark
+ *     READING, LATE   the reading's         its cells
+ *     LATEST, LENT    the reading's         its cells: as-of, before and after a row has had it
+ *     ROW, LATE_ROW   a waiting row's       its cells that are not null, not yet filled
+ *     MEMORY          a last real value's   its cell
  *
- * Layout 1 lacks the last three. Waits by the wall clock start anew after a restore.
+ * Each cell or watermark follows the id of its column or input, so a join that has changed finds
+ * its place. Waits by the wall clock start anew after a restore. Readings that tie are saved oldest
+ * first, so that they overwrite each other again as they did.
  *
- * Readings that tie are saved oldest first, so that they overwrite each other again as they did. */
+ * Layout 1 has the first five kinds, and no ids. In place of the null it has the index of an input
+ * or a column. Its CLOCK has one input's watermark as its time, and then the key's `closed`. */
 #include "join.h"
 
-typedef enum record_kind { CLOSED, READING, ROW, MEMORY, CLOCK, LEAD, LATE, LATEST } record_kind;
+#include <sleet/codec.h>
 
-enum { HEAD = 3, CLOCK_TIMES = 3 };
-_Static_assert(HEAD + CLOCK_TIMES <= JOIN_RECORD_EXTRA, "a record fits the task's room");
+typedef enum record_kind {
+    CLOSED,
+    READING,
+    ROW,
+    MEMORY,
+    CLOCK,
+    LATE,
+    LATE_ROW,
+    LATEST,
+    LENT,
+} record_kind;
+
+enum { KIND, INDEX, TIME, HEAD };
+enum { LATENESS, DOUBTED, LEAD, CLOCK_HEAD };
+
+size_t join_record_room(const join_plan *plan) {
+    return HEAD + plan->key_count + CLOCK_HEAD + 2 * (plan->column_count + plan->input_count);
+}
 
 /* Saving. The key stays in join->values from one of its records to the next. */
 
@@ -27,79 +44,94 @@ static sleet_value *rest_of_record(const join_task *join) {
     return join->values + HEAD + join->plan.key_count;
 }
 
-static sleet_status save_record(join_task *join, uint32_t group, record_kind kind, size_t index,
-                                sleet_time time, const sleet_value *end) {
-    join->values[0] = sleet_i64(kind);
-    join->values[1] = sleet_i64((int64_t)index);
-    join->values[2] = sleet_i64(time);
+static sleet_value *put_cell(const join_task *join, sleet_value *at, size_t column,
+                             const join_cell *cell) {
+    *at++ = sleet_u64(join->plan.column_ids[column]);
+    *at++ = join_cell_value(cell);
+    return at;
+}
+
+static sleet_status save_record(join_task *join, uint32_t group, record_kind kind, sleet_time time,
+                                const sleet_value *end) {
+    join->values[KIND] = sleet_i64(kind);
+    join->values[INDEX] = sleet_null();
+    join->values[TIME] = sleet_i64(time);
     return sleet_save(join->ctx, group, (sleet_values){join->values, (size_t)(end - join->values)});
 }
 
-static sleet_status save_run(join_task *join, uint32_t group, record_kind kind, size_t index,
-                             const join_run *run, size_t width) {
-    sleet_value *const rest = rest_of_record(join);
-    for (uint32_t place = run->first; place < run->end; place++) {
-        const join_entry *entry = join_run_at(run, width, place);
-        for (size_t i = 0; i < width; i++) rest[i] = join_cell_value(&entry->cells[i]);
-        SLEET_TRY(save_record(join, group, kind, index, entry->time, rest + width));
-    }
-    return SLEET_OK;
-}
-
 static sleet_status save_clock(join_task *join, uint32_t group, join_key *key) {
-    sleet_value *const rest = rest_of_record(join);
-    for (size_t i = 0; i < CLOCK_TIMES; i++) rest[i] = sleet_i64(join_clock_of(join, key)->closed);
-    for (size_t i = 0; i < join->plan.input_count; i++)
-        SLEET_TRY(save_record(join, group, CLOCK, i, sleet_keyed_watermarks(join->keyed, key)[i],
-                              rest + CLOCK_TIMES));
-    return SLEET_OK;
+    const join_wait *wait = join->tick ? join_wait_of(join, key) : NULL;
+    sleet_value *end = rest_of_record(join);
+    *end++ = sleet_i64(join->plan.config.lateness);
+    *end++ = sleet_i64(wait ? wait->doubted : SLEET_TIME_MIN);
+    *end++ = sleet_i64(wait ? wait->lead : 0);
+    for (size_t i = 0; i < join->plan.input_count; i++) {
+        *end++ = sleet_u64(join->plan.inputs[i].id);
+        *end++ = sleet_i64(sleet_keyed_watermarks(join->keyed, key)[i]);
+    }
+    return save_record(join, group, CLOCK, join_clock_of(join, key)->closed, end);
 }
 
 static sleet_status save_readings(join_task *join, uint32_t group, record_kind kind,
                                   const join_readings *readings) {
     for (size_t i = 0; readings && i < readings->run_count; i++) {
         const join_run *run = &readings->runs[i];
-        SLEET_TRY(save_run(join, group, kind, run->series, run, join_series_of(join, run)->width));
+        const join_series *series = join_series_of(join, run);
+        for (uint32_t place = run->first; place < run->end; place++) {
+            const join_entry *reading = join_run_at(run, series->width, place);
+            sleet_value *end = rest_of_record(join);
+            for (size_t v = 0; v < series->width; v++)
+                end = put_cell(join, end, series->first_column + v, &reading->cells[v]);
+            SLEET_TRY(save_record(join, group, kind, reading->time, end));
+        }
     }
     return SLEET_OK;
 }
 
-static sleet_status save_lead(join_task *join, uint32_t group, const join_wait *wait) {
-    if (wait->doubted == SLEET_TIME_MIN && !wait->lead) return SLEET_OK;
-    *rest_of_record(join) = sleet_i64(wait->lead);
-    return save_record(join, group, LEAD, 0, wait->doubted, rest_of_record(join) + 1);
+static sleet_status save_rows(join_task *join, uint32_t group, record_kind kind,
+                              const join_run *rows) {
+    for (uint32_t place = rows->first; place < rows->end; place++) {
+        const join_entry *row = join_run_at(rows, join->plan.column_count, place);
+        sleet_value *end = rest_of_record(join);
+        for (size_t i = 0; i < join->plan.column_count; i++)
+            if (row->cells[i].type != SLEET_NULL) end = put_cell(join, end, i, &row->cells[i]);
+        SLEET_TRY(save_record(join, group, kind, row->time, end));
+    }
+    return SLEET_OK;
 }
 
 static sleet_status save_latest(join_task *join, uint32_t group, const join_fill_state *state) {
     for (size_t i = 0; i < join->plan.series_count; i++) {
-        const join_series *input = &join->plan.series[i];
-        const join_memory *latest = &state->memories[input->first_column];
+        const join_series *series = &join->plan.series[i];
+        const join_memory *latest = &state->memories[series->first_column];
         if (latest->use == JOIN_NO_READING) continue;
         sleet_value *end = rest_of_record(join);
-        *end++ = sleet_bool(latest->use == JOIN_USED);
-        for (size_t c = 0; c < input->width; c++) *end++ = join_cell_value(&latest[c].cell);
-        SLEET_TRY(save_record(join, group, LATEST, i, latest->time, end));
+        for (size_t v = 0; v < series->width; v++)
+            end = put_cell(join, end, series->first_column + v, &latest[v].cell);
+        SLEET_TRY(
+            save_record(join, group, latest->use == JOIN_USED ? LENT : LATEST, latest->time, end));
     }
     return SLEET_OK;
 }
 
 static sleet_status save_fill(join_task *join, uint32_t group, const join_fill_state *state) {
-    sleet_value *const rest = rest_of_record(join);
     for (size_t i = 0; i < join->plan.column_count; i++) {
         const join_memory *memory = &state->memories[i];
-        *rest = join_cell_value(&memory->cell);
-        if (rest->type != SLEET_NULL)
-            SLEET_TRY(save_record(join, group, MEMORY, i, memory->time, rest + 1));
+        if (memory->cell.type != SLEET_NULL)
+            SLEET_TRY(save_record(join, group, MEMORY, memory->time,
+                                  put_cell(join, rest_of_record(join), i, &memory->cell)));
     }
-    return save_run(join, group, ROW, 0, &state->waiting, join->plan.column_count);
+    SLEET_TRY(save_rows(join, group, ROW, &state->waiting));
+    return save_rows(join, group, LATE_ROW, &state->late_rows);
 }
 
-static sleet_status save_key(join_task *join, join_key *key) {
+sleet_status join_save_key(sleet_context *ctx, void *block) {
+    join_task *join = sleet_state(ctx);
+    join_key *key = block;
     const uint32_t group = sleet_keyed_group(join->keyed, key);
     const sleet_values name = sleet_keyed_key(join->keyed, key);
     for (size_t i = 0; i < name.count; i++) join->values[HEAD + i] = name.items[i];
     if (join->clock_offset) SLEET_TRY(save_clock(join, group, key));
-    if (join->tick) SLEET_TRY(save_lead(join, group, join_wait_of(join, key)));
     if (join->plan.fills_any) SLEET_TRY(save_fill(join, group, join_fill_of(join, key)));
     if (join->plan.config.kind == SLEET_JOIN_ASOF)
         SLEET_TRY(save_latest(join, group, join_fill_of(join, key)));
@@ -107,136 +139,233 @@ static sleet_status save_key(join_task *join, join_key *key) {
     return save_readings(join, group, READING, key);
 }
 
+/* It goes in every group, so that each task of a later run is given one. */
 sleet_status join_save(sleet_context *ctx) {
     join_task *join = sleet_state(ctx);
-    for (uint32_t group = 0; group < SLEET_KEY_GROUPS; group++)
+    for (uint32_t group = 0; join->closed != SLEET_TIME_MIN && group < SLEET_KEY_GROUPS; group++)
         if (sleet_owns_group(ctx, group))
-            SLEET_TRY(save_record(join, group, CLOSED, 0, join->closed, join->values + HEAD));
-    size_t cursor = 0;
-    for (join_key *key; (key = sleet_keyed_next(join->keyed, &cursor));)
-        SLEET_TRY(save_key(join, key));
+            SLEET_TRY(save_record(join, group, CLOSED, join->closed, join->values + HEAD));
     return SLEET_OK;
 }
 
-/* Restoring. Each of these returns SLEET_ERR_STATE for a record that does not fit. */
+/* Reading a record. From here on, SLEET_ERR_STATE is for one that does not fit. */
 
 typedef struct saved_record {
-    size_t index;
+    record_kind kind;
     sleet_time time;
-    sleet_values rest;
+    bool has_ids;
+    uint64_t index; /* without ids */
+    sleet_values key, rest;
+
+    /* Its cells are in join->values, by column. */
+    const join_series *series; /* of the last; NULL if it has none that the join knows */
+    bool has_unknown_cells;
 } saved_record;
 
-static bool fits_input(const join_task *join, const saved_record *saved, size_t extra) {
-    return saved->index < join->plan.series_count &&
-           saved->rest.count == extra + join->plan.series[saved->index].width;
+static const join_series *series_with(const join_plan *plan, size_t column) {
+    const join_series *series = plan->series;
+    while (column >= series->first_column + series->width) series++;
+    return series;
 }
 
-static void wait_anew(join_task *join, join_key *key, sleet_time time) {
+static sleet_status read_cells_by_id(join_task *join, saved_record *saved) {
+    const join_plan *plan = &join->plan;
+    if (saved->rest.count % 2) return SLEET_ERR_STATE;
+    for (size_t i = 0; i < saved->rest.count; i += 2) {
+        uint64_t id;
+        if (sleet_get_u64(&saved->rest.items[i], &id) != SLEET_OK) return SLEET_ERR_STATE;
+        size_t column = 0;
+        while (column < plan->column_count && plan->column_ids[column] != id) column++;
+        saved->has_unknown_cells |= column == plan->column_count;
+        if (column == plan->column_count) continue;
+        join->values[column] = saved->rest.items[i + 1];
+        saved->series = series_with(plan, column);
+    }
+    return SLEET_OK;
+}
+
+static sleet_status read_cells_by_index(join_task *join, saved_record *saved) {
+    const join_plan *plan = &join->plan;
+    size_t first = 0, count = plan->column_count;
+    if (saved->kind == READING && saved->index < plan->series_count) {
+        first = plan->series[saved->index].first_column;
+        count = plan->series[saved->index].width;
+    } else if (saved->kind == MEMORY && saved->index < plan->column_count) {
+        first = (size_t)saved->index;
+        count = 1;
+    } else if (saved->kind != ROW) {
+        return SLEET_ERR_STATE;
+    }
+    if (!count || saved->rest.count != count) return SLEET_ERR_STATE;
+    memcpy(join->values + first, saved->rest.items, count * sizeof *join->values);
+    saved->series = series_with(plan, first);
+    return SLEET_OK;
+}
+
+static sleet_status read_record(join_task *join, sleet_values record, saved_record *saved) {
+    uint64_t kind;
+    if (record.count < HEAD || sleet_get_u64(&record.items[KIND], &kind) != SLEET_OK ||
+        kind > LENT || sleet_get_i64(&record.items[TIME], &saved->time) != SLEET_OK)
+        return SLEET_ERR_STATE;
+    saved->kind = (record_kind)kind;
+    saved->has_ids = record.items[INDEX].type == SLEET_NULL;
+    if (!saved->has_ids && sleet_get_u64(&record.items[INDEX], &saved->index) != SLEET_OK)
+        return SLEET_ERR_STATE;
+    if (kind == CLOSED) return SLEET_OK;
+
+    const size_t key_end = HEAD + join->plan.key_count;
+    if (record.count < key_end) return SLEET_ERR_STATE;
+    saved->key = (sleet_values){record.items + HEAD, join->plan.key_count};
+    saved->rest = (sleet_values){record.items + key_end, record.count - key_end};
+    if (kind == CLOCK) return SLEET_OK;
+    memset(join->values, 0, join->plan.column_count * sizeof *join->values);
+    return saved->has_ids ? read_cells_by_id(join, saved) : read_cells_by_index(join, saved);
+}
+
+/* Clocks */
+
+static sleet_status restore_clock_by_index(const join_task *join, join_key *key,
+                                           const saved_record *saved) {
+    if (saved->index >= join->plan.input_count ||
+        sleet_get_i64(saved->rest.items, &join_clock_of(join, key)->closed) != SLEET_OK)
+        return SLEET_ERR_STATE;
+    sleet_keyed_watermarks(join->keyed, key)[saved->index] = saved->time;
+    return SLEET_OK;
+}
+
+static sleet_status restore_watermark(const join_task *join, join_key *key, const sleet_value *pair,
+                                      sleet_duration old_lateness) {
+    uint64_t id;
+    sleet_time watermark;
+    if (sleet_get_u64(&pair[0], &id) != SLEET_OK || sleet_get_i64(&pair[1], &watermark) != SLEET_OK)
+        return SLEET_ERR_STATE;
+    if (watermark != SLEET_TIME_MIN)
+        watermark = sleet_time_add(watermark, old_lateness - join->plan.config.lateness);
+    for (size_t i = 0; i < join->plan.input_count; i++)
+        if (join->plan.inputs[i].id == id) sleet_keyed_watermarks(join->keyed, key)[i] = watermark;
+    return SLEET_OK;
+}
+
+static sleet_status restore_clock(const join_task *join, join_key *key, const saved_record *saved) {
+    const sleet_values rest = saved->rest;
+    if (rest.count < CLOCK_HEAD || (rest.count - CLOCK_HEAD) % 2) return SLEET_ERR_STATE;
+    if (!join->clock_offset) return SLEET_OK;
+    if (!saved->has_ids) return restore_clock_by_index(join, key, saved);
+
+    int64_t head[CLOCK_HEAD];
+    for (size_t i = 0; i < CLOCK_HEAD; i++)
+        if (sleet_get_i64(&rest.items[i], &head[i]) != SLEET_OK || (i != DOUBTED && head[i] < 0))
+            return SLEET_ERR_STATE;
+    join_clock_of(join, key)->closed = saved->time;
+    if (join->tick) {
+        join_wait_of(join, key)->doubted = head[DOUBTED];
+        join_wait_of(join, key)->lead = head[LEAD];
+    }
+    for (size_t i = CLOCK_HEAD; i < rest.count; i += 2)
+        SLEET_TRY(restore_watermark(join, key, &rest.items[i], head[LATENESS]));
+    return SLEET_OK;
+}
+
+/* Cells. SLEET_AGAIN is for a record that may make a row, and so must wait for `start`. */
+
+static void wait_anew(const join_task *join, const join_key *key, sleet_time time) {
     if (!join->tick) return;
     sleet_time *reached = join_wait_of(join, key)->reached;
     *reached = join_later(*reached, sleet_time_add(time, 1));
 }
 
-static sleet_status restore_late(join_task *join, join_key *key, const saved_record *saved) {
-    if (!join->clock_offset || !fits_input(join, saved, 0)) return SLEET_ERR_STATE;
-    return join_hold_late(join, key, &join_clock_of(join, key)->late, saved->index, saved->time,
-                          saved->rest.items);
+static size_t index_of(const join_task *join, const join_series *series) {
+    return (size_t)(series - join->plan.series);
 }
 
-static sleet_status restore_reading(join_task *join, join_key *key, const saved_record *saved) {
-    if (!fits_input(join, saved, 0)) return SLEET_ERR_STATE;
-    join->newest = join_later(join->newest, saved->time);
-    wait_anew(join, key, saved->time);
-    return join_admit(join, key, key, saved->index, saved->time, saved->rest.items);
+static bool has_latest(const join_task *join, const join_series *series) {
+    return join->plan.config.kind == SLEET_JOIN_ASOF && index_of(join, series) != join->plan.leader;
 }
 
-static sleet_status restore_latest(join_task *join, join_key *key, const saved_record *saved) {
-    bool is_used;
-    if (join->plan.config.kind != SLEET_JOIN_ASOF || saved->index == join->plan.leader ||
-        !fits_input(join, saved, 1) || sleet_get_bool(saved->rest.items, &is_used) != SLEET_OK)
-        return SLEET_ERR_STATE;
-    join_memory *latest =
-        &join_fill_of(join, key)->memories[join->plan.series[saved->index].first_column];
-    if (latest->use != JOIN_NO_READING) return SLEET_ERR_STATE;
-    latest->use = is_used ? JOIN_USED : JOIN_UNUSED;
-    latest->time = saved->time;
-    for (size_t i = 1; i < saved->rest.count; i++)
-        SLEET_TRY(join_cell_store(join->keyed, &latest[i - 1].cell, saved->rest.items[i]));
+/* Fill's last values and an as-of join's latest readings stand in for each other. */
+static sleet_status restore_memories(join_task *join, join_key *key, const saved_record *saved) {
+    const join_series *series = saved->series;
+    const bool is_latest = has_latest(join, series);
+    if (!is_latest && !join->plan.fills_any) return SLEET_OK;
+    join_memory *memories = join_fill_of(join, key)->memories;
+    for (size_t i = series->first_column; i < series->first_column + series->width; i++) {
+        if (join->values[i].type == SLEET_NULL) continue;
+        if (!is_latest && !join_fill_needs_memory(&join->plan.fills[i])) continue;
+        if (memories[i].cell.type != SLEET_NULL) return SLEET_ERR_STATE;
+        memories[i].time = saved->time;
+        SLEET_TRY(join_cell_store(join->keyed, &memories[i].cell, join->values[i]));
+    }
+    if (!is_latest) return SLEET_OK;
+    memories[series->first_column].time = saved->time;
+    memories[series->first_column].use = saved->kind == LATEST ? JOIN_UNUSED : JOIN_USED;
     return SLEET_OK;
 }
 
 static sleet_status restore_row(join_task *join, join_key *key, const saved_record *saved) {
-    const size_t width = join->plan.column_count;
-    if (!join->plan.fills_any || saved->rest.count != width) return SLEET_ERR_STATE;
+    const join_manner manner = saved->kind == ROW ? JOIN_IN_ORDER : JOIN_LATE;
+    if (!join->plan.fills_any && !join->has_started) return SLEET_AGAIN;
     join->row->time = saved->time;
+    for (size_t i = 0; i < join->plan.column_count; i++)
+        SLEET_TRY(join_cell_store(join->keyed, &join->row->cells[i], join->values[i]));
+    if (!join->plan.fills_any) return join_write_row(join, key, join->row, manner);
     wait_anew(join, key, saved->time);
-    for (size_t i = 0; i < width; i++)
-        SLEET_TRY(join_cell_store(join->keyed, &join->row->cells[i], saved->rest.items[i]));
-    return join_fill_hold_row(join, key);
+    return join_fill_hold_row(join, key, manner);
 }
 
-static sleet_status restore_memory(join_task *join, join_key *key, const saved_record *saved) {
-    if (!join->plan.fills_any || saved->index >= join->plan.column_count || saved->rest.count != 1)
-        return SLEET_ERR_STATE;
-    join_memory *memory = &join_fill_of(join, key)->memories[saved->index];
-    if (memory->cell.type != SLEET_NULL) return SLEET_ERR_STATE;
-    memory->time = saved->time;
-    return join_cell_store(join->keyed, &memory->cell, *saved->rest.items);
-}
+/* A last value may be dropped with its column, but a reading may not. */
+static sleet_status restore_cells(join_task *join, join_key *key, const saved_record *saved) {
+    const join_series *series = saved->series;
+    if (saved->kind == MEMORY || saved->kind == LENT)
+        return series ? restore_memories(join, key, saved) : SLEET_OK;
+    if (saved->has_unknown_cells) return SLEET_ERR_STATE;
+    if (saved->kind == ROW || saved->kind == LATE_ROW) return restore_row(join, key, saved);
+    if (!series) return SLEET_ERR_STATE;
+    if (saved->kind == LATEST && has_latest(join, series))
+        return restore_memories(join, key, saved);
 
-static sleet_status restore_clock(const join_task *join, join_key *key, const saved_record *saved) {
-    if (!join->clock_offset || saved->index >= join->plan.input_count ||
-        saved->rest.count != CLOCK_TIMES)
-        return SLEET_ERR_STATE;
-    sleet_keyed_watermarks(join->keyed, key)[saved->index] = saved->time;
-    const sleet_status status = sleet_get_i64(saved->rest.items, &join_clock_of(join, key)->closed);
-    return status == SLEET_OK ? status : SLEET_ERR_STATE;
-}
-
-static sleet_status restore_lead(const join_task *join, join_key *key, const saved_record *saved) {
-    sleet_duration lead;
-    if (saved->rest.count != 1 || sleet_get_i64(saved->rest.items, &lead) != SLEET_OK || lead < 0)
-        return SLEET_ERR_STATE;
-    if (!join->tick) return SLEET_OK;
-    join_wait_of(join, key)->doubted = saved->time;
-    join_wait_of(join, key)->lead = lead;
-    return SLEET_OK;
+    const sleet_value *values = join->values + series->first_column;
+    if (saved->kind != READING)
+        return join->has_started
+                   ? join_keep_late(join, key, index_of(join, series), saved->time, values)
+                   : SLEET_AGAIN;
+    join->newest = join_later(join->newest, saved->time);
+    wait_anew(join, key, saved->time);
+    return join_admit(join, key, key, index_of(join, series), saved->time, values);
 }
 
 static sleet_status restore_record(join_task *join, sleet_values record) {
-    uint64_t kind, index;
-    saved_record saved;
-    if (record.count < HEAD || sleet_get_u64(&record.items[0], &kind) != SLEET_OK ||
-        sleet_get_u64(&record.items[1], &index) != SLEET_OK || index > UINT32_MAX ||
-        sleet_get_i64(&record.items[2], &saved.time) != SLEET_OK || kind > LATEST)
-        return SLEET_ERR_STATE;
-    saved.index = (size_t)index;
-    if (kind == CLOSED) {
+    saved_record saved = {0};
+    SLEET_TRY(read_record(join, record, &saved));
+    if (saved.kind == CLOSED) {
         join->closed = join_later(join->closed, saved.time);
         return SLEET_OK;
     }
-
-    const size_t key_end = HEAD + join->plan.key_count;
-    if (record.count < key_end) return SLEET_ERR_STATE;
-    saved.rest = (sleet_values){record.items + key_end, record.count - key_end};
-    join_key *key =
-        sleet_keyed_block(join->keyed, (sleet_values){record.items + HEAD, join->plan.key_count});
+    join_key *key = sleet_keyed_block(join->keyed, saved.key);
     if (!key) return SLEET_ERR_MEMORY;
-    switch (kind) {
-    case ROW: return restore_row(join, key, &saved);
-    case MEMORY: return restore_memory(join, key, &saved);
-    case CLOCK: return restore_clock(join, key, &saved);
-    case LATEST: return restore_latest(join, key, &saved);
-    case LEAD: return restore_lead(join, key, &saved);
-    case LATE: return restore_late(join, key, &saved);
-    default: return restore_reading(join, key, &saved);
-    }
+    return (saved.kind == CLOCK ? restore_clock(join, key, &saved)
+                                : restore_cells(join, key, &saved));
 }
 
 sleet_status join_restore(sleet_context *ctx, uint32_t key_group, sleet_values record) {
-    const sleet_status status = restore_record(sleet_state(ctx), record);
+    join_task *join = sleet_state(ctx);
+    const sleet_status status = restore_record(join, record);
+    if (status == SLEET_AGAIN) return sleet_values_encode(record, &join->deferred);
     if (status != SLEET_ERR_STATE) return status;
     return sleet_fail(ctx, status,
                       "the checkpoint has a record in key group %u that does not fit this join",
                       (unsigned)key_group);
+}
+
+sleet_status join_finish_restoring(join_task *join) {
+    const size_t most = join_record_room(&join->plan);
+    sleet_value *room = sleet_arena_alloc(sleet_context_arena(join->ctx), most, sizeof *room);
+    if (!room) return SLEET_ERR_MEMORY;
+    join->has_started = true;
+    for (sleet_str bytes = {join->deferred.data, join->deferred.size}; bytes.size;) {
+        size_t count;
+        SLEET_TRY(sleet_values_decode(&bytes, room, most, &count));
+        SLEET_TRY(restore_record(join, (sleet_values){room, count}));
+    }
+    sleet_buffer_release(&join->deferred);
+    return SLEET_OK;
 }

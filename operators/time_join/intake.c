@@ -340,6 +340,9 @@ sleet_status join_take_batch(join_task *join, sleet_batch *in) {
     void *keys[SLEET_BATCH_ROWS_MAX];
     SLEET_TRY(find_series(join, in, series));
     SLEET_TRY(sleet_keyed_blocks(join->keyed, in, keys));
+    join->batch_number++;
+    for (size_t row = 0; join->is_live && row < in->count; row++)
+        ((join_key *)keys[row])->heard_in = join->batch_number;
     if (width == 1) return take_rows(join, in, keys, series, 1, &(sleet_value){0});
     return take_rows(join, in, keys, series, width, join->values);
 }

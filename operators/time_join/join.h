@@ -19,8 +19,9 @@
  * any, from the same source. */
 #define JOIN_FOR_EACH_WIDTH __attribute__((always_inline)) static inline
 
-/* A key's timers in event time. The second is at the time of its first row that waits for fill. */
-enum { JOIN_ROW_TIMER, JOIN_WAITING_TIMER };
+/* A key's timers in event time. The second is at the time of its first row that waits for fill,
+ * and the third at the last time that its memories can fill. */
+enum { JOIN_ROW_TIMER, JOIN_WAITING_TIMER, JOIN_MEMORY_TIMER, JOIN_TIMER_COUNT };
 
 /* Where a join has at most this many series, a run for each lies right behind the readings. */
 enum { JOIN_INLINE_RUNS_MAX = 8 };
@@ -31,6 +32,7 @@ typedef struct join_readings {
     sleet_time earliest; /* SLEET_TIME_MAX if there are none */
     join_run *runs;      /* in the order of their series */
     uint32_t run_count;
+    uint32_t heard_in; /* on a live input: the number of the last batch that had the key */
     join_run inline_runs[];
 } join_readings;
 
@@ -76,7 +78,8 @@ typedef struct join_memory {
 
 /* With any fill, and in an as-of join. */
 typedef struct join_fill_state {
-    join_run waiting; /* rows that are closed, with their nulls, and have not left */
+    join_run waiting;   /* rows that are closed, with their nulls, and have not left */
+    join_run late_rows; /* they follow the rows in order that could be filled at their times */
     join_memory memories[];
 } join_fill_state;
 
@@ -97,6 +100,13 @@ typedef struct join_task {
     bool flushing;     /* rows leave without waiting */
     bool has_unsorted; /* some run may have an unsorted tail */
 
+    uint32_t batch_number; /* of the last; it wraps around */
+    size_t keys_after_sweep;
+    bool has_evicted;
+
+    bool has_started;
+    sleet_buffer deferred; /* records of a checkpoint that wait for that, encoded */
+
     sleet_batch out;
     join_entry *row;        /* the row that is closing; its cells own nothing in between */
     join_entry *spare;      /* room for a reading */
@@ -105,7 +115,7 @@ typedef struct join_task {
     join_memory *parked;    /* room for a key's memories; see join_asof_park */
     bool *covered;          /* room for each column */
 
-    uint64_t *used, *late_rows;
+    uint64_t *used, *late_rows, *forgotten_early;
     double *late_by_seconds, *state_bytes;
 } join_task;
 
@@ -151,6 +161,10 @@ static inline join_fill_state *join_fill_of(const join_task *join, const join_ke
 
 static inline bool join_has_waiting_rows(const join_task *join, const join_key *key) {
     return join->fill_offset && !join_run_is_empty(&join_fill_of(join, key)->waiting);
+}
+
+static inline bool join_has_late_rows(const join_task *join, const join_key *key) {
+    return join->fill_offset && !join_run_is_empty(&join_fill_of(join, key)->late_rows);
 }
 
 static inline join_entry *join_first_waiting(const join_task *join, const join_key *key) {
@@ -201,6 +215,9 @@ sleet_status join_arm(join_task *join, join_key *key);
 /* After a change that bears on every key. */
 sleet_status join_arm_all(join_task *join);
 
+/* Has all of the key's readings and rows leave at once, and forgets its as-of readings. */
+sleet_status join_write_out(join_task *join, join_key *key);
+
 /* Closes and emits all rows that are due. SLEET_AGAIN if the output filled up first. */
 sleet_status join_run_due(join_task *join);
 
@@ -226,8 +243,18 @@ sleet_status join_write_row(join_task *join, join_key *key, join_entry *row, joi
 
 /* fill.c */
 
-/* Moves join->row to the key's rows that wait. */
-sleet_status join_fill_hold_row(join_task *join, join_key *key);
+/* Whether it draws on its column's last real value. */
+bool join_fill_needs_memory(const sleet_fill *fill);
+
+/* Moves join->row to the key's rows that wait, or to its late ones. */
+sleet_status join_fill_hold_row(join_task *join, join_key *key, join_manner manner);
+
+/* Whether a row at this time may yet leave filled, which a table would merge over a late one. */
+bool join_fill_may_follow(const join_task *join, const join_key *key, sleet_time time);
+
+/* The time of the first late row that waits, and writing that row. */
+sleet_time join_fill_first_late(const join_task *join, const join_key *key);
+sleet_status join_fill_release_late(join_task *join, join_key *key);
 
 /* The watermark must pass this time before the first waiting row can be filled. SLEET_TIME_MIN if
  * it has all that it needs. */
@@ -252,9 +279,7 @@ sleet_time join_fill_horizon(const join_task *join, const join_key *key);
 sleet_status join_keep_late(join_task *join, join_key *key, size_t series, sleet_time time,
                             const sleet_value *values);
 
-/* These three add to a set of late readings, write its rows, and free it. NULL is an empty set. */
-sleet_status join_hold_late(join_task *join, join_key *key, join_readings **late, size_t series,
-                            sleet_time time, const sleet_value *values);
+/* These two write the rows of a set of late readings, and free it. NULL is an empty set. */
 sleet_status join_write_late(join_task *join, join_key *key, join_readings **late);
 void join_free_late(const join_task *join, join_readings **late);
 
@@ -270,8 +295,9 @@ sleet_status join_count_ticks(join_task *join);
 sleet_status join_asof_take(join_task *join, join_key *key, size_t series);
 sleet_status join_asof_lend(join_task *join, join_key *key, size_t series);
 
-/* Forgets the latest readings, and sets aside those that no row had. */
+/* Forgets the latest readings, and sets aside those that no row had. The second does only that. */
 sleet_status join_asof_retire_all(join_task *join, join_key *key);
+sleet_status join_asof_retire_unused(join_task *join, join_key *key);
 
 /* Late readings are joined among themselves, while the key's latest readings are parked. Unparking
  * makes those through this time the latest again. */
@@ -280,11 +306,20 @@ sleet_status join_asof_unpark(join_task *join, join_key *key, sleet_time through
 
 sleet_time join_asof_horizon(const join_task *join, const join_key *key); /* as for fill */
 
+/* limit.c */
+
+/* Sets the gauge of memory. Past the limit it makes room, or fails the job. */
+sleet_status join_keep_to_limit(join_task *join);
+
 /* checkpoint.c */
 
-enum { JOIN_RECORD_EXTRA = 6 }; /* the most values of a record, besides a key and the columns */
+size_t join_record_room(const join_plan *plan); /* the most values of a record */
 
 sleet_status join_save(sleet_context *ctx);
+sleet_status join_save_key(sleet_context *ctx, void *block);
 sleet_status join_restore(sleet_context *ctx, uint32_t key_group, sleet_values record);
+
+/* For `start`: takes the records that may make rows. */
+sleet_status join_finish_restoring(join_task *join);
 
 #endif

@@ -1,10 +1,7 @@
 #include "plan.h"
 
 /* Raised when the records of checkpoint.c change. */
-enum { STATE_LAYOUT = 2 };
-
-static const char *const kind_names[] = {"outer", "inner", "left", "asof"};
-static const char *const method_names[] = {"none", "previous", "linear", "constant"};
+enum { STATE_LAYOUT = 3 };
 
 /* Settings */
 
@@ -54,7 +51,9 @@ static sleet_status settle_clocks(sleet_context *ctx, join_plan *plan) {
 
     /* A stated lateness is waited for in full. Without fill a silent key holds nothing of use. */
     const bool waits = by_default && !config->lateness;
-    const bool forgets = by_default && !config->fills.count && config->kind != SLEET_JOIN_ASOF;
+    const bool has_only_clocks = !config->fills.count && config->kind != SLEET_JOIN_ASOF;
+    const bool forgets = by_default && has_only_clocks;
+    plan->forgets_clocks = config->key_clocks && has_only_clocks && !config->forget_after;
     SLEET_TRY(
         settle_duration(ctx, "lateness", &config->lateness, by_default ? SLEET_LIVE_WAIT : 0));
     SLEET_TRY(settle_duration(ctx, "max_wait", &config->max_wait,
@@ -68,7 +67,8 @@ static sleet_status settle_config(sleet_context *ctx, join_plan *plan) {
     *config = *(const sleet_time_join_config *)sleet_config(ctx);
     SLEET_TRY(check_choices(ctx, config));
     SLEET_TRY(settle_clocks(ctx, plan));
-    if (!config->state_bytes_max) config->state_bytes_max = (size_t)1 << 30;
+    const bool holds_silent_keys = config->key_clocks && sleet_inputs_live(ctx);
+    if (!config->state_bytes_max) config->state_bytes_max = holds_silent_keys ? 256 << 20 : 1 << 30;
     SLEET_TRY(settle_duration(ctx, "max_gap", &config->max_gap, SLEET_FOREVER));
     SLEET_TRY(settle_duration(ctx, "tolerance", &config->tolerance, 0));
 
@@ -159,7 +159,8 @@ static sleet_status plan_fields(sleet_context *ctx, join_plan *plan) {
     plan->fields = (sleet_fields){names, count};
 
     sleet_error err;
-    const sleet_status status = sleet_fields_check(&plan->fields, &err);
+    sleet_status status = sleet_fields_check(&plan->fields, &err);
+    if (status == SLEET_OK) status = sleet_fields_check(&plan->sources, &err);
     if (status == SLEET_OK) return status;
     return sleet_fail(ctx, status, "in its rows, %s; each series needs a name of its own",
                       err.message);
@@ -175,42 +176,17 @@ sleet_status join_plan_make(sleet_context *ctx, join_plan *plan) {
 
 /* Declaring */
 
-static const char *duration_text(sleet_duration duration, char text[SLEET_TIME_TEXT_MAX]) {
-    if (duration == SLEET_FOREVER) return "unlimited";
-    sleet_duration_format(duration, text);
-    return text;
-}
-
+/* Open rows are taken over through any other change. */
 static sleet_status declare_settings(sleet_context *ctx, const join_plan *plan) {
     const sleet_time_join_config *config = &plan->config;
     char text[1024];
     SLEET_TRY(sleet_declare_layout(ctx, STATE_LAYOUT, 1));
     SLEET_TRY(sleet_declare_setting(ctx, "key", "%s",
                                     sleet_fields_format(config->key, text, sizeof text)));
-    SLEET_TRY(sleet_declare_setting(ctx, "kind", "%s", kind_names[config->kind]));
-    SLEET_TRY(
-        sleet_declare_setting(ctx, "tolerance", "%s", duration_text(config->tolerance, text)));
-    SLEET_TRY(
-        sleet_declare_setting(ctx, "key_clocks", "%s", plan->states_key_clocks ? "on" : "off"));
-    SLEET_TRY(sleet_declare_setting(ctx, "clock", "%s",
-                                    config->key_clocks ? "each key's" : "the stream's"));
     SLEET_TRY(sleet_declare_setting(ctx, "ties", "%s", config->ties ? "all" : "last"));
     SLEET_TRY(
         sleet_declare_setting(ctx, "order", "%s", plan->descending ? "descending" : "ascending"));
-
-    for (size_t i = 0; i < plan->series_count; i++) {
-        const join_series *series = &plan->series[i];
-        for (size_t v = 0; v < series->width; v++) {
-            const sleet_fill *fill = &plan->fills[series->first_column + v];
-            const char *name =
-                sleet_arena_printf(sleet_context_arena(ctx), "column %s", fill->column);
-            if (!name) return SLEET_ERR_MEMORY;
-            SLEET_TRY(sleet_declare_setting(ctx, name, "\"%s\" with fill %s and max_gap %s",
-                                            join_value_name(series, v), method_names[fill->method],
-                                            duration_text(fill->max_gap, text)));
-        }
-    }
-    return SLEET_OK;
+    return sleet_declare_list(ctx, "columns", &plan->sources);
 }
 
 sleet_status join_declare(sleet_context *ctx) {

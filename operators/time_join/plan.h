@@ -7,6 +7,7 @@
 /* An input is split into one series for each name of its metric. A plain input is one series. */
 typedef struct join_input {
     const char *name;
+    uint64_t id;                     /* a hash of that, for checkpoints */
     size_t time_field, metric_field; /* the second is SLEET_NO_FIELD in a plain input */
     const size_t *value_fields;
     size_t width; /* the number of those */
@@ -24,13 +25,16 @@ typedef struct join_plan {
     sleet_time_join_config config; /* a duration without a limit is SLEET_FOREVER */
     size_t key_count, input_count, series_count, column_count;
     join_input *inputs;
-    join_series *series; /* in the order of their columns */
-    size_t leader;       /* the series that a left or an as-of join follows */
-    sleet_fill *fills;   /* one for each column */
-    sleet_fields fields; /* of the rows */
+    join_series *series;  /* in the order of their columns */
+    size_t leader;        /* the series that a left or an as-of join follows */
+    sleet_fields sources; /* for each column: its series, any metric, and its field, in words */
+    uint64_t *column_ids; /* hashes of those. A column's name may change when another is added. */
+    sleet_fill *fills;    /* one for each column */
+    sleet_fields fields;  /* of the rows */
     bool descending;
     bool fills_any, fills_linearly;
     bool keeps_late;
+    bool forgets_clocks;    /* a silent key holds nothing else, and no `forget_after` is stated */
     bool states_key_clocks; /* and does not just have them from its inputs */
     sleet_duration horizon; /* a row depends on the readings up to this far past its time */
 } join_plan;

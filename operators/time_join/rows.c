@@ -174,8 +174,11 @@ sleet_status join_close_row(join_task *join, join_key *key, join_readings *from)
     const join_manner manner = note_closed(join, key, from, latest);
     if (!kept) return SLEET_OK;
     *join->used += count;
-    if (plan->fills_linearly && manner == JOIN_IN_ORDER) return join_fill_hold_row(join, key);
-    return join_write_row(join, key, join->row, manner);
+    const bool waits = manner == JOIN_LATE
+                           ? plan->fills_any && join_fill_may_follow(join, key, join->row->time)
+                           : plan->fills_linearly && manner == JOIN_IN_ORDER;
+    return waits ? join_fill_hold_row(join, key, manner)
+                 : join_write_row(join, key, join->row, manner);
 }
 
 /* Writing */

@@ -3,6 +3,10 @@
 
 #include <stdlib.h>
 
+static uint64_t id_of(const char *name) {
+    return sleet_values_hash(SLEET_VALUES(sleet_text(name)));
+}
+
 /* Inputs */
 
 /* A metric that is part of the key tells keys apart, and not series. */
@@ -67,8 +71,10 @@ static sleet_status plan_input(sleet_context *ctx, join_plan *plan, size_t index
     if (kept->count == first_value)
         return sleet_fail(ctx, SLEET_ERR_INVALID, "it has no value beside the key and the time");
 
+    const char *name = given.name ? given.name : schema->component;
     plan->inputs[index] = (join_input){
-        .name = given.name ? given.name : schema->component,
+        .name = name,
+        .id = id_of(name),
         .time_field = schema->time_field,
         .metric_field = is_long ? fields[first_value - 1] : SLEET_NO_FIELD,
         .value_fields = fields + first_value,
@@ -129,6 +135,22 @@ static void split_input(join_plan *plan, size_t index, const sleet_fields *metri
     }
 }
 
+static sleet_status identify_columns(sleet_arena *arena, join_plan *plan) {
+    const char **names = sleet_arena_alloc(arena, plan->column_count, sizeof *names);
+    plan->column_ids = sleet_arena_alloc(arena, plan->column_count, sizeof *plan->column_ids);
+    plan->sources = (sleet_fields){names, plan->column_count};
+    for (size_t i = 0, column = 0; !arena->exhausted && i < plan->series_count; i++) {
+        const join_series *series = &plan->series[i];
+        for (size_t v = 0; v < series->width; v++, column++) {
+            names[column] = sleet_arena_printf(arena, "%s of %s%s%s", join_value_name(series, v),
+                                               series->metric ? series->metric : "",
+                                               series->metric ? " in " : "", series->input->name);
+            if (names[column]) plan->column_ids[column] = id_of(names[column]);
+        }
+    }
+    return arena->exhausted ? SLEET_ERR_MEMORY : SLEET_OK;
+}
+
 sleet_status join_plan_series(sleet_context *ctx, join_plan *plan) {
     SLEET_TRY(plan_inputs(ctx, plan));
     plan->series =
@@ -137,7 +159,8 @@ sleet_status join_plan_series(sleet_context *ctx, join_plan *plan) {
     plan->leader = plan->series_count; /* none, if the first input lists no metric */
     for (size_t i = 0; i < plan->input_count; i++)
         split_input(plan, i, sleet_input_schema(ctx, i)->metrics);
-    if (plan->key_count + 1 + plan->column_count <= SLEET_FIELDS_MAX) return SLEET_OK;
+    if (plan->key_count + 1 + plan->column_count <= SLEET_FIELDS_MAX)
+        return identify_columns(sleet_context_arena(ctx), plan);
     return sleet_fail(ctx, SLEET_ERR_LIMIT, "its rows would have %zu fields; the limit is %d",
                       plan->key_count + 1 + plan->column_count, SLEET_FIELDS_MAX);
 }

@@ -32,6 +32,7 @@ static void release_key(sleet_context *ctx, void *block) {
     if (!join->fill_offset) return;
     join_fill_state *state = join_fill_of(join, key);
     join_run_release(join->keyed, &state->waiting, join->plan.column_count);
+    join_run_release(join->keyed, &state->late_rows, join->plan.column_count);
     for (size_t i = 0; i < join->plan.column_count; i++)
         join_cell_clear(join->keyed, &state->memories[i].cell);
 }
@@ -61,11 +62,12 @@ static sleet_status open_keys(join_task *join) {
     const sleet_time_join_config *config = &join->plan.config;
     if (config->max_wait != SLEET_FOREVER)
         join->tick = join_later(config->max_wait / JOIN_WAIT_TICKS, SLEET_MILLIS(1));
+    const size_t block_size = lay_out_keys(join);
     const sleet_keyed_config keys = {
         .key = config->key,
-        .block_size = lay_out_keys(join),
+        .block_size = block_size,
         .bytes_max = config->state_bytes_max,
-        .timers = join->plan.fills_any && !config->key_clocks ? 2 : 1,
+        .timers = join->fill_offset && !config->key_clocks ? JOIN_TIMER_COUNT : 1,
         .wall_timer = join->tick != 0,
         .key_clocks = config->key_clocks,
         .lateness = config->lateness,
@@ -73,6 +75,7 @@ static sleet_status open_keys(join_task *join) {
         .is_busy = key_is_busy,
         .init = init_key,
         .release = release_key,
+        .save = join_save_key,
     };
     return sleet_keyed_open(join->ctx, &keys, &join->keyed);
 }
@@ -89,8 +92,7 @@ static sleet_status join_open(sleet_context *ctx) {
     join->row = sleet_arena_alloc(arena, 1, join_entry_size(columns));
     join->spare = sleet_arena_alloc(arena, 1, join_entry_size(columns));
     join->no_reading = sleet_arena_alloc(arena, 1, join_entry_size(columns));
-    join->values = sleet_arena_alloc(arena, JOIN_RECORD_EXTRA + join->plan.key_count + columns,
-                                     sizeof *join->values);
+    join->values = sleet_arena_alloc(arena, join_record_room(&join->plan), sizeof *join->values);
     join->parked = sleet_arena_alloc(arena, columns, sizeof *join->parked);
     join->covered = sleet_arena_alloc(arena, columns, sizeof *join->covered);
     if (arena->exhausted) return SLEET_ERR_MEMORY;
@@ -99,6 +101,7 @@ static sleet_status join_open(sleet_context *ctx) {
     SLEET_TRY(open_keys(join));
     SLEET_TRY(sleet_counter(ctx, "used", &join->used));
     SLEET_TRY(sleet_counter(ctx, "late_rows", &join->late_rows));
+    SLEET_TRY(sleet_counter(ctx, "forgotten_early", &join->forgotten_early));
     SLEET_TRY(sleet_gauge(ctx, "late_by_seconds", SLEET_GAUGE_MAX, &join->late_by_seconds));
     return sleet_gauge(ctx, "state_bytes", SLEET_GAUGE_SUM, &join->state_bytes);
 }
@@ -110,41 +113,14 @@ static void join_close(sleet_context *ctx) {
         join_cell_clear(join->keyed, &join->parked[i].cell);
     }
     sleet_batch_release(&join->out);
+    sleet_buffer_release(&join->deferred);
     sleet_table_free(join->metrics);
-}
-
-/* The state limit */
-
-static const char *advice(const join_task *join) {
-    if (join->plan.config.key_clocks)
-        return "with key clocks, rows also wait for a series that lacks their key, and keys are "
-               "kept; max_wait and forget_after end that";
-    if (join->plan.config.fills.count)
-        return "fill keeps keys and rows for max_gap, and readings wait out the spouts' lateness "
-               "and a silent input's idle_after";
-    return "readings wait out the spouts' lateness, and a silent input's idle_after";
-}
-
-static sleet_status measure_state(join_task *join) {
-    *join->state_bytes = (double)sleet_keyed_bytes(join->keyed);
-    if (!sleet_keyed_is_over_limit(join->keyed)) return SLEET_OK;
-    return sleet_fail(join->ctx, SLEET_ERR_LIMIT,
-                      "its state has outgrown state_bytes_max (%zu bytes); raise that, or hold "
-                      "less: %s",
-                      join->plan.config.state_bytes_max, advice(join));
 }
 
 /* Moving rows on */
 
 static void read_wall_clock(join_task *join) {
     if (join->is_live && !join->plan.descending) join->now = sleet_wall_time(join->ctx);
-}
-
-static sleet_status write_all_late(join_task *join) {
-    size_t cursor = 0;
-    for (join_key *key; join->clock_offset && (key = sleet_keyed_next(join->keyed, &cursor));)
-        SLEET_TRY(join_write_late(join, key, &join_clock_of(join, key)->late));
-    return SLEET_OK;
 }
 
 /* For the callbacks that can be resumed. */
@@ -161,7 +137,7 @@ static sleet_status run(join_task *join) {
         earliest = sleet_time_sub(sleet_watermark(join->ctx),
                                   sleet_time_add(plan->horizon, 2 * join->tick));
     sleet_watermark_limit(join->ctx, earliest);
-    return measure_state(join);
+    return join_keep_to_limit(join);
 }
 
 /* For those that cannot: a wake goes on where this stops. */
@@ -169,7 +145,7 @@ static sleet_status run_or_wake(sleet_context *ctx) {
     const sleet_status status = run(sleet_state(ctx));
     if (status != SLEET_AGAIN) return status;
     sleet_wake(ctx);
-    return measure_state(sleet_state(ctx));
+    return join_keep_to_limit(sleet_state(ctx));
 }
 
 /* Callbacks */
@@ -177,10 +153,11 @@ static sleet_status run_or_wake(sleet_context *ctx) {
 static sleet_status join_start(sleet_context *ctx) {
     join_task *join = sleet_state(ctx);
     sleet_watermark_limit(ctx, SLEET_TIME_MIN);
-    if (!join->tick) SLEET_TRY(write_all_late(join)); /* of a run that had a max_wait */
+    SLEET_TRY(join_finish_restoring(join));
+    SLEET_TRY(sleet_emit_columns(ctx, &join->out));
     SLEET_TRY(join_arm_all(join));
     if (sleet_keyed_count(join->keyed)) sleet_wake(ctx);
-    return measure_state(join);
+    return join_keep_to_limit(join);
 }
 
 static sleet_status join_process(sleet_context *ctx, sleet_batch *in) {
@@ -211,14 +188,31 @@ static sleet_status join_flush_rows(sleet_context *ctx) {
     return join_arm_all(join);
 }
 
+/* A job whose files have all been read may be run again for new ones, which can be of any time. */
+static void reopen(join_task *join, join_key *key) {
+    sleet_keyed_mark_changed(join->keyed, key);
+    join_clock_of(join, key)->closed = SLEET_TIME_MIN;
+    for (size_t i = 0; i < join->plan.input_count; i++)
+        sleet_keyed_watermarks(join->keyed, key)[i] = SLEET_TIME_MIN;
+}
+
 static sleet_status join_end(sleet_context *ctx) {
     join_task *join = sleet_state(ctx);
     SLEET_TRY(join_flush_rows(ctx));
-    SLEET_TRY(write_all_late(join));
-    const bool is_asof = join->plan.config.kind == SLEET_JOIN_ASOF;
+    const bool reopens = !join->is_live && !sleet_is_draining(ctx);
+    join->flushing = true;
     size_t cursor = 0;
-    for (join_key *key; is_asof && (key = sleet_keyed_next(join->keyed, &cursor));)
-        SLEET_TRY(join_asof_retire_all(join, key));
+    for (join_key *key; (key = sleet_keyed_next(join->keyed, &cursor));) {
+        if (join_late_of(join, key)) {
+            sleet_keyed_mark_changed(join->keyed, key);
+            SLEET_TRY(join_write_late(join, key, &join_clock_of(join, key)->late));
+        }
+        if (join->plan.config.kind == SLEET_JOIN_ASOF)
+            SLEET_TRY(join_asof_retire_unused(join, key));
+        if (reopens && join->clock_offset) reopen(join, key);
+    }
+    join->flushing = false;
+    if (reopens) join->closed = SLEET_TIME_MIN;
     return sleet_emit_columns(ctx, &join->out);
 }
 

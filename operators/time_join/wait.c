@@ -28,27 +28,16 @@ static sleet_status write_late_asof(join_task *join, join_key *key, join_reading
     return join_asof_unpark(join, key, SLEET_TIME_MAX);
 }
 
-/* Whether a row at this time may yet leave filled, which a table would merge over a late one. */
-static bool may_yet_be_filled(const join_task *join, const join_key *key, sleet_time time) {
-    if (!join->tick || !join->plan.fills_any || time >= join_closed(join, key)) return false;
-    return time >=
-           (join_has_waiting_rows(join, key) ? join_first_waiting(join, key)->time : key->earliest);
-}
-
 sleet_status join_write_late(join_task *join, join_key *key, join_readings **late) {
     if (!*late) return SLEET_OK;
     if (join->plan.config.kind == SLEET_JOIN_ASOF) SLEET_TRY(write_late_asof(join, key, *late));
-    while (join_has_readings(*late)) {
-        if (may_yet_be_filled(join, key, (*late)->earliest))
-            return SLEET_OK; /* until a later tick */
-        SLEET_TRY(join_close_row(join, key, *late));
-    }
+    while (join_has_readings(*late)) SLEET_TRY(join_close_row(join, key, *late));
     join_free_late(join, late);
     return SLEET_OK;
 }
 
-sleet_status join_hold_late(join_task *join, join_key *key, join_readings **late, size_t series,
-                            sleet_time time, const sleet_value *values) {
+static sleet_status hold_late(join_task *join, join_key *key, join_readings **late, size_t series,
+                              sleet_time time, const sleet_value *values) {
     if (!*late) {
         *late = sleet_keyed_resize(join->keyed, NULL, 0, join_readings_size(join));
         if (!*late) return SLEET_ERR_MEMORY;
@@ -61,12 +50,12 @@ sleet_status join_keep_late(join_task *join, join_key *key, size_t series, sleet
                             const sleet_value *values) {
     if (join->tick) {
         join_wait_of(join, key)->late_is_fresh = true;
-        SLEET_TRY(join_hold_late(join, key, &join_clock_of(join, key)->late, series, time, values));
+        SLEET_TRY(hold_late(join, key, &join_clock_of(join, key)->late, series, time, values));
         return join_start_waiting(join, key);
     }
     /* Which partners came with it would depend on timing, which rows from files must not. */
     join_readings *alone = NULL;
-    sleet_status status = join_hold_late(join, key, &alone, series, time, values);
+    sleet_status status = hold_late(join, key, &alone, series, time, values);
     if (status == SLEET_OK) status = join_write_late(join, key, &alone);
     join_free_late(join, &alone);
     return status;

@@ -1,4 +1,4 @@
-#include "history.h"
+#include "shelf.h"
 
 #define TIDY_EVERY SLEET_MINUTES(10)
 
@@ -77,10 +77,11 @@ static void forget(window_store *store, window_history *history, int64_t kept) {
     size_t count = 0;
     for (size_t i = 0; i < window_pane_count(series); i++) {
         window_pane *pane = window_pane_of(store, series, i);
-        const window_range windows = windows_with(plan, pane->number);
+        const window_range windows = {window_first_with(plan, pane->number),
+                                      windows_with(plan, pane->last).last};
         /* Sliding windows share their panes, so another pane may owe one that needs this. */
-        const bool is_needed =
-            plan->size == 1 ? pane->owed != WINDOW_NONE : windows.last >= series->due;
+        const bool is_needed = plan->size == 1 || plan->by_gap ? pane->owed != WINDOW_NONE
+                                                               : windows.last >= series->due;
         if (is_needed || series->seen - pane->touched < kept) {
             memmove(window_pane_of(store, series, count++), pane, store->pane_size);
         } else {
@@ -88,6 +89,7 @@ static void forget(window_store *store, window_history *history, int64_t kept) {
             window_pane_release(store, pane);
         }
     }
+    if (count < window_pane_count(series)) sleet_keyed_mark_changed(store->keyed, history);
     window_series_shrink(store, series, count);
 }
 
@@ -99,6 +101,7 @@ static void remove_if_bare(window_store *store, window_history *history, int64_t
     const int64_t last = count ? history->sealed[count - 1].last : INT64_MIN;
     if (last >= present && !store->plan.descending) return;
     if (last > store->closed) store->closed = last;
+    shelves_remove(store, history);
     sleet_keyed_remove(store->keyed, history);
 }
 
@@ -106,8 +109,8 @@ static void forget_in_all(sleet_context *ctx, window_store *store, int64_t kept)
     const sleet_time past = sleet_time_sub(sleet_wall_time(ctx), TIDY_EVERY);
     size_t cursor = 0;
     for (window_history *history; (history = sleet_keyed_next(store->keyed, &cursor));) {
+        if (window_is_shelf(store, history)) continue;
         forget(store, history, kept);
-        sleet_keyed_mark_changed(store->keyed, history);
         if (!kept) remove_if_bare(store, history, window_pane_at(&store->plan, past));
     }
 }
@@ -133,7 +136,7 @@ void history_tidy(sleet_context *ctx, window_store *store) {
 
 /* How long after a pane's end one of its windows leaves, if its key is silent. */
 static sleet_duration wait_for(const window_plan *plan, const window_pane *pane, int64_t window) {
-    return sleet_time_add((window - pane->number) * plan->pane_width, plan->lateness);
+    return sleet_time_add(sleet_time_sub(window, pane->number) * plan->pane_width, plan->lateness);
 }
 
 static sleet_time deadline_of(const window_plan *plan, const window_pane *pane) {
@@ -149,24 +152,31 @@ sleet_status history_await(window_store *store, window_history *history, const w
                                deadline_of(&store->plan, pane));
 }
 
-sleet_status history_admit(window_store *store, window_history *history, sleet_time time,
-                           window_pane **out) {
+sleet_status history_admit(sleet_context *ctx, window_output *output, window_store *store,
+                           window_history *history, sleet_time time, window_pane **out) {
     const window_plan *plan = &store->plan;
     window_series *series = &history->series;
     const size_t count = window_pane_count(series);
-    window_pane *pane = *out = window_pane_get(store, series, window_pane_at(plan, time));
+    if (plan->by_gap)
+        SLEET_TRY(session_admit(ctx, output, store, series, time, out));
+    else
+        *out = window_pane_get(store, series, window_pane_at(plan, time));
+    window_pane *pane = *out;
     if (!pane) return SLEET_ERR_MEMORY;
     const bool is_new = window_pane_count(series) > count;
     series->seen += is_new;
     pane->touched = series->seen;
-    pane->owed = window_first_with(plan, pane->number);
+    pane->shelf = 0;
+    pane->owed = window_first_of(plan, pane);
     history->before_latest = history->latest;
     history->latest = time;
 
     /* The device's clock may be wrong by any amount, but it runs as fast as ours. So a tuple tells
      * when its own pane will end, and says nothing of the others. A pane that is over stays so. */
     const sleet_time now = sleet_keyed_now(store->keyed);
-    if (is_new || deadline_of(plan, pane) > now)
+    if (plan->by_gap) /* which lasts for the gap from now, however old the tuple is */
+        pane->ends_at = sleet_time_sub(now + 1, sleet_time_sub(pane->last, pane->number));
+    else if (is_new || deadline_of(plan, pane) > now)
         pane->ends_at = now + (plan->pane_width - window_floor_mod(time, plan->pane_width));
     return history_await(store, history, pane);
 }
@@ -196,7 +206,7 @@ static void mark_reported(window_store *store, window_history *history, int64_t 
     for (size_t i = panes.first; i < panes.end; i++) {
         window_pane *pane = window_pane_of(store, &history->series, i);
         if (pane->owed != window) continue;
-        pane->ends_at = least(pane->ends_at, now - wait_for(plan, pane, window));
+        pane->ends_at = least(pane->ends_at, sleet_time_sub(now, wait_for(plan, pane, window)));
         const int64_t next = window + plan->slide;
         pane->owed = window_first_pane(plan, next) <= pane->number ? next : WINDOW_NONE;
     }

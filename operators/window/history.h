@@ -10,10 +10,7 @@
 #ifndef WINDOW_HISTORY_H
 #define WINDOW_HISTORY_H
 
-#include "output.h"
-
-/* As a pane's `owed` or a series' `due`: there is no such window. */
-#define WINDOW_NONE INT64_MAX
+#include "session.h"
 
 enum { WINDOW_SEALED_MAX = 8 };
 
@@ -26,6 +23,7 @@ typedef struct window_range {
 typedef struct window_history {
     window_series series;
     sleet_time latest, before_latest; /* the (mirrored) times of its last two tuples */
+    struct window_shelf *shelves;
     size_t sealed_count;
     window_range sealed[WINDOW_SEALED_MAX + 1]; /* in order; the last is room to insert */
 } window_history;
@@ -36,8 +34,8 @@ void history_init(const window_store *store, window_history *history);
 bool history_refuses(const window_store *store, const window_history *history, int64_t pane);
 
 /* Gives the pane for a tuple with this (mirrored) time, whose windows are then owed. */
-sleet_status history_admit(window_store *store, window_history *history, sleet_time time,
-                           window_pane **out);
+sleet_status history_admit(sleet_context *ctx, window_output *output, window_store *store,
+                           window_history *history, sleet_time time, window_pane **out);
 
 /* Has the timers due for what the pane owes. */
 sleet_status history_await(window_store *store, window_history *history, const window_pane *pane);

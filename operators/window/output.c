@@ -36,18 +36,30 @@ static sleet_status put(sleet_batch *rows, size_t column, sleet_value value) {
     return sleet_batch_set(rows, sleet_batch_column(rows, column), rows->count, value);
 }
 
-static sleet_status add_row(sleet_context *ctx, window_output *output, const window_store *store,
-                            const window_series *series, window_panes panes,
-                            const sleet_window *window) {
+/* Writes the cells that precede the aggregates. */
+static sleet_status begin_row(window_output *output, const window_store *store,
+                              const window_series *series, int64_t start, int64_t end) {
     const window_plan *plan = &store->plan;
     sleet_batch *rows = &output->rows;
     if (!rows->count) SLEET_TRY(sleet_batch_start(rows, window_row_width(plan), SLEET_BATCH_ROWS));
     SLEET_TRY(sleet_keyed_write_key(store->keyed, series, rows));
-    size_t column = plan->key_count;
-    if (!plan->by_count) {
-        SLEET_TRY(put(rows, column++, sleet_timestamp(window->start)));
-        SLEET_TRY(put(rows, column++, sleet_timestamp(window->end)));
-    }
+    if (plan->by_count) return SLEET_OK;
+    SLEET_TRY(put(rows, plan->key_count, sleet_timestamp(start)));
+    return put(rows, plan->key_count + 1, sleet_timestamp(end));
+}
+
+static sleet_status end_row(sleet_context *ctx, window_output *output) {
+    output->rows.count++;
+    return sleet_batch_is_full(&output->rows) ? window_output_flush(ctx, output) : SLEET_OK;
+}
+
+/* The window has tuples only if they may be revised, and so were not added to their panes. */
+static sleet_status add_row(sleet_context *ctx, window_output *output, const window_store *store,
+                            const window_series *series, window_panes panes,
+                            const sleet_window *window) {
+    const window_plan *plan = &store->plan;
+    SLEET_TRY(begin_row(output, store, series, window->start, window->end));
+    size_t column = window_row_width(plan) - plan->aggregate_count;
     for (size_t i = 0; i < plan->aggregate_count; i++) {
         const sleet_aggregate *aggregate = &plan->aggregates[i];
         partial total = {0};
@@ -55,14 +67,36 @@ static sleet_status add_row(sleet_context *ctx, window_output *output, const win
         for (size_t pane = panes.first; pane < panes.end; pane++)
             partial_combine(&total, aggregate->kind,
                             &window_pane_of(store, series, pane)->partials[i]);
-        SLEET_TRY(put(rows, column++, partial_result(&total, aggregate->kind, &rounded)));
+        for (size_t t = 0; t < window->count; t++) {
+            const sleet_tuple *tuple = &window->tuples[t];
+            const size_t field =
+                aggregate->field ? plan->aggregate_fields[i] : plan->schema->time_field;
+            partial_add_borrowed(&total, aggregate->kind, &tuple->values[field],
+                                 sleet_tuple_time(tuple));
+        }
+        SLEET_TRY(put(&output->rows, column++, partial_result(&total, aggregate->kind, &rounded)));
         if (rounded) note_rounded_sum(ctx, output, aggregate->field);
     }
-    rows->count++;
-    return sleet_batch_is_full(rows) ? window_output_flush(ctx, output) : SLEET_OK;
+    return end_row(ctx, output);
 }
 
-/* The apply function */
+/* A table keeps a cell that is merged with a null, so what can be added up is 0 instead. */
+sleet_status window_output_withdraw(sleet_context *ctx, window_output *output,
+                                    const window_store *store, const window_series *series,
+                                    sleet_time start) {
+    const window_plan *plan = &store->plan;
+    if (plan->config->apply) return SLEET_OK;
+    SLEET_TRY(begin_row(output, store, series, start, start));
+    size_t column = window_row_width(plan) - plan->aggregate_count;
+    for (size_t i = 0; i < plan->aggregate_count; i++) {
+        const sleet_aggregate_kind kind = plan->aggregates[i].kind;
+        const bool adds_up = kind == SLEET_COUNT || kind == SLEET_SUM;
+        SLEET_TRY(put(&output->rows, column++, adds_up ? sleet_i64(0) : sleet_null()));
+    }
+    return end_row(ctx, output);
+}
+
+/* Kept tuples */
 
 static sleet_status decode_pane(window_output *output, const window_pane *pane, size_t width) {
     sleet_buffer *cells = &output->cells;
@@ -84,8 +118,37 @@ static int by_time_and_arrival(const void *left, const void *right) {
     return (a->values > b->values) - (a->values < b->values);
 }
 
-static sleet_status apply(sleet_context *ctx, window_output *output, const window_store *store,
-                          const window_series *series, window_panes panes, sleet_window *window) {
+static int compare_inputs_keys(const window_plan *plan, const sleet_tuple *a,
+                               const sleet_tuple *b) {
+    int order = 0;
+    for (size_t i = 0; !order && i < plan->input_key.count; i++)
+        order = sleet_value_compare(&a->values[plan->input_key.items[i]],
+                                    &b->values[plan->input_key.items[i]]);
+    return order;
+}
+
+static int by_key_time_and_arrival(const void *left, const void *right, void *plan) {
+    const int order = compare_inputs_keys(plan, left, right);
+    return order ? order : by_time_and_arrival(left, right);
+}
+
+/* Keeps the last row of each of the input's windows, unless that withdraws it. Returns how many. */
+static size_t drop_revised(const window_plan *plan, sleet_tuple *tuples, size_t count) {
+    qsort_r(tuples, count, sizeof *tuples, by_key_time_and_arrival, (void *)plan);
+    size_t kept = 0;
+    for (const sleet_tuple *row = tuples, *end = tuples + count; row < end; row++) {
+        const sleet_value start = sleet_timestamp(sleet_tuple_time(row));
+        const bool is_revised = row + 1 < end && sleet_tuple_time(row + 1) == start.time &&
+                                !compare_inputs_keys(plan, row, row + 1);
+        if (!is_revised && !sleet_value_equal(&row->values[plan->input_end], &start))
+            tuples[kept++] = *row;
+    }
+    return kept;
+}
+
+static sleet_status gather_tuples(window_output *output, const window_store *store,
+                                  const window_series *series, window_panes panes,
+                                  sleet_window *window) {
     const window_plan *plan = &store->plan;
     const size_t width = plan->schema->fields->count;
     output->cells.size = 0;
@@ -99,8 +162,14 @@ static sleet_status apply(sleet_context *ctx, window_output *output, const windo
     const uint64_t key_hash = sleet_values_hash(window->key);
     for (size_t i = 0; i < window->count; i++)
         tuples[i] = (sleet_tuple){cells + i * width, &output->origin, .key_hash = key_hash};
+    if (plan->has_revisions) window->count = drop_revised(plan, tuples, window->count);
     if (!plan->by_count) qsort(tuples, window->count, sizeof *tuples, by_time_and_arrival);
     window->tuples = tuples;
+    return SLEET_OK;
+}
+
+static sleet_status apply(sleet_context *ctx, const window_plan *plan, const sleet_window *window) {
+    if (!window->count) return SLEET_OK; /* all its rows were withdrawn */
 
     /* These three are no errors to the runtime, which would take them for this bolt's own. */
     const sleet_status status = plan->config->apply(ctx, window, plan->config->apply_config);
@@ -117,6 +186,13 @@ sleet_status window_output_add(sleet_context *ctx, window_output *output, const 
                            .start = window_start(plan, number)};
     window.end = plan->by_count ? series->seen : window.start + plan->size * plan->pane_width;
     const window_panes panes = window_panes_in(store, series, number);
-    return plan->config->apply ? apply(ctx, output, store, series, panes, &window)
+    if (plan->by_gap) {
+        window_pane *session = window_pane_of(store, series, panes.first);
+        session->has_left = true;
+        window.start = window_session_start(plan, session);
+        window.end = (plan->descending ? ~session->number : session->last) + plan->size;
+    }
+    if (plan->keeps_tuples) SLEET_TRY(gather_tuples(output, store, series, panes, &window));
+    return plan->config->apply ? apply(ctx, plan, &window)
                                : add_row(ctx, output, store, series, panes, &window);
 }

@@ -24,7 +24,7 @@ insert_pane(window_store *store, window_series *series, size_t index, int64_t nu
             (window_pane_count(series) - index) * store->pane_size);
     series->end++;
     memset(pane, 0, store->pane_size);
-    pane->number = number;
+    pane->number = pane->last = number;
     return pane;
 }
 
@@ -57,8 +57,14 @@ static size_t count_through(const window_store *store, const window_series *seri
 
 window_panes window_panes_in(const window_store *store, const window_series *series,
                              int64_t window) {
-    return (window_panes){count_through(store, series, sleet_time_sub(window, store->plan.size)),
-                          count_through(store, series, window)};
+    const window_plan *plan = &store->plan;
+    const size_t end = count_through(store, series, window);
+    if (!plan->by_gap)
+        return (window_panes){count_through(store, series, sleet_time_sub(window, plan->size)),
+                              end};
+    const bool covers =
+        end && window_session_end(plan, window_pane_of(store, series, end - 1)) >= window;
+    return (window_panes){end - covers, end};
 }
 
 sleet_status window_pane_keep(window_store *store, window_pane *pane, sleet_values values) {
@@ -73,6 +79,28 @@ void window_pane_release(window_store *store, window_pane *pane) {
     sleet_buffer_release(&pane->tuples);
     for (size_t i = 0; i < store->plan.aggregate_count; i++)
         partial_release(&pane->partials[i], store->plan.aggregates[i].kind, store->keyed);
+}
+
+sleet_status window_pane_absorb_next(window_store *store, window_series *series, size_t index) {
+    window_pane *pane = window_pane_of(store, series, index);
+    window_pane *next = window_pane_of(store, series, index + 1);
+    const size_t before = pane->tuples.capacity;
+    if (next->tuples.size)
+        SLEET_TRY(sleet_buffer_append(&pane->tuples, next->tuples.data, next->tuples.size));
+    sleet_keyed_account(store->keyed, (ptrdiff_t)(pane->tuples.capacity - before));
+    for (size_t i = 0; i < store->plan.aggregate_count; i++)
+        partial_absorb(&pane->partials[i], store->plan.aggregates[i].kind, &next->partials[i]);
+    window_pane_release(store, next);
+    series->end--;
+    memmove(next, window_pane_of(store, series, index + 2),
+            (window_pane_count(series) - index - 1) * store->pane_size);
+    return SLEET_OK;
+}
+
+sleet_status window_session_note_start(window_store *store, window_series *series,
+                                       const window_pane *session) {
+    if (!store->plan.by_gap || store->plan.key_clocks) return SLEET_OK;
+    return sleet_keyed_wake_by(store->keyed, series, WINDOW_START_TIMER, session->number);
 }
 
 /* Returns how many are left. They move up only once most are dropped, so a drop costs O(1). */
@@ -105,8 +133,7 @@ sleet_status window_series_advance(window_store *store, window_series *series) {
         sleet_keyed_remove(store->keyed, series);
         return SLEET_OK;
     }
-    const int64_t next_with_tuples =
-        window_first_with(plan, window_pane_of(store, series, 0)->number);
+    const int64_t next_with_tuples = window_first_of(plan, window_pane_of(store, series, 0));
     return window_series_await(store, series, next_with_tuples > next ? next_with_tuples : next);
 }
 

@@ -102,6 +102,23 @@ void partial_combine(partial *total, sleet_aggregate_kind kind, const partial *p
     total->count += part->count;
 }
 
+void partial_absorb(partial *total, sleet_aggregate_kind kind, partial *part) {
+    const partial before = *total;
+    const bool swaps = chooses(kind) && part->count &&
+                       displaces(total, kind, &part->choice.value, part->choice.place);
+    partial_combine(total, kind, part);
+    if (swaps) part->choice = before.choice;
+}
+
+void partial_add_borrowed(partial *total, sleet_aggregate_kind kind, const sleet_value *value,
+                          int64_t place) {
+    if (value->type == SLEET_NULL) return;
+    if (sums(kind)) add_number(&total->sum, value);
+    if (chooses(kind) && displaces(total, kind, value, place))
+        total->choice = (partial_choice){.value = *value, .place = place};
+    total->count++;
+}
+
 sleet_value partial_result(const partial *total, sleet_aggregate_kind kind, bool *rounded) {
     if (kind == SLEET_COUNT) return sleet_i64((int64_t)total->count);
     if (!total->count) return sleet_null();

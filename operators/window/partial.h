@@ -37,6 +37,13 @@ sleet_status partial_add(partial *to, sleet_aggregate_kind kind, const sleet_val
 /* `total` begins as all zeros, borrows from the parts, and is never released. */
 void partial_combine(partial *total, sleet_aggregate_kind kind, const partial *part);
 
+/* The same for a `total` that owns its memory. `part` must then be released. */
+void partial_absorb(partial *total, sleet_aggregate_kind kind, partial *part);
+
+/* Adds a value to a `total` that borrows, as partial_combine's does. */
+void partial_add_borrowed(partial *total, sleet_aggregate_kind kind, const sleet_value *value,
+                          int64_t place);
+
 /* Sets `rounded` for a sum of integers that no integer type holds. */
 sleet_value partial_result(const partial *total, sleet_aggregate_kind kind, bool *rounded);
 

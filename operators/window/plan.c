@@ -2,10 +2,12 @@
 
 #include <inttypes.h>
 
-enum { LAYOUT = 2, OLDEST_LAYOUT = 1, HISTORY_DEFAULT = 60, BYTES_MAX_DEFAULT = 256 << 20 };
+enum { LAYOUT = 3, OLDEST_LAYOUT = 1, HISTORY_DEFAULT = 60, BYTES_MAX_DEFAULT = 256 << 20 };
 
 /* About 36 years. It keeps every sum of sizes and positions within 64 bits. */
 static const int64_t size_max = INT64_C(1) << 60;
+
+static const char end_field[] = "window_end";
 
 static const char *const kind_names[] = {
     [SLEET_COUNT] = "count", [SLEET_SUM] = "sum",     [SLEET_MIN] = "min",   [SLEET_MAX] = "max",
@@ -13,16 +15,17 @@ static const char *const kind_names[] = {
 };
 
 static const char *fault_of(const sleet_window_config *config, const sleet_schema *schema) {
-    if (!config->size == !config->count)
-        return "it needs either a size, for windows of time, or a count";
-    if (config->size ? config->count_slide != 0 : config->slide != 0)
+    if (!!config->size + !!config->count + !!config->gap != 1)
+        return "it needs either a size, for windows of time, or a count, or a gap, for sessions";
+    if (config->gap < 0 || config->gap > size_max) return "`gap` must be from 1 ns to 36 years";
+    if ((config->count_slide && !config->count) || (config->slide && !config->size))
         return "slide goes with size, and count_slide with count";
     if (config->size < 0 || config->size > size_max || config->count > (uint64_t)size_max)
         return "size or count must be from 1 to 2^60, which in time is 36 years";
     if (config->slide < 0 || config->slide > config->size || config->count_slide > config->count)
         return "the slide must be positive and no longer than the window, or tuples would fall "
                "between windows";
-    if (config->size && schema->time_field == SLEET_NO_FIELD)
+    if (!config->count && schema->time_field == SLEET_NO_FIELD)
         return "its input has no event time; give it one, or use count in place of size";
     if (!config->apply == !config->aggregates.count)
         return "it needs either aggregates or an apply function";
@@ -70,7 +73,22 @@ static void plan_history(const sleet_context *ctx, window_plan *plan) {
     plan->lateness = sleet_duration_or(config->lateness, SLEET_LIVE_WAIT);
     const size_t windows = config->history ? config->history : HISTORY_DEFAULT;
     if (__builtin_mul_overflow(windows, plan->slide, &plan->history)) plan->history = INT64_MAX;
-    plan->history = sleet_time_add(plan->history, plan->size);
+    plan->history = sleet_time_add(plan->history, plan->by_gap ? 1 : plan->size);
+}
+
+/* Another Window's rows are known by having a key and a window's end. */
+static sleet_status plan_revisions(sleet_context *ctx, window_plan *plan) {
+    const sleet_schema *schema = plan->schema;
+    plan->has_revisions = !plan->by_count && schema->key && schema->any_order && !schema->whole &&
+                          sleet_fields_contains(schema->fields, end_field);
+    plan->keeps_tuples = plan->has_revisions || !plan->aggregate_count;
+    if (!plan->has_revisions) return SLEET_OK;
+    size_t *fields =
+        sleet_arena_alloc(sleet_context_arena(ctx), schema->key->count, sizeof *fields);
+    if (!fields) return SLEET_ERR_MEMORY;
+    plan->input_key = (sleet_key_columns){fields, schema->key->count};
+    plan->input_end = sleet_fields_index(schema->fields, end_field);
+    return sleet_fields_resolve(schema->fields, schema->key, fields, sleet_context_error(ctx));
 }
 
 /* A mean of temperatures and humidities means nothing, so a metric is a part of the key. */
@@ -89,6 +107,7 @@ sleet_status window_plan_make(sleet_context *ctx, window_plan *plan) {
         .config = config,
         .schema = schema,
         .by_count = config->count > 0,
+        .by_gap = config->gap > 0,
         .descending = !config->count && schema->descending,
         .bytes_max = config->state_bytes_max ? config->state_bytes_max : BYTES_MAX_DEFAULT,
         .key = key_of(ctx),
@@ -98,12 +117,14 @@ sleet_status window_plan_make(sleet_context *ctx, window_plan *plan) {
     if (fault) return sleet_fail(ctx, SLEET_ERR_INVALID, "%s", fault);
     plan->key_count = sleet_fields_count(plan->key);
 
-    const int64_t size = plan->by_count ? (int64_t)config->count : config->size;
-    const int64_t slide = plan->by_count ? (int64_t)config->count_slide : config->slide;
+    const int64_t size = plan->by_count ? (int64_t)config->count : config->size + config->gap;
+    const int64_t slide =
+        plan->by_count ? (int64_t)config->count_slide : config->slide + plan->by_gap;
     plan->pane_width = common_divisor(size, slide);
     plan->size = size / plan->pane_width;
     plan->slide = slide ? slide / plan->pane_width : plan->size;
     if (!plan->by_count) plan_history(ctx, plan);
+    SLEET_TRY(plan_revisions(ctx, plan));
 
     sleet_arena *arena = sleet_context_arena(ctx);
     plan->aggregate_fields = sleet_arena_alloc(arena, plan->aggregate_count, sizeof(size_t));
@@ -131,7 +152,7 @@ static sleet_status declare_rows(sleet_context *ctx, const window_plan *plan) {
     for (size_t i = 0; i < plan->key_count; i++) names[fields.count++] = plan->key->names[i];
     if (!plan->by_count) {
         stream.time = names[fields.count++] = plan->schema->fields->names[plan->schema->time_field];
-        names[fields.count++] = "window_end";
+        names[fields.count++] = end_field;
     }
     for (size_t i = 0; i < plan->aggregate_count; i++) {
         const sleet_aggregate *aggregate = &plan->aggregates[i];
@@ -153,13 +174,22 @@ static sleet_status declare_settings(sleet_context *ctx, const window_plan *plan
         SLEET_TRY(sleet_declare_setting(ctx, setting, "%s", name));
     }
     SLEET_TRY(sleet_declare_setting(ctx, "aggregates", "%zu", plan->aggregate_count));
+    /* Panes that have no history can be given one, and tuples are saved without their names. */
+    SLEET_TRY(sleet_declare_list(
+        ctx, "kept",
+        &(sleet_fields){(const char *[]){"closed windows"}, window_has_history(plan)}));
+    if (plan->keeps_tuples)
+        SLEET_TRY(sleet_declare_setting(
+            ctx, "fields", "%s", sleet_fields_format(plan->schema->fields, key, sizeof key)));
     if (plan->by_count)
         return sleet_declare_setting(ctx, "windows", "%" PRId64 " tuples every %" PRId64,
                                      plan->size * plan->pane_width, plan->slide * plan->pane_width);
     sleet_duration_format(plan->size * plan->pane_width, size);
     sleet_duration_format(plan->slide * plan->pane_width, slide);
-    return sleet_declare_setting(ctx, "windows", "%s every %s%s", size, slide,
-                                 plan->descending ? ", descending" : "");
+    const char *order = plan->descending ? ", descending" : "";
+    return plan->by_gap
+               ? sleet_declare_setting(ctx, "windows", "sessions with a gap of %s%s", size, order)
+               : sleet_declare_setting(ctx, "windows", "%s every %s%s", size, slide, order);
 }
 
 sleet_status window_declare(sleet_context *ctx) {

@@ -11,7 +11,7 @@
 typedef struct window_plan {
     const sleet_window_config *config;
     const sleet_schema *schema; /* the first input's */
-    bool by_count, descending;
+    bool by_count, by_gap, descending;
     int64_t pane_width;
     int64_t size, slide; /* in panes */
     size_t bytes_max;
@@ -21,6 +21,12 @@ typedef struct window_plan {
     bool waits;              /* a silent key's windows close by the wall clock */
     sleet_duration lateness; /* of key clocks */
     int64_t history;         /* in panes */
+
+    /* The input is of windows that may leave again, and only the last row of each counts. */
+    bool has_revisions;
+    sleet_key_columns input_key;
+    size_t input_end;
+    bool keeps_tuples; /* for that, or for an apply function */
 
     const sleet_fields *key; /* with any metric */
     size_t key_count;

@@ -2,20 +2,23 @@
 #include "saved.h"
 
 #include <sleet/codec.h>
-#include <stdlib.h>
 
 typedef enum record_kind {
     RECORD_CLOCK,   /* closed, newest; in every group, so that each new task is given one */
     RECORD_SERIES,  /* due, seen; then its key */
-    RECORD_PANE,    /* number, 0; of the series before it */
+    RECORD_PANE,    /* number, flags; then a session's last time; of the series before it */
     RECORD_PARTIAL, /* its index, 0; then its values; of the pane before it */
     RECORD_TUPLE,   /* 0, 0; then its values; of the pane before it */
 
     /* From layout 2. */
     RECORD_HISTORY,  /* latest, before_latest; then each sealed range; of the series before it */
     RECORD_PROGRESS, /* owed, touched; then the time until it ends; of the pane before it */
+
+    /* From layout 3. */
+    RECORD_SHELF, /* 0, 0; then the key of the series whose panes follow */
 } record_kind;
 enum { HEAD = 3 };
+enum { HAS_LEFT = 1, IS_WRITTEN = 2 }; /* from layout 3 */
 
 typedef struct writer {
     sleet_context *ctx;
@@ -34,7 +37,9 @@ static sleet_status save_record(const writer *out, uint32_t group, record_kind k
 
 static sleet_status save_pane(const writer *out, uint32_t group, const window_pane *pane) {
     const window_plan *plan = &out->store->plan;
-    SLEET_TRY(save_record(out, group, RECORD_PANE, pane->number, 0, 0));
+    const int flags = (pane->has_left ? HAS_LEFT : 0) | (pane->is_written ? IS_WRITTEN : 0);
+    out->record[HEAD] = sleet_i64(pane->last);
+    SLEET_TRY(save_record(out, group, RECORD_PANE, pane->number, flags, plan->by_gap));
     if (window_has_history(plan)) {
         const sleet_time now = sleet_keyed_now(out->store->keyed);
         out->record[HEAD] = sleet_i64(
@@ -63,32 +68,38 @@ static sleet_status save_history(const writer *out, uint32_t group, const window
                        2 * history->sealed_count);
 }
 
-static sleet_status save_all(const writer *out) {
-    const window_store *store = out->store;
-    for (uint32_t group = 0; group < SLEET_KEY_GROUPS; group++)
-        if (sleet_owns_group(out->ctx, group))
-            SLEET_TRY(save_record(out, group, RECORD_CLOCK, store->closed, store->newest, 0));
-    size_t cursor = 0;
-    for (const window_series *series; (series = sleet_keyed_next(store->keyed, &cursor));) {
-        const uint32_t group = sleet_keyed_group(store->keyed, series);
-        const sleet_values key = sleet_keyed_key(store->keyed, series);
-        for (size_t i = 0; i < key.count; i++) out->record[HEAD + i] = key.items[i];
-        SLEET_TRY(save_record(out, group, RECORD_SERIES, series->due, series->seen, key.count));
-        if (window_has_history(&store->plan))
-            SLEET_TRY(save_history(out, group, (const window_history *)series));
-        for (size_t i = 0; i < window_pane_count(series); i++)
-            SLEET_TRY(save_pane(out, group, window_pane_of(store, series, i)));
+size_t window_record_room(const window_plan *plan) {
+    return HEAD + PARTIAL_VALUES + 2 * WINDOW_SEALED_MAX + plan->schema->fields->count;
+}
+
+sleet_status window_save_block(sleet_context *ctx, const window_store *store, const void *block,
+                               sleet_value *record) {
+    const writer out = {ctx, store, record};
+    const window_shelf *shelf = window_is_shelf(store, block) ? block : NULL;
+    const window_series *series = shelf ? &shelf->owner->series : block;
+    const uint32_t group = sleet_keyed_group(store->keyed, series);
+    const sleet_values key = sleet_keyed_key(store->keyed, series);
+    for (size_t i = 0; i < key.count; i++) record[HEAD + i] = key.items[i];
+    SLEET_TRY(shelf
+                  ? save_record(&out, group, RECORD_SHELF, 0, 0, key.count)
+                  : save_record(&out, group, RECORD_SERIES, series->due, series->seen, key.count));
+    if (!shelf && window_has_history(&store->plan)) SLEET_TRY(save_history(&out, group, block));
+    for (size_t i = 0; i < window_pane_count(series); i++) {
+        const window_pane *pane = window_pane_of(store, series, i);
+        if (pane->shelf == (shelf ? shelf->number : 0)) SLEET_TRY(save_pane(&out, group, pane));
     }
     return SLEET_OK;
 }
 
 sleet_status window_save(sleet_context *ctx, const window_store *store) {
-    const size_t most =
-        HEAD + PARTIAL_VALUES + 2 * WINDOW_SEALED_MAX + store->plan.schema->fields->count;
-    const writer out = {ctx, store, calloc(most, sizeof(sleet_value))};
-    const sleet_status status = out.record ? save_all(&out) : SLEET_ERR_MEMORY;
-    free(out.record);
-    return status;
+    if (store->plan.by_count || (store->plan.key_clocks && store->closed == INT64_MIN))
+        return SLEET_OK;
+    sleet_value record[HEAD];
+    const writer out = {ctx, store, record};
+    for (uint32_t group = 0; group < SLEET_KEY_GROUPS; group++)
+        if (sleet_owns_group(ctx, group))
+            SLEET_TRY(save_record(&out, group, RECORD_CLOCK, store->closed, store->newest, 0));
+    return SLEET_OK;
 }
 
 static sleet_status restore_series(window_restorer *restorer, window_store *store,
@@ -96,7 +107,8 @@ static sleet_status restore_series(window_restorer *restorer, window_store *stor
     if (key.count != store->plan.key_count || head[2] < 0) return SLEET_ERR_STATE;
     window_series *series = sleet_keyed_block(store->keyed, key);
     if (!series) return SLEET_ERR_MEMORY;
-    *restorer = (window_restorer){.series = series};
+    *restorer = (window_restorer){.series = series, .has_history = head[0] == RECORD_SHELF};
+    if (restorer->has_history) return window_has_history(&store->plan) ? SLEET_OK : SLEET_ERR_STATE;
     series->seen = head[2];
     return window_series_await(store, series, head[1]);
 }
@@ -115,13 +127,21 @@ static sleet_status restore_history(window_history *history, const int64_t *head
 }
 
 /* A pane that was saved without a history owes what its series has yet to report. */
-static sleet_status restore_pane(window_restorer *restorer, window_store *store, int64_t number) {
+static sleet_status restore_pane(window_restorer *restorer, window_store *store,
+                                 const int64_t *head, sleet_values rest) {
     window_series *series = restorer->series;
-    if (!series) return SLEET_ERR_STATE;
-    window_pane *pane = restorer->pane = window_pane_get(store, series, number);
+    int64_t last = head[1];
+    if (!series || rest.count != store->plan.by_gap ||
+        (rest.count && sleet_get_i64(rest.items, &last) != SLEET_OK) || last < head[1])
+        return SLEET_ERR_STATE;
+    window_pane *pane = restorer->pane = window_pane_get(store, series, head[1]);
     if (!pane) return SLEET_ERR_MEMORY;
+    pane->last = last;
+    pane->has_left = head[2] & HAS_LEFT;
+    pane->is_written = head[2] & IS_WRITTEN;
+    SLEET_TRY(window_session_note_start(store, series, pane));
     if (!window_has_history(&store->plan) || restorer->has_history) return SLEET_OK;
-    const int64_t first = window_first_with(&store->plan, number);
+    const int64_t first = window_first_of(&store->plan, pane);
     pane->owed = first > series->due ? first : series->due;
     pane->ends_at = sleet_keyed_now(store->keyed) + store->plan.pane_width;
     return history_await(store, (window_history *)series, pane);
@@ -135,7 +155,7 @@ static sleet_status restore_progress(const window_restorer *restorer, window_sto
         sleet_get_i64(&rest.items[0], &left) != SLEET_OK)
         return SLEET_ERR_STATE;
     if (head[1] != WINDOW_NONE &&
-        (head[1] < pane->number || window_first_pane(&store->plan, head[1]) > pane->number))
+        (head[1] < pane->number || window_first_pane(&store->plan, head[1]) > pane->last))
         return SLEET_ERR_STATE;
     pane->owed = head[1];
     pane->touched = head[2];
@@ -163,12 +183,13 @@ sleet_status window_restore(window_restorer *restorer, window_store *store, slee
         if (head[1] > store->closed) store->closed = head[1];
         if (head[2] > store->newest) store->newest = head[2];
         return SLEET_OK;
-    case RECORD_SERIES: return restore_series(restorer, store, head, rest);
+    case RECORD_SERIES:
+    case RECORD_SHELF: return restore_series(restorer, store, head, rest);
     case RECORD_HISTORY:
-        if (!window_has_history(&store->plan)) return SLEET_ERR_INVALID;
+        if (!window_has_history(&store->plan)) return SLEET_ERR_STATE;
         restorer->has_history = true;
         return restore_history((window_history *)restorer->series, head, rest);
-    case RECORD_PANE: return restore_pane(restorer, store, head[1]);
+    case RECORD_PANE: return restore_pane(restorer, store, head, rest);
     case RECORD_PROGRESS: return restore_progress(restorer, store, head, rest);
     case RECORD_PARTIAL: return restore_partial(store, restorer->pane, head[1], rest);
     case RECORD_TUPLE:

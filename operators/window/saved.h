@@ -2,7 +2,7 @@
 #ifndef WINDOW_SAVED_H
 #define WINDOW_SAVED_H
 
-#include "history.h"
+#include "shelf.h"
 
 /* What the coming records belong to. All zeros to begin with. */
 typedef struct window_restorer {
@@ -11,10 +11,15 @@ typedef struct window_restorer {
     window_pane *pane;
 } window_restorer;
 
+/* What belongs to no key. */
 sleet_status window_save(sleet_context *ctx, const window_store *store);
 
-/* SLEET_ERR_STATE for what window_save cannot have written, and SLEET_ERR_INVALID for a history
- * that the plan has no place for. */
+/* `record` is room for so many values. */
+size_t window_record_room(const window_plan *plan);
+sleet_status window_save_block(sleet_context *ctx, const window_store *store, const void *block,
+                               sleet_value *record);
+
+/* SLEET_ERR_STATE for what these cannot have written. */
 sleet_status window_restore(window_restorer *restorer, window_store *store, sleet_values record);
 
 #endif

@@ -17,20 +17,33 @@ typedef struct window_task {
     sleet_column *columns; /* of the input, for each aggregate; all zeros to count tuples */
     sleet_time reached;    /* the (mirrored) time up to which all keys' windows have closed */
     double *state_bytes;
+    sleet_value *record; /* room for one of a checkpoint */
+    size_t end_cursor;   /* of the series that the end of input has written out */
 
     /* While all inputs are idle, event time is taken to go on from `idle_from` with the clock. */
     bool idle;
     sleet_time idle_from, idle_since;
 } window_task;
 
-static void release_series(sleet_context *ctx, void *series) {
+static void release_block(sleet_context *ctx, void *block) {
     window_task *self = sleet_state(ctx);
-    window_series_release(&self->store, series);
+    if (!window_is_shelf(&self->store, block)) window_series_release(&self->store, block);
 }
 
-static void init_history(sleet_context *ctx, void *history) {
+static void init_history(sleet_context *ctx, void *block) {
     const window_task *self = sleet_state(ctx);
-    history_init(&self->store, history);
+    if (!window_is_shelf(&self->store, block)) history_init(&self->store, block);
+}
+
+static sleet_status save_block(sleet_context *ctx, void *block) {
+    const window_task *self = sleet_state(ctx);
+    return window_save_block(ctx, &self->store, block, self->record);
+}
+
+static uint32_t group_of_block(sleet_context *ctx, const void *block) {
+    const window_store *store = &((const window_task *)sleet_state(ctx))->store;
+    if (!window_is_shelf(store, block)) return SLEET_KEY_GROUPS;
+    return sleet_keyed_group(store->keyed, ((const window_shelf *)block)->owner);
 }
 
 static sleet_status window_open(sleet_context *ctx) {
@@ -43,19 +56,25 @@ static sleet_status window_open(sleet_context *ctx) {
     store->newest = self->reached = SLEET_TIME_MIN;
     self->columns =
         sleet_arena_alloc(sleet_context_arena(ctx), plan->aggregate_count, sizeof *self->columns);
-    if (!self->columns) return SLEET_ERR_MEMORY;
+    self->record =
+        sleet_arena_alloc(sleet_context_arena(ctx), window_record_room(plan), sizeof *self->record);
+    if (!self->columns || !self->record) return SLEET_ERR_MEMORY;
     SLEET_TRY(sleet_gauge(ctx, "state_bytes", SLEET_GAUGE_SUM, &self->state_bytes));
     SLEET_TRY(window_output_open(ctx, &self->output, plan));
     const sleet_keyed_config keyed = {
         .key = plan->key,
         .block_size = window_has_history(plan) ? sizeof(window_history) : sizeof(window_series),
         .bytes_max = plan->bytes_max,
-        .timers = plan->by_count ? 0 : 1,
+        .timers = plan->by_count                      ? 0
+                  : plan->by_gap && !plan->key_clocks ? 2
+                                                      : 1,
         .wall_timer = plan->waits,
         .key_clocks = plan->key_clocks,
         .lateness = plan->lateness,
         .init = window_has_history(plan) ? init_history : NULL,
-        .release = release_series,
+        .release = release_block,
+        .save = save_block,
+        .group = group_of_block,
     };
     return sleet_keyed_open(ctx, &keyed, &store->keyed);
 }
@@ -73,8 +92,19 @@ static sleet_status publish(sleet_context *ctx, window_task *self) {
 
 /* Closing windows */
 
+/* Without a history: adds the window's row, unless the end of an earlier run has written it. */
+static sleet_status write_window(sleet_context *ctx, window_task *self, const window_series *series,
+                                 int64_t window) {
+    const window_store *store = &self->store;
+    const window_panes panes = window_panes_in(store, series, window);
+    for (size_t i = panes.first; i < panes.end; i++)
+        if (!window_pane_of(store, series, i)->is_written)
+            return window_output_add(ctx, &self->output, store, series, window);
+    return SLEET_OK;
+}
+
 static sleet_status close_due(sleet_context *ctx, window_task *self, window_series *series) {
-    SLEET_TRY(window_output_add(ctx, &self->output, &self->store, series, series->due));
+    SLEET_TRY(write_window(ctx, self, series, series->due));
     return window_series_advance(&self->store, series);
 }
 
@@ -92,6 +122,13 @@ static sleet_status close_until(sleet_context *ctx, window_task *self, sleet_tim
         if (!series) break;
         if (window_has_history(&store->plan)) {
             SLEET_TRY(history_report(ctx, &self->output, store, (window_history *)series, last));
+            continue;
+        }
+        const int64_t first = window_pane_count(series)
+                                  ? window_first_of(&store->plan, window_pane_of(store, series, 0))
+                                  : INT64_MIN;
+        if (first > series->due) { /* a session has grown since its timer was set */
+            SLEET_TRY(window_series_await(store, series, first));
             continue;
         }
         if (series->due > store->closed) store->closed = series->due;
@@ -116,7 +153,9 @@ static sleet_status window_watermark(sleet_context *ctx, sleet_time watermark) {
     self->idle = false; /* the inputs are speaking, if only to other tasks */
     if (watermark > self->store.newest) self->store.newest = watermark;
     if (!self->store.plan.key_clocks) SLEET_TRY(close_until(ctx, self, watermark));
-    sleet_watermark_limit(ctx, earliest_open(&self->store.plan, watermark));
+    sleet_time earliest = earliest_open(&self->store.plan, watermark);
+    if (self->store.plan.by_gap) SLEET_TRY(session_earliest(&self->store, earliest, &earliest));
+    sleet_watermark_limit(ctx, earliest);
     return SLEET_OK;
 }
 
@@ -164,10 +203,45 @@ static bool has_unreported(const window_plan *plan, const window_series *series)
     return none_closed || series->seen > (series->due - plan->slide + 1) * plan->pane_width;
 }
 
+static sleet_status write_open_windows(sleet_context *ctx, window_task *self,
+                                       window_series *series) {
+    window_store *store = &self->store;
+    const window_plan *plan = &store->plan;
+    int64_t window = series->due;
+    for (size_t i = 0; i < window_pane_count(series); i++) {
+        window_pane *pane = window_pane_of(store, series, i);
+        if (window < window_first_of(plan, pane)) window = window_first_of(plan, pane);
+        for (; window_first_pane(plan, window) <= pane->last; window += plan->slide)
+            SLEET_TRY(write_window(ctx, self, series, window));
+        pane->is_written = true;
+    }
+    sleet_keyed_mark_changed(store->keyed, series);
+    return SLEET_OK;
+}
+
+/* A job with checkpoints may go on after a drain, or with new files. So its open windows are
+ * written but stay open, and one that gets more tuples leaves again, whole. */
+static sleet_status end_for_now(sleet_context *ctx, window_task *self) {
+    window_store *store = &self->store;
+    for (window_series *series; (series = sleet_keyed_next(store->keyed, &self->end_cursor));) {
+        SLEET_TRY(write_open_windows(ctx, self, series));
+        if (sleet_output_full(ctx)) return SLEET_AGAIN;
+    }
+    if (!sleet_is_draining(ctx)) { /* new files may be of any time */
+        store->closed = INT64_MIN;
+        store->newest = SLEET_TIME_MIN;
+    }
+    return publish(ctx, self);
+}
+
 static sleet_status window_end(sleet_context *ctx) {
     window_task *self = sleet_state(ctx);
     window_store *store = &self->store;
-    if (!store->plan.by_count) return close_until(ctx, self, SLEET_TIME_MAX);
+    if (!store->plan.by_count) {
+        const bool stays_open =
+            sleet_job_mode(ctx) == SLEET_CHECKPOINTED && !window_has_history(&store->plan);
+        return stays_open ? end_for_now(ctx, self) : close_until(ctx, self, SLEET_TIME_MAX);
+    }
     size_t cursor = 0;
     while (!sleet_output_full(ctx)) {
         window_series *series = sleet_keyed_next(store->keyed, &cursor);
@@ -209,6 +283,8 @@ static sleet_status set_aside(sleet_context *ctx, const sleet_batch *in, size_t 
 static sleet_status check_numbers(sleet_context *ctx, const sleet_aggregate *aggregate,
                                   const uint8_t *types, sleet_batch *in) {
     const sleet_aggregate_kind kind = aggregate->kind;
+    if (!in->count || (partial_accepts(kind, types[0]) && !memcmp(types, types + 1, in->count - 1)))
+        return SLEET_OK; /* as a rule a column has one type */
     uint16_t kept[SLEET_BATCH_ROWS_MAX];
     size_t count = 0;
     for (size_t row = 0; row < in->count; row++) {
@@ -255,7 +331,8 @@ static sleet_status add_to_pane(sleet_context *ctx, window_task *self, window_pa
     window_store *store = &self->store;
     const window_plan *plan = &store->plan;
     if (!pane) return SLEET_ERR_MEMORY;
-    if (!plan->aggregate_count)
+    pane->is_written = false;
+    if (plan->keeps_tuples)
         return window_pane_keep(store, pane, sleet_tuple_values(sleet_input_tuple(ctx, in, row)));
     for (size_t i = 0; i < plan->aggregate_count; i++) {
         const sleet_column cells = self->columns[i];
@@ -273,6 +350,7 @@ static sleet_status take_by_count(sleet_context *ctx, window_task *self, const s
     window_store *store = &self->store;
     const window_plan *plan = &store->plan;
     for (size_t row = 0; row < in->count; row++) {
+        window_prefetch(store, blocks, row, in->count);
         window_series *series = blocks[row];
         if (!series->seen) series->due = window_first_with(plan, 0);
         const int64_t place = series->seen++;
@@ -290,13 +368,18 @@ take_by_time(sleet_context *ctx, window_task *self, const sleet_batch *in, void 
     window_store *store = &self->store;
     const sleet_time *times = times_of(&store->plan, in);
     for (size_t row = 0; row < in->count; row++) {
+        window_prefetch(store, blocks, row, in->count);
         window_series *series = blocks[row];
         const sleet_time time = sleet_time_mirror(times[row], store->plan.descending);
         const pane_span *span = span_of(self, time);
         if (!window_pane_count(series) || span->first_window < series->due)
             SLEET_TRY(window_series_await(store, series, span->first_window));
         if (time > store->newest) store->newest = time;
-        window_pane *pane = window_pane_get(store, series, span->number);
+        window_pane *pane = NULL;
+        if (store->plan.by_gap)
+            SLEET_TRY(session_admit(ctx, &self->output, store, series, time, &pane));
+        else
+            pane = window_pane_get(store, series, span->number);
         SLEET_TRY(add_to_pane(ctx, self, pane, in, row, times[row]));
     }
     return SLEET_OK;
@@ -318,6 +401,7 @@ static sleet_status take_into_history(sleet_context *ctx, window_task *self, con
     const window_plan *plan = &store->plan;
     const sleet_time *times = times_of(plan, in);
     for (size_t row = 0; row < in->count; row++) {
+        window_prefetch(store, blocks, row, in->count);
         const sleet_time time = sleet_time_mirror(times[row], plan->descending);
         if (history_refuses(store, blocks[row], span_of(self, time)->number)) {
             SLEET_TRY(set_aside(ctx, in, row, SLEET_LATE,
@@ -326,7 +410,7 @@ static sleet_status take_into_history(sleet_context *ctx, window_task *self, con
             continue;
         }
         window_pane *pane;
-        SLEET_TRY(history_admit(store, blocks[row], time, &pane));
+        SLEET_TRY(history_admit(ctx, &self->output, store, blocks[row], time, &pane));
         SLEET_TRY(add_to_pane(ctx, self, pane, in, row, times[row]));
         if (time > store->newest) store->newest = time;
         if (plan->key_clocks)
@@ -356,10 +440,6 @@ static sleet_status window_process_columns(sleet_context *ctx, sleet_batch *in) 
 
     void *blocks[SLEET_BATCH_ROWS_MAX];
     SLEET_TRY(sleet_keyed_blocks(store->keyed, in, blocks));
-    for (size_t row = 0; row < in->count; row++) {
-        sleet_keyed_prefetch(store->keyed, blocks, row, in->count);
-        window_series_prefetch(store, blocks[row]);
-    }
     SLEET_TRY((plan->by_count             ? take_by_count
                : window_has_history(plan) ? take_into_history
                                           : take_by_time)(ctx, self, in, blocks));
@@ -373,7 +453,8 @@ static sleet_status window_process_columns(sleet_context *ctx, sleet_batch *in) 
 /* Checkpoints */
 
 static sleet_status save(sleet_context *ctx) {
-    const window_task *self = sleet_state(ctx);
+    window_task *self = sleet_state(ctx);
+    SLEET_TRY(shelves_update(&self->store, self->record));
     return window_save(ctx, &self->store);
 }
 
@@ -381,11 +462,6 @@ static sleet_status restore(sleet_context *ctx, uint32_t key_group, sleet_values
     window_task *self = sleet_state(ctx);
     (void)key_group;
     const sleet_status status = window_restore(&self->restorer, &self->store, record);
-    if (status == SLEET_ERR_INVALID)
-        return sleet_fail(
-            ctx, SLEET_ERR_STATE,
-            "the checkpoint has windows that late tuples may update; to go on from it, "
-            "set `late` to SLEET_LATE_KEEP");
     if (status != SLEET_ERR_STATE) return status;
     return sleet_fail(ctx, status, "a window in the checkpoint is damaged");
 }

@@ -1,5 +1,6 @@
-/* Window gathers each key's tuples into tumbling or sliding windows, by event time or by count, and
- * emits a row of aggregates for each window that has any, or hands its tuples to a function.
+/* Window gathers each key's tuples into sessions, or into tumbling or sliding windows by event time
+ * or by count, and emits a row of aggregates for each window that has any, or hands its tuples to a
+ * function.
  *
  * A row has the key, then for a window of time its start (under the name of the input's time field)
  * and "window_end", then the aggregates. A key's windows leave in order, unless late tuples are
@@ -79,6 +80,12 @@ typedef struct sleet_window_config {
 
     /* Where the input has a metric, that field is added to `key`, unless this is set. */
     bool mixes_metrics;
+
+    /* Sessions, in place of `size`: a key's tuples are in one window until this much event time
+     * passes without any. It ends `gap` after its last tuple. If a late tuple moves the start of a
+     * session that has left, a row that ends at the old start, with counts and sums of 0, withdraws
+     * the old one. An apply function is just called for the new session. */
+    sleet_duration gap;
 } sleet_window_config;
 
 extern const sleet_operator sleet_window_operator;

@@ -135,25 +135,37 @@ static void damaged_sets_and_stages_are_refused(void) {
     CHECK_STATUS(restore_part(1, INT64_MAX - 63, 0, (sleet_str){block, 64}), SLEET_ERR_STATE);
 }
 
+/* The hash that history.c gives a history whose key is the device, and nothing else. */
+static uint64_t form_of_device_alone(void) {
+    const sleet_value no = sleet_bool(false);
+    return sleet_values_hash(
+        SLEET_VALUES(sleet_u64(sleet_values_hash(SLEET_VALUES(sleet_text("device")))), sleet_u64(0),
+                     no, no, no, sleet_text("ascending event time")));
+}
+
 static void damaged_generations_are_refused(void) {
     static const char too_wide[19] = {17, 1};
     const sleet_dedup_config config = {.key_clocks = true, .clock_key = by_device.fields};
     const sleet_value zero = sleet_i64(0), one = sleet_i64(1), name = sleet_text("p");
-    const sleet_value entries = sleet_binary("\2\2abcd", 6);
+    const sleet_value entries = sleet_binary("\2\2abcd", 6), window = sleet_i64(SLEET_MINUTES(1));
+    const sleet_value form = sleet_u64(form_of_device_alone());
     const sleet_values records[] = {
         SLEET_VALUES(entries),
-        SLEET_VALUES(entries, zero, one, name),
-        SLEET_VALUES(entries, name, one, zero, name),
-        SLEET_VALUES(entries, zero, one, name, name),
-        SLEET_VALUES(entries, zero, sleet_i64(2), zero, zero, name),
-        SLEET_VALUES(sleet_binary("", 0), zero, one, zero, name),
-        SLEET_VALUES(sleet_binary("\2", 1), zero, one, zero, name),
-        SLEET_VALUES(sleet_binary("\2\0", 2), zero, one, zero, name),
-        SLEET_VALUES(sleet_binary("\2\2abc", 5), zero, one, zero, name),
-        SLEET_VALUES(sleet_binary(too_wide, sizeof too_wide), zero, one, zero, name),
-        SLEET_VALUES(name, zero, one, zero, name),
+        SLEET_VALUES(entries, zero, form, window, one, zero),
+        SLEET_VALUES(entries, name, form, window, one, zero, name),
+        SLEET_VALUES(entries, zero, name, window, one, zero, name),
+        SLEET_VALUES(entries, zero, form, zero, one, zero, name),
+        SLEET_VALUES(entries, zero, form, window, one, name, name),
+        SLEET_VALUES(entries, zero, form, window, sleet_i64(3), zero, name),
+        SLEET_VALUES(sleet_binary("", 0), zero, form, window, one, zero, name),
+        SLEET_VALUES(sleet_binary("\2", 1), zero, form, window, one, zero, name),
+        SLEET_VALUES(sleet_binary("\2\0", 2), zero, form, window, one, zero, name),
+        SLEET_VALUES(sleet_binary("\2\2abc", 5), zero, form, window, one, zero, name),
+        SLEET_VALUES(sleet_binary(too_wide, sizeof too_wide), zero, form, window, one, zero, name),
+        SLEET_VALUES(name, zero, form, window, one, zero, name),
     };
-    CHECK_OK(restore(config, SLEET_VALUES(entries, zero, one, zero, name), (sleet_values){0}));
+    CHECK_OK(restore(config, SLEET_VALUES(entries, zero, form, window, one, zero, name),
+                     (sleet_values){0}));
     for (size_t i = 0; i < sizeof records / sizeof *records; i++)
         CHECK_STATUS(restore(config, records[i], (sleet_values){0}), SLEET_ERR_STATE);
 }

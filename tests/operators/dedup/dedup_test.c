@@ -226,16 +226,18 @@ static void wrong_key_clocks_are_refused(void) {
         "needs an input with a time");
 }
 
-static void a_checkpoint_of_other_settings_is_refused(void) {
-    const sleet_harness_config job = job_of(&(const sleet_dedup_config){0}, &timed);
+static void a_checkpoint_of_other_filters_is_refused(void) {
+    const sleet_dedup_config filters = {.false_positive_rate = 1e-6};
+    const sleet_harness_config job = job_of(&filters, &timed);
     sleet_harness *h;
     CHECK_OK(sleet_harness_new(&job, &h, &test_error));
     CHECK_OK(sleet_harness_checkpoint(h, &test_error));
     sleet_harness_free(h);
-    CHECK_CONTAINS(refusal((sleet_dedup_config){.window = SLEET_SECONDS(5)}), "window");
-    CHECK_CONTAINS(refusal((sleet_dedup_config){.mode = SLEET_DEDUP_EXACT}), "mode");
-    CHECK_CONTAINS(refusal((sleet_dedup_config){.false_positive_rate = 1e-6}), "hits");
-    CHECK_CONTAINS(refusal((sleet_dedup_config){.key_clocks = true}), "key_clocks");
+    CHECK_CONTAINS(
+        refusal((sleet_dedup_config){.false_positive_rate = 1e-6, .window = SLEET_SECONDS(5)}),
+        "window");
+    CHECK_CONTAINS(refusal((sleet_dedup_config){.false_positive_rate = 1e-3}), "mode");
+    CHECK_CONTAINS(refusal((sleet_dedup_config){0}), "hits");
 }
 
 int main(int argc, char **argv) {
@@ -252,7 +254,7 @@ int main(int argc, char **argv) {
         TEST(a_set_of_several_records_is_restored),
         TEST(wrong_settings_are_refused),
         TEST(wrong_key_clocks_are_refused),
-        TEST(a_checkpoint_of_other_settings_is_refused),
+        TEST(a_checkpoint_of_other_filters_is_refused),
     };
     const int bloom_status = RUN_SUITE("dedup, Bloom", cases, argc, argv);
     mode = SLEET_DEDUP_EXACT;

@@ -124,11 +124,9 @@ static void test_checkpoint_of_other_settings_is_refused(void) {
         sleet_time_join_config join;
         const char *culprit;
     } changes[] = {
-        {{BY_DEVICE, .tolerance = 5}, "tolerance"},
-        {{BY_DEVICE, .kind = SLEET_JOIN_LEFT}, "kind"},
-        {{BY_DEVICE, .key_clocks = true}, "key_clocks"},
+        {{.key = NULL}, "key"},
         {{BY_DEVICE, .ties = SLEET_TIES_ALL}, "ties"},
-        {{BY_DEVICE, .fills = SLEET_FILLS({.method = SLEET_FILL_LINEAR})}, "fill linear"},
+        {{BY_DEVICE, .series = SLEET_SERIES({.name = "other"})}, "value of a"},
     };
     const sleet_operator *type = &sleet_time_join_operator;
     CHECK_OK(run_from_state(type, &(sleet_time_join_config){BY_DEVICE}));
@@ -147,7 +145,8 @@ static sleet_status save_forged(sleet_context *ctx) {
 }
 
 static void test_record_that_does_not_fit_is_refused(void) {
-    const sleet_value zero = sleet_i64(0), one = sleet_i64(1), text = sleet_text("p");
+    const sleet_value zero = sleet_i64(0), one = sleet_i64(1), text = sleet_text("p"),
+                      null = sleet_null();
     const sleet_values records[] = {
         SLEET_VALUES(zero, zero),
         SLEET_VALUES(zero, zero, text),
@@ -157,7 +156,13 @@ static void test_record_that_does_not_fit_is_refused(void) {
         SLEET_VALUES(one, zero, zero, text, one, one),
         SLEET_VALUES(sleet_i64(2), zero, zero, text),
         SLEET_VALUES(sleet_i64(3), one, zero, text, one),
-        SLEET_VALUES(sleet_i64(4), zero, zero, text, one, one, one),
+        SLEET_VALUES(sleet_i64(4), zero, zero, text, one, one),
+        SLEET_VALUES(sleet_i64(4), null, zero, text, one, one, one, one),
+        SLEET_VALUES(one, null, zero, text),
+        SLEET_VALUES(one, null, zero, text, one),
+        SLEET_VALUES(one, null, zero, text, text, one),
+        SLEET_VALUES(one, null, zero, text, one, one),
+        SLEET_VALUES(sleet_i64(2), null, zero, text, one, one),
         SLEET_VALUES(sleet_i64(5), zero, zero, text),
         SLEET_VALUES(sleet_i64(5), zero, zero, text, sleet_i64(-1)),
         SLEET_VALUES(sleet_i64(6), zero, zero, text, one),
