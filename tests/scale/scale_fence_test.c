@@ -174,7 +174,9 @@ static void append_readings(int from, int to) {
 static void a_stale_database_sink_spools_what_nobody_commits(void) {
     scratch_file("t.csv", HEADER);
     append_readings(0, 11);
-    const fleet f = fleet_of("--series t=t.csv --follow --out out.db --out-table rows" LIVE);
+    /* With a file of rejects, the stale worker would notice its successor before it spooled. */
+    const fleet f = fleet_of(
+        "--series t=t.csv --follow --out out.db --out-table rows --rejects /dev/null" LIVE);
     process *coordinator = fleet_coordinator(&f, NULL), *old = fleet_agent(&f, NULL, "");
     WAIT_UNTIL(strcmp(database_rows(), "10|10\n") == 0, PATIENCE);
     fleet_await_checkpoint();
