@@ -53,6 +53,16 @@ static void a_file_that_joins_a_finished_job_is_read(void) {
     CHECK_INT(summary("read"), 5);
 }
 
+static void a_job_keeps_the_metrics_of_files_that_are_gone(void) {
+    const char *job = "--series s=in*.csv --metric name --out-time s --state state";
+    scratch_file("in1.csv", "device,ts,name,value\na,1,temp,21\na,1,hum,55\n");
+    ingest_ok(job);
+    CHECK(unlink(scratch_path("in1.csv")) == 0);
+    scratch_file("in2.csv", "device,ts,name,value\na,2,temp,22\n");
+    ingest_ok(job);
+    CHECK_TEXT(contents("out.csv"), "device,ts,hum,temp\na,1,55,21\na,2,,22\n");
+}
+
 #define FOLLOWING \
     "--series t=log.csv --follow --max-wait 10ms --checkpoint-every 20ms --out-time s " \
     "--state state --out out.csv"
@@ -124,6 +134,7 @@ int main(int argc, char **argv) {
         TEST(files_are_named_after_their_devices),
         TEST(an_archive_is_read_alone_and_in_a_glob),
         TEST(a_file_that_joins_a_finished_job_is_read),
+        TEST(a_job_keeps_the_metrics_of_files_that_are_gone),
         TEST(a_log_that_rotates_twice_while_the_job_is_down_gives_all_rows),
         TEST(a_followed_file_that_is_absent_at_a_restart_is_waited_for),
         TEST(a_journal_that_was_deleted_after_a_kill_is_refused),

@@ -275,7 +275,7 @@ static sleet_status find_in_place(update *u, input_file *file, bool any_inode) {
     sleet_status status = probe_open(&probe, s->path);
     if (status == SLEET_OK)
         status = claim_if_held(u, s, &probe, file);
-    else if (status == SLEET_ERR_NOT_FOUND || (u->follows && status == SLEET_ERR_IO))
+    else if (status == SLEET_ERR_NOT_FOUND || (any_inode && u->follows && status == SLEET_ERR_IO))
         status = SLEET_OK;
     else
         sleet_fail(u->ctx, status, "%s %s", s->path, probe.content.fault.message);
@@ -368,7 +368,7 @@ static bool is_copy(const update *u, const sighting *s, file_probe *probe) {
         if (known.files[i]->lost) continue;
         file_probe original;
         repeats_one = probe_open(&original, known.files[i]->path) == SLEET_OK &&
-                      probe_repeats(probe, &original);
+                      probe_repeats(probe, &original, u->follows);
         probe_close(&original);
     }
     return repeats_one;
@@ -476,7 +476,7 @@ static sleet_status match_files(update *u) {
     return SLEET_OK;
 }
 
-/* While nothing matches, the whole folder may be away. */
+/* While nothing matches, the whole folder may be away. A deleted file is closed all the same. */
 static sleet_status forget_lost(const update *u) {
     file_set *set = u->set;
     const sleet_time now = sleet_monotonic_time(u->ctx);
@@ -484,12 +484,14 @@ static sleet_status forget_lost(const update *u) {
     sleet_status status = SLEET_OK;
     for (size_t i = 0; i < set->count; i++) {
         input_file *file = set->files[i];
-        if (!file->lost || !file->seen_at || !set->present) file->seen_at = now;
-        if (!file->lost || (u->follows && now - file->seen_at < LOST_FILE_KEPT)) {
+        if (!file->lost || !file->seen_at) file->seen_at = now;
+        const bool is_overdue =
+            file->lost && (!u->follows || now - file->seen_at >= LOST_FILE_KEPT);
+        if (is_overdue && status == SLEET_OK) status = leave(u, file);
+        if (!is_overdue || (u->follows && !set->present)) {
             set->files[kept++] = file;
             continue;
         }
-        if (status == SLEET_OK) status = leave(u, file);
         if (u->follows && !file->ended && file->position.offset < file->stamp.size)
             sleet_log(u->ctx, SLEET_LOG_WARNING, "%s went away before its end was read",
                       file->path);

@@ -68,7 +68,8 @@ static sleet_status check_config(sleet_context *ctx, const sleet_file_spout_conf
     return SLEET_OK;
 }
 
-/* It declares no setting, so that it keeps its positions through any change of the job. */
+/* It declares no setting that can differ, so it keeps its positions through any change of the job.
+ */
 static sleet_status declare_spout(sleet_context *ctx) {
     const sleet_file_spout_config *config = sleet_config(ctx);
     SLEET_TRY(check_config(ctx, config));

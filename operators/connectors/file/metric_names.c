@@ -8,7 +8,7 @@
 
 #include <stdlib.h>
 
-enum { NAME_BYTES_MAX = 255 }; /* a record with a longer one is set aside when it is read */
+enum { NAME_BYTES_MAX = 255 }; /* a record with a longer one, or one of two lines, is set aside */
 
 typedef struct metric_name {
     sleet_str text;
@@ -56,11 +56,11 @@ static bool is_known(name_search *s, sleet_str text) {
 static sleet_status add_name(name_search *s, sleet_str text) {
     sleet_context *ctx = s->cursor->ctx;
     if (s->count == SLEET_METRICS_MAX)
-        return sleet_fail(ctx, SLEET_ERR_INVALID,
-                          "\"%s\" has more than %d names by %s, too many for a column each; set "
-                          "`layout` to long, or list the ones to keep in `metrics`",
-                          s->inputs->columns->names[s->field], SLEET_METRICS_MAX,
-                          s->cursor->file->path);
+        return sleet_fail(
+            ctx, SLEET_ERR_INVALID,
+            "the metric has more than %d names by %s, too many for a column each; set "
+            "`layout` to long, or list the ones to keep in `metrics`",
+            SLEET_METRICS_MAX, s->cursor->file->path);
     const char *copy =
         sleet_arena_printf(sleet_context_arena(ctx), "%.*s", (int)text.size, text.data);
     if (!copy) return SLEET_ERR_MEMORY;
@@ -78,7 +78,10 @@ static sleet_status take_names(void *state, const sleet_batch *rows) {
         const sleet_value name = sleet_batch_get(rows, sleet_batch_column(rows, s->field), row);
         if (name.type != SLEET_STRING || !name.size || name.size > NAME_BYTES_MAX) continue;
         const sleet_str text = {name.data, name.size};
-        if (!is_known(s, text) && !memchr(text.data, '\0', text.size)) SLEET_TRY(add_name(s, text));
+        if (is_known(s, text) || memchr(text.data, '\0', text.size) ||
+            memchr(text.data, '\n', text.size))
+            continue;
+        SLEET_TRY(add_name(s, text));
     }
     return SLEET_OK;
 }
@@ -134,12 +137,24 @@ static sleet_status search_files(name_search *s, const sleet_record_rules *long_
     return SLEET_OK;
 }
 
-static sleet_status search(sleet_context *ctx, const input_list *inputs, const sleet_fields **out) {
+/* A job keeps its columns though the files that gave them have been deleted. */
+static sleet_status recall_names(name_search *s, const char *setting) {
+    const char *at = sleet_saved_setting(s->cursor->ctx, setting);
+    for (size_t size; at && *at && s->count < SLEET_METRICS_MAX; at += size ? size : 1) {
+        size = strcspn(at, "\n");
+        if (size) SLEET_TRY(add_name(s, (sleet_str){at, size}));
+    }
+    return SLEET_OK;
+}
+
+static sleet_status search(sleet_context *ctx, const input_list *inputs, const char *setting,
+                           const sleet_fields **out) {
     name_search s = {.inputs = inputs};
     sleet_record_rules long_rules = inputs->rules;
     long_rules.layout = SLEET_LAYOUT_LONG;
     SLEET_TRY(cursor_new(ctx, INPUT_FILES, &s.cursor));
-    const sleet_status status = search_files(&s, &long_rules);
+    sleet_status status = recall_names(&s, setting);
+    if (status == SLEET_OK) status = search_files(&s, &long_rules);
     cursor_free(s.cursor);
     SLEET_TRY(status);
     const char *names[SLEET_METRICS_MAX];
@@ -153,12 +168,15 @@ sleet_status inputs_find_metrics(sleet_context *ctx, input_list *inputs) {
     const char *question = sleet_arena_printf(
         sleet_context_arena(ctx), "metrics of %s in %s, read as %s", sleet_component_name(ctx),
         inputs->pattern.text, sleet_fields_format(inputs->columns, columns, sizeof columns));
-    if (!question) return SLEET_ERR_MEMORY;
+    const char *setting = sleet_arena_printf(
+        sleet_context_arena(ctx), "metrics named by %s",
+        inputs->columns->names[sleet_fields_index(inputs->rules.fields, inputs->rules.metric)]);
+    if (!question || !setting) return SLEET_ERR_MEMORY;
     const sleet_fields *names = sleet_finding(ctx, question);
     if (!names) {
-        SLEET_TRY(search(ctx, inputs, &names));
+        SLEET_TRY(search(ctx, inputs, setting, &names));
         SLEET_TRY(sleet_declare_finding(ctx, question, names));
     }
     if (names->count) inputs->rules.metrics = names;
-    return SLEET_OK;
+    return sleet_declare_list(ctx, setting, names);
 }

@@ -36,23 +36,41 @@ static bool begins_with(const file_probe *probe, const file_head *head) {
            hash_of(probe, (size_t)head->size) == head->hash;
 }
 
+static sleet_status check(file_probe *probe, const file_fingerprint *fingerprint) {
+    sleet_status status;
+    do status = content_check(&probe->content, fingerprint);
+    while (status == SLEET_AGAIN);
+    return status;
+}
+
 probe_verdict probe_judge(file_probe *probe, const input_file *file) {
     const file_head *head = &file->head;
     if (head->size ? !begins_with(probe, head) : !file->fingerprint.size) return PROBE_OTHER;
     const bool is_long = probe->size == UNPACK_HEAD_BYTES && file->fingerprint.size > probe->size;
     if (probe->content.unpacker && is_long && head->size) return PROBE_HOLDS;
-    sleet_status status;
-    do status = content_check(&probe->content, &file->fingerprint);
-    while (status == SLEET_AGAIN);
+    const sleet_status status = check(probe, &file->fingerprint);
     if (status == SLEET_OK) return PROBE_HOLDS;
     return status == SLEET_END && head->size == UNPACK_HEAD_BYTES ? PROBE_HOLDS_PART : PROBE_OTHER;
 }
 
-bool probe_repeats(file_probe *probe, file_probe *other) {
+/* Of an archive, as much as can be unpacked. */
+static uint64_t measure(file_probe *probe) {
+    if (!probe->content.unpacker) return probe->content.stamp.size;
+    char block[UNPACK_HEAD_BYTES];
+    for (uint64_t total = 0;;) {
+        size_t size = sizeof block;
+        const sleet_status status = content_read(&probe->content, total, block, &size);
+        if (status == SLEET_AGAIN) continue;
+        if (status != SLEET_OK || size == 0) return total;
+        total += size;
+    }
+}
+
+bool probe_repeats(file_probe *probe, file_probe *other, bool is_hasty) {
     if (probe->size > other->size || memcmp(probe->head, other->head, probe->size) != 0)
         return false;
-    if (probe->content.unpacker || other->content.unpacker) return true;
+    if (is_hasty && probe->content.unpacker) return true;
     file_fingerprint whole;
-    return content_fingerprint(&probe->content, probe->content.stamp.size, &whole) == SLEET_OK &&
-           content_check(&other->content, &whole) == SLEET_OK;
+    return content_fingerprint(&probe->content, measure(probe), &whole) == SLEET_OK &&
+           check(other, &whole) == SLEET_OK;
 }

@@ -25,7 +25,9 @@ typedef enum probe_verdict {
 /* A long archive is judged by its head alone, and the cursor checks the rest. */
 probe_verdict probe_judge(file_probe *probe, const input_file *file);
 
-/* Whether it has nothing that the other lacks, as a copy or an archive that is being made. */
-bool probe_repeats(file_probe *probe, file_probe *other);
+/* Whether it has nothing that the other lacks, as a copy or an archive that is being made. With
+ * `is_hasty` an archive is judged by its head, as it must be if it is asked about again and again.
+ */
+bool probe_repeats(file_probe *probe, file_probe *other, bool is_hasty);
 
 #endif

@@ -184,12 +184,40 @@ static void test_a_finished_job_reads_what_is_new(void) {
     CHECK_CONTAINS(reading_failure(r), "no file matches");
 }
 
+static void test_an_archive_with_more_than_its_namesake_is_no_copy(void) {
+    reading *r = job_on("a.csv*", false);
+    const char *rows = HEADER;
+    for (int i = 0; i < 200; i++) rows = scratch_printf("%sa,%d,%0100d\n", rows, i, 0);
+    scratch_file("a.csv", rows);
+    run_to_end(r);
+    scratch_file("a.csv.1", rows);
+    scratch_file("a.csv.2", scratch_printf("%smore,1,1\n", rows));
+    compress("a.csv.1");
+    compress("a.csv.2");
+    run_to_end(r);
+    CHECK_INT(r->row_count, 200 + 201);
+}
+
 static void test_a_file_that_was_edited_after_it_was_read_is_refused(void) {
     reading *r = job_on("a.csv", false);
     log_to("a.csv", HEADER "a,1,1\n");
     run_to_end(r);
     scratch_file("a.csv", HEADER "a,1,2\n");
     CHECK_CONTAINS(reading_failure(r), "a.csv was replaced");
+}
+
+static void test_an_idle_spout_leaves_its_checkpoint_alone(void) {
+    reading *r = job_on("*.csv", true);
+    log_to("a.csv", HEADER "a,1,1\na,2");
+    log_to("b.csv", "");
+    let_it_look(r);
+    CHECK_OK(sleet_job_checkpoint(r->job, &test_error));
+    size_t size, later_size;
+    const char *manifest = read_file(scratch_path("state/checkpoint"), &size);
+    let_pass(r, SLEET_MINUTES(10));
+    CHECK_OK(sleet_job_checkpoint(r->job, &test_error));
+    const char *later = read_file(scratch_path("state/checkpoint"), &later_size);
+    CHECK(size == later_size && memcmp(manifest, later, size) == 0);
 }
 
 static void test_positions_outlast_a_change_of_columns(void) {
@@ -310,7 +338,9 @@ int main(int argc, char **argv) {
         TEST(test_a_followed_file_that_is_absent_is_waited_for),
         TEST(test_a_deleted_file_is_forgotten),
         TEST(test_a_finished_job_reads_what_is_new),
+        TEST(test_an_archive_with_more_than_its_namesake_is_no_copy),
         TEST(test_a_file_that_was_edited_after_it_was_read_is_refused),
+        TEST(test_an_idle_spout_leaves_its_checkpoint_alone),
         TEST(test_positions_outlast_a_change_of_columns),
         TEST(test_each_line_of_a_rotating_log_is_read_once_and_in_order),
     };
