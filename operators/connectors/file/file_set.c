@@ -361,17 +361,36 @@ static void mark_new(const update *u) {
         s->is_new = !s->file && (s->is_listed ? is_own(u, s) : was_missed(u, s));
 }
 
+static bool is_copy_of(const update *u, file_probe *probe, const input_file *file) {
+    if (file->lost) return false;
+    file_probe original;
+    const bool is_copy = probe_open(&original, file->path) == SLEET_OK &&
+                         probe_repeats(probe, &original, u->follows);
+    probe_close(&original);
+    return is_copy;
+}
+
+/* Of a known file, or of one that has just been added. A first run over whole files reads all. */
 static bool is_copy(const update *u, const sighting *s, file_probe *probe) {
+    if (probe->size == 0 || (!u->follows && !u->known)) return false;
     const family known = family_of(u, s->origin);
-    bool repeats_one = false;
-    for (size_t i = 0; i < known.count && probe->size && !repeats_one; i++) {
-        if (known.files[i]->lost) continue;
-        file_probe original;
-        repeats_one = probe_open(&original, known.files[i]->path) == SLEET_OK &&
-                      probe_repeats(probe, &original, u->follows);
-        probe_close(&original);
-    }
-    return repeats_one;
+    for (size_t i = 0; i < known.count; i++)
+        if (is_copy_of(u, probe, known.files[i])) return true;
+    input_file *const *files = u->set->files;
+    const sleet_str stem = path_stem(s->origin);
+    for (size_t i = u->set->count; i-- > u->known && str_equal(files[i]->stem, stem);)
+        if (is_copy_of(u, probe, files[i])) return true;
+    return false;
+}
+
+/* Within a stem, a file comes before any that may be its copy. */
+static int compare_originals(const void *left, const void *right) {
+    const sighting *a = left, *b = right;
+    const int order = str_compare(path_stem(a->origin), path_stem(b->origin));
+    if (order) return order;
+    if (path_is_packed(a->path) != path_is_packed(b->path)) return path_is_packed(a->path) ? 1 : -1;
+    if (a->stamp.size != b->stamp.size) return a->stamp.size < b->stamp.size ? 1 : -1;
+    return path_compare(b->path, a->path);
 }
 
 static sleet_status inherit(const update *u, input_file *file) {
@@ -466,10 +485,11 @@ static sleet_status match_files(update *u) {
         if (set->files[i]->lost) SLEET_TRY(check_loss(u, set->files[i]));
 
     size_t count;
-    const sighting *all = sightings_of(u, &count);
+    sighting *all = sightings_of(u, &count);
     for (size_t i = 0; i < count; i++)
         if (all[i].file) SLEET_TRY(move_to(u, &all[i]));
     sort_files(u);
+    if (count > 1) qsort(all, count, sizeof *all, compare_originals);
     for (size_t i = 0; i < count; i++)
         if (all[i].is_new) SLEET_TRY(admit(u, &all[i]));
     sort_files(u);

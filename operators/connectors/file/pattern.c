@@ -130,6 +130,10 @@ static sleet_str without_packing(const char *path) {
     return without_suffix(without_suffix(str_of(path), ".gz"), ".zst");
 }
 
+bool path_is_packed(const char *path) {
+    return path[without_packing(path).size] != '\0';
+}
+
 /* Digits count as rotation's only after an extension, or as a short number of their own. Those of
  * part-0001 and of sensor.20240301 belong to the name. */
 sleet_str path_stem(const char *path) {

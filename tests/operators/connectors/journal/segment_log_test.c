@@ -203,6 +203,17 @@ static void the_format_1_fixture_opens(void) {
     CHECK_INT(files.reader.next, 9);
 }
 
+static void a_newest_segment_that_was_deleted_is_missed(void) {
+    CHECK_OK(reopen(SMALL, 0));
+    append_batches(5);
+    const char *newest = scratch_printf("%s", files.writer.path);
+    CHECK(rename(newest, scratch_path("away")) == 0);
+    CHECK_STATUS(reopen(SMALL, 0), SLEET_ERR_STATE);
+    CHECK_CONTAINS(test_error.message, scratch_printf("%s was removed", newest));
+    CHECK(rename(scratch_path("away"), newest) == 0);
+    CHECK_OK(reopen(SMALL, 0));
+}
+
 int main(int argc, char **argv) {
     static const test_case cases[] = {
         TEST(entries_come_back_across_segments_and_runs),
@@ -211,6 +222,7 @@ int main(int argc, char **argv) {
         TEST(a_tail_that_never_reached_the_disk_is_torn),
         TEST(a_wrong_bit_before_the_tail_is_an_error_naming_the_file),
         TEST(an_earlier_segment_is_never_taken_for_torn),
+        TEST(a_newest_segment_that_was_deleted_is_missed),
         TEST(a_later_format_is_refused_by_number),
         TEST(the_format_1_fixture_opens),
     };
