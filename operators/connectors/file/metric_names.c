@@ -123,9 +123,9 @@ static sleet_status search_files(name_search *s, const sleet_record_rules *long_
     sleet_record_reader *reader;
     SLEET_TRY(reader_new_for_plan(c->ctx, long_rules, c->config->format, &reader));
     SLEET_TRY(cursor_take_reader(c, s->inputs, reader));
-    reader->diversion = (row_diversion){take_names, s, .times_only = !long_rules->values};
     s->field = reader->metric_field;
     s->can_skim = !c->config->format && !long_rules->values;
+    reader->diversion = (row_diversion){take_names, s, .times_only = s->can_skim};
     for (size_t i = 0; i < s->inputs->paths.count; i++) {
         const char *path = s->inputs->paths.names[i];
         input_file *file;

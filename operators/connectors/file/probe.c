@@ -1,9 +1,13 @@
 #include "probe.h"
 
+#include "pattern.h"
+
 sleet_status probe_open(file_probe *probe, const char *path) {
     probe->content = (file_content){.fd = -1};
     probe->size = 0;
     SLEET_TRY(content_open(&probe->content, path));
+    /* An archive that is being written may not have its whole magic number yet. */
+    if (path_is_packed(path) && probe->content.stamp.size < UNPACK_MAGIC_BYTES) return SLEET_OK;
     size_t size = sizeof probe->head;
     sleet_status status;
     do status = content_read(&probe->content, 0, probe->head, &size);

@@ -210,14 +210,17 @@ static void test_an_idle_spout_leaves_its_checkpoint_alone(void) {
     reading *r = job_on("*.csv", true);
     log_to("a.csv", HEADER "a,1,1\na,2");
     log_to("b.csv", "");
-    let_it_look(r);
-    CHECK_OK(sleet_job_checkpoint(r->job, &test_error));
+    r->options.checkpoint_every = SLEET_SECONDS(1);
+    let_pass(r, SLEET_MINUTES(1));
     size_t size, later_size;
     const char *manifest = read_file(scratch_path("state/checkpoint"), &size);
     let_pass(r, SLEET_MINUTES(10));
-    CHECK_OK(sleet_job_checkpoint(r->job, &test_error));
     const char *later = read_file(scratch_path("state/checkpoint"), &later_size);
     CHECK(size == later_size && memcmp(manifest, later, size) == 0);
+    log_to("a.csv", ",2\n");
+    let_pass(r, SLEET_MINUTES(1));
+    later = read_file(scratch_path("state/checkpoint"), &later_size);
+    CHECK(size != later_size || memcmp(manifest, later, size) != 0);
 }
 
 static void test_positions_outlast_a_change_of_columns(void) {
