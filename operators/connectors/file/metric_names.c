@@ -118,6 +118,19 @@ static sleet_status search_file(name_search *s, input_file *file) {
     return status == SLEET_END ? SLEET_OK : status;
 }
 
+static sleet_status refuse_nameless(const name_search *s) {
+    const char *fault = s->cursor->records->detail.message, *path = s->inputs->pattern.text;
+    if (fault[0])
+        return sleet_fail(
+            s->cursor->ctx, SLEET_ERR_INVALID,
+            "no record of %s can be read, so its metrics are not known; in the last, %s", path,
+            fault);
+    return sleet_fail(
+        s->cursor->ctx, SLEET_ERR_INVALID,
+        "%s has no record that names a metric; list them in `metrics`, or set `layout` to long",
+        path);
+}
+
 static sleet_status search_files(name_search *s, const sleet_record_rules *long_rules) {
     cursor *c = s->cursor;
     sleet_record_reader *reader;
@@ -134,7 +147,7 @@ static sleet_status search_files(name_search *s, const sleet_record_rules *long_
         input_file_free(file);
         SLEET_TRY(status);
     }
-    return SLEET_OK;
+    return s->count ? SLEET_OK : refuse_nameless(s);
 }
 
 /* A job keeps its columns though the files that gave them have been deleted. */
@@ -177,6 +190,6 @@ sleet_status inputs_find_metrics(sleet_context *ctx, input_list *inputs) {
         SLEET_TRY(search(ctx, inputs, setting, &names));
         SLEET_TRY(sleet_declare_finding(ctx, question, names));
     }
-    if (names->count) inputs->rules.metrics = names;
+    inputs->rules.metrics = names;
     return sleet_declare_list(ctx, setting, names);
 }

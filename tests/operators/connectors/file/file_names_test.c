@@ -138,6 +138,13 @@ static void test_too_many_metrics_are_refused(void) {
     CHECK_CONTAINS(test_error.message, "set `layout` to long");
 }
 
+static void test_files_that_name_no_metric_are_refused_with_the_cause(void) {
+    const char *path = scratch_file("a.csv", "device,ts,name,value\n");
+    CHECK_CONTAINS(METRICS(.path = path, LONG_FILE), "has no record that names a metric");
+    append_text("a.csv", "a,noon,temp,1\n");
+    CHECK_CONTAINS(METRICS(.path = path, LONG_FILE), "in the last, ts \"noon\" is not a time");
+}
+
 static void test_the_plans_of_one_run_agree_though_the_file_grows(void) {
     const sleet_component *spout =
         SPOUT(.path = scratch_file("a.csv", "device,ts,name,value\na,1,first,1\n"), LONG_FILE);
@@ -159,6 +166,7 @@ int main(int argc, char **argv) {
         TEST(test_files_are_searched_for_their_metrics),
         TEST(test_metrics_are_found_in_json_in_paths_and_in_headers),
         TEST(test_too_many_metrics_are_refused),
+        TEST(test_files_that_name_no_metric_are_refused_with_the_cause),
         TEST(test_the_plans_of_one_run_agree_though_the_file_grows),
     };
     return RUN_SUITE("file_names", cases, argc, argv);
