@@ -198,25 +198,22 @@ static const char *lacks(sleet_record_reader *reader, sleet_str name) {
 
 /* Other kinds of record are told by what they lack: the time, or every one of the values. */
 static const char *find_absence(sleet_record_reader *reader, const member *found) {
-    size_t absent_value = SLEET_NO_FIELD, absent = SLEET_NO_FIELD;
-    bool has_value = false, has_any = false;
+    bool has_values = false;
+    for (size_t i = 0; i < reader->count; i++) has_values |= reader->fields[i].kind == FIELD_ANY;
+    const reader_field *absent = NULL;
+    bool has_one = reader->spreads;
     for (size_t i = 0; i < reader->count; i++) {
         const reader_field *field = &reader->fields[i];
         if (field->spread || is_given(reader, i)) continue;
-        if (found[i].token) {
-            has_any = true;
-            has_value |= field->kind == FIELD_ANY;
-        } else if (field->required || (field->kind == FIELD_TIME && !reader->payload->stamp)) {
+        const bool counts = !has_values || field->kind == FIELD_ANY;
+        if (found[i].token)
+            has_one |= counts;
+        else if (field->required || (field->kind == FIELD_TIME && !reader->payload->stamp))
             return lacks(reader, field->column);
-        } else {
-            size_t *first = field->kind == FIELD_ANY ? &absent_value : &absent;
-            if (*first == SLEET_NO_FIELD) *first = i;
-        }
+        else if (counts && !absent)
+            absent = field;
     }
-    if (has_value || reader->spreads) return NULL;
-    if (absent_value != SLEET_NO_FIELD) return lacks(reader, reader->fields[absent_value].column);
-    return has_any || absent == SLEET_NO_FIELD ? NULL
-                                               : lacks(reader, reader->fields[absent].column);
+    return has_one || !absent ? NULL : lacks(reader, absent->column);
 }
 
 static bool is_plain(const token *t) {

@@ -298,7 +298,7 @@ static sleet_status take_document(cursor *c, nesting n, const piece *p, size_t *
     const sleet_str front = c->buffer.text.bytes;
     const size_t head_size = (size_t)(array->value.data + 1 - front.data);
     if (p->kind == PIECE_VALUE || (p->kind == PIECE_BROKEN && !p->spans_lines) ||
-        head_size > p->size)
+        head_size > bytes_max(c))
         return SLEET_ERR_NOT_FOUND;
     n.objects = (uint8_t)objects;
     return enter_document(c, str_cut(front, head_size), n, budget);

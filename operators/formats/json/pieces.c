@@ -108,7 +108,8 @@ static piece_kind cut_broken(const view *v, const char *fault, piece *out) {
     for (end = fault; v->rules.in_array && end < line_end; end++)
         if (*end == ',' && end > v->start && precedes_sibling(v, end, 0))
             return cut_at(v, end, PIECE_BROKEN, out);
-    return cut_at(v, line_end, line_end < v->end ? PIECE_BROKEN : PIECE_LONG, out);
+    return line_end < v->end ? cut_at(v, line_end, PIECE_BROKEN, out)
+                             : cut_at(v, v->end - 1, PIECE_LONG, out);
 }
 
 static bool may_follow_value(const view *v, char c) {
@@ -118,8 +119,10 @@ static bool may_follow_value(const view *v, char c) {
 static piece_kind cut_value(const view *v, const json_scanner *s, sleet_status status, piece *out) {
     out->spans_lines = s->crossed_line;
     const char *const next = status == SLEET_OK ? pass_blanks(s->at) : s->at;
-    if ((next >= v->end && v->is_over_limit) || s->tape->count >= TAPE_TOKENS_MAX)
-        return cut_at(v, v->end, PIECE_LONG, out);
+    if ((next >= v->end && v->is_over_limit) || s->tape->count >= TAPE_TOKENS_MAX) {
+        out->spans_lines = find_line_end(v, v->start) < v->end;
+        return cut_at(v, v->end - 1, PIECE_LONG, out);
+    }
     if (next >= v->end && !v->is_last) return PIECE_PARTIAL;
     if (status == SLEET_OK && s->at > v->start && may_follow_value(v, *next))
         return cut_at(v, s->at, PIECE_VALUE, out);
@@ -130,7 +133,7 @@ static piece_kind cut_value(const view *v, const json_scanner *s, sleet_status s
 static bool should_open(const view *v, const json_scanner *s, piece_kind kind, const piece *found) {
     const tape *t = s->tape;
     if (!v->rules.opens_lists || *v->start != '[' || t->count < 2 ||
-        !token_is_nested(&t->tokens[1]))
+        !token_is_nested(&t->tokens[1]) || t->tokens[1].value.data >= v->end)
         return false;
     if (s->crossed_line || kind == PIECE_LONG) return true;
     const sleet_str text = str_trim(found->text);
@@ -157,18 +160,17 @@ static bool is_filler(char c) {
     return json_is_space(c) || c == ',' || c == '\0';
 }
 
-/* Blanks and commas make a piece up to their last line end, so that a value keeps its indentation.
- * A carriage return at the very end waits, since a line feed may follow. */
+/* Blanks and commas make a piece up to their last line end, so that a value keeps its indentation,
+ * unless that takes half of the limit. A carriage return at the very end waits, since a line feed
+ * may follow. */
 static size_t measure_blank(const csv_text *text, size_t bytes_max, size_t *filler) {
     const sleet_str bytes = text->bytes;
     size_t size = 0, lines_size = 0;
-    while (size < bytes.size && is_filler(bytes.data[size]))
+    while (size < bytes.size && is_filler(bytes.data[size]) && size - lines_size <= bytes_max / 2)
         if (ends_line(bytes.data[size++])) lines_size = size;
     *filler = size;
-    if (size < bytes.size) return lines_size;
-    if (text->last) return size;
-    if (lines_size == size && size && bytes.data[size - 1] == '\r') return size - 1;
-    return size - lines_size > bytes_max / 2 ? size : lines_size;
+    if (size - lines_size > bytes_max / 2 || (size == bytes.size && text->last)) return size;
+    return size == bytes.size && bytes.data[size - 1] == '\r' ? size - 1 : lines_size;
 }
 
 sleet_status piece_find(tape *t, const csv_text *text, piece_rules rules, piece *out) {
@@ -180,10 +182,6 @@ sleet_status piece_find(tape *t, const csv_text *text, piece_rules rules, piece 
     if (out->size || indent == bytes.size) {
         out->kind = out->size ? PIECE_BLANK : PIECE_PARTIAL;
         out->lines = csv_count_lines(str_cut(bytes, out->size));
-        return SLEET_OK;
-    }
-    if (indent > rules.bytes_max / 2) {
-        *out = (piece){.kind = PIECE_BLANK, .size = indent};
         return SLEET_OK;
     }
 
