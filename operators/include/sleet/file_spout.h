@@ -1,4 +1,4 @@
-/* Reads CSV, or one record a line in another format, from files, pipes and standard input.
+/* Reads CSV or another format from files, gzip and zstd archives, pipes and standard input.
  * Regular files may be in any order, and nothing in them is late, unless a lateness is stated. A
  * bad line goes to `malformed`, and the counter "read" takes in every record: read = emitted +
  * malformed. See docs/files.md. */
@@ -15,7 +15,8 @@ typedef enum sleet_header {
 } sleet_header;
 
 typedef struct sleet_file_spout_config {
-    const char *path;           /* a file, a glob, a pipe, or "-" for standard input */
+    /* A file, a glob, a pipe, or "-" for standard input. In a glob, {name} gives that column. */
+    const char *path;
     const sleet_format *format; /* CSV; &sleet_json_format reads JSON Lines */
 
     /* `fields`, `time` and the other members in <sleet/record.h>. For CSV files that exist when the
@@ -28,7 +29,7 @@ typedef struct sleet_file_spout_config {
     sleet_duration lateness;
 
     bool descending; /* event time runs from the newest to the oldest */
-    bool follow;     /* wait at the end of one file for more, and follow its rotation */
+    bool follow;     /* wait for more lines and new files, and follow logs through rotation */
 
     char delimiter;          /* whichever of comma, semicolon, tab and | the header has */
     const char *encoding;    /* a name that iconv knows, such as "windows-1252": UTF-8 */

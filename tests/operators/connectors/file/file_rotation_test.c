@@ -240,6 +240,25 @@ static void test_positions_outlast_a_change_of_columns(void) {
     CHECK(!strstr(r->rows.data, "\"a\" 2 8"));
 }
 
+static void return_to_source(void *unused) {
+    (void)unused;
+    CHECK(chdir(SOURCE_DIR) == 0);
+}
+
+static void test_the_layout_3_fixture_resumes(void) {
+    CHECK_EXIT(
+        RUN("cp", "-rT", SOURCE_DIR "/tests/operators/connectors/file/layout-3", scratch_path("")),
+        0);
+    CHECK(chdir(scratch_path("")) == 0);
+    test_defer(return_to_source, NULL);
+    reading *r = job_on("log.csv", true);
+    config_of(r)->path = "log.csv";
+    log_to("log.csv", ";3\n");
+    let_it_look(r);
+    CHECK_TEXT(r->rows.data, "\"a\" 3 3.5\n");
+    CHECK_INT(r->reject_count, 0);
+}
+
 /* A model of logrotate, with `delaycompress` */
 
 typedef struct rotation {
@@ -345,6 +364,7 @@ int main(int argc, char **argv) {
         TEST(test_a_file_that_was_edited_after_it_was_read_is_refused),
         TEST(test_an_idle_spout_leaves_its_checkpoint_alone),
         TEST(test_positions_outlast_a_change_of_columns),
+        TEST(test_the_layout_3_fixture_resumes),
         TEST(test_each_line_of_a_rotating_log_is_read_once_and_in_order),
     };
     return RUN_SUITE("file_rotation", cases, argc, argv);

@@ -125,6 +125,17 @@ static void test_sized_frames_stay_aligned_across_a_restart(void) {
     }
 }
 
+static void test_the_layout_1_fixture_resumes(void) {
+    CHECK_EXIT(RUN("cp", "-rT", SOURCE_DIR "/tests/operators/connectors/framed/layout-1",
+                   scratch_path("")),
+               0);
+    send_text(make_fifo(), "33");
+    CHECK_OK(
+        TRY_SPOUT(scratch_path("state"), .path = scratch_path("in"), NUMBERS, .frame_bytes = 3));
+    STEP_UNTIL(rig.row_count == 2);
+    CHECK_TEXT(rig.rows.data, "{\"n\":222}\n{\"n\":333}\n");
+}
+
 static void test_halves_from_either_side_of_a_restart_are_not_joined(void) {
     const int fd = make_fifo();
     CHECK_OK(TRY_SPOUT(scratch_path("state"), .path = scratch_path("in"), NUMBERS));
@@ -312,6 +323,7 @@ int main(int argc, char **argv) {
         TEST(test_frames_that_arrive_together_have_times_of_their_own),
         TEST(test_a_format_reads_frames_by_the_record_rules),
         TEST(test_sized_frames_stay_aligned_across_a_restart),
+        TEST(test_the_layout_1_fixture_resumes),
         TEST(test_halves_from_either_side_of_a_restart_are_not_joined),
         TEST(test_a_fifo_takes_one_writer_after_another),
         TEST(test_a_port_is_set_up_again_when_it_comes_back),
