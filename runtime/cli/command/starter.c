@@ -11,19 +11,22 @@ static sleet_status read_sensors(sleet_context *ctx) {
     return SLEET_END;
 }
 
-/* A bolt is called for each tuple of its inputs. */
-static sleet_status keep_hot(sleet_context *ctx, const sleet_tuple *in) {
+/* A bolt's function is called for each tuple, with the fields that it `reads`. */
+static sleet_status keep_hot(sleet_row *row) {
     double celsius;
-    SLEET_TRY(sleet_get_f64(sleet_tuple_named(in, "celsius"), &celsius));
-    return celsius > 32 ? sleet_forward(ctx, in) : SLEET_OK;
+    SLEET_TRY(sleet_get_f64(&row->in[0], &celsius));
+    row->keep = celsius > 32;
+    return SLEET_OK;
 }
 
 static const sleet_topology topology = {
     .name = "starter",
     .components = SLEET_COMPONENTS(
         {.name = "sensors", SLEET_SPOUT(read_sensors), .fields = SLEET_FIELDS("device", "celsius")},
-        {.name = "hot", SLEET_BOLT(keep_hot), .inputs = SLEET_INPUTS({.from = "sensors"})},
-        {.name = "out", SLEET_FILE_SINK(.path = "-"), .inputs = SLEET_INPUTS({.from = "hot"})}),
+        {.name = "hot",
+         SLEET_FROM("sensors"),
+         SLEET_FILTER(.reads = SLEET_FIELDS("celsius"), .apply = keep_hot)},
+        {.name = "out", SLEET_FROM("hot"), SLEET_SINK("-")}),
 };
 
 int main(int argc, char **argv) {
