@@ -117,19 +117,6 @@ static sleet_status read_file(const char *path, char text[CONFIG_BYTES_MAX + 1],
     return SLEET_OK;
 }
 
-/* A process that a supervisor has started takes the text from it, and leaves the file alone. */
-static sleet_status get_text(sleet_command_line *line, char **out, sleet_error *err) {
-    *out = sleet_arena_alloc(&line->arena, CONFIG_BYTES_MAX + 1, 1);
-    if (!*out) return SLEET_ERR_MEMORY;
-    const char *inherited = launch_inherited(CONFIG_VARIABLE);
-    if (inherited) {
-        snprintf(*out, CONFIG_BYTES_MAX + 1, "%s", inherited);
-        return SLEET_OK;
-    }
-    SLEET_TRY(read_file(line->file, *out, err));
-    return setenv(CONFIG_VARIABLE, *out, 1) == 0 ? SLEET_OK : SLEET_ERR_MEMORY;
-}
-
 static void add(sleet_command_line *line, const char *argument, unsigned number) {
     line->lines[line->argc] = number;
     line->argv[line->argc++] = (char *)argument;
@@ -153,6 +140,31 @@ static sleet_status add_lines(sleet_command_line *line, char *text, sleet_error 
     return SLEET_OK;
 }
 
+/* Puts the flags from `first` on into the environment, for the processes that this one starts. */
+static sleet_status bequeath(const sleet_command_line *line, int first) {
+    sleet_buffer flags = {0};
+    sleet_status status = SLEET_OK;
+    for (int i = first; status == SLEET_OK && i < line->argc; i++)
+        status = sleet_buffer_printf(&flags, "%s\n", line->argv[i]);
+    if (status == SLEET_OK && setenv(CONFIG_VARIABLE, flags.size ? flags.data : "", 1) != 0)
+        status = SLEET_ERR_MEMORY;
+    sleet_buffer_release(&flags);
+    return status;
+}
+
+static sleet_status add_file(sleet_command_line *line, const char *inherited, char *text,
+                             sleet_error *err) {
+    if (inherited) {
+        for (const char *end; (end = strchr(inherited, '\n')); inherited = end + 1)
+            add(line, sleet_arena_printf(&line->arena, "%.*s", (int)(end - inherited), inherited),
+                0);
+        return SLEET_OK;
+    }
+    const int first = line->argc;
+    SLEET_TRY(add_lines(line, text, err));
+    return bequeath(line, first);
+}
+
 /* The command line */
 
 /* Sets line->file, and the range of the arguments that name it. */
@@ -174,16 +186,21 @@ static sleet_status find_file(sleet_command_line *line, int argc, char *const ar
 static sleet_status expand(sleet_command_line *line, int argc, char *const argv[],
                            sleet_error *err) {
     int first = argc, end = argc;
-    char none[] = "", *text = none;
     SLEET_TRY(find_file(line, argc, argv, &first, &end, err));
-    if (line->file) SLEET_TRY(get_text(line, &text, err));
 
-    const size_t most = (size_t)argc + strlen(text) / 2 + 1;
+    /* A process that a supervisor has started takes the flags from it, and leaves the file alone.
+     */
+    const char *inherited = launch_inherited(CONFIG_VARIABLE);
+    char *text = sleet_arena_alloc(&line->arena, line->file ? CONFIG_BYTES_MAX + 1 : 1, 1);
+    if (!text) return SLEET_ERR_MEMORY;
+    if (line->file && !inherited) SLEET_TRY(read_file(line->file, text, err));
+
+    const size_t most = (size_t)argc + strlen(inherited ? inherited : text) + 1;
     line->argv = sleet_arena_alloc(&line->arena, most, sizeof *line->argv);
     line->lines = sleet_arena_alloc(&line->arena, most, sizeof *line->lines);
     if (line->arena.exhausted) return SLEET_ERR_MEMORY;
     for (int i = 0; i < first; i++) add(line, argv[i], 0);
-    SLEET_TRY(add_lines(line, text, err));
+    if (line->file) SLEET_TRY(add_file(line, inherited, text, err));
     for (int i = end; i < argc; i++) add(line, argv[i], 0);
     return line->arena.exhausted ? SLEET_ERR_MEMORY : SLEET_OK;
 }

@@ -84,6 +84,10 @@ static void set_drain(sleet_options *options) {
     options->drain = true;
 }
 
+static void set_no_drain(sleet_options *options) {
+    options->no_drain = true;
+}
+
 static void set_check(sleet_options *options) {
     options->action = SLEET_PRINT_PLAN;
 }
@@ -99,6 +103,7 @@ static void set_nomad(sleet_options *options) {
 static const flag flags[] = {
     {"--name", .read = read_job_name},
     {"--drain", .set = set_drain},
+    {"--no-drain", .set = set_no_drain},
     {"--workers", .read = read_workers},
     {"--state", .read = read_state},
     {"--checkpoint-every", .read = read_checkpoint_every},
@@ -122,6 +127,7 @@ const char *sleet_options_help(void) {
            "                          (from a broker to a file or a database: in ~/.local/state)\n"
            "  --checkpoint-every TIME how often (1s)\n"
            "  --drain                 take no new input; write out the open rows, and stop\n"
+           "  --no-drain              after a change, drop the open rows that cannot be kept\n"
            "  --hang-timeout TIME     with --state, restart a worker silent this long (30s)\n"
            "  --log-level LEVEL       debug, info, warning or error (info)\n"
            "  --monitor [ADDR:]PORT   serve a live page and /metrics over HTTP (on loopback)\n"

@@ -1,6 +1,7 @@
 #include "runtime/cluster/drain.h"
 
 #include "runtime/cluster/launch.h"
+#include "runtime/cluster/passwords.h"
 #include "runtime/log.h"
 #include "runtime/storage/change.h"
 #include "runtime/storage/files.h"
@@ -80,42 +81,72 @@ static sleet_status describe_command(const plan *p, char *const argv[], sleet_bu
     return SLEET_OK;
 }
 
-static bool file_holds(const char *path, const sleet_buffer *texts) {
-    sleet_str bytes;
-    if (file_map(path, &bytes, NULL) != SLEET_OK) return false;
-    const bool is_same = bytes.size == texts->size && !memcmp(bytes.data, texts->data, bytes.size);
-    file_unmap(bytes);
-    return is_same;
+/* This process's command, and the file that keeps a command. */
+typedef struct commands {
+    sleet_buffer own, own_bare; /* with its passwords, and without */
+    sleet_str kept;             /* empty if there is none */
+    char path[PATH_MAX];
+} commands;
+
+static sleet_str bytes_of(const sleet_buffer *buffer) {
+    return (sleet_str){buffer->data, buffer->size};
+}
+
+/* commands_release is due even if this fails. */
+static sleet_status commands_read(commands *c, const plan *p, char *const argv[]) {
+    *c = (commands){0};
+    if (file_map(path_in_state(p, COMMAND_FILE, c->path), &c->kept, NULL) != SLEET_OK)
+        c->kept = (sleet_str){"", 0};
+    SLEET_TRY(describe_command(p, argv, &c->own));
+    return passwords_replace(bytes_of(&c->own), (sleet_str){"", 0}, &c->own_bare);
+}
+
+static void commands_release(commands *c) {
+    sleet_buffer_release(&c->own);
+    sleet_buffer_release(&c->own_bare);
+    file_unmap(c->kept);
+}
+
+static bool commands_differ(const commands *c) {
+    return c->kept.size != c->own_bare.size ||
+           memcmp(c->kept.data, c->own_bare.data, c->kept.size) != 0;
 }
 
 void drain_keep_command(const plan *p, char *const argv[]) {
-    char path[PATH_MAX];
-    path_in_state(p, COMMAND_FILE, path);
-    sleet_buffer command = {0};
+    commands c;
     sleet_error err = {"out of memory"};
-    if (describe_command(p, argv, &command) != SLEET_OK ||
-        (!file_holds(path, &command) && replace_file(path, &command, S_IRUSR | S_IWUSR, &err)))
+    sleet_status status = commands_read(&c, p, argv);
+    if (status == SLEET_OK && commands_differ(&c))
+        status = replace_file(c.path, &c.own_bare, S_IRUSR | S_IWUSR, &err);
+    if (status != SLEET_OK)
         log_runtime(&p->options, SLEET_LOG_WARNING,
                     "%s; before you change this job, stop it with `sleet stop --drain`",
                     err.message);
-    sleet_buffer_release(&command);
+    commands_release(&c);
 }
 
-/* Whether the command is this user's and this program's, and differs from the present one. In a
+/* Whether the kept command is this user's and this program's, and is not the present one. In a
  * folder that was copied or moved it is not run, since it would write to the original's outputs. */
-static bool find_old_command(const plan *p, char *const argv[], sleet_arena *arena,
-                             sleet_fields *out) {
-    char path[PATH_MAX];
-    path_in_state(p, COMMAND_FILE, path);
+static bool may_run_kept(const commands *c) {
+    const size_t program_size = strlen(c->own.data) + 1;
+    const size_t head_size = program_size + strlen(c->own.data + program_size) + 1;
     struct stat about;
-    sleet_buffer own = {0};
-    const bool differs = describe_command(p, argv, &own) == SLEET_OK && !file_holds(path, &own);
-    const sleet_fields present = split((sleet_str){differs ? own.data : "", own.size}, '\0', arena);
-    sleet_buffer_release(&own);
-    return differs && present.count && stat(path, &about) == 0 && about.st_uid == geteuid() &&
-           read_texts(path, arena, out, NULL) == SLEET_OK && out->count > COMMAND_ARGUMENTS &&
-           strcmp(out->names[COMMAND_PROGRAM], present.names[COMMAND_PROGRAM]) == 0 &&
-           strcmp(out->names[COMMAND_STATE], present.names[COMMAND_STATE]) == 0;
+    return commands_differ(c) && c->kept.size > head_size && !c->kept.data[c->kept.size - 1] &&
+           memcmp(c->kept.data, c->own.data, head_size) == 0 && stat(c->path, &about) == 0 &&
+           about.st_uid == geteuid();
+}
+
+/* The kept command with the passwords of the present one; or nothing, if it cannot be run. */
+static sleet_fields find_old_command(const plan *p, char *const argv[], sleet_arena *arena) {
+    commands c;
+    sleet_buffer old = {0};
+    sleet_fields texts = {0};
+    if (commands_read(&c, p, argv) == SLEET_OK && may_run_kept(&c) &&
+        passwords_replace(c.kept, bytes_of(&c.own), &old) == SLEET_OK)
+        texts = split(bytes_of(&old), '\0', arena);
+    sleet_buffer_release(&old);
+    commands_release(&c);
+    return texts;
 }
 
 /* Running it */
@@ -166,9 +197,11 @@ static sleet_status list_undrained(const plan *p, sleet_arena *arena, sleet_fiel
 
 static sleet_status run_old_command(const plan *p, char *const argv[], signals *s,
                                     sleet_arena *arena, sleet_error *err) {
-    sleet_fields undrained, command;
+    sleet_fields undrained;
     SLEET_TRY(list_undrained(p, arena, &undrained, err));
-    if (!undrained.count || !find_old_command(p, argv, arena, &command)) return SLEET_OK;
+    if (!undrained.count) return SLEET_OK;
+    const sleet_fields command = find_old_command(p, argv, arena);
+    if (command.count <= COMMAND_ARGUMENTS) return SLEET_OK;
 
     char names[512];
     log_runtime(&p->options, SLEET_LOG_INFO,
@@ -181,9 +214,12 @@ static sleet_status run_old_command(const plan *p, char *const argv[], signals *
         return SLEET_OK;
     }
     unsigned stops = 0;
-    if (await_child(child, s, &stops) != 0) return SLEET_OK;
+    const bool has_failed = await_child(child, s, &stops) != 0;
+    if (stops || has_failed) return stops ? SLEET_AGAIN : SLEET_OK;
+
+    /* `sleet stop` finds the child, which then ends well with its work undone. */
     SLEET_TRY(list_undrained(p, arena, &undrained, err));
-    return stops || undrained.count ? SLEET_AGAIN : SLEET_OK;
+    return undrained.count ? SLEET_AGAIN : SLEET_OK;
 }
 
 sleet_status drain_for_change(const plan *p, char *const argv[], signals *s, sleet_error *err) {
@@ -199,6 +235,12 @@ const sleet_fields *drain_join(sleet_arena *arena) {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (!lines.count || strtol(lines.names[0], NULL, 10) != getppid()) _exit(EXIT_FAILURE);
     unsetenv(DRAIN_VARIABLE);
+
+    /* The parent had blocked the stop signals, and planning may wait long for a store. */
+    sigset_t none;
+    sigemptyset(&none);
+    pthread_sigmask(SIG_SETMASK, &none, NULL);
+
     const sleet_fields components = {lines.names + 1, lines.count - 1};
     const sleet_fields *kept = sleet_arena_copy(arena, &components, sizeof components);
     if (!kept) _exit(EXIT_FAILURE);

@@ -8,7 +8,7 @@
 #include "runtime/cluster/signals.h"
 #include "runtime/worker/worker.h"
 
-/* Keeps this process's command, for its user alone to read. A failure is only logged. */
+/* Keeps this process's command, without its passwords. A failure is only logged. */
 void drain_keep_command(const plan *p, char *const argv[]);
 
 /* Runs the kept command, if the plan needs a drain and that could give it. What is still amiss is

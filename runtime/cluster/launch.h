@@ -15,8 +15,8 @@
 /* Set in a program that is started again to drain its job; see drain.h. */
 #define DRAIN_VARIABLE "SLEET_DRAIN"
 
-/* The text of the file that --config named when the job was started. */
-#define CONFIG_VARIABLE "SLEET_CONFIG_TEXT"
+/* The flags that the --config file had when the job was started, each ended by a newline. */
+#define CONFIG_VARIABLE "SLEET_CONFIG_FLAGS"
 
 /* The job's state folder, or empty. */
 #define STATE_VARIABLE "SLEET_JOB_STATE"

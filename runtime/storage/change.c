@@ -137,6 +137,7 @@ sleet_status change_list_undrained(const plan *p, const manifest *m, sleet_arena
     if (!m->number) return SLEET_OK;
     SLEET_TRY(check_layouts(p, m, err));
     SLEET_TRY(check_sources(p, m, err));
+    if (p->options.no_drain) return SLEET_OK;
 
     size_t most = 0;
     for (const plan_setting *then = m->settings; then; then = then->next) most++;
@@ -208,8 +209,10 @@ sleet_status change_apply(state_folder *f, sleet_error *err) {
         sleet_error why;
         const bool is_dropped = compare_component(p, m, then->component, &why) != SLEET_OK;
         if (is_dropped && is_named(then, INPUTS)) {
-            log_runtime(&p->options, SLEET_LOG_INFO, "%s%s", why.message,
-                        plan_find(p, then->component) ? "; it starts empty" : "");
+            const bool loses = is_undrained(m, then->component);
+            log_runtime(&p->options, loses ? SLEET_LOG_WARNING : SLEET_LOG_INFO, "%s%s%s",
+                        why.message, plan_find(p, then->component) ? "; it starts empty" : "",
+                        loses ? ", and any open rows that it had are lost" : "");
             SLEET_TRY(remove_files(f, then->component, err));
         }
         if (is_dropped || is_named(then, DRAINED))

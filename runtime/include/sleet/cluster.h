@@ -45,7 +45,7 @@ typedef struct sleet_command_line {
     sleet_arena arena;
 } sleet_command_line;
 
-/* The file's text goes into the environment, so that workers get what their supervisor read. Give
+/* The file's flags go into the environment, so that workers get what their supervisor read. Give
  * sleet_cluster_run main's own `argv`, and the file's passwords stay off every command line.
  * Release `out` even after a failure. */
 sleet_status sleet_command_line_read(int argc, char *const argv[], sleet_command_line *out,

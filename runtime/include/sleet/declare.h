@@ -38,7 +38,6 @@ typedef enum sleet_trait {
     SLEET_REWINDS = 1 << 9,       /* without a checkpoint, the spout reads its old input again */
     SLEET_REPLAYING = 1 << 10,    /* the spout gives only what an earlier job set aside */
     SLEET_PIECEWISE = 1 << 11,    /* its output for a few tuples is right without its saved state */
-    SLEET_OPTIONAL = 1 << 12,     /* it starts empty if the checkpoint lacks it */
     SLEET_PIPED = 1 << 13,   /* in place of SLEET_LIVE: a pipe, which as a rule carries a file */
     SLEET_REOPENS = 1 << 14, /* SIGHUP wakes it, so that it can open its file again */
     SLEET_PASSES_THROUGH = 1 << 15, /* as SLEET_SCALES; its input is grouped for the next bolt */

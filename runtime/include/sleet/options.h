@@ -61,6 +61,10 @@ typedef struct sleet_options {
     /* Takes no new input: writes out the journals and open rows in the state folder, and stops. */
     bool drain;
 
+    /* Lets a changed job start without the drain that it needs. The open rows of the components
+     * that cannot keep their state are lost. */
+    bool no_drain;
+
     /* Where the plans of one run share what sleet_declare_finding is given. A cluster sets it. */
     sleet_buffer *findings;
 } sleet_options;
