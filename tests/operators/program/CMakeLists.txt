@@ -12,6 +12,11 @@ target_compile_definitions(live_job PUBLIC PLANT_JOB="$<TARGET_FILE:plant_job>")
 
 sleet_suite(default_state LIBRARIES live_job NEEDS sleet-ingest plant_job)
 sleet_suite(replay LIBRARIES live_job NEEDS sleet-ingest plant_job)
+sleet_suite(change LIBRARIES live_job NEEDS sleet-ingest sleet_command plant_job)
+sleet_suite(service LIBRARIES live_job NEEDS sleet-ingest sleet_command plant_job)
+if(TARGET sleet_postgres)
+  sleet_suite(year LIBRARIES live_job NEEDS sleet-ingest)
+endif()
 
 add_executable(fragile_job fragile_job.c)
 target_link_libraries(fragile_job PRIVATE sleet)
