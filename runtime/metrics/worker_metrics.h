@@ -51,7 +51,7 @@ enum { ROUTE_FIRST_CHANNEL, ROUTE_SENT /* in this run */, ROUTE_RATE, ROUTE_IS_F
 typedef enum device_list {
     DEVICES_KNOWN,
     DEVICES_SILENT,    /* measured by the silence */
-    DEVICES_CLOCK_OFF, /* by how far the clock is ahead */
+    DEVICES_CLOCK_OFF, /* by how far the clock is ahead, or CLOCK_NOT_SET */
     DEVICES_REJECTED,  /* by the number of rejects */
     DEVICE_LIST_COUNT,
 } device_list;
@@ -61,6 +61,7 @@ typedef enum device_list {
  */
 #define DEVICE_METRICS_SHAPE "usii"
 enum { DEVICE_LIST, DEVICE_NAME, DEVICE_MEASURE, DEVICE_USUAL_PAUSE };
+enum { CLOCK_NOT_SET = 0 };
 enum { DEVICES_SHOWN_MAX = 10, DEVICES_BLAMED_MAX = 256 };
 
 #endif

@@ -117,28 +117,34 @@ static void find_failing_input(view *v, const node_view *n) {
     if (!find_garbage(v, n) && !find_silence(v, n)) find_lag(v, n);
 }
 
-static void find_failing_devices(view *v) {
+static void find_silent_devices(view *v) {
     const device_ranking *silent = &v->devices[DEVICES_SILENT];
+    if (!silent->count) return;
+    const bool are_all = silent->total > 1 && silent->total == v->devices[DEVICES_KNOWN].total;
+    const char *advice = are_all ? "As they all have, check the network and the broker first."
+                                 : "Check the power and the link.";
+    findings_add(v, (finding){GRAVITY_WARNING, .advice = advice}, "device \"%s\"%s %s gone silent",
+                 silent->items[0].name, findings_and_others(v, silent->total - 1, "device"),
+                 silent->total == 1 ? "has" : "have");
+}
+
+static void find_wrong_clocks(view *v) {
     const device_ranking *off = &v->devices[DEVICES_CLOCK_OFF];
-    if (silent->count)
-        findings_add(v, (finding){GRAVITY_WARNING, .advice = "Check their power and their links."},
-                     "device \"%s\"%s %s gone silent", silent->items[0].name,
-                     findings_and_others(v, silent->total - 1, "device"),
-                     silent->total == 1 ? "has" : "have");
     if (!off->count) return;
-    const bool are_most = off->total > 1 && 2 * off->total > v->devices[DEVICES_KNOWN].total;
-    findings_add(v,
-                 (finding){GRAVITY_WARNING,
-                           .advice = are_most ? "As most are off, check this machine's clock and "
-                                                "`time_zone`, and whether the job keeps up."
-                                              : "Their rows carry those times. Set their clocks."},
-                 "device \"%s\" (%s)%s %s", off->items[0].name,
-                 words_for_offset(off->items[0].measure).text,
+    const char *advice = "Rows carry those times until the clock is set right.";
+    if (off->items[0].measure == CLOCK_NOT_SET)
+        advice = "Readings with a time in 1970 take that of their arrival.";
+    else if (off->total > 1 && 2 * off->total > v->devices[DEVICES_KNOWN].total)
+        advice = "As most are off, check this machine's clock, `time_zone`, and whether the job "
+                 "keeps up.";
+    findings_add(v, (finding){GRAVITY_WARNING, .advice = advice}, "device \"%s\" (%s)%s %s",
+                 off->items[0].name, words_for_offset(off->items[0].measure).text,
                  findings_and_others(v, off->total - 1, "device"),
                  off->total == 1 ? "has a wrong clock" : "have wrong clocks");
 }
 
 void find_failing_sources(view *v) {
     for (size_t i = 0; i < v->plan->node_count; i++) find_failing_input(v, &v->nodes[i]);
-    find_failing_devices(v);
+    find_silent_devices(v);
+    find_wrong_clocks(v);
 }

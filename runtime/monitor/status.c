@@ -5,7 +5,7 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-enum { REJECTS_SHOWN_MAX = 12 };
+enum { REJECTS_SHOWN_MAX = 20 };
 
 static void print_heading(const view *v, const char *page, FILE *out) {
     const plan *p = v->plan;

@@ -4,7 +4,6 @@
 #include "runtime/coordinator/coordinator.h"
 #include "runtime/record.h"
 #include <math.h>
-#include <stdlib.h>
 
 /* Reading the metrics */
 
@@ -205,18 +204,16 @@ reject_view node_view_reject(const node_view *n, sleet_reason reason) {
     return found;
 }
 
-static int newest_loss_first(const void *a, const void *b) {
-    const reject_view *first = a, *second = b;
-    const int by_kind = (first->reason == SLEET_DUPLICATE) - (second->reason == SLEET_DUPLICATE);
-    return by_kind ? by_kind : (first->at < second->at) - (first->at > second->at);
+static void list_rejects_for(view *v, sleet_reason reason) {
+    for (const node_view *n = v->nodes; n < v->nodes + v->plan->node_count; n++)
+        if (n->counts.set_aside[reason])
+            v->rejects[v->reject_count++] = node_view_reject(n, reason);
 }
 
 static void list_rejects(view *v) {
-    for (const node_view *n = v->nodes; n < v->nodes + v->plan->node_count; n++)
-        for (int reason = 0; reason < SLEET_REASON_COUNT; reason++)
-            if (n->counts.set_aside[reason])
-                v->rejects[v->reject_count++] = node_view_reject(n, (sleet_reason)reason);
-    qsort(v->rejects, v->reject_count, sizeof *v->rejects, newest_loss_first);
+    for (int reason = 0; reason < SLEET_REASON_COUNT; reason++)
+        if (reason != SLEET_DUPLICATE) list_rejects_for(v, (sleet_reason)reason);
+    list_rejects_for(v, SLEET_DUPLICATE);
 }
 
 static sleet_status make_room(view *v) {

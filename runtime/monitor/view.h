@@ -122,7 +122,7 @@ typedef struct view {
     node_view *nodes;
     const node_view *bottleneck; /* or NULL */
     finding *findings;           /* the gravest first */
-    reject_view *rejects;        /* newest first, but with duplicates last */
+    reject_view *rejects;        /* by reason, with duplicates last */
     size_t reject_count;
     balance_list balances;
     device_ranking devices[DEVICE_LIST_COUNT];

@@ -1,5 +1,6 @@
 #include "runtime/monitor/wording.h"
 
+#include "runtime/metrics/worker_metrics.h"
 #include <math.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -32,11 +33,14 @@ words words_for_duration(sleet_duration span) {
 }
 
 words words_for_period(sleet_duration period) {
-    const sleet_duration rounded = sleet_time_add(period, SLEET_MILLIS(500));
-    return words_for_duration(rounded > SLEET_SECONDS(1) ? rounded : SLEET_SECONDS(1));
+    const sleet_duration unit =
+        period < SLEET_HOURS(1) - SLEET_SECONDS(30) ? SLEET_SECONDS(1) : SLEET_MINUTES(1);
+    const sleet_duration rounded = sleet_time_add(period, unit / 2) / unit * unit;
+    return words_for_duration(rounded ? rounded : unit);
 }
 
 words words_for_offset(sleet_duration ahead) {
+    if (ahead == CLOCK_NOT_SET) return (words){"not set"};
     words shown = words_for_period(ahead < 0 ? sleet_time_sub(0, ahead) : ahead);
     const size_t length = strlen(shown.text);
     snprintf(shown.text + length, sizeof shown.text - length, ahead < 0 ? " behind" : " ahead");

@@ -11,8 +11,8 @@ typedef struct words {
 
 words words_for_amount(double amount);         /* 0.5, 812, 45.1k, 2.3M */
 words words_for_duration(sleet_duration span); /* 250ms, 42s, 3m05s, 2h10m, 12d */
-words words_for_period(sleet_duration period); /* the same, but to the nearest second: 1s, 5s */
-words words_for_offset(sleet_duration ahead);  /* 2m00s ahead, 45s behind */
+words words_for_period(sleet_duration period); /* the same, but to the nearest: 1s, 2h00m */
+words words_for_offset(sleet_duration ahead);  /* 2m00s ahead, 45s behind, not set */
 words words_for_time(sleet_time time);         /* to the millisecond */
 
 static inline const char *plural_ending(uint64_t count) {

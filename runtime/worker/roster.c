@@ -11,7 +11,7 @@ static const sleet_duration offset_min = SLEET_SECONDS(30), jitter = SLEET_SECON
 
 /* The least silence that counts for a device whose rhythm is not known yet. */
 static const sleet_duration stranger_patience_min = SLEET_MINUTES(10);
-static const sleet_duration forget_after = SLEET_HOURS(7 * 24);
+static const sleet_duration forget_after = SLEET_HOURS(7 * 24), unset_lasts = SLEET_MINUTES(10);
 
 typedef struct device {
     sleet_key_id id;
@@ -37,7 +37,10 @@ struct roster {
     sleet_buffer devices;
     sleet_buffer places; /* by key id: the device's index, counted from 1, as a uint32_t; or 0 */
     bool has_overflowed;
-    sleet_table *blamed; /* a uint64_t for each of at most DEVICES_BLAMED_MAX keys */
+
+    /* These two have at most DEVICES_BLAMED_MAX keys, which may be those of other workers. */
+    sleet_table *blamed; /* a uint64_t: its rejects */
+    sleet_table *unset;  /* a sleet_time: when its clock was last found not to be set */
     sleet_buffer name;
 };
 
@@ -81,12 +84,14 @@ sleet_status roster_new(worker *w, roster **out) {
     r->room = sleet_arena_alloc(&w->arena, r->key->count, sizeof *r->room);
     if (!r->room) return SLEET_ERR_MEMORY;
     *out = r;
+    SLEET_TRY(sleet_table_new(sizeof(sleet_time), &r->unset));
     return sleet_table_new(sizeof(uint64_t), &r->blamed);
 }
 
 void roster_free(roster *r) {
     if (!r) return;
     sleet_table_free(r->blamed);
+    sleet_table_free(r->unset);
     sleet_buffer_release(&r->devices);
     sleet_buffer_release(&r->places);
     sleet_buffer_release(&r->name);
@@ -205,27 +210,40 @@ sleet_status roster_hear(roster *r, const task *t, sleet_batch *in) {
     return SLEET_OK;
 }
 
-/* Blaming. The counts are a Misra-Gries summary: they are exact until more devices have rejects
- * than it holds. From then on each is a lower bound, and the frequent ones are never lost. */
+/* Blaming */
 
-static void discount_all(sleet_table *blamed) {
-    for (uint64_t *count = NULL; (count = sleet_table_next(blamed, count));)
-        if (--*count == 0) sleet_table_remove(blamed, count);
-}
-
-sleet_status roster_blame(roster *r, const sleet_fields *fields, const sleet_value *values) {
+static bool pick_key(roster *r, const sleet_fields *fields, const sleet_value *values,
+                     sleet_values *key) {
     for (size_t i = 0; i < r->key->count; i++) {
         const size_t field = sleet_fields_index(fields, r->key->names[i]);
-        if (field == SLEET_NO_FIELD || values[field].type == SLEET_NULL) return SLEET_OK;
+        if (field == SLEET_NO_FIELD || values[field].type == SLEET_NULL) return false;
         r->room[i] = values[field];
     }
-    const sleet_values key = {r->room, r->key->count};
-    if (sleet_values_footprint(key) > ROSTER_KEY_BYTES_MAX) return SLEET_OK;
+    *key = (sleet_values){r->room, r->key->count};
+    return sleet_values_footprint(*key) <= ROSTER_KEY_BYTES_MAX;
+}
+
+/* The counts are a Misra-Gries summary: they are exact until more devices have rejects than it
+ * holds. From then on each is a lower bound, and the frequent ones are never lost. */
+sleet_status roster_blame(roster *r, const sleet_fields *fields, const sleet_value *values) {
+    sleet_values key;
+    if (!pick_key(r, fields, values, &key)) return SLEET_OK;
     uint64_t *count = sleet_table_insert(r->blamed, key, sleet_values_hash(key));
     if (!count) return SLEET_ERR_MEMORY;
     ++*count;
-    if (sleet_table_count(r->blamed) > DEVICES_BLAMED_MAX) discount_all(r->blamed);
+    if (sleet_table_count(r->blamed) <= DEVICES_BLAMED_MAX) return SLEET_OK;
+    for (count = NULL; (count = sleet_table_next(r->blamed, count));)
+        if (--*count == 0) sleet_table_remove(r->blamed, count);
     return SLEET_OK;
+}
+
+void roster_note_unset_clock(roster *r, const sleet_fields *fields, const sleet_value *values) {
+    sleet_values key;
+    if (!pick_key(r, fields, values, &key)) return;
+    sleet_time *found_at = sleet_table_count(r->unset) < DEVICES_BLAMED_MAX
+                               ? sleet_table_insert(r->unset, key, sleet_values_hash(key))
+                               : sleet_table_find(r->unset, key, sleet_values_hash(key));
+    if (found_at) *found_at = r->worker->now;
 }
 
 /* The survey */
@@ -234,7 +252,7 @@ sleet_status roster_blame(roster *r, const sleet_fields *fields, const sleet_val
 typedef struct ranking {
     uint64_t total;
     struct ranked {
-        sleet_key_id id;
+        sleet_values key;
         sleet_duration rank, measure, usual;
     } items[DEVICES_SHOWN_MAX];
 } ranking;
@@ -297,12 +315,22 @@ static void rank_devices(roster *r, ranking *silent, ranking *off) {
         }
         /* The latest to fall silent come first: those long gone are no news. */
         if (silence > (is_known ? patience_for(d->rhythm.usual) : stranger_patience))
-            add_ranked(silent,
-                       (struct ranked){d->id, -silence, silence, is_known ? d->rhythm.usual : 0});
+            add_ranked(silent, (struct ranked){key_of(r, d->id), -silence, silence,
+                                               is_known ? d->rhythm.usual : 0});
         /* A time ahead proves a wrong clock, while one behind may only have been delayed. */
         if (distance >= offset_min && (d->offset > 0 || d->keeps_offset))
-            add_ranked(off, (struct ranked){d->id, distance, d->offset, 0});
+            add_ranked(off, (struct ranked){key_of(r, d->id), distance, d->offset, 0});
     }
+}
+
+/* Their readings get the time of arrival, and so do no harm: they come after the others. */
+static void rank_unset_clocks(roster *r, ranking *off) {
+    for (sleet_time *found_at = NULL; (found_at = sleet_table_next(r->unset, found_at));)
+        if (r->worker->now - *found_at > unset_lasts)
+            sleet_table_remove(r->unset, found_at);
+        else
+            add_ranked(off, (struct ranked){sleet_table_key(r->unset, found_at),
+                                            .measure = CLOCK_NOT_SET});
 }
 
 /* A key's values with slashes between them. */
@@ -338,7 +366,7 @@ static sleet_status add_ranking(roster *r, device_list list, const ranking *rank
                                 sleet_buffer *out) {
     for (size_t i = 0; i < ranked->total && i < DEVICES_SHOWN_MAX; i++) {
         const struct ranked *item = &ranked->items[i];
-        SLEET_TRY(add_record(r, list, key_of(r, item->id), item->measure, item->usual, out));
+        SLEET_TRY(add_record(r, list, item->key, item->measure, item->usual, out));
     }
     return add_total(r, list, ranked->total, out);
 }
@@ -347,6 +375,7 @@ sleet_status roster_survey(roster *r, sleet_buffer *out) {
     ranking silent = {0}, off = {0};
     SLEET_TRY(look_at_tasks(r));
     rank_devices(r, &silent, &off);
+    rank_unset_clocks(r, &off);
     SLEET_TRY(add_total(r, DEVICES_KNOWN, device_count(r), out));
     SLEET_TRY(add_ranking(r, DEVICES_SILENT, &silent, out));
     SLEET_TRY(add_ranking(r, DEVICES_CLOCK_OFF, &off, out));

@@ -26,6 +26,9 @@ sleet_status roster_hear(roster *r, const struct task *t, sleet_batch *in);
 /* Counts a reject against the device that these values name, if they name one. */
 sleet_status roster_blame(roster *r, const sleet_fields *fields, const sleet_value *values);
 
+/* Lists that device's clock as off for a while, if there is room. */
+void roster_note_unset_clock(roster *r, const sleet_fields *fields, const sleet_value *values);
+
 /* Appends the records of METRICS_DEVICES. It walks all devices, so call it about once a second. */
 sleet_status roster_survey(roster *r, sleet_buffer *out);
 

@@ -89,6 +89,11 @@ sleet_status sleet_blame_device(sleet_context *ctx, const sleet_value *row) {
                       &(sleet_reject){.schema = sleet_output_schema(ctx, 0), .values = row});
 }
 
+void sleet_blame_clock(sleet_context *ctx, const sleet_value *row) {
+    if (TOO_EARLY(ctx) || !ctx->task->watch.roster) return;
+    roster_note_unset_clock(ctx->task->watch.roster, sleet_output_schema(ctx, 0)->fields, row);
+}
+
 void watch_reject(task *t, sleet_reason reason, const char *text) {
     (void)account_note_latest(&t->account, t->node->name, sleet_reason_name(reason),
                               sleet_wall_time(&t->context), text);

@@ -93,6 +93,9 @@ void sleet_log_loss(const sleet_context *ctx, const char *format, ...) SLEET_PRI
  * monitor. `row` has a value for each field of the default stream, null where it is not known. */
 sleet_status sleet_blame_device(sleet_context *ctx, const sleet_value *row);
 
+/* Likewise for a spout that gives a reading another time, since its device's clock is not set. */
+void sleet_blame_clock(sleet_context *ctx, const sleet_value *row);
+
 /* Waiting */
 
 /* Calls `timer` once after `delay`, in place of any earlier request. SLEET_FOREVER cancels. */

@@ -69,14 +69,15 @@ class PageTest(unittest.TestCase):
     def setUp(self):
         self.rig = self.enterContext(Rig(BIN_FOLDER))
 
-    def live_job(self, *flags, series=("a",)):
-        """A job with these series, each from the topic of its name."""
+    def live_job(self, *flags, series=("a",), opens=True):
+        """A job with these series, each from the topic of its name. Only a job that no page watches stops at once."""
         if not hasattr(self, "broker"):
             self.broker = Broker(self.rig)
         job = Job.ingest(self.rig, *(f"--series={name}={self.broker.url}/{name}" for name in series), "--state", "state",
                          "--checkpoint-every", "200ms", "--out", "rows.db", *flags)
         job.await_subscriptions(len(series))
-        page.open(job)
+        if opens:
+            page.open(job)
         return job
 
     def faulty_job(self, fault, *flags):
@@ -170,16 +171,13 @@ class Account(PageTest):
 
 class Losses(PageTest):
     def test_a_lost_session_is_a_lasting_notice(self):
-        job = self.live_job()
-        self.broker.publish("a", reading("d1"))
-        page.await_text("#account", "1 reading")
+        job = self.live_job(opens=False)
         self.broker.restart()
         notice = r'eadings were lost before "read a" could read them: .* kept no session'
-        eventually(lambda: page.text("#findings .warning"), lambda shown: re.search(notice, shown))
+        eventually(job.status, lambda shown: re.search(notice, shown))
         job.stop()
         job = self.live_job()
-        self.assertRegex(page.text("#findings .warning"), notice + r".* At \d\d:\d\d:\d\d, \d+ s ago")
-        self.assertRegex(job.status(), notice)
+        self.assertRegex(page.await_text("#findings .warning", "lost"), notice + r".*\d\d:\d\d:\d\d, \d+ s ago")
         self.assertIn('sleet_source_losses_total{topology="ingest",component="read a"} 1\n', job.fetch("metrics"))
 
     def test_expired_messages_are_a_lasting_notice(self):
@@ -191,20 +189,19 @@ class Losses(PageTest):
             subprocess.run([program("kcat"), "-P", "-b", address, "-t", "t", "-p", "0"], input=lines.encode(), check=True)
 
         def run():
-            job = Job.ingest(self.rig, f"--series=a=kafka://{address}/t", "--skip-expired", "--max-record-bytes", "100",
-                             "--state", "state", "--out", "rows.csv")
-            page.open(job)
-            return job
+            return Job.ingest(self.rig, f"--series=a=kafka://{address}/t", "--skip-expired", "--max-record-bytes", "100",
+                              "--state", "state", "--out", "rows.csv")
 
         produce('{"device":"d1","ts":1700000000,"value":1}\n')
         job = run()
-        page.await_text("#account", "1 reading")
+        eventually(job.status, lambda shown: "1 reading for" in shown)
         job.stop()
         produce(("x" * 900_000 + "\n") * 8)  # librdkafka's mock keeps 5 MB
-        for _ in range(2):
-            job = run()
-            self.assertRegex(page.await_text("#findings .warning", "eadings were lost"), r"offsets 1 to \d expired unread")
-            job.stop()
+        job = run()
+        eventually(job.status, lambda shown: "readings were lost" in shown)
+        job.stop()
+        page.open(run())
+        self.assertRegex(page.await_text("#findings .warning", "eadings were lost"), r"offsets 1 to \d expired unread")
 
     def test_an_input_of_garbage_says_so(self):
         job = self.live_job()
@@ -215,22 +212,20 @@ class Losses(PageTest):
         self.assertNotIn("no readings", page.text("#findings"))
 
     def test_the_latest_of_each_reason_stays_among_duplicates_and_after_a_restart(self):
-        job = self.live_job()
-        self.broker.publish("a", "{first")
-        page.await_text("#rejects", "{first")
-        self.broker.publish("a", "{second")
+        job = self.live_job(opens=False)
+        for garbage in ("{first", "{second"):
+            self.broker.publish("a", garbage)
+            eventually(job.status, lambda shown: garbage in shown)
         repeated = reading("d1")
-        for count in range(20):
-            self.broker.publish("a", *[repeated] * 10)
-            eventually(job.status, lambda shown: f"  {10 * count + 9} duplicate in" in shown)
-        for is_restarted in (False, True):
-            if is_restarted:
-                job.stop()
-                job = self.live_job()
-            page.await_text("#rejects", "dedup a duplicate 199 ")
-            self.assertRegex(page.texts("#rejects tbody tr")[0], r"^read a malformed 2 \d+ s ago .*\{second$")
-            self.assertIn("samples", page.text("#rejects h2"))
-            self.assertRegex(job.status(), r'latest sample:\n  2 malformed in "read a", .*\{second\n')
+        for count in range(5):
+            self.broker.publish("a", *[repeated] * 100)
+            eventually(job.status, lambda shown: f"  {100 * count + 99} duplicate in" in shown)
+        self.assertRegex(job.status(), r'latest sample:\n  2 malformed in "read a", .*\{second\n')
+        job.stop()
+        self.live_job()
+        page.await_text("#rejects", "dedup a duplicate 499 ")
+        self.assertRegex(page.texts("#rejects tbody tr")[0], r"^read a malformed 2 \d+ s ago .*\{second$")
+        self.assertIn("samples", page.text("#rejects h2"))
 
 
 class Life(PageTest):

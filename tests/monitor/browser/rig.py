@@ -26,7 +26,7 @@ def program(*names):
 
 
 def missing_programs():
-    needs = [("chromium", "chromium-browser"), ("chromedriver",), ("mosquitto",), ("mosquitto_pub",), ("kcat",)]
+    needs = [("chromium", "chromium-browser"), ("chromedriver",), ("mosquitto",), ("kcat",)]
     return [names[0] for names in needs if not program(*names)]
 
 
@@ -131,9 +131,22 @@ class Broker:
         self.start()
 
     def publish(self, topic, *messages):
-        lines = "".join(f"{each if isinstance(each, str) else json.dumps(each)}\n" for each in messages)
-        subprocess.run([program("mosquitto_pub"), "-h", "127.0.0.1", "-p", str(self.port), "-q", "1", "-t", topic, "-l"],
-                       input=lines.encode(), check=True, timeout=PATIENCE)
+        """Speaks MQTT 3.1.1 itself, since starting a client takes a good part of a second."""
+        def packet(kind, body):
+            assert len(body) < 1 << 14
+            return bytes([kind, len(body)] if len(body) < 128 else [kind, len(body) & 127 | 128, len(body) >> 7]) + body
+
+        def text(value):
+            return len(value.encode()).to_bytes(2, "big") + value.encode()
+
+        payloads = [(each if isinstance(each, str) else json.dumps(each)).encode() for each in messages]
+        connect = packet(0x10, text("MQTT") + bytes([4, 2, 0, 0]) + text(""))
+        sent = b"".join(packet(0x32, text(topic) + number.to_bytes(2, "big") + payload)
+                        for number, payload in enumerate(payloads, 1))
+        with socket.create_connection(("127.0.0.1", self.port), PATIENCE) as link, link.makefile("rb") as answers:
+            link.sendall(connect + sent)
+            size = 4 * (1 + len(payloads))  # a CONNACK, and a PUBACK for each
+            assert len(answers.read(size)) == size
 
 
 def reading(device, value=1, ahead=0):

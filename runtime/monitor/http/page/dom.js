@@ -45,7 +45,8 @@ const plural = (count, noun) => `${whole(count)} ${noun}${count === 1 ? '' : 's'
 
 // In its two largest units: 42 s, 3 min 5 s, 2 h.
 function span(seconds) {
-  const units = [[86400, 'd'], [3600, 'h'], [60, 'min'], [1, 's']], rounded = Math.round(seconds);
+  const units = [[86400, 'd'], [3600, 'h'], [60, 'min'], [1, 's']];
+  const rounded = seconds < 3570 ? Math.round(seconds) : 60 * Math.round(seconds / 60);
   const first = units.findIndex(([size]) => rounded >= size);
   if (first < 0) return '0 s';
   const [[size, unit], [nextSize, nextUnit] = [1, '']] = units.slice(first);

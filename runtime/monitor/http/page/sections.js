@@ -54,8 +54,8 @@ const accountSection = ({balances}) =>
 // Which devices?
 
 const DEVICE_LISTS = [
-  ['silent', 'Gone silent', d => `${span(d.measure)}${d.usual_pause ? `, usually ${span(Math.max(1, d.usual_pause))}` : ''}`],
-  ['clock_off', 'Clock off', d => `${span(Math.abs(d.measure))} ${d.measure > 0 ? 'ahead' : 'behind'}`],
+  ['silent', 'Gone silent', d => `${span(d.measure)}${d.usual_pause ? `, usually every ${span(Math.max(1, d.usual_pause))}` : ''}`],
+  ['clock_off', 'Clock off', d => d.measure ? `${span(Math.abs(d.measure))} ${d.measure > 0 ? 'ahead' : 'behind'}` : 'not set'],
   ['rejected', 'Most rejects', d => whole(d.measure)]];
 
 function devicesSection({devices, fleets: [fleet]}) {
