@@ -27,6 +27,7 @@ typedef struct draft {
     char name[PART_NAME_MAX];
     bool is_kept;
     uint64_t began_at, checksum, digest;
+    size_t digest_from; /* in the open chunk */
     synced_file *files; /* the operators' */
     sleet_arena arena;
 
@@ -105,12 +106,13 @@ sleet_status part_end_chunk(part_writer *w, sleet_error *err) {
     if (!body.size) return SLEET_OK;
     draft *d = &w->draft;
     if (w->label.kind == CHUNK_TASK)
-        d->digest = XXH3_64bits_withSeed(body.data, body.size, d->digest);
+        d->digest =
+            XXH3_64bits_withSeed(body.data + d->digest_from, body.size - d->digest_from, d->digest);
     else
         d->is_kept = true;
     SLEET_TRY(
         chunk_encode(w->label, body, w->current.size + w->pending.size, &w->pending, &d->checksum));
-    w->body.size = 0;
+    w->body.size = d->digest_from = 0;
     return d->is_kept && w->pending.size >= WRITE_BYTES ? write_pending(w, err) : SLEET_OK;
 }
 
@@ -130,10 +132,13 @@ sleet_buffer *part_body(part_writer *w) {
     return &w->body;
 }
 
-uint64_t part_take_digest(part_writer *w) {
-    const uint64_t digest = w->draft.digest;
-    w->draft.digest = 0;
-    return digest;
+void part_begin_digest(part_writer *w, uint64_t seed) {
+    w->draft.digest = seed;
+    w->draft.digest_from = w->body.size;
+}
+
+uint64_t part_digest(const part_writer *w) {
+    return w->draft.digest;
 }
 
 uint64_t part_checkpoint_size(const part_writer *w) {

@@ -32,8 +32,9 @@ sleet_buffer *part_body(part_writer *w);
 sleet_status part_end_large_chunk(part_writer *w, sleet_error *err);
 sleet_status part_end_chunk(part_writer *w, sleet_error *err);
 
-/* A hash of the chunks of kind CHUNK_TASK that have ended since the last call. */
-uint64_t part_take_digest(part_writer *w);
+/* A hash of what has been added to the body since part_begin_digest, in chunks that have ended. */
+void part_begin_digest(part_writer *w, uint64_t seed);
+uint64_t part_digest(const part_writer *w);
 
 /* The bytes of this checkpoint so far. */
 uint64_t part_checkpoint_size(const part_writer *w);

@@ -48,6 +48,18 @@ static sleet_status write_tagged(task *t, uint8_t tag, sleet_values record) {
     return worker_keep_alive(t->worker, &t->context.error);
 }
 
+/* A summed gauge measures the present, which the operator knows again once it is restored. Most
+ * other metrics are as they start, and would be half of a small checkpoint. */
+static bool is_worth_saving(const metric *m) {
+    switch (m->kind) {
+    case METRIC_COUNT: return m->count != 0;
+    case METRIC_GAUGE_SUM: return false;
+    case METRIC_GAUGE_MAX: return m->gauge != 0;
+    case METRIC_FIRST_TEXT: return m->text != NULL;
+    default: return m->latest != NULL;
+    }
+}
+
 static sleet_status write_own_records(task *t) {
     part_writer *parts = t->worker->saver.parts;
     const chunk_label label = {CHUNK_TASK, component_hash(t->node->name),
@@ -62,14 +74,15 @@ static sleet_status write_own_records(task *t) {
         [TASK_WATERMARK] = sleet_i64(t->bolt.watermark),
     };
     SLEET_TRY(write_tagged(t, TAG_TASK, (sleet_values){head, TASK_SIZE}));
+    /* A watermark that has moved with no effect is not worth a write. After a restart it is as if
+     * it had been held up behind the barrier. */
+    part_begin_digest(parts, head[TASK_ENDED].u64);
     const sleet_operator *type = t->node->type;
     if (type->save) SLEET_TRY(task_refuse_again(t, "save", type->save(&t->context)));
 
-    /* A summed gauge measures the present, which the operator knows again once it is restored. */
     sleet_value room[METRIC_RECORD_SIZE];
     for (const metric *m = t->account.metrics; m; m = m->next)
-        if (m->kind != METRIC_GAUGE_SUM)
-            SLEET_TRY(write_tagged(t, TAG_METRIC, metric_record(m, room)));
+        if (is_worth_saving(m)) SLEET_TRY(write_tagged(t, TAG_METRIC, metric_record(m, room)));
     return part_end_chunk(parts, &t->context.error);
 }
 
@@ -93,7 +106,7 @@ sleet_status snapshot_save(task *t) {
     /* Knowing early that the checkpoint differs lets large state be written as it is saved. */
     if (tuples != last->tuples) part_keep(s->parts);
     SLEET_TRY(write_own_records(t));
-    const uint64_t digest = part_take_digest(s->parts), size = part_checkpoint_size(s->parts);
+    const uint64_t digest = part_digest(s->parts), size = part_checkpoint_size(s->parts);
     SLEET_TRY(keyed_save(t->bolt.keyed));
     s->has_changes |= digest != last->digest || part_checkpoint_size(s->parts) != size;
     if (s->has_changes) part_keep(s->parts);

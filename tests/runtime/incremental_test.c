@@ -150,6 +150,22 @@ static void an_idle_job_writes_nothing_and_goes_on_when_a_tuple_comes(void) {
     check_restores(3);
 }
 
+static void a_watermark_that_moves_when_an_input_goes_idle_is_not_written(void) {
+    const sleet_options options = with_state();
+    start_job(TOPOLOGY({INLET("in")}, {INLET("silent"), .idle_after = SLEET_SECONDS(5)},
+                       {.name = "probe",
+                        .type = &probe,
+                        .inputs = SLEET_INPUTS({.from = "in"}, {.from = "silent"})}),
+              &options);
+    mark("in", 100);
+    take_checkpoint();
+    const char *before = listing();
+    CHECK_TEXT(notes(), "");
+    for (int i = 0; i < 10; i++) take_checkpoint();
+    CHECK_TEXT(notes(), "w100");
+    CHECK_TEXT(listing(), before);
+}
+
 static void a_checkpoint_that_is_asked_for_is_committed_though_nothing_changed(void) {
     memset(&seen, 0, sizeof seen);
     const sleet_options options = with_state();
@@ -277,6 +293,7 @@ static void a_key_that_is_saved_under_another_group_is_refused(void) {
 int main(int argc, char **argv) {
     static const test_case cases[] = {
         TEST(an_idle_job_writes_nothing_and_goes_on_when_a_tuple_comes),
+        TEST(a_watermark_that_moves_when_an_input_goes_idle_is_not_written),
         TEST(a_checkpoint_that_is_asked_for_is_committed_though_nothing_changed),
         TEST(silent_keys_add_little_to_what_a_busy_one_costs),
         TEST(keys_come_and_go_through_crashes_and_other_task_counts),
