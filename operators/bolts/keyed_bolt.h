@@ -79,7 +79,7 @@ bool key_has_timer(const keyed_task *self, void *block);
 /* Has the runtime wake the task for each of the key's timers. */
 sleet_status key_timers_arm(const keyed_task *self, void *block);
 
-/* Fires the key's event timer for as long as it is at or before `time`. */
+/* Fires the key's event timer for as long as it is at or before `time`, up to a limit. */
 sleet_status key_fire_through(keyed_task *self, void *block, sleet_time time);
 
 /* On key clocks: the key's own time is now `time`, and goes on from there with the wall clock. */

@@ -3,6 +3,9 @@
 
 #include <sleet/text.h>
 
+/* A timer that sets itself again must not keep the worker for a time that is years ahead. */
+enum { FIRINGS_IN_A_ROW_MAX = 100000 };
+
 static const countdown stopped = {.due = SLEET_TIME_MAX};
 
 static countdown countdown_of(const keyed_task *self, sleet_duration length) {
@@ -78,6 +81,10 @@ static sleet_status fire(keyed_task *self, sleet_row_function *function, void *b
                                    : call_failure(call, status);
 }
 
+static bool is_due(const key_timers *timers, sleet_time time) {
+    return timers->event_at <= time && timers->event_at != SLEET_TIME_MAX;
+}
+
 static sleet_status fire_event_timer(keyed_task *self, void *block) {
     key_timers *timers = timers_of(self, block);
     const sleet_time time = timers->event_at;
@@ -92,7 +99,7 @@ static sleet_status fire_event_timer(keyed_task *self, void *block) {
 
 sleet_status key_fire_through(keyed_task *self, void *block, sleet_time time) {
     const key_timers *timers = timers_of(self, block);
-    while (timers->event_at <= time && timers->event_at != SLEET_TIME_MAX)
+    for (size_t fired = 0; fired < FIRINGS_IN_A_ROW_MAX && is_due(timers, time); fired++)
         SLEET_TRY(fire_event_timer(self, block));
     return SLEET_OK;
 }
@@ -102,7 +109,7 @@ sleet_status keyed_fire_event_timers(keyed_task *self, sleet_time through) {
         void *block = sleet_keyed_take_due(self->keyed, EVENT_TIMER, through);
         if (!block) return SLEET_OK;
         key_timers *timers = timers_of(self, block);
-        if (timers->event_at <= through && timers->event_at != SLEET_TIME_MAX) {
+        if (is_due(timers, through)) {
             SLEET_TRY(fire_event_timer(self, block));
             /* At the end a timer fires once, or one that sets itself again would never stop. */
             if (through == SLEET_TIME_MAX) timers->event_at = SLEET_TIME_MAX;

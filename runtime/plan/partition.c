@@ -93,6 +93,7 @@ static bool comes_from(const plan_edge *edge, const plan_node *node) {
 /* A keyed bolt that feeds another is best grouped as that one is, where its key allows: tuples then
  * keep their source's order, and stay in their worker. */
 static const sleet_fields *inferred_partition(const plan *p, const plan_node *node) {
+    if (node->traits & SLEET_WHOLE_KEY) return node->key;
     for (const plan_node *next = node + 1; next < p->nodes + p->node_count; next++)
         for (const plan_edge *edge = next->inputs; edge < next->inputs + next->input_count; edge++)
             if (edge->grouping == SLEET_BY_FIELDS && comes_from(edge, node) &&

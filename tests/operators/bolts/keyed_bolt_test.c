@@ -282,6 +282,13 @@ static void a_timer_that_sets_itself_stops_at_the_end(void) {
     CHECK_TAKE(h, "70,0\n");
 }
 
+static void a_time_far_ahead_fires_a_timer_only_so_often(void) {
+    sleet_harness *h = bolt_start(CONFIG(live, TICKS(1)));
+    PUSH(h, 0, READING("a", 0, 1));
+    PUSH(h, 0, READING("a", 4000000000, 1));
+    CHECK_INT(sleet_harness_count(h, NULL), 100000);
+}
+
 static void a_timer_that_would_never_move_on_fails_the_job(void) {
     sleet_harness *h = bolt_start(CONFIG(by_watermark, TICKS(0)));
     PUSH(h, 0, READING("a", 0, 1));
@@ -376,6 +383,7 @@ int main(int argc, char **argv) {
         TEST(event_time_goes_on_while_the_input_is_idle),
         TEST(a_live_key_goes_by_its_own_clock),
         TEST(a_timer_that_sets_itself_stops_at_the_end),
+        TEST(a_time_far_ahead_fires_a_timer_only_so_often),
         TEST(a_timer_that_would_never_move_on_fails_the_job),
         TEST(random_runs_match_the_sorted_input),
         TEST(mistakes_are_caught_in_the_plan),
