@@ -65,7 +65,7 @@ static void keyed_bolt_close(sleet_context *ctx) {
     keyed_task *self = sleet_state(ctx);
     call_release(&self->runner.call);
     reorder_release(&self->waiting);
-    sleet_batch_release(&self->released);
+    sleet_batch_release(&self->released.batch);
     sleet_buffer_release(&self->forgotten_keys);
 }
 
@@ -73,16 +73,14 @@ static void keyed_bolt_close(sleet_context *ctx) {
 static sleet_status tidy(sleet_context *ctx, keyed_task *self, sleet_status status) {
     if (status != SLEET_OK && status != SLEET_AGAIN) return status;
     keyed_remove_forgotten(self);
-    const size_t waiting_bytes = reorder_bytes(&self->waiting);
-    sleet_keyed_account(self->keyed, (ptrdiff_t)(waiting_bytes - self->waiting_bytes));
-    self->waiting_bytes = waiting_bytes;
+    sleet_keyed_account(self->keyed, (ptrdiff_t)(self->waiting.bytes - self->waiting_bytes));
+    self->waiting_bytes = self->waiting.bytes;
     *self->state_bytes = (double)sleet_keyed_bytes(self->keyed);
     if (!sleet_keyed_is_over_limit(self->keyed)) return status;
     return sleet_fail(ctx, SLEET_ERR_LIMIT,
                       "%zu keys, and %zu tuples that wait for the watermark, exceed its "
                       "`state_bytes_max` of %zu bytes; raise that, or set `expire_after`",
-                      sleet_keyed_count(self->keyed), reorder_count(&self->waiting),
-                      self->bytes_max);
+                      sleet_keyed_count(self->keyed), self->waiting.count, self->bytes_max);
 }
 
 /* Tuples */
@@ -111,42 +109,25 @@ static sleet_status process_at_once(keyed_task *self, sleet_batch *in, void *con
     return runner_finish(&self->runner);
 }
 
-static bool may_release(const keyed_task *self, sleet_time through) {
-    return reorder_count(&self->waiting) && reorder_rows(&self->waiting)->time <= through;
-}
-
-/* Takes up to a batch of the earliest tuples from the reorder buffer, and processes them. */
-static sleet_status release_batch(keyed_task *self, sleet_time through) {
+static sleet_status process_released(keyed_task *self) {
     row_runner *runner = &self->runner;
-    sleet_batch *batch = &self->released;
-    void *blocks[SLEET_BATCH_ROWS];
-    uint32_t inputs[SLEET_BATCH_ROWS];
-    size_t count = 0;
-    SLEET_TRY(sleet_batch_start(batch, self->waiting.width, SLEET_BATCH_ROWS));
-    for (; may_release(self, through) && !sleet_batch_is_full(batch); count++) {
-        const waiting_row *first = reorder_rows(&self->waiting);
-        const sleet_batch *rows = &first->chunk->rows;
-        blocks[count] = first->block;
-        inputs[count] = first->input;
-        sleet_batch_row(rows, first->row, runner->room);
-        SLEET_TRY(sleet_batch_append(batch, runner->room, rows->late_by[first->row]));
-        reorder_remove_first(&self->waiting);
-    }
-
-    SLEET_TRY(runner_begin(runner, batch));
-    for (size_t row = 0; row < count; row++) {
-        head_of(self, blocks[row])->waiting--;
-        sleet_keyed_mark_changed(self->keyed, blocks[row]);
-        runner->origin = &self->origins[inputs[row]];
-        SLEET_TRY(process_row(self, row, blocks[row]));
+    ordered_rows *rows = &self->released;
+    SLEET_TRY(runner_begin(runner, &rows->batch));
+    for (size_t row = 0; row < rows->batch.count; row++) {
+        void *block = rows->blocks[row];
+        head_of(self, block)->waiting--;
+        sleet_keyed_mark_changed(self->keyed, block);
+        runner->origin = &self->origins[rows->inputs[row]];
+        SLEET_TRY(process_row(self, row, block));
     }
     return runner_finish(runner);
 }
 
 static sleet_status release_through(sleet_context *ctx, keyed_task *self, sleet_time through) {
-    while (may_release(self, through)) {
+    while (self->waiting.count && reorder_first_time(&self->waiting) <= through) {
         if (sleet_output_full(ctx)) return SLEET_AGAIN;
-        SLEET_TRY(release_batch(self, through));
+        SLEET_TRY(reorder_take(&self->waiting, through, &self->released));
+        SLEET_TRY(process_released(self));
     }
     return SLEET_OK;
 }
@@ -170,8 +151,7 @@ static sleet_status catch_up(sleet_context *ctx, keyed_task *self) {
     if (status != SLEET_OK || !self->idle) return status == SLEET_AGAIN ? SLEET_OK : status;
 
     sleet_time next = sleet_keyed_first_due(self->keyed, EVENT_TIMER);
-    if (reorder_count(&self->waiting) && reorder_rows(&self->waiting)->time < next)
-        next = reorder_rows(&self->waiting)->time;
+    if (reorder_first_time(&self->waiting) < next) next = reorder_first_time(&self->waiting);
     if (next != SLEET_TIME_MAX) sleet_timer_set(ctx, sleet_time_sub(next, now));
     return SLEET_OK;
 }

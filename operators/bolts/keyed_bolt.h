@@ -45,7 +45,7 @@ typedef struct keyed_task {
 
     reorder_buffer waiting;
     size_t waiting_bytes;  /* as the keyed state last counted them */
-    sleet_batch released;  /* rows on their way from there to the function */
+    ordered_rows released; /* rows on their way from there to the function */
     sleet_origin *origins; /* for those, by input */
     sleet_time reached;    /* the (mirrored) time up to which tuples may go and timers fire */
 

@@ -79,22 +79,21 @@ sleet_status keyed_save_key(sleet_context *ctx, void *block) {
     return sleet_save(ctx, sleet_keyed_group(self->keyed, block), (sleet_values){record, count});
 }
 
+static sleet_status save_row(sleet_context *ctx, const sorted_run *run, size_t row) {
+    const keyed_task *self = sleet_state(ctx);
+    sleet_value *record = self->record;
+    record[KIND] = row_kind;
+    record[NAMES] = sleet_u64(self->input_names);
+    record[ROW_INPUT] = sleet_u64(run->input);
+    record[ROW_LATE_BY] = sleet_i64(run->rows.late_by[row]);
+    sleet_batch_row(&run->rows, row, record + ROW_VALUES);
+    return sleet_save(ctx, sleet_keyed_group(self->keyed, run_block(run, row)),
+                      (sleet_values){record, ROW_VALUES + run->rows.width});
+}
+
 sleet_status keyed_save_waiting(sleet_context *ctx) {
     keyed_task *self = sleet_state(ctx);
-    sleet_value *record = self->record;
-    reorder_sort(&self->waiting);
-    for (size_t i = 0; i < reorder_count(&self->waiting); i++) {
-        const waiting_row *waiting = &reorder_rows(&self->waiting)[i];
-        const sleet_batch *rows = &waiting->chunk->rows;
-        record[KIND] = row_kind;
-        record[NAMES] = sleet_u64(self->input_names);
-        record[ROW_INPUT] = sleet_u64(waiting->input);
-        record[ROW_LATE_BY] = sleet_i64(rows->late_by[waiting->row]);
-        sleet_batch_row(rows, waiting->row, record + ROW_VALUES);
-        SLEET_TRY(sleet_save(ctx, sleet_keyed_group(self->keyed, waiting->block),
-                             (sleet_values){record, ROW_VALUES + rows->width}));
-    }
-    return SLEET_OK;
+    return reorder_walk(&self->waiting, ctx, save_row);
 }
 
 /* Restoring */
@@ -197,10 +196,11 @@ static sleet_status restore_row(sleet_context *ctx, keyed_task *self, sleet_valu
     SLEET_TRY(sleet_fields_select(fields, self->config->key, values, self->record));
     SLEET_TRY(make_block(ctx, self, self->record, &block));
     head_of(self, block)->waiting++;
-    SLEET_TRY(sleet_batch_start(&self->released, values.count, 1));
-    SLEET_TRY(sleet_batch_append(&self->released, values.items, late_by));
-    return reorder_add(&self->waiting, &self->released,
-                       input < sleet_input_count(ctx) ? (size_t)input : 0, &block);
+    sleet_batch *row = &self->released.batch;
+    SLEET_TRY(sleet_batch_start(row, values.count, 1));
+    SLEET_TRY(sleet_batch_append(row, values.items, late_by));
+    return reorder_add(&self->waiting, row, input < sleet_input_count(ctx) ? (size_t)input : 0,
+                       &block);
 }
 
 static sleet_status restore_replaced(sleet_context *ctx, const keyed_task *self,

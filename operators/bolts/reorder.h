@@ -1,57 +1,58 @@
 /* A reorder buffer: tuples wait here for the watermark, and leave by time and then by arrival.
- * Their cells are copied a batch at a time into chunks, and a binary heap orders the rows. */
+ *
+ * It is a k-way merge. Each batch is copied as a sorted run, and a binary heap orders the runs by
+ * their first rows. Input that is in order therefore moves a batch at a time. */
 #ifndef BOLTS_REORDER_H
 #define BOLTS_REORDER_H
 
-#include <sleet/batch.h>
+#include <sleet/emit.h>
 
-typedef struct reorder_chunk {
+typedef struct sorted_run {
     sleet_batch rows;
-    size_t waiting, bytes;
-    struct reorder_chunk *next_spare, *next; /* `next` links all of them */
-} reorder_chunk;
-
-typedef struct waiting_row {
-    sleet_time time; /* mirrored on a descending stream */
+    size_t first; /* the rows before it have left */
+    sleet_time first_time;
+    sleet_buffer blocks; /* of each row's key */
+    size_t input, bytes;
     uint64_t arrival;
-    void *block; /* its key's */
-    reorder_chunk *chunk;
-    uint32_t row, input;
-} waiting_row;
+    struct sorted_run *next_spare;
+} sorted_run;
 
 /* Set the first three members, and zero the rest. */
 typedef struct reorder_buffer {
     size_t width, time_at;
-    bool descending;
+    bool descending; /* times are then mirrored in the calls below */
 
-    sleet_buffer heap; /* of waiting_row */
-    reorder_chunk *chunks, *spare, *filling;
+    sleet_buffer heap; /* of pointers to runs */
+    sorted_run *newest, *spare;
     uint64_t arrivals;
-    size_t chunk_bytes;
+    size_t count, bytes; /* of the rows that wait */
 } reorder_buffer;
+
+/* Rows that have left it. */
+typedef struct ordered_rows {
+    sleet_batch batch;
+    void *blocks[SLEET_BATCH_ROWS_MAX];
+    size_t inputs[SLEET_BATCH_ROWS_MAX];
+} ordered_rows;
 
 void reorder_release(reorder_buffer *buffer);
 
-/* Copies the rows, each of which has its block in `blocks`. */
+/* Copies the rows, each of which has its key's block in `blocks`. */
 sleet_status reorder_add(reorder_buffer *buffer, const sleet_batch *rows, size_t input,
                          void *const *blocks);
 
-static inline size_t reorder_count(const reorder_buffer *buffer) {
-    return buffer->heap.size / sizeof(waiting_row);
-}
+/* The earliest time; SLEET_TIME_MAX if no row waits. */
+sleet_time reorder_first_time(const reorder_buffer *buffer);
 
-/* The earliest row is at 0. All are lent until the buffer changes. */
-static inline const waiting_row *reorder_rows(const reorder_buffer *buffer) {
-    return (const waiting_row *)buffer->heap.data;
-}
+/* Moves up to a batch of the earliest rows to `out`, as far as the time `through`. */
+sleet_status reorder_take(reorder_buffer *buffer, sleet_time through, ordered_rows *out);
 
-void reorder_remove_first(reorder_buffer *buffer);
+/* Calls `visit` for each row, in an order in which adding them again gives the same buffer. */
+typedef sleet_status reorder_visitor(sleet_context *ctx, const sorted_run *run, size_t row);
+sleet_status reorder_walk(reorder_buffer *buffer, sleet_context *ctx, reorder_visitor *visit);
 
-/* Puts all of reorder_rows in order. */
-void reorder_sort(reorder_buffer *buffer);
-
-static inline size_t reorder_bytes(const reorder_buffer *buffer) {
-    return buffer->chunk_bytes + buffer->heap.size;
+static inline void *run_block(const sorted_run *run, size_t row) {
+    return ((void *const *)run->blocks.data)[row];
 }
 
 #endif
