@@ -28,7 +28,7 @@ sleet_status join_set_aside(join_task *join, sleet_reason reason, const join_key
     sleet_value *value = join->values;
     for (size_t i = 0; i < name.count; i++) *value++ = name.items[i];
     *value++ = sleet_timestamp(sleet_time_mirror(reading->time, join->plan.descending));
-    if (series->metric) *value++ = sleet_text(series->metric);
+    if (series->metric.size) *value++ = series->metric;
     for (size_t i = 0; i < series->width; i++) *value++ = join_cell_value(&reading->cells[i]);
     SLEET_TRY(sleet_set_aside(join->ctx, &(sleet_reject){.reason = reason,
                                                          .detail = detail_for(join, reason),
@@ -248,7 +248,8 @@ JOIN_FOR_EACH_WIDTH void prefetch_back(const join_key *key, size_t series, size_
 }
 
 /* On a key's clock a reading is late only against what its own input has sent for the key, so the
- * rows do not depend on how the inputs interleave, unless a wait is cut short. */
+ * rows do not depend on how the inputs interleave, unless a wait is cut short. `series` is NULL for
+ * a plain input. */
 JOIN_FOR_EACH_WIDTH sleet_status take_rows(join_task *join, const sleet_batch *in, void **keys,
                                            const uint16_t *series, size_t width,
                                            sleet_value *values) {
@@ -258,25 +259,27 @@ JOIN_FOR_EACH_WIDTH sleet_status take_rows(join_task *join, const sleet_batch *i
     const sleet_column first_value = sleet_batch_column(&batch, fields[0]);
     const sleet_time mirror = sleet_time_mirror(0, join->plan.descending);
 
-    const size_t ahead = SLEET_KEYED_AHEAD / 2;
+    const size_t only = join->plan.inputs[input].first_series, ahead = SLEET_KEYED_AHEAD / 2;
     for (size_t row = 0; row < batch.count && row < ahead; row++)
-        prefetch_back(keys[row], series[row], width);
+        prefetch_back(keys[row], series ? series[row] : only, width);
     for (size_t row = 0; row < batch.count; row++) {
         sleet_keyed_prefetch(join->keyed, keys, row, batch.count);
-        if (row + ahead < batch.count) prefetch_back(keys[row + ahead], series[row + ahead], width);
+        if (row + ahead < batch.count)
+            prefetch_back(keys[row + ahead], series ? series[row + ahead] : only, width);
         join_key *key = keys[row];
+        const size_t own = series ? series[row] : only;
         const sleet_time time = (sleet_time)times[row] ^ mirror, earliest = key->earliest;
         const sleet_duration late_by = join->clock_offset
                                            ? sleet_keyed_observe(join->keyed, key, input, time)
                                            : batch.late_by[row];
         if (misses_its_row(join, key, time, late_by)) {
-            SLEET_TRY(take_late(join, key, in, row, series[row], late_by));
+            SLEET_TRY(take_late(join, key, in, row, own, late_by));
             continue;
         }
         values[0] = sleet_batch_get(&batch, first_value, row);
         for (size_t i = 1; i < width; i++)
             values[i] = sleet_batch_get(&batch, sleet_batch_column(&batch, fields[i]), row);
-        SLEET_TRY(admit(join, key, key, series[row], width, time, values));
+        SLEET_TRY(admit(join, key, key, own, width, time, values));
         join->newest = join_later(join->newest, time);
         if (join->tick) {
             sleet_time *reached = join_wait_of(join, key)->reached;
@@ -289,38 +292,35 @@ JOIN_FOR_EACH_WIDTH sleet_status take_rows(join_task *join, const sleet_batch *i
 
 /* Metrics */
 
-sleet_status join_index_metrics(join_task *join) {
-    const join_plan *plan = &join->plan;
-    SLEET_TRY(sleet_table_new(plan->input_count * sizeof(uint16_t), &join->metrics));
-    for (size_t i = 0; i < plan->series_count; i++) {
-        if (!plan->series[i].metric) continue;
-        const sleet_values name = SLEET_VALUES(sleet_text(plan->series[i].metric));
-        uint16_t *by_input = sleet_table_insert(join->metrics, name, sleet_values_hash(name));
-        if (!by_input) return SLEET_ERR_MEMORY;
-        by_input[plan->series[i].input - plan->inputs] = (uint16_t)(i + 1); /* 0 is none */
-    }
-    return SLEET_OK;
+static int compare_with_metric(const void *name, const void *series) {
+    return sleet_value_compare(name, &((const join_series *)series)->metric);
 }
 
-/* Writes each row's series. The input is left without the rows that have none. */
+/* Or NULL. Most names differ in their length or at an end, so those pick a guess to try first. */
+static inline const join_series *series_named(join_task *join, const join_input *input,
+                                              const sleet_value *name) {
+    if (name->type != SLEET_STRING || !name->size) return NULL;
+    const uint8_t *const bytes = (const uint8_t *)name->data;
+    const join_series **guess =
+        &join->guesses[(name->size * 61 + bytes[0] * 11U + bytes[name->size - 1]) % JOIN_GUESSES];
+    if (!*guess || (*guess)->input != input || (*guess)->metric.size != name->size ||
+        memcmp((*guess)->metric.data, bytes, name->size) != 0)
+        *guess = bsearch(name, join->plan.series + input->first_series, input->series_count,
+                         sizeof(join_series), compare_with_metric);
+    return *guess;
+}
+
+/* Writes the series of each row of a long input, which is left without the rows that have none. */
 static sleet_status find_series(join_task *join, sleet_batch *in, uint16_t *series) {
-    const size_t index = in->origin->input;
-    const join_input *input = &join->plan.inputs[index];
-    if (input->metric_field == SLEET_NO_FIELD) {
-        for (size_t row = 0; row < in->count; row++) series[row] = (uint16_t)input->first_series;
-        return SLEET_OK;
-    }
-    uint64_t hashes[SLEET_BATCH_ROWS_MAX];
+    const join_input *input = &join->plan.inputs[in->origin->input];
+    const sleet_column names = sleet_batch_column(in, input->metric_field);
     uint16_t kept[SLEET_BATCH_ROWS_MAX];
     size_t count = 0;
-    sleet_batch_hash(in, (sleet_key_columns){&input->metric_field, 1}, hashes);
-    const sleet_column names = sleet_batch_column(in, input->metric_field);
     for (size_t row = 0; row < in->count; row++) {
         const sleet_value name = sleet_batch_get(in, names, row);
-        const uint16_t *by_input =
-            sleet_table_find(join->metrics, (sleet_values){&name, 1}, hashes[row]);
-        if (by_input && by_input[index]) {
-            series[count] = by_input[index] - 1;
+        const join_series *found = series_named(join, input, &name);
+        if (found) {
+            series[count] = (uint16_t)(found - join->plan.series);
             kept[count++] = (uint16_t)row;
             continue;
         }
@@ -335,14 +335,18 @@ static sleet_status find_series(join_task *join, sleet_batch *in, uint16_t *seri
 }
 
 sleet_status join_take_batch(join_task *join, sleet_batch *in) {
-    const size_t width = join->plan.inputs[in->origin->input].width;
+    const join_input *input = &join->plan.inputs[in->origin->input];
+    const bool is_long = input->metric_field != SLEET_NO_FIELD;
     uint16_t series[SLEET_BATCH_ROWS_MAX];
     void *keys[SLEET_BATCH_ROWS_MAX];
-    SLEET_TRY(find_series(join, in, series));
+    if (is_long) SLEET_TRY(find_series(join, in, series));
     SLEET_TRY(sleet_keyed_blocks(join->keyed, in, keys));
-    join->batch_number++;
-    for (size_t row = 0; join->is_live && row < in->count; row++)
-        ((join_key *)keys[row])->heard_in = join->batch_number;
-    if (width == 1) return take_rows(join, in, keys, series, 1, &(sleet_value){0});
-    return take_rows(join, in, keys, series, width, join->values);
+    if (join->is_live) {
+        join->batch_number++;
+        for (size_t row = 0; row < in->count; row++)
+            ((join_key *)keys[row])->heard_in = join->batch_number;
+    }
+    if (!is_long && input->width == 1) return take_rows(join, in, keys, NULL, 1, &(sleet_value){0});
+    if (input->width == 1) return take_rows(join, in, keys, series, 1, &(sleet_value){0});
+    return take_rows(join, in, keys, is_long ? series : NULL, input->width, join->values);
 }

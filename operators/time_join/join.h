@@ -13,8 +13,6 @@
 #include "plan.h"
 #include "run.h"
 
-#include <sleet/table.h>
-
 /* Most inputs have one value. A function so marked is compiled once for a width of 1 and once for
  * any, from the same source. */
 #define JOIN_FOR_EACH_WIDTH __attribute__((always_inline)) static inline
@@ -83,11 +81,12 @@ typedef struct join_fill_state {
     join_memory memories[];
 } join_fill_state;
 
+enum { JOIN_GUESSES = 256 };
+
 typedef struct join_task {
     sleet_context *ctx;
     join_plan plan;
     sleet_keyed *keyed;
-    sleet_table *metrics; /* from a metric's name to its series in each input */
 
     /* Within a join_key; 0 for a part that is not there. */
     size_t clock_offset, wait_offset, fill_offset;
@@ -114,6 +113,8 @@ typedef struct join_task {
     sleet_value *values;    /* room for a record of a checkpoint, or a reject */
     join_memory *parked;    /* room for a key's memories; see join_asof_park */
     bool *covered;          /* room for each column */
+
+    const join_series *guesses[JOIN_GUESSES]; /* for the names of metrics */
 
     uint64_t *used, *late_rows, *forgotten_early;
     double *late_by_seconds, *state_bytes;
@@ -186,9 +187,6 @@ join_run *join_find_run(const join_readings *readings, size_t series);
 join_run *join_add_run(const join_task *join, join_readings *readings, size_t series);
 
 /* intake.c */
-
-/* Makes join->metrics. */
-sleet_status join_index_metrics(join_task *join);
 
 sleet_status join_take_batch(join_task *join, sleet_batch *in);
 

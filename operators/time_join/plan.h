@@ -18,7 +18,7 @@ typedef struct join_input {
 typedef struct join_series {
     size_t first_column, width; /* where its values stand among those of all series */
     const join_input *input;
-    const char *metric; /* NULL in a plain input */
+    sleet_value metric; /* null in a plain input. Its text ends with a NUL. */
 } join_series;
 
 typedef struct join_plan {

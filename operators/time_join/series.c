@@ -117,7 +117,7 @@ static sleet_status plan_inputs(sleet_context *ctx, join_plan *plan) {
 
 static int compare_metrics(const void *left, const void *right) {
     const join_series *a = left, *b = right;
-    return strcmp(a->metric, b->metric);
+    return sleet_value_compare(&a->metric, &b->metric);
 }
 
 static void split_input(join_plan *plan, size_t index, const sleet_fields *metrics) {
@@ -125,13 +125,15 @@ static void split_input(join_plan *plan, size_t index, const sleet_fields *metri
     const bool is_long = input->metric_field != SLEET_NO_FIELD;
     join_series *series = &plan->series[input->first_series];
     for (size_t i = 0; i < input->series_count; i++)
-        series[i] = (join_series){
-            .width = input->width, .input = input, .metric = is_long ? metrics->names[i] : NULL};
+        series[i] = (join_series){.width = input->width,
+                                  .input = input,
+                                  .metric = is_long ? sleet_text(metrics->names[i]) : sleet_null()};
     qsort(series, input->series_count, sizeof *series, compare_metrics);
     for (size_t i = 0; i < input->series_count; i++) {
         series[i].first_column = plan->column_count;
         plan->column_count += input->width;
-        if (index == 0 && (!is_long || series[i].metric == metrics->names[0])) plan->leader = i;
+        if (index == 0 && (!is_long || series[i].metric.data == metrics->names[0]))
+            plan->leader = i;
     }
 }
 
@@ -142,9 +144,10 @@ static sleet_status identify_columns(sleet_arena *arena, join_plan *plan) {
     for (size_t i = 0, column = 0; !arena->exhausted && i < plan->series_count; i++) {
         const join_series *series = &plan->series[i];
         for (size_t v = 0; v < series->width; v++, column++) {
-            names[column] = sleet_arena_printf(arena, "%s of %s%s%s", join_value_name(series, v),
-                                               series->metric ? series->metric : "",
-                                               series->metric ? " in " : "", series->input->name);
+            names[column] =
+                sleet_arena_printf(arena, "%s of %s%s%s", join_value_name(series, v),
+                                   series->metric.size ? series->metric.data : "",
+                                   series->metric.size ? " in " : "", series->input->name);
             if (names[column]) plan->column_ids[column] = id_of(names[column]);
         }
     }
@@ -168,7 +171,7 @@ sleet_status join_plan_series(sleet_context *ctx, join_plan *plan) {
 /* Names */
 
 static const char *plain_name(sleet_arena *arena, const join_series *series, size_t value) {
-    const char *name = series->metric ? series->metric : series->input->name;
+    const char *name = series->metric.size ? series->metric.data : series->input->name;
     if (series->width == 1) return name;
     return sleet_arena_printf(arena, "%s.%s", name, join_value_name(series, value));
 }
@@ -192,7 +195,7 @@ sleet_status join_name_columns(sleet_context *ctx, const join_plan *plan, const 
         sleet_arena_fields(arena, &(sleet_fields){names, first + plan->column_count});
     for (const join_series *series = plan->series; plain && series < end; series++)
         for (size_t i = 0, at = first + series->first_column; i < series->width; i++, at++)
-            if (series->metric && collides(plain, at))
+            if (series->metric.size && collides(plain, at))
                 names[at] = sleet_arena_printf(arena, "%s.%s", series->input->name, names[at]);
     return arena->exhausted ? SLEET_ERR_MEMORY : SLEET_OK;
 }

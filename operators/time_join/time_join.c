@@ -97,7 +97,6 @@ static sleet_status join_open(sleet_context *ctx) {
     join->covered = sleet_arena_alloc(arena, columns, sizeof *join->covered);
     if (arena->exhausted) return SLEET_ERR_MEMORY;
     join->no_reading->time = SLEET_TIME_MAX;
-    SLEET_TRY(join_index_metrics(join));
     SLEET_TRY(open_keys(join));
     SLEET_TRY(sleet_counter(ctx, "used", &join->used));
     SLEET_TRY(sleet_counter(ctx, "late_rows", &join->late_rows));
@@ -114,7 +113,6 @@ static void join_close(sleet_context *ctx) {
     }
     sleet_batch_release(&join->out);
     sleet_buffer_release(&join->deferred);
-    sleet_table_free(join->metrics);
 }
 
 /* Moving rows on */
