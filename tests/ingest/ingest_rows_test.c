@@ -275,14 +275,17 @@ static void a_table_merges_its_rows_and_keeps_its_types(void) {
 }
 
 static void a_devices_file_that_is_absent_at_a_restart_is_waited_for(void) {
-    sql("away.db", "create table devices(device, site); insert into devices values('p1', 'north')");
+    sql("d.db", "create table devices(device, site); insert into devices values('p1', 'north')");
     scratch_file("a.csv", HEADER "p1,10,1\n");
+    CHECK_EXIT(ingest(LOOKUP " --state state --out out.csv"), 0);
+    scratch_file("a.csv", HEADER "p1,10,1\np1,20,2\n");
+    CHECK_INT(rename(scratch_path("d.db"), scratch_path("away.db")), 0);
     process *job = ingest_start(LOOKUP " --state state --out out.csv", NULL);
     WAIT_UNTIL(strstr(process_err(job), "waiting for the store: d.db: No such"), SLEET_SECONDS(30));
     CHECK_INT(rename(scratch_path("away.db"), scratch_path("d.db")), 0);
     WAIT_UNTIL(!process_running(job), SLEET_SECONDS(30));
     CHECK_EXIT(job, 0);
-    CHECK_TEXT(contents("out.csv"), "device,ts,a,site\np1,10,1,north\n");
+    CHECK_TEXT(contents("out.csv"), "device,ts,a,site\np1,10,1,north\np1,20,2,north\n");
 }
 
 static void rows_stream_from_standard_input_to_standard_output(void) {
