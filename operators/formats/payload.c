@@ -139,6 +139,7 @@ static void settle_time(sleet_record_reader *reader, bool is_stamped) {
                is_in_1970(*time) && *time != payload->arrival) {
         *time = distinct_time(reader, payload->restamp);
         ++*reader->restamped;
+        sleet_blame_clock(reader->ctx, reader->values);
     }
 }
 
@@ -192,12 +193,25 @@ static const char *find_by_place(sleet_record_reader *reader, const token *recor
     return place < count ? "the record has fewer values than there are fields" : NULL;
 }
 
-static const char *lacks(sleet_record_reader *reader, sleet_str name) {
+/* Where the name is in the elements of one of the record's arrays, those are likely the records. */
+static const char *lacks(sleet_record_reader *reader, const token *record, sleet_str name) {
+    const token *const end = record->kind == TOKEN_MAP ? token_end(record) : record;
+    for (const token *t = record + 1; t < end && !reader->rules->records; t += t->span) {
+        sleet_str path = name;
+        if (t->kind == TOKEN_ARRAY && t->span > 1 && t[1].kind == TOKEN_MAP &&
+            members_step(t + 1, &path))
+            return READER_FAULT(reader,
+                                "the record has no \"%s\", but the elements of \"%.*s\" do: if "
+                                "they are the readings, name that in `records`",
+                                name.data, (int)sleet_utf8_prefix(str_cut(token_name(t), 60)),
+                                t->name);
+    }
     return READER_FAULT(reader, "the record has no \"%s\"", name.data);
 }
 
 /* Other kinds of record are told by what they lack: the time, or every one of the values. */
-static const char *find_absence(sleet_record_reader *reader, const member *found) {
+static const char *find_absence(sleet_record_reader *reader, const token *record,
+                                const member *found) {
     bool has_values = false;
     for (size_t i = 0; i < reader->count; i++) has_values |= reader->fields[i].kind == FIELD_ANY;
     const reader_field *absent = NULL;
@@ -209,11 +223,11 @@ static const char *find_absence(sleet_record_reader *reader, const member *found
         if (found[i].token)
             has_one |= counts;
         else if (field->required || (field->kind == FIELD_TIME && !reader->payload->stamp))
-            return lacks(reader, field->column);
+            return lacks(reader, record, field->column);
         else if (counts && !absent)
             absent = field;
     }
-    return has_one || !absent ? NULL : lacks(reader, absent->column);
+    return has_one || !absent ? NULL : lacks(reader, record, absent->column);
 }
 
 static bool is_plain(const token *t) {
@@ -245,8 +259,8 @@ static bool load_fields(sleet_record_reader *reader, const member *found, record
     return has_all;
 }
 
-static sleet_status load_named_values(sleet_record_reader *reader, const member *found,
-                                      record_faults *faults) {
+static sleet_status load_named_values(sleet_record_reader *reader, const token *record,
+                                      const member *found, record_faults *faults) {
     const member_finder *finder = &reader->walk->finder;
     bool has_any = false;
     for (size_t i = reader->column_count; i < finder->count; i++) {
@@ -256,14 +270,14 @@ static sleet_status load_named_values(sleet_record_reader *reader, const member 
         SLEET_TRY(spread_add(reader, finder->names[i],
                              t && is_plain(t) ? member_value(t, FIELD_ANY) : sleet_null()));
     }
-    if (!has_any) faults->record = lacks(reader, finder->names[reader->column_count]);
+    if (!has_any) faults->record = lacks(reader, record, finder->names[reader->column_count]);
     return SLEET_OK;
 }
 
 static sleet_status load_values(sleet_record_reader *reader, const token *record,
                                 const member *found, record_faults *faults) {
     spread_clear(reader);
-    if (!reader->spreads_all) return load_named_values(reader, found, faults);
+    if (!reader->spreads_all) return load_named_values(reader, record, found, faults);
     if (is_plain(record))
         return spread_add(reader, str_of("value"), member_value(record, FIELD_ANY));
     size_t count = 0;
@@ -319,7 +333,7 @@ static sleet_status read_record(sleet_record_reader *reader, const token *record
         return read_time_alone(reader, found);
 
     const bool has_all = load_fields(reader, found, &faults);
-    if (!faults.record && !has_all) faults.record = find_absence(reader, found);
+    if (!faults.record && !has_all) faults.record = find_absence(reader, record, found);
     if (!faults.record && reader->spreads) SLEET_TRY(load_values(reader, record, found, &faults));
     if (!faults.record) SLEET_TRY(convert_and_emit(reader, &faults));
     if (!faults.record && !faults.member) return SLEET_OK;

@@ -55,9 +55,13 @@ static sleet_status refuse(cursor *c, sleet_str text, bool is_cut, const char *d
 }
 
 static sleet_status refuse_long(cursor *c, sleet_str text) {
+    const bool may_wrap =
+        c->config->format == &sleet_json_format && !c->config->records && text.data[0] == '{';
     return refuse(
         c, str_cut(str_cut(text, bytes_max(c)), READER_EXCERPT_BYTES), true,
-        READER_FAULT(c->records, "longer than %zu bytes: raise `record_bytes_max`", bytes_max(c)));
+        READER_FAULT(c->records, "longer than %zu bytes: raise `record_bytes_max`%s", bytes_max(c),
+                     may_wrap ? ", or if it wraps an array of readings, name that in `records`"
+                              : ""));
 }
 
 static bool is_cut_off(const cursor *c, sleet_str text) {

@@ -139,6 +139,8 @@ static void test_records_take_names_from_around_their_array(void) {
                "\"d\" 1 2\n\"e\" 1 3\n");
     CHECK_CONTAINS(JSON("{\"device\":\"d\"}", READINGS, .records = "readings")->rejects.data,
                    "no array \"readings\"");
+    CHECK_CONTAINS(JSON(texts[0], READINGS)->rejects.data,
+                   "no \"value\", but the elements of \"readings\" do");
     /* Its device may have been in the part that is missing. */
     const reading *r = JSON("{\"r\":[{\"value\":1}],\"ts", VALUE, .records = "r");
     CHECK_INT(r->row_count, 0);
