@@ -45,6 +45,7 @@ static inline void fuzz_format(const sleet_format *format, const char *const nam
     const sleet_record_rules rules = {.fields = &fields,
                                       .key = &key,
                                       .time = names[1],
+                                      .layout = SLEET_LAYOUT_LONG,
                                       .metric = choices & FUZZ_VALUES ? names[2] : NULL,
                                       .values = choices & FUZZ_VALUES ? all : NULL,
                                       .records = choices & FUZZ_RECORDS ? "r.s" : NULL};
@@ -53,12 +54,13 @@ static inline void fuzz_format(const sleet_format *format, const char *const nam
                                               .source = "fuzz",
                                               .arrival = SLEET_HOURS(500000),
                                               .stamp = choices & FUZZ_STAMP}};
+    /* A file begins with text of ours, or the bytes might pass for an archive. */
     if (choices & FUZZ_MESSAGE)
         fuzz_job((sleet_component){.type = &spout, .config = &message});
     else
         fuzz_file(
             (sleet_file_spout_config){.format = format, .rules = rules, .record_bytes_max = 100},
-            rules.records ? "{\"k\":1,\"r\":{\"s\":[" : "", bytes);
+            rules.records ? "{\"k\":1,\"r\":{\"s\":[" : "\n", bytes);
 }
 
 #endif

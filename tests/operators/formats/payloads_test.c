@@ -274,7 +274,7 @@ static void test_a_bad_senml_record_costs_no_other(void) {
     CHECK_INT(r->reject_count, 5);
     CHECK_CONTAINS(SENML("21.5")->rejects.data, "not SenML");
     CHECK_CONTAINS(READ(.path = scratch_file("a.json", "[{\"n\":\"a\",\"t\":-5,\"v\":1}]\n"),
-                        .format = &sleet_senml_format, LONG)
+                        .format = &sleet_senml_format, READINGS)
                        ->rejects.data,
                    "relative");
 }
