@@ -27,9 +27,9 @@ sleet_status snapshot_begin(worker *w, uint64_t number, bool is_last) {
         s->last = sleet_arena_alloc(&w->arena, w->task_count, sizeof *s->last);
         if (w->arena.exhausted || !(s->parts = part_writer_new(w->plan))) return SLEET_ERR_MEMORY;
     }
-    *s = (saver){s->parts,
-                 s->last,
-                 s->credit,
+    *s = (saver){.parts = s->parts,
+                 .last = s->last,
+                 .credit = s->credit,
                  .is_under_way = true,
                  .unsaved_tasks = w->task_count,
                  .key_group = SLEET_KEY_GROUPS};
