@@ -85,11 +85,6 @@ sleet_status plan_new(const sleet_topology *topology, const sleet_options *optio
                       sleet_error *err);
 void plan_free(plan *p);
 
-/* Whether checkpoints are synced to disk. Under a test's clock they are not. */
-static inline bool plan_syncs(const plan *p) {
-    return p->options.clock == NULL;
-}
-
 /* The node with this name, or NULL. */
 plan_node *plan_find(const plan *p, const char *name);
 

@@ -60,7 +60,7 @@ extern const sleet_operator sleet_map_operator, sleet_filter_operator;
 
 /* Passes several inputs on as one stream, in the order in which their tuples arrive. */
 extern const sleet_operator sleet_union_operator;
-#define SLEET_UNION() .type = &sleet_union_operator
+#define SLEET_UNION() .type = (&sleet_union_operator)
 
 /* The keyed bolt: a map whose function has state for each key. The runtime saves it, restores it,
  * and moves it with its key when the number of workers changes. What a function did to the state

@@ -15,6 +15,7 @@
 #include <sleet/fault.h>
 #include <sleet/file_sink.h>
 #include <sleet/file_spout.h>
+#include <sleet/framed.h>
 #include <sleet/job.h>
 #include <sleet/journal.h>
 #include <sleet/line_protocol.h>
