@@ -98,7 +98,7 @@ const flag flags[] = {
     {0, "--max-gap", "TIME", GLOBAL(PERIOD, max_gap), "fill, or join as-of, over no longer gap (forever)"},
     {0, "--mark-filled", "", GLOBAL(SWITCH, mark_filled), "add a column COL.filled for each"},
     {0, "--join-memory", "SIZE", GLOBAL(BYTES, join_memory),
-     "per worker; a job that needs more fails (1G)"},
+     "per worker; then silent devices go, or it fails (1G; live 256M)"},
 
     {"Device details",
      "--devices", "STORE", GLOBAL(TEXT, devices), "FILE.csv, FILE.db, postgresql://... or redis://..."},

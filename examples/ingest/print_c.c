@@ -307,6 +307,7 @@ static void put_component(printer *p, const sleet_component *config, const argum
     if (is_operator(config, &sleet_source_operator)) put_source(p, config->config);
     if (is_operator(config, &sleet_dedup_operator)) put_dedup(p, config->config);
     if (is_operator(config, &sleet_union_operator)) put(p, "SLEET_UNION()");
+    if (is_operator(config, &sleet_merge_operator)) put(p, "SLEET_MERGE(0)");
     if (is_operator(config, &sleet_time_join_operator)) put_join(p, config->config);
     if (is_operator(config, &sleet_batch_query_operator))
         put_lookup(p, config->config, arguments_devices_kind(args));

@@ -137,12 +137,26 @@ static sleet_status add_dedup(const job *self, const series *source, const char 
     return sleet_builder_add(self->builder, &dedup);
 }
 
+/* Dedup keeps the first of a burst that it sees, so files in any order are put in order for it. The
+ * sort then takes the readers' place. */
+static sleet_status add_sort(const job *self, const series *first, sleet_input *readers,
+                             size_t *count) {
+    const char *name = sleet_arena_printf(self->arena, "sort %s", first->name);
+    for (size_t i = 0; i < *count; i++) readers[i].fields = NULL;
+    const sleet_component sort = {.name = name, .inputs = {readers, *count}, SLEET_MERGE(0)};
+    SLEET_TRY(sleet_builder_add(self->builder, &sort));
+    readers[0] = (sleet_input){.from = name, .fields = self->key};
+    *count = 1;
+    return SLEET_OK;
+}
+
 /* Adds what the series of this first source goes through, and names the component at its end.
  * Grouping by the key keeps each device's readings in order, and in one worker. */
 static sleet_status add_series(const job *self, const series *first, const char **end) {
     const arguments *args = self->args;
     sleet_input readers[SERIES_MAX];
     size_t count = 0;
+    bool sorts = first->repeat_within && !args->lateness && args->clock == CLOCK_OF_STREAM;
     for (const series *source = first; source < args->series + args->series_count; source++) {
         if (strcmp(source->name, first->name) != 0) continue;
         const char *name =
@@ -150,7 +164,9 @@ static sleet_status add_series(const job *self, const series *first, const char 
                   : sleet_arena_printf(self->arena, READER_OF_SERIES, first->name);
         readers[count++] = (sleet_input){.from = name, .fields = self->key};
         SLEET_TRY(add_reader(self, source, name));
+        sorts &= series_is_on_disk(source);
     }
+    if (sorts) SLEET_TRY(add_sort(self, first, readers, &count));
     const bool dedups = args->dedup != DEDUP_OFF;
     *end = readers[0].from;
     if (!dedups && count == 1) return SLEET_OK;

@@ -315,6 +315,7 @@ TRIALS = {
     "flink start": lambda bench: bench.peer("flink", shape="tiny"),
     "idle": Bench.idle,
     "keyed": lambda bench: bench.script("keyed"),
+    "upkeep": lambda bench: bench.script("upkeep"),
     "heap": lambda bench: bench.script("heap"),
     "bloom": lambda bench: bench.script("bloom"),
     "lookup": lambda bench: bench.script("lookup"),
