@@ -207,7 +207,7 @@ static sleet_status run_old_command(const plan *p, char *const argv[], signals *
     log_runtime(&p->options, SLEET_LOG_INFO,
                 "the job has changed, so its old flags run once more, to drain %s",
                 sleet_fields_format(&undrained, names, sizeof names));
-    pid_t child;
+    pid_t child = 0;
     sleet_error cause;
     if (start_old_command(&command, &undrained, arena, &child, &cause) != SLEET_OK) {
         log_runtime(&p->options, SLEET_LOG_ERROR, "%s", cause.message);

@@ -52,7 +52,8 @@ static void it_reports_that_it_is_ready(void) {
 
 static void sighup_to_any_of_its_processes_ends_none(void) {
     start_broker();
-    process *job = start_ingest("--workers 2 --out out.csv --rejects rejects.jsonl");
+    process *job =
+        start_ingest("--workers 2 --max-wait 10ms --out out.csv --rejects rejects.jsonl");
     pid_t workers[2];
     CHECK_INT(process_children(job, workers, 2), 2);
     for (int i = 0; i < 2; i++) kill(workers[i], SIGHUP);
@@ -78,8 +79,9 @@ static void it_is_known_by_its_name(void) {
 
 /* Exit code 2 would keep systemd from trying again. */
 static void files_that_are_away_at_a_restart_are_waited_for(void) {
-    static const char flags[] = "--checkpoint-every 50ms --state state --follow --series t=in.csv "
-                                "--devices devices.csv --out out.csv";
+    static const char flags[] =
+        "--checkpoint-every 50ms --state state --max-wait 10ms --follow --series t=in.csv "
+        "--devices devices.csv --out out.csv";
     scratch_file("in.csv", "device,ts,value\na,1700000000,1\n");
     scratch_file("devices.csv", "device,site\na,north\n");
     process *job = ingest_start(flags, NULL);
