@@ -30,6 +30,10 @@ static void release_series(sleet_context *ctx, void *series) {
     history_release_series(&((dedup *)sleet_state(ctx))->history, series);
 }
 
+static bool keeps_silent(sleet_context *ctx, void *series) {
+    return history_keeps_silent(&((const dedup *)sleet_state(ctx))->history, series);
+}
+
 static uint32_t group_of_series(sleet_context *ctx, const void *series) {
     const dedup_history *history = &((const dedup *)sleet_state(ctx))->history;
     if (!history->by_group) return SLEET_KEY_GROUPS;
@@ -69,7 +73,8 @@ static sleet_status dedup_open(sleet_context *ctx) {
         (dedup_restorer){.ctx = ctx, .filters = &self->filters, .history = &self->history};
     dedup_filters_init(&self->filters, &self->settings);
     SLEET_TRY(history_open(ctx, &self->history, &self->settings,
-                           (sleet_keyed_config){.release = release_series,
+                           (sleet_keyed_config){.is_busy = keeps_silent,
+                                                .release = release_series,
                                                 .save = save_series,
                                                 .group = group_of_series}));
     SLEET_TRY(find_hashed_columns(ctx, self));
@@ -145,6 +150,21 @@ static sleet_status dedup_watermark(sleet_context *ctx, sleet_time watermark) {
     SLEET_TRY(expire(self, watermark));
     note_change(ctx, self);
     return SLEET_OK;
+}
+
+/* A job whose files have all been read may be run again for new ones, which can be of any time. */
+static sleet_status dedup_end(sleet_context *ctx) {
+    const dedup *self = sleet_state(ctx);
+    sleet_keyed *keyed = self->history.keyed;
+    const bool resets =
+        self->settings.key_clocks && !sleet_inputs_live(ctx) && !sleet_is_draining(ctx);
+    size_t cursor = 0;
+    for (void *series; resets && (series = sleet_keyed_next(keyed, &cursor));) {
+        sleet_keyed_mark_changed(keyed, series);
+        for (size_t i = 0; i < sleet_input_count(ctx); i++)
+            sleet_keyed_watermarks(keyed, series)[i] = SLEET_TIME_MIN;
+    }
+    return update_gauges(ctx);
 }
 
 /* Tuples */
@@ -258,7 +278,7 @@ const sleet_operator sleet_dedup_operator = {
     .close = dedup_close,
     .process_columns = dedup_process,
     .watermark = dedup_watermark,
-    .end = update_gauges,
+    .end = dedup_end,
     .timer = dedup_timer,
     .save = save,
     .restore = restore,

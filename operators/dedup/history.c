@@ -5,6 +5,8 @@
 enum { OLDEST_TIMER };
 #define MAY_BE_EMPTY INT64_MIN
 
+enum { SILENT_SERIES_MAX = 50000 };
+
 /* Lifetime */
 
 /* A device's quantities may come far apart, as in an export that is sorted by quantity. So each is
@@ -61,12 +63,19 @@ sleet_status history_open(sleet_context *ctx, dedup_history *history, dedup_sett
     keys.timers = 1;
     keys.key_clocks = settings->key_clocks;
     keys.lateness = history->is_live ? SLEET_LIVE_WAIT : config->lateness;
-    keys.expire_after = config->forget_after || !history->is_live
-                            ? config->forget_after
-                            : sleet_time_add(SLEET_HOURS(1), two_windows);
+    const bool forgets_by_default = history->is_live && !config->forget_after;
+    keys.expire_after = forgets_by_default ? sleet_time_add(two_windows, 2 * SLEET_LIVE_WAIT)
+                                           : config->forget_after;
+    if (!forgets_by_default) keys.is_busy = NULL;
     SLEET_TRY(sleet_keyed_open(ctx, &keys, &history->keyed));
     set_store_init(&history->store, history->keyed, settings->repeat_within);
     return SLEET_OK;
+}
+
+bool history_keeps_silent(const dedup_history *history, const dedup_series *series) {
+    const sleet_time heard = ((const live_expiry *)(series + 1))->due;
+    return sleet_keyed_count(history->keyed) <= SILENT_SERIES_MAX &&
+           sleet_keyed_now(history->keyed) - heard < SLEET_HOURS(1);
 }
 
 void history_release_series(dedup_history *history, dedup_series *series) {

@@ -47,9 +47,14 @@ typedef struct dedup_history {
 } dedup_history;
 
 /* Turns on the settings' key clocks where the input calls for them and names a device. `keys` has
- * only its callbacks, of which `release` calls history_release_series. */
+ * only its callbacks, of which `is_busy` and `release` call the next two functions. */
 sleet_status history_open(sleet_context *ctx, dedup_history *history, dedup_settings *settings,
                           sleet_keyed_config keys);
+
+/* Whether a live series that has been silent for two windows is kept longer. It is for an hour,
+ * unless there are so many that they are probably ever-new names. */
+bool history_keeps_silent(const dedup_history *history, const dedup_series *series);
+
 void history_release_series(dedup_history *history, dedup_series *series);
 void history_close(dedup_history *history);
 

@@ -20,6 +20,7 @@ typedef struct merge {
     uint32_t *senders;         /* by key: for each input, 1 + the task that it comes from */
     size_t limit;
     double *state_bytes;
+    bool starts_over; /* its files are read, and those of a later run may be of any time */
 } merge;
 
 /* Settings */
@@ -190,6 +191,8 @@ static sleet_status merge_input_end(sleet_context *ctx, size_t input) {
 }
 
 static sleet_status merge_end(sleet_context *ctx) {
+    merge *self = sleet_state(ctx);
+    self->starts_over = self->by_time && !sleet_inputs_live(ctx) && !sleet_is_draining(ctx);
     return drain(ctx, RELEASE_ALL, 0);
 }
 
@@ -314,7 +317,8 @@ static sleet_status save_row(sleet_context *ctx, record_kind kind, const merge_e
 static sleet_status merge_save(sleet_context *ctx) {
     const merge *self = sleet_state(ctx);
     const sleet_merger *merger = self->merger;
-    if (merger->popped) SLEET_TRY(save_row(ctx, RECORD_POPPED, merger->popped));
+    if (merger->popped && !self->starts_over)
+        SLEET_TRY(save_row(ctx, RECORD_POPPED, merger->popped));
     for (size_t i = 0; i < merger->config.input_count; i++)
         if (merger->inputs[i].last && !merger->inputs[i].waiting)
             SLEET_TRY(save_row(ctx, RECORD_LAST, merger->inputs[i].last));

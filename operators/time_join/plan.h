@@ -39,12 +39,6 @@ typedef struct join_plan {
     sleet_duration horizon; /* a row depends on the readings up to this far past its time */
 } join_plan;
 
-/* The name of the field that a series' value is read from. */
-static inline const char *join_value_name(const join_series *series, size_t value) {
-    const sleet_fields *kept = series->input->kept.fields;
-    return kept->names[kept->count - series->width + value];
-}
-
 /* series.c: checks the inputs and splits them into series. */
 sleet_status join_plan_series(sleet_context *ctx, join_plan *plan);
 

@@ -3,6 +3,12 @@
 
 #include <stdlib.h>
 
+/* The name of the field that a series' value is read from. */
+static const char *value_name(const join_series *series, size_t value) {
+    const sleet_fields *kept = series->input->kept.fields;
+    return kept->names[kept->count - series->width + value];
+}
+
 static uint64_t id_of(const char *name) {
     return sleet_values_hash(SLEET_VALUES(sleet_text(name)));
 }
@@ -145,7 +151,7 @@ static sleet_status identify_columns(sleet_arena *arena, join_plan *plan) {
         const join_series *series = &plan->series[i];
         for (size_t v = 0; v < series->width; v++, column++) {
             names[column] =
-                sleet_arena_printf(arena, "%s of %s%s%s", join_value_name(series, v),
+                sleet_arena_printf(arena, "%s of %s%s%s", value_name(series, v),
                                    series->metric.size ? series->metric.data : "",
                                    series->metric.size ? " in " : "", series->input->name);
             if (names[column]) plan->column_ids[column] = id_of(names[column]);
@@ -173,7 +179,7 @@ sleet_status join_plan_series(sleet_context *ctx, join_plan *plan) {
 static const char *plain_name(sleet_arena *arena, const join_series *series, size_t value) {
     const char *name = series->metric.size ? series->metric.data : series->input->name;
     if (series->width == 1) return name;
-    return sleet_arena_printf(arena, "%s.%s", name, join_value_name(series, value));
+    return sleet_arena_printf(arena, "%s.%s", name, value_name(series, value));
 }
 
 static bool collides(const sleet_fields *fields, size_t index) {

@@ -76,10 +76,13 @@ static void plan_history(const sleet_context *ctx, window_plan *plan) {
     plan->history = sleet_time_add(plan->history, plan->by_gap ? 1 : plan->size);
 }
 
-/* Another Window's rows are known by having a key and a window's end. */
+/* Another Window's rows are known by having a key and a window's end. One may come again after a
+ * late tuple, or in the next run after a drain. */
 static sleet_status plan_revisions(sleet_context *ctx, window_plan *plan) {
     const sleet_schema *schema = plan->schema;
-    plan->has_revisions = !plan->by_count && schema->key && schema->any_order && !schema->whole &&
+    const bool may_repeat =
+        (schema->any_order && !schema->whole) || sleet_job_mode(ctx) == SLEET_CHECKPOINTED;
+    plan->has_revisions = !plan->by_count && may_repeat && schema->key &&
                           sleet_fields_contains(schema->fields, end_field);
     plan->keeps_tuples = plan->has_revisions || !plan->aggregate_count;
     if (!plan->has_revisions) return SLEET_OK;

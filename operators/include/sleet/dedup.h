@@ -41,14 +41,16 @@ typedef struct sleet_dedup_config {
     /* Gives each device its own watermark, as in TimeJoin, by which its keys expire. The spouts'
      * watermarks are ignored, and hits are always confirmed. The three settings after it need it.
      * A live input that states no lateness has key clocks by default, if it is grouped by a part of
-     * the key without the time; a silent device is kept for an hour and two windows. */
+     * the key without the time; a silent device is kept for an hour, or among very many for two
+     * windows. */
     bool key_clocks;
     const sleet_fields *clock_key; /* the fields of `key` that name a device; NULL for one clock */
     sleet_duration lateness;       /* 0 */
     sleet_duration forget_after; /* how long a silent device is kept, by the wall clock: no limit */
 
     /* Tuples that agree in all of the key but the time are repeats if they lie within this time of
-     * one that was passed, as a radio's are. By default repeats have the same time. */
+     * one that was passed, as a radio's are. By default repeats have the same time. Hits are then
+     * always confirmed, and the window is at least as long. */
     sleet_duration repeat_within;
 } sleet_dedup_config;
 

@@ -10,6 +10,10 @@
  * Its fields are the key, the time (named as in the first input), and for each input NAME if it has
  * one value column or NAME.COLUMN for each of several.
  *
+ * An input whose schema lists `metrics` is split: each metric counts as an input, and names its
+ * columns. Those are sorted by name, and the "first input" is the first metric that is listed.
+ * Unless the metric is in the key, an input that has one must list its names.
+ *
  * Each tuple ends in one count: "used", "late", "overwritten" or "unmatched". The counter
  * "late_rows" is of the rows that late readings made. The gauge "late_by_seconds" is how much more
  * lateness would have kept those that were set aside, and "state_bytes" is the memory held. */
@@ -92,7 +96,10 @@ typedef struct sleet_time_join_config {
     sleet_duration max_wait;     /* how long a row may wait for a silent series: no limit (5 s) */
     sleet_duration forget_after; /* how long a silent key is kept: no limit (without fill, 1 h) */
 
-    size_t state_bytes_max; /* a task that needs more fails the job: 1 GiB */
+    /* For each task: 1 GiB, or on a live input with key clocks 256 MiB. At the limit a live task
+     * writes out and forgets the keys that have been silent longest, and counts them in
+     * "forgotten_early". Any other fails the job. */
+    size_t state_bytes_max;
 
     sleet_late_rule late; /* stating `lateness` above also makes the default SLEET_LATE_REJECT */
     sleet_ties ties;

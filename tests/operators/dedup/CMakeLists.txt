@@ -6,3 +6,7 @@ sleet_suite(dedup_live)
 sleet_suite(dedup_model)
 sleet_suite(dedup_state)
 sleet_suite(dedup_repeats)
+
+if(TARGET sleet_mqtt)
+  sleet_suite(dedup_broker LIBRARIES live_broker NEEDS sleet-ingest)
+endif()

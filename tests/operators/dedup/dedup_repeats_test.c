@@ -133,6 +133,28 @@ static void each_metric_of_a_device_has_its_own_clock(void) {
     CHECK_INT(sleet_harness_counter(h, "unchecked"), 0);
 }
 
+static void silent_devices_are_kept_for_an_hour_unless_they_are_very_many(void) {
+    sleet_harness_input live = timed;
+    live.live = true;
+    sleet_harness *h = run(WITH(0), live, device);
+    CHECK(passes(h, "p", zero, sleet_null()));
+    for (int minute = 0; minute < 59; minute++) ADVANCE(h, SLEET_MINUTES(1));
+    CHECK(!passes(h, "p", zero, sleet_null()));
+    for (int minute = 0; minute < 65; minute++) ADVANCE(h, SLEET_MINUTES(1));
+    CHECK(passes(h, "p", zero, sleet_null()));
+
+    CHECK_OK(sleet_harness_restart(h, 1, &test_error));
+    double bytes[2] = {0, 0}; /* the most in each half */
+    for (int minute = 0, name = 0; minute < 16; minute++) {
+        for (int i = 0; i < 10000; i++)
+            QUEUE(h, 0, sleet_i64(name++), sleet_timestamp(zero), sleet_null());
+        bolt_let_pass(h, 60);
+        const double held = sleet_harness_gauge(h, "state_bytes");
+        if (held > bytes[minute / 8]) bytes[minute / 8] = held;
+    }
+    CHECK(bytes[0] > 0 && bytes[1] < 1.1 * bytes[0]);
+}
+
 static void the_history_outlasts_another_window_or_clock(void) {
     const sleet_dedup_config changes[] = {
         {.window = SLEET_HOURS(1)},
@@ -171,6 +193,7 @@ int main(int argc, char **argv) {
         TEST(repeats_agree_with_a_model_in_any_order),
         TEST(repeat_within_must_fit_the_window),
         TEST(each_metric_of_a_device_has_its_own_clock),
+        TEST(silent_devices_are_kept_for_an_hour_unless_they_are_very_many),
         TEST(the_history_outlasts_another_window_or_clock),
         TEST(after_its_fields_change_no_new_reading_is_dropped),
     };
