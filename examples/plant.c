@@ -1,6 +1,7 @@
 /* A whole plant. Each device publishes {"ts": ..., "fahrenheit": ...} every second, and devices.csv
  * has its details. The job fills two tables and a daily archive, and raises an alert when a device
- * has been too hot for a minute, or silent for ten seconds. The environment may name other places:
+ * has been too hot for a minute, or silent for ten seconds. SENSORS, ALERTS and DATABASE in the
+ * environment say where those are.
  *
  *     DATABASE=postgresql:///plant plant --state state --workers 3 */
 #include <sleet/sleet.h>
@@ -23,6 +24,7 @@ typedef struct device {
     bool is_hot;
 } device;
 
+/* Each reading puts the silence alarm off. The other starts when a device turns hot. */
 static sleet_status watch(sleet_row *row) {
     device *self = row->state;
     const bool is_hot = row->in[0].f64 > 80;

@@ -57,8 +57,7 @@ sleet_status keyed_bolt_declare(sleet_context *ctx) {
     if (fault) return sleet_fail(ctx, SLEET_ERR_INVALID, "%s", fault);
     SLEET_TRY(rows_declare_reads(ctx, config->reads));
     SLEET_TRY(sleet_declare_key(ctx, config->key));
-    /* State is saved by the grouping, so a bolt that is added behind this one must not change it.
-     */
+    /* State is saved by the grouping, which a bolt that is added behind must not change. */
     sleet_declare_traits(ctx, SLEET_WHOLE_KEY);
     if (keyed_bolt_reorders(ctx)) sleet_declare_traits(ctx, SLEET_ALIGNS);
     if (config->replaces) SLEET_TRY(sleet_declare_setting(ctx, "operator", "%s", config->replaces));

@@ -119,7 +119,7 @@ static void sort_rows(const reorder_buffer *buffer, const sleet_batch *rows, uin
 
 sleet_status reorder_add(reorder_buffer *buffer, const sleet_batch *rows, size_t input,
                          void *const *blocks) {
-    uint16_t order[SLEET_BATCH_ROWS_MAX];
+    uint16_t order[SLEET_BATCH_ROWS_MAX] = {0};
     sort_rows(buffer, rows, order);
     for (size_t done = 0, taken; done < rows->count; done += taken) {
         const size_t left = rows->count - done;

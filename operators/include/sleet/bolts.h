@@ -93,23 +93,21 @@ typedef struct sleet_keyed_bolt_config {
     /* A new key's state is zeroed. It is saved byte for byte, so it must hold no pointer. */
     size_t state_size;
 
-    /* Raise the version when the state's meaning changes. Saved state of another version or size is
-     * given to `migrate`, to fill a zeroed state. An error, or no `migrate`, refuses the
-     * checkpoint.
-     */
+    /* Raise the version when the state's meaning changes. Saved state of another version or size
+     * goes to `migrate`, which fills a zeroed state. Without that, or after an error from it, the
+     * checkpoint is refused. */
     unsigned state_version;
     sleet_status (*migrate)(const sleet_saved_state *saved, void *state);
 
     /* The name of a hand-written operator whose checkpoints this bolt takes over, by `migrate`.
-     * Each of its records must begin with the key. Later checkpoints are kept under this name too.
-     */
+     * Each of its records must begin with the key. Later checkpoints are kept under this name too,
+     * so leave it in the config. */
     const char *replaces;
 
     sleet_row_function *event_timer; /* see sleet_row_wake_at */
     sleet_row_function *wall_timer;  /* see sleet_row_wake_after */
 
-    /* A key that has had no tuple for this long in one run, and has no timer, is forgotten: never.
-     */
+    /* A key with no timer is forgotten after this long, in one run, without a tuple: never. */
     sleet_duration expire_after;
 
     size_t state_bytes_max; /* the bytes that each task may hold, or the job fails: 256 MiB */

@@ -1,5 +1,4 @@
-/* examples/plant.c on mosquitto and PostgreSQL, on three workers, while its processes are killed.
- */
+/* examples/plant.c on mosquitto and PostgreSQL, on three workers, through kills. */
 #include "operators/connectors/mqtt/broker.h"
 #include "operators/connectors/rig.h"
 #include "support/servers.h"
@@ -10,8 +9,7 @@
 enum { WORKERS = 3, ROUNDS = 6, SECONDS_PER_ROUND = 30 };
 enum { START = 1710028680, MIDNIGHT = 120 }; /* 2024-03-09T23:58:00Z */
 
-/* HOT is over the limit from second 20 to 109, and BRIEF twice for 50 s. MUTE stops at second 59.
- */
+/* HOT is over the limit from second 20 to 109, and BRIEF twice for 50 s. MUTE stops at 59. */
 enum { HOT, BRIEF, MUTE, STEADY, DEVICES = 6 };
 
 static test_broker broker;
