@@ -350,7 +350,8 @@ static sleet_status replay_line(sleet_context *ctx, const sleet_reject *rejects,
         if (strcmp(spout->set.files[i]->source.name, rejects->source) == 0)
             file = spout->set.files[i];
     /* A line that needs no header is read though its file is gone, with what its name gave. */
-    if (!file && spout->cursor->config->format) {
+    const sleet_file_spout_config *config = sleet_config(ctx);
+    if (!file && config->format) {
         SLEET_TRY(file_set_add(&spout->set, rejects->source, rejects->source, &file));
         file->sniffed = true;
     }
