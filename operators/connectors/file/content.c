@@ -94,3 +94,30 @@ sleet_status content_check(file_content *content, const file_fingerprint *finger
     SLEET_TRY(content_fingerprint(content, fingerprint->size, &found));
     return found.hash == fingerprint->hash ? SLEET_OK : SLEET_ERR_STATE;
 }
+
+static uint64_t last_of(sleet_str bytes) {
+    uint64_t last = 0;
+    for (size_t i = bytes.size > sizeof last ? bytes.size - sizeof last : 0; i < bytes.size; i++)
+        last = last << 8 | (unsigned char)bytes.data[i];
+    return last;
+}
+
+file_head head_of(sleet_str bytes) {
+    return (file_head){bytes.size,
+                       sleet_values_hash(SLEET_VALUES(sleet_binary(bytes.data, bytes.size))),
+                       last_of(bytes)};
+}
+
+bool head_begins(const file_head *head, sleet_str bytes) {
+    if (head->size > bytes.size) return false;
+    bytes.size = (size_t)head->size;
+    return last_of(bytes) == head->last && head_of(bytes).hash == head->hash;
+}
+
+sleet_status content_check_head(file_content *content, const file_head *head) {
+    char bytes[UNPACK_HEAD_BYTES];
+    size_t size = sizeof bytes;
+    SLEET_TRY(content_read(content, 0, bytes, &size));
+    if (size < head->size) return SLEET_END;
+    return head_begins(head, (sleet_str){bytes, size}) ? SLEET_OK : SLEET_ERR_STATE;
+}

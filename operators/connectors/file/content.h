@@ -28,6 +28,16 @@ typedef struct file_fingerprint {
     uint64_t hash; /* of the first and the last KiB of that */
 } file_fingerprint;
 
+/* A file's first bytes, read or not. They tell which file it is, whatever its name has become. */
+typedef struct file_head {
+    uint64_t size; /* at most UNPACK_HEAD_BYTES; 0 if it is empty, or they are not known */
+    uint64_t hash;
+    uint64_t last; /* the last few of them, which rule out most files with no hashing */
+} file_head;
+
+file_head head_of(sleet_str bytes);
+bool head_begins(const file_head *head, sleet_str bytes);
+
 enum { CONTENT_UNPACKERS_MAX = 32 };
 
 /* All zeros but an `fd` of -1 is one with no file open. */
@@ -61,5 +71,8 @@ sleet_status content_fingerprint(file_content *content, uint64_t size, file_fing
 
 /* SLEET_END if there are too few bytes, and SLEET_ERR_STATE if they are others. */
 sleet_status content_check(file_content *content, const file_fingerprint *fingerprint);
+
+/* The same for a head. */
+sleet_status content_check_head(file_content *content, const file_head *head);
 
 #endif

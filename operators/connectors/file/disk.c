@@ -70,6 +70,15 @@ static sleet_status open_file(cursor *c) {
     return status == SLEET_OK ? SLEET_OK : failure(c, status);
 }
 
+/* A followed file may have been emptied and written again since it was found, and before much of it
+ * has been read. Only its head shows that. */
+static sleet_status check_plain(cursor *c) {
+    const input_file *file = c->file;
+    if (c->kind == INPUT_FOLLOWED && file->fingerprint.size < file->head.size)
+        SLEET_TRY(content_check_head(&c->content, &file->head));
+    return content_check(&c->content, &file->fingerprint);
+}
+
 static sleet_status read_block(cursor *c) {
     file_content *content = &c->content;
     file_fingerprint *fingerprint = &c->file->fingerprint;
@@ -81,7 +90,7 @@ static sleet_status read_block(cursor *c) {
     if (status != SLEET_OK && status != SLEET_AGAIN) return failure(c, status);
 
     /* A plain file is checked after each read, so no byte comes from one that has changed. */
-    if (!content->unpacker) status = content_check(content, fingerprint);
+    if (!content->unpacker) status = check_plain(c);
     read_buffer_add(&c->buffer, status == SLEET_OK ? size : 0);
     if (status != SLEET_OK) return meet_change(c, status);
     if (size == 0) return meet_end(c);

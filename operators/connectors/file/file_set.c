@@ -203,14 +203,15 @@ static bool is_wanted(const update *u, const input_file *file) {
            SLEET_ERR_NOT_FOUND;
 }
 
-/* Of each log that has lost a file, or has a new one under its name. */
+/* Of each log that has lost a file, or has a new one under its name. A listing can miss a file that
+ * is being renamed, so after a change the next update looks once more. */
 static sleet_status list_siblings(update *u) {
     const size_t sorted = u->sightings.size / sizeof(sighting);
     const input_file *last = NULL;
     for (size_t i = 0; i < u->known; i++) {
         const input_file *file = u->set->files[i];
         const sighting *named = find_sighting(u, sorted, file->origin);
-        if (!file->lost && (!named || named->file)) continue;
+        if (!file->lost && !file->was_stirred && (!named || named->file)) continue;
         if ((last && str_compare(last->stem, file->stem) == 0) || !is_wanted(u, file)) continue;
         SLEET_TRY(list_siblings_of(u, last = file, sorted));
     }
@@ -272,7 +273,7 @@ static sleet_status find_in_place(update *u, input_file *file, bool any_inode) {
         return SLEET_OK;
     if (stamps_equal(s->stamp, file->stamp)) return claim(u, s, file, file->head);
     file_probe probe;
-    sleet_status status = probe_open(&probe, s->path);
+    sleet_status status = probe_open(&probe, s->path, s->stamp.inode);
     if (status == SLEET_OK)
         status = claim_if_held(u, s, &probe, file);
     else if (status == SLEET_ERR_NOT_FOUND || (any_inode && u->follows && status == SLEET_ERR_IO))
@@ -294,8 +295,8 @@ static sleet_status offer(update *u, sighting *s, input_file *const *lost, size_
     if (first == count) return SLEET_OK;
     file_probe probe;
     sleet_status status = SLEET_OK;
-    const bool is_eligible =
-        probe_open(&probe, s->path) == SLEET_OK && (round == ANY_FILE || !probe.content.unpacker);
+    const bool is_eligible = probe_open(&probe, s->path, s->stamp.inode) == SLEET_OK &&
+                             (round == ANY_FILE || !probe.content.unpacker);
     for (size_t i = first; is_eligible && i < count && !s->file && status == SLEET_OK; i++)
         if (lost[i]->lost && (round != SAME_INODE || lost[i]->stamp.inode == s->stamp.inode))
             status = claim_if_held(u, s, &probe, lost[i]);
@@ -339,19 +340,19 @@ static sleet_status find_known(update *u) {
 
 /* New files */
 
-/* Whether a log was written, and rotated away, since the last look at its family. A checkpoint
- * that has no time for an empty log has its inode. */
+/* Whether a log was written, and rotated away, unseen. Those that were seen stay in the set while
+ * they exist, so any other is new if it is newer than the oldest. A checkpoint that has no time for
+ * an empty log has its inode. */
 static bool was_missed(const update *u, const sighting *s) {
     if (str_compare(path_stem(s->path), str_of(s->origin)) != 0) return false;
     const family known = family_of(u, s->origin);
-    sleet_time latest = 0;
     for (size_t i = 0; i < known.count; i++) {
         const input_file *file = known.files[i];
-        if (!file->stamp.modified && !file->fingerprint.size && file->stamp.inode == s->stamp.inode)
+        if (file->stamp.modified ? file->stamp.modified < s->stamp.modified
+                                 : !file->fingerprint.size && file->stamp.inode == s->stamp.inode)
             return true;
-        if (file->stamp.modified > latest) latest = file->stamp.modified;
     }
-    return latest && s->stamp.modified > latest;
+    return false;
 }
 
 static void mark_new(const update *u) {
@@ -361,11 +362,17 @@ static void mark_new(const update *u) {
         s->is_new = !s->file && (s->is_listed ? is_own(u, s) : was_missed(u, s));
 }
 
+/* Rotation may go on during an update. If the original has been moved or emptied since it was seen,
+ * or has turned up only now, the next update will tell what is what. */
 static bool is_copy_of(const update *u, file_probe *probe, const input_file *file) {
-    if (file->lost) return false;
+    if (file->lost) return u->follows && probe_judge(probe, file) == PROBE_HOLDS;
     file_probe original;
-    const bool is_copy = probe_open(&original, file->path) == SLEET_OK &&
-                         probe_repeats(probe, &original, u->follows);
+    const sleet_status status = probe_open(&original, file->path, file->stamp.inode);
+    bool is_copy = status == SLEET_ERR_NOT_FOUND;
+    if (status == SLEET_OK)
+        is_copy = probe_repeats(probe, &original, u->follows) ||
+                  (file->head.size && !stamps_equal(original.content.stamp, file->stamp) &&
+                   probe_judge(&original, file) != PROBE_HOLDS);
     probe_close(&original);
     return is_copy;
 }
@@ -406,6 +413,8 @@ static sleet_status add_new(update *u, const sighting *s, file_head head) {
     SLEET_TRY(file_set_add(u->set, s->path, s->origin, &file));
     file->stamp = s->stamp;
     file->head = head;
+    file->was_stirred = u->known > 0;
+    u->set->is_stirred |= file->was_stirred;
     return u->follows ? inherit(u, file) : SLEET_OK;
 }
 
@@ -414,7 +423,7 @@ static sleet_status admit(update *u, const sighting *s) {
     if (!u->follows && sleet_job_mode(u->ctx) != SLEET_CHECKPOINTED)
         return add_new(u, s, (file_head){0});
     file_probe probe;
-    sleet_status status = probe_open(&probe, s->path);
+    sleet_status status = probe_open(&probe, s->path, s->stamp.inode);
     const char *fault = probe.content.fault.message;
     if (status == SLEET_OK) {
         if (!is_copy(u, s, &probe)) status = add_new(u, s, probe_head(&probe));
@@ -438,6 +447,8 @@ static sleet_status leave(const update *u, const input_file *file) {
 
 static sleet_status move_to(const update *u, const sighting *s) {
     input_file *file = s->file;
+    file->was_stirred = strcmp(s->path, file->path) != 0;
+    u->set->is_stirred |= file->was_stirred;
     if (s->stamp.inode != file->stamp.inode) SLEET_TRY(leave(u, file));
     if (!stamps_equal(s->stamp, file->stamp)) file->ended = file->caught_up = s->is_spent;
     file->stamp = s->stamp;
@@ -541,8 +552,9 @@ sleet_status file_set_update(file_set *set) {
                 .digest = 1};
     cursor_note(set->cursor);
     sleet_status status = list_names(&u);
-    if (status == SLEET_OK && u.digest != set->digest) {
+    if (status == SLEET_OK && (u.digest != set->digest || set->is_stirred)) {
         set->digest = u.digest;
+        set->is_stirred = false;
         status = match_files(&u);
         mark_superseded(set);
     }

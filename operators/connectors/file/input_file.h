@@ -6,13 +6,6 @@
 #include "operators/formats/reader.h"
 #include "read_buffer.h"
 
-/* A file's first bytes, read or not. They tell which file it is, whatever its name has become. */
-typedef struct file_head {
-    uint64_t size; /* at most UNPACK_HEAD_BYTES; 0 if it is empty, or they are not known */
-    uint64_t hash;
-    uint64_t last; /* the last few of them, which rule out most files with no hashing */
-} file_head;
-
 /* How far the sort of a whole file has come, counted from the file's position. */
 typedef struct sort_progress {
     bool begun;
@@ -52,9 +45,10 @@ typedef struct input_file {
     uint64_t counted; /* its bytes on disk that the gauge of progress takes in */
 
     /* For `follow`. */
-    bool caught_up;  /* every whole line that it had at its stamp has been read */
-    bool superseded; /* its writer has gone on to a newer file, so its last line needs no end */
-    bool lost;       /* it was not found under any name */
+    bool caught_up;   /* every whole line that it had at its stamp has been read */
+    bool superseded;  /* its writer has gone on to a newer file, so its last line needs no end */
+    bool lost;        /* it was not found under any name */
+    bool was_stirred; /* the last update added it, or found it under another name */
     sleet_time seen_at;
 
     sleet_value *given; /* NULL, or for each field the part of the origin that stands for it */

@@ -2,10 +2,12 @@
 
 #include "pattern.h"
 
-sleet_status probe_open(file_probe *probe, const char *path) {
+sleet_status probe_open(file_probe *probe, const char *path, uint64_t inode) {
     probe->content = (file_content){.fd = -1};
     probe->size = 0;
     SLEET_TRY(content_open(&probe->content, path));
+    if (probe->content.stamp.inode != inode)
+        return sleet_error_set(&probe->content.fault, SLEET_ERR_NOT_FOUND, "was replaced just now");
     /* An archive that is being written may not have its whole magic number yet. */
     if (path_is_packed(path) && probe->content.stamp.size < UNPACK_MAGIC_BYTES) return SLEET_OK;
     size_t size = sizeof probe->head;
@@ -20,24 +22,8 @@ void probe_close(file_probe *probe) {
     content_release(&probe->content);
 }
 
-static uint64_t last_of(const file_probe *probe, size_t size) {
-    uint64_t last = 0;
-    for (size_t i = size > sizeof last ? size - sizeof last : 0; i < size; i++)
-        last = last << 8 | (unsigned char)probe->head[i];
-    return last;
-}
-
-static uint64_t hash_of(const file_probe *probe, size_t size) {
-    return sleet_values_hash(SLEET_VALUES(sleet_binary(probe->head, size)));
-}
-
 file_head probe_head(const file_probe *probe) {
-    return (file_head){probe->size, hash_of(probe, probe->size), last_of(probe, probe->size)};
-}
-
-static bool begins_with(const file_probe *probe, const file_head *head) {
-    return head->size <= probe->size && last_of(probe, (size_t)head->size) == head->last &&
-           hash_of(probe, (size_t)head->size) == head->hash;
+    return head_of((sleet_str){probe->head, probe->size});
 }
 
 static sleet_status check(file_probe *probe, const file_fingerprint *fingerprint) {
@@ -49,7 +35,9 @@ static sleet_status check(file_probe *probe, const file_fingerprint *fingerprint
 
 probe_verdict probe_judge(file_probe *probe, const input_file *file) {
     const file_head *head = &file->head;
-    if (head->size ? !begins_with(probe, head) : !file->fingerprint.size) return PROBE_OTHER;
+    if (head->size ? !head_begins(head, (sleet_str){probe->head, probe->size})
+                   : !file->fingerprint.size)
+        return PROBE_OTHER;
     const bool is_long = probe->size == UNPACK_HEAD_BYTES && file->fingerprint.size > probe->size;
     if (probe->content.unpacker && is_long && head->size) return PROBE_HOLDS;
     const sleet_status status = check(probe, &file->fingerprint);

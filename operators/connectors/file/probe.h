@@ -10,8 +10,9 @@ typedef struct file_probe {
     char head[UNPACK_HEAD_BYTES];
 } file_probe;
 
-/* Close it whether or not this succeeds. A failure is worded in `content.fault`. */
-sleet_status probe_open(file_probe *probe, const char *path);
+/* Close it whether or not this succeeds. A failure is worded in `content.fault`, and is
+ * SLEET_ERR_NOT_FOUND if the path no longer leads to that inode. */
+sleet_status probe_open(file_probe *probe, const char *path, uint64_t inode);
 void probe_close(file_probe *probe);
 
 file_head probe_head(const file_probe *probe);

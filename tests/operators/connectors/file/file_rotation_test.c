@@ -131,6 +131,39 @@ static void test_a_log_that_rotates_twice_while_the_job_is_down_gives_all_rows(v
     CHECK_TEXT(r->rows.data, "\"a\" 1 1\n\"a\" 2 2\n\"a\" 3 3\n\"a\" 4 4\n");
 }
 
+static void test_a_log_that_is_emptied_while_it_waits_for_its_turn_is_read_once(void) {
+    enum { LINES = 50000 };
+    FILE *file = fopen(scratch_file("log.csv.1", HEADER), "a");
+    CHECK(file);
+    for (int i = 0; i < LINES; i++) fprintf(file, "a,%d,0\n", i);
+    fclose(file);
+    reading *r = job_on("log.csv*", true);
+    stamp("log.csv.1");
+    log_to("log.csv", "b,50001,1\n");
+    reading_await(r, 1);
+    CHECK(r->row_count < LINES);
+    move("log.csv.1", "log.csv.2");
+    log_to("log.csv.1", "b,50001,1\n");
+    scratch_file("log.csv", "b,50002,2\n");
+    stamp("log.csv");
+    let_it_look(r);
+    CHECK_TEXT(strstr(r->rows.data, "\"b\""), "\"b\" 50001 1\n\"b\" 50002 2\n");
+}
+
+static void test_a_rotated_file_that_one_look_missed_is_read_later(void) {
+    reading *r = job_on("log.csv", true);
+    log_to("log.csv", HEADER "a,1,1\n");
+    let_it_look(r);
+    move("log.csv", "log.csv.2");
+    log_to("hidden", "a,2,2\n");
+    log_to("log.csv", "a,3,3\n");
+    let_it_look(r);
+    move("log.csv.2", "log.csv.3");
+    move("hidden", "log.csv.2");
+    let_it_look(r);
+    CHECK_TEXT(r->rows.data, "\"a\" 1 1\n\"a\" 3 3\n\"a\" 2 2\n");
+}
+
 static void test_a_followed_file_that_is_absent_is_waited_for(void) {
     reading *r = job_on("log.csv", true);
     log_to("log.csv", HEADER "a,1,1\n");
@@ -357,6 +390,8 @@ int main(int argc, char **argv) {
         TEST(test_a_followed_glob_takes_up_new_files),
         TEST(test_a_silent_file_holds_no_watermark_back),
         TEST(test_a_log_that_rotates_twice_while_the_job_is_down_gives_all_rows),
+        TEST(test_a_log_that_is_emptied_while_it_waits_for_its_turn_is_read_once),
+        TEST(test_a_rotated_file_that_one_look_missed_is_read_later),
         TEST(test_a_followed_file_that_is_absent_is_waited_for),
         TEST(test_a_deleted_file_is_forgotten),
         TEST(test_a_finished_job_reads_what_is_new),
