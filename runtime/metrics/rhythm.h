@@ -7,8 +7,9 @@
 
 /* All zeros is a new one. */
 typedef struct rhythm {
-    sleet_duration usual; /* about the longest of its recent pauses */
-    uint8_t pauses;       /* how many it has seen, up to RHYTHM_PAUSES_MIN */
+    sleet_duration usual;  /* about the longest of its recent pauses */
+    sleet_duration outage; /* the last pause that was overdue, fading as the time goes by */
+    uint8_t pauses;        /* how many it has seen, up to RHYTHM_PAUSES_MIN */
 } rhythm;
 
 enum { RHYTHM_PAUSES_MIN = 2 };
@@ -28,15 +29,19 @@ static inline sleet_duration patience_for(sleet_duration usual_pause) {
     return time_max(3 * usual_pause, OVERDUE_MIN);
 }
 
-/* A known rhythm grows only as far as its patience, so that one outage does not hide the next. It
- * shrinks with the time that passes, so that a long burst does not make it forget its pauses. */
+/* One pause that is overdue is an outage, and must not hide the next. Only a second one soon after
+ * shows that the source comes in bursts. The usual pause shrinks by the time that passes, and not
+ * by the number of pauses, so that a long burst does not make it forget what lies between. */
 static inline void rhythm_note_pause(rhythm *r, sleet_duration pause) {
     pause = time_min(pause, SLEET_HOURS(24));
-    if (rhythm_is_known(r))
-        pause = time_min(pause, patience_for(r->usual));
-    else
-        r->pauses++;
+    if (rhythm_is_known(r) && pause > patience_for(r->usual)) {
+        r->usual = time_max(r->usual, time_min(pause, r->outage));
+        r->outage = pause;
+        return;
+    }
+    if (!rhythm_is_known(r)) r->pauses++;
     r->usual = time_max(pause, r->usual - pause / 8);
+    r->outage = time_max(r->outage - pause / 2, 0);
 }
 
 #endif

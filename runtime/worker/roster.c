@@ -11,14 +11,14 @@ static const sleet_duration offset_min = SLEET_SECONDS(30), jitter = SLEET_SECON
 
 /* The least silence that counts for a device whose rhythm is not known yet. */
 static const sleet_duration stranger_patience_min = SLEET_MINUTES(10);
-static const sleet_duration forget_after = SLEET_HOURS(7 * 24), unset_lasts = SLEET_MINUTES(10);
+static const sleet_duration forget_after = 7 * SLEET_HOURS(24), unset_lasts = SLEET_MINUTES(10);
 
 typedef struct device {
     sleet_key_id id;
     bool was_heard;      /* in this run, and not just restored */
     bool keeps_offset;   /* its times advance as ours do, so the offset is no passing delay */
     sleet_time heard_at; /* on the roster's clock, when its latest burst began */
-    sleet_time time;     /* its own, of the reading that began that burst */
+    sleet_time time;     /* its own, of its latest reading */
     sleet_duration offset;
     rhythm rhythm;
 } device;
@@ -156,26 +156,30 @@ static void forget(roster *r, device *gone) {
 
 /* A device that sends many readings at once pauses longer than their times show, and a backlog
  * arrives faster than it was measured. So its pause is the longer of the two. */
-static void begin_burst(device *d, sleet_duration pause, sleet_duration step,
-                        sleet_duration offset) {
+static void end_pause(device *d, sleet_duration pause, sleet_duration step, sleet_duration offset) {
     const sleet_duration drift =
         time_max(sleet_time_sub(offset, d->offset), sleet_time_sub(d->offset, offset));
     rhythm_note_pause(&d->rhythm, time_max(pause, step));
-    d->keeps_offset = pause >= PAUSE_MIN ? drift <= time_max(pause / 2, jitter)
-                                         : d->keeps_offset && drift <= jitter;
+    d->keeps_offset = pause >= PAUSE_MIN && drift <= time_max(pause / 2, jitter);
+}
+
+/* Until its rhythm is known, the steps between a backlog's times count as pauses too. */
+static bool continues_burst(const device *d, sleet_time now, sleet_time time) {
+    return now - d->heard_at < PAUSE_MIN &&
+           (rhythm_is_known(&d->rhythm) ||
+            (d->was_heard && sleet_time_sub(time, d->time) < PAUSE_MIN));
 }
 
 static void hear_reading(device *d, sleet_time now, sleet_time time, sleet_duration offset) {
-    const sleet_duration pause = now - d->heard_at, step = sleet_time_sub(time, d->time);
-    if (d->was_heard && pause < PAUSE_MIN && step < PAUSE_MIN) {
+    if (continues_burst(d, now, time)) {
         d->offset = time_max(d->offset, offset); /* the least delayed reading tells the most */
-        return;
+    } else {
+        if (d->was_heard) end_pause(d, now - d->heard_at, sleet_time_sub(time, d->time), offset);
+        d->was_heard = true;
+        d->heard_at = now;
+        d->offset = offset;
     }
-    if (d->was_heard) begin_burst(d, pause, step, offset);
-    d->was_heard = true;
-    d->heard_at = now;
     d->time = time;
-    d->offset = offset;
 }
 
 /* The table removes only the keys that have had a user, and this bolt may never become one. Each
@@ -196,15 +200,18 @@ sleet_status roster_hear(roster *r, const task *t, sleet_batch *in) {
     const uint64_t *times = sleet_batch_column(in, edge->schema->time_field).words;
     const sleet_time now = roster_now(r);
     const sleet_time arrival = sleet_trusted_time(&t->context, in->origin->created);
+    const sleet_key_id *const ids = in->keys.ids;
+    const uint32_t *const places = place_of(r, 0);
     bool has_strangers = false;
-    for (size_t row = 0; row < in->count; row++) {
+    for (size_t row = 0, count = in->count; row < count; row++) {
         const sleet_time time = (sleet_time)times[row];
-        const uint32_t *place = place_of(r, in->keys.ids[row]);
-        if (!*place) SLEET_TRY(enrol(r, in->keys.ids[row]));
-        has_strangers |= !*place;
-        if (*place)
-            hear_reading(device_at(r, *place - 1), now, time,
+        if (!places[ids[row]]) SLEET_TRY(enrol(r, ids[row]));
+        const uint32_t place = places[ids[row]];
+        if (place)
+            hear_reading(device_at(r, place - 1), now, time,
                          arrival == SLEET_TIME_MAX ? 0 : sleet_time_sub(time, arrival));
+        else
+            has_strangers = true;
     }
     if (has_strangers) let_strangers_go(r, in);
     return SLEET_OK;

@@ -18,7 +18,7 @@ static void bursts_give_a_steady_rate_until_they_stop(void) {
         sleet_time now = report_period;
         meter_read(&m, 0, total);
         for (; now < 40 * period; now += report_period) {
-            if ((now - report_period) % period == 0) total += total ? 10 : 5000; /* a backlog */
+            if ((now - report_period) % period == 0) total += total > 0 ? 10 : 5000; /* a backlog */
             const double shown = meter_read(&m, now, total);
             if (now > period) CHECK(fabs(shown - rate) < rate / 100);
         }
@@ -30,17 +30,18 @@ static void one_outage_does_not_hide_the_next(void) {
     rhythm r = {0};
     for (int i = 0; i < 5; i++) rhythm_note_pause(&r, SLEET_SECONDS(5));
     CHECK_INT(patience_for(r.usual), SLEET_SECONDS(15));
-    rhythm_note_pause(&r, SLEET_HOURS(6));
-    CHECK_INT(patience_for(r.usual), SLEET_SECONDS(45));
-    for (int i = 0; i < 20; i++) rhythm_note_pause(&r, SLEET_SECONDS(5));
-    CHECK_INT(patience_for(r.usual), SLEET_SECONDS(15));
+    for (int day = 0; day < 3; day++) {
+        rhythm_note_pause(&r, SLEET_HOURS(6));
+        CHECK_INT(patience_for(r.usual), SLEET_SECONDS(15));
+        for (int i = 0; i < 18 * 720; i++) rhythm_note_pause(&r, SLEET_SECONDS(5));
+    }
 }
 
 static void long_bursts_do_not_make_their_pauses_overdue(void) {
     rhythm r = {0};
     for (int round = 0; round < 20; round++) {
         for (int i = 0; i < 30; i++) rhythm_note_pause(&r, SLEET_SECONDS(1));
-        if (round >= 4) CHECK(patience_for(r.usual) > SLEET_MINUTES(5));
+        if (round >= 2) CHECK(patience_for(r.usual) > SLEET_MINUTES(5));
         rhythm_note_pause(&r, SLEET_MINUTES(5));
     }
 }

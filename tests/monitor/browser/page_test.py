@@ -4,7 +4,6 @@
 usage: page_test.py BIN_FOLDER FAULTY_JOB [unittest's arguments, such as -k account]
 """
 
-import contextlib
 import os
 import re
 import signal
@@ -50,7 +49,7 @@ class Plants:
                     if series != stops or second < 5:
                         broker.publish(f"halting-{stops}/{series}", reading("d1"), reading("d2"))
             readings = [reading(f"well-{number}") for number in range(20)]
-            readings += [reading("fast", ahead=150), reading("slow", ahead=-3630)]
+            readings += [reading("fast", ahead=150), reading("slow", ahead=-3600), {**reading("unset"), "ts": second}]
             if second < 5:
                 readings += [reading("dead"), reading(HOSTILE)]
             if second < 3:
@@ -67,7 +66,8 @@ class Plants:
 
 class PageTest(unittest.TestCase):
     def setUp(self):
-        self.rig = self.enterContext(Rig(BIN_FOLDER))
+        self.rig = Rig(BIN_FOLDER)
+        self.addCleanup(self.rig.close)
 
     def live_job(self, *flags, series=("a",), opens=True):
         """A job with these series, each from the topic of its name. Only a job that no page watches stops at once."""
@@ -86,7 +86,9 @@ class PageTest(unittest.TestCase):
         return job
 
     def database(self, name="rows.db"):
-        return self.enterContext(contextlib.closing(sqlite3.connect(self.rig.folder / name, isolation_level=None, timeout=60)))
+        connection = sqlite3.connect(self.rig.folder / name, isolation_level=None, timeout=60)
+        self.addCleanup(connection.close)
+        return connection
 
     def await_account(self, expected):
         """`expected` has, for each balance on the page, its total and each fate that is not 0."""
@@ -356,19 +358,19 @@ class Rhythms(PageTest):
         job = plants.fleet
         page.open(job)
         eventually(lambda: sorted(page.texts("#silent .name")), lambda names: names == [HOSTILE_SHOWN, "dead"])
-        self.assertRegex(page.text("#clock_off ul"), r"^slow 1 h behind fast 2 min (2\d|30) s ahead$")
+        self.assertRegex(page.text("#clock_off ul"), r"^slow 1 h behind fast 2 min (2\d|30) s ahead unset not set$")
         self.assertEqual(page.texts("#rejected li"), ["well-1 6", "well-2 3"])
         self.assertFalse(page.texts("main img"))
         self.assert_legible()
 
         status = job.status()
-        self.assertRegex(status, r"Devices heard: 25\nDevices gone silent: 2\n(  .*: for \w+, usually every \ds\n){2}"
-                                 r"Devices whose clocks are off: 2\n  slow: 1h00m behind\n  fast: 2m\d\ds ahead\n"
+        self.assertRegex(status, r"Devices heard: 26\nDevices gone silent: 2\n(  .*: for \w+, usually every \ds\n){2}"
+                                 r"Devices whose clocks are off: 3\n  slow: 1h00m behind\n  fast: 2m\d\ds ahead\n  unset: not set\n"
                                  r"Devices with rejects: 2\n  well-1: 6\n  well-2: 3\n")
         self.assertIn(f"  {HOSTILE_SHOWN}: for ", status)
         self.assertNotRegex(status, "[\x1b\x9b]")
         metrics = job.fetch("metrics")
-        for name, count in (("", 25), ("_silent", 2), ("_clock_off", 2), ("_with_rejects", 2)):
+        for name, count in (("", 26), ("_silent", 2), ("_clock_off", 3), ("_with_rejects", 2)):
             self.assertIn(f'\nsleet_devices{name}{{topology="ingest"}} {count}\n', metrics)
         self.assertNotRegex(metrics, "dead|well-|img")
 
