@@ -303,6 +303,7 @@ class Looks(PageTest):
             self.broker.publish(name, reading("d1"))
         self.broker.publish(series[0], "{" + "garbage" * 30)
         eventually(lambda: page.texts("#findings li"), lambda shown: len(shown) == 1 and "malformed" in shown[0])
+        page.await_text("#devices", "1 heard")
         for part in ("#verdict", "#findings", "#account", "#devices", "#rejects"):
             self.assertLess(page.run(looks.BOTTOM_OF, part), 768, part)
         self.assertLessEqual({f"read {name}" for name in series}, set(page.texts("#graph .name")))

@@ -12,6 +12,7 @@ import subprocess
 import tempfile
 import threading
 import time
+import urllib.error
 import urllib.request
 from pathlib import Path
 
@@ -187,8 +188,11 @@ class Browser:
     def _call(self, path, body=None, method=None):
         request = urllib.request.Request(self.url + path, None if body is None else json.dumps(body).encode(),
                                          method=method)
-        with _direct.open(request, timeout=PATIENCE) as answer:
-            return json.load(answer)["value"]
+        try:
+            with _direct.open(request, timeout=PATIENCE) as answer:
+                return json.load(answer)["value"]
+        except urllib.error.HTTPError as refusal:
+            raise AssertionError(json.load(refusal)["value"]["message"]) from None
 
     def _devtools(self, command, **parameters):
         return self._call("/goog/cdp/execute", {"cmd": command, "params": parameters})
