@@ -42,6 +42,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         .record_bytes_max = data[0] & 0x80 ? 24 : 4096,
     };
     const sleet_str bytes = {(const char *)data + 2, size - 2};
-    fuzz_file(config, headers[(data[0] & 3) + 4 * (data[1] & 1)], bytes);
+    const char *header = headers[(data[0] & 3) + 4 * (data[1] & 1)];
+    /* These begin the magic numbers of gzip and zstd, and a damaged archive fails the job. */
+    const bool may_be_archive = !*header && size > 2 && (data[2] == 0x1f || data[2] == 0x28);
+    fuzz_file(config, may_be_archive ? "\n" : header, bytes);
     return 0;
 }
