@@ -72,6 +72,12 @@ static void mix(plan *p, sleet_value value) {
     p->fingerprint = sleet_value_hash(&value, p->fingerprint);
 }
 
+void sleet_declare_agreed(sleet_context *ctx, sleet_values settings) {
+    /* The plan is still being made while a context is declaring. */
+    for (size_t i = 0; ctx->declaring && i < settings.count; i++)
+        mix((plan *)ctx->plan, settings.items[i]);
+}
+
 sleet_status plan_sign(plan *p) {
     for (const plan_node *node = p->nodes; node < p->nodes + p->node_count; node++) {
         SLEET_TRY(sign_node(p, node));

@@ -72,6 +72,10 @@ bool sleet_job_resumes(const sleet_context *ctx);
  * context's arena; or NULL. It too reads the folder. */
 const char *sleet_saved_setting(sleet_context *ctx, const char *name);
 
+/* Settings that may change between runs, but that all processes of one run must agree on. A worker
+ * on another host that has other values is refused. */
+void sleet_declare_agreed(sleet_context *ctx, sleet_values settings);
+
 /* The version of the operator's saved records, from 1: the setting "layout". A checkpoint of a
  * version from `oldest` on is accepted, so `restore` must tell their records apart. */
 sleet_status sleet_declare_layout(sleet_context *ctx, unsigned version, unsigned oldest);
