@@ -8,7 +8,7 @@ sleet_status members_open(member_finder *finder, const sleet_record_reader *read
     finder->names = calloc(finder->count, sizeof *finder->names);
     if (!finder->names) return SLEET_ERR_MEMORY;
     for (size_t i = 0; i < finder->count; i++) {
-        const sleet_str name = i < reader->column_count
+        const sleet_str name = i < reader->column_count || !values
                                    ? reader->fields[i].column
                                    : str_of(values->names[i - reader->column_count]);
         finder->names[i] = name;

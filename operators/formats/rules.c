@@ -54,7 +54,7 @@ static sleet_status check_among_fields(sleet_context *ctx, const char *setting,
 
 static sleet_status check_words(sleet_context *ctx, const char *setting,
                                 const sleet_fields *words) {
-    for (size_t i = 0; i < sleet_fields_count(words); i++)
+    for (size_t i = 0; words && i < words->count; i++)
         if (!words->names[i] || !words->names[i][0])
             return sleet_fail(ctx, SLEET_ERR_INVALID, "%s: entry %zu is empty", setting, i + 1);
     return SLEET_OK;

@@ -8,4 +8,8 @@
  * sender in C leaves behind. */
 sleet_str text_strip(sleet_str bytes);
 
+static inline bool is_one_of(char c, const char *set) {
+    return c && strchr(set, c);
+}
+
 #endif

@@ -15,10 +15,6 @@ static sleet_status refuse(line_reader *line, const char *fault) {
     return SLEET_ERR_MALFORMED;
 }
 
-static bool is_one_of(char c, const char *set) {
-    return c && strchr(set, c);
-}
-
 /* Takes the text before the first of `stops`. A backslash escapes any of `escaped`, and before
  * anything else stands for itself. */
 static sleet_status take_until(line_reader *line, const char *stops, const char *escaped,

@@ -135,7 +135,7 @@ static sleet_status add_names(tape *t, const senml_record *record) {
     const sleet_str name = text_of(fields[NAME]);
     const sleet_str unit = text_of(fields[UNIT] ? fields[UNIT] : fields[BASE_UNIT]);
     sleet_str device = text_of(fields[BASE_NAME]);
-    if (device.size && memchr("/:.-_", device.data[device.size - 1], 5)) device.size--;
+    if (device.size && is_one_of(device.data[device.size - 1], "/:.-_")) device.size--;
     if (device.size == 0) device = name;
     if (device.size) SLEET_TRY(tape_add_label(t, str_of("device"), device));
     if (unit.size) SLEET_TRY(tape_add_label(t, str_of("unit"), unit));

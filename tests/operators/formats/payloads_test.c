@@ -124,8 +124,8 @@ static void test_records_take_names_from_around_their_array(void) {
         "{\"device\":\"d\",\"readings\":[{\"ts\":1,\"value\":2},{\"ts\":2,\"value\":3}]}",
         "{\"readings\":[{\"ts\":1,\"value\":2},{\"value\":3}],\"ts\":2,\"device\":\"d\"}",
         "{\"Readings\":[[1,2],[2,3]],\"device\":\"d\",\"ts\":9}",
-        "[{\"device\":\"d\",\"ts\":1,\"readings\":[2]},{\"device\":\"x\",\"readings\":[]},"
-        "{\"device\":\"x\",\"readings\":{\"DEVICE\":\"d\",\"ts\":2,\"value\":3}}]",
+        ("[{\"device\":\"d\",\"ts\":1,\"readings\":[2]},{\"device\":\"x\",\"readings\":[]},"
+         "{\"device\":\"x\",\"readings\":{\"DEVICE\":\"d\",\"ts\":2,\"value\":3}}]"),
     };
     for (size_t i = 0; i < sizeof texts / sizeof *texts; i++) {
         const reading *r = JSON(texts[i], READINGS, .records = "readings");

@@ -175,7 +175,7 @@ static void test_a_record_past_the_limit_is_one_reject(void) {
 static void test_a_line_of_empty_objects_is_one_reject(void) {
     enum { COUNT = 300000 };
     static char text[3 * COUNT + 3] = "[";
-    for (size_t i = 0; i < COUNT; i++) memcpy(text + 1 + 3 * i, i + 1 < COUNT ? "{}," : "{}]", 3);
+    for (size_t i = 0; i < COUNT; i++) memcpy(text + 1 + 3 * i, i + 1 < COUNT ? "{}," : "{}]", 4);
     const reading *r = READ(JSON_FILE(text));
     CHECK_INT(r->reject_count, 1);
     CHECK(r->rejects.size < sizeof text + 200);
