@@ -157,6 +157,21 @@ static void an_output_moves_to_another_database(void) {
     CHECK_TEXT(values_in("c.db"), "2\n3\n");
 }
 
+static void the_table_of_devices_gains_a_column(void) {
+    const char *devices = scratch_path("devices.db");
+    CHECK_EXIT(
+        RUN("sqlite3", devices, "CREATE TABLE devices AS SELECT 'a' AS device, 'north' AS site"),
+        0);
+    static const char flags[] = PATIENT "--devices devices.db --out out.csv --out rows.db";
+    leave_an_open_row(flags);
+    CHECK_EXIT(RUN("sqlite3", devices, "ALTER TABLE devices ADD COLUMN floor DEFAULT 3"), 0);
+    drain(start_both(flags));
+    CHECK_TEXT(contents("out.csv"), "device,ts,t,h,site,floor\na," AT(0) ",,55,north,3\n");
+    CHECK_TEXT(process_out(RUN("sqlite3", scratch_path("rows.db"),
+                               "SELECT count(*) FROM readings WHERE h = 55 AND floor = 3")),
+               "1\n");
+}
+
 static void a_drained_job_goes_on(void) {
     leave_an_open_row(PATIENT "--out out.csv");
     CHECK_EXIT(ingest(with_humidity(PATIENT "--drain --out out.csv")), 0);
@@ -280,6 +295,7 @@ int main(int argc, char **argv) {
         TEST(a_copy_of_the_folder_leaves_the_original_outputs_alone),
         TEST(a_drain_that_cannot_end_is_stopped_or_left_out),
         TEST(an_output_moves_to_another_database),
+        TEST(the_table_of_devices_gains_a_column),
         TEST(a_drained_job_goes_on),
         TEST(a_drain_loses_nothing_of_files_that_it_has_not_read),
         TEST(a_changed_topic_keeps_the_session),
