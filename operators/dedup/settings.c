@@ -123,6 +123,12 @@ sleet_status dedup_declare(sleet_context *ctx) {
     SLEET_TRY(sleet_inputs_check_alike(ctx));
     SLEET_TRY(check_settings(ctx, &settings));
     sleet_declare_traits(ctx, SLEET_PIECEWISE);
+    const sleet_dedup_config *config = sleet_config(ctx);
+    for (size_t i = 0; i < settings.key->count; i++)
+        sleet_declare_agreed(ctx, SLEET_VALUES(sleet_text(settings.key->names[i])));
+    sleet_declare_agreed(
+        ctx, SLEET_VALUES(sleet_i64(settings.window), sleet_i64(settings.repeat_within),
+                          sleet_bool(settings.key_clocks), sleet_i64(config->lateness)));
     SLEET_TRY(sleet_declare_layout(ctx, LAYOUT, 1));
     if (!settings.confirms) SLEET_TRY(declare_filters(ctx, &settings));
     return sleet_declare_setting(ctx, "hits", "%s", settings.confirms ? "confirmed" : "trusted");

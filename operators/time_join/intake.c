@@ -337,7 +337,7 @@ static sleet_status find_series(join_task *join, sleet_batch *in, uint16_t *seri
 sleet_status join_take_batch(join_task *join, sleet_batch *in) {
     const join_input *input = &join->plan.inputs[in->origin->input];
     const bool is_long = input->metric_field != SLEET_NO_FIELD;
-    uint16_t series[SLEET_BATCH_ROWS_MAX];
+    uint16_t *const series = join->series_by_row;
     void *keys[SLEET_BATCH_ROWS_MAX];
     if (is_long) SLEET_TRY(find_series(join, in, series));
     SLEET_TRY(sleet_keyed_blocks(join->keyed, in, keys));

@@ -114,7 +114,8 @@ typedef struct join_task {
     join_memory *parked;    /* room for a key's memories; see join_asof_park */
     bool *covered;          /* room for each column */
 
-    const join_series *guesses[JOIN_GUESSES]; /* for the names of metrics */
+    const join_series *guesses[JOIN_GUESSES];     /* for the names of metrics */
+    uint16_t series_by_row[SLEET_BATCH_ROWS_MAX]; /* of a long input's batch */
 
     uint64_t *used, *late_rows, *forgotten_early;
     double *late_by_seconds, *state_bytes;
@@ -290,8 +291,8 @@ sleet_status join_count_ticks(join_task *join);
 /* asof.c */
 
 /* Moves a series' cells of join->row to its latest reading, and copies that back for a row. */
-sleet_status join_asof_take(join_task *join, join_key *key, size_t series);
-sleet_status join_asof_lend(join_task *join, join_key *key, size_t series);
+sleet_status join_asof_take(join_task *join, join_key *key, size_t index);
+sleet_status join_asof_lend(join_task *join, join_key *key, size_t index);
 
 /* Forgets the latest readings, and sets aside those that no row had. The second does only that. */
 sleet_status join_asof_retire_all(join_task *join, join_key *key);

@@ -176,6 +176,18 @@ sleet_status join_plan_make(sleet_context *ctx, join_plan *plan) {
 
 /* Declaring */
 
+static void declare_rules(sleet_context *ctx, const join_plan *plan) {
+    const sleet_time_join_config *config = &plan->config;
+    sleet_declare_agreed(ctx,
+                         SLEET_VALUES(sleet_i64(config->kind), sleet_u64(plan->leader),
+                                      sleet_i64(config->tolerance), sleet_i64(config->max_gap),
+                                      sleet_bool(config->key_clocks), sleet_i64(config->lateness),
+                                      sleet_i64(config->max_wait), sleet_bool(plan->keeps_late)));
+    for (const sleet_fill *fill = plan->fills; fill < plan->fills + plan->column_count; fill++)
+        sleet_declare_agreed(
+            ctx, SLEET_VALUES(sleet_i64(fill->method), sleet_i64(fill->max_gap), fill->constant));
+}
+
 /* Open rows are taken over through any other change. */
 static sleet_status declare_settings(sleet_context *ctx, const join_plan *plan) {
     const sleet_time_join_config *config = &plan->config;
@@ -204,6 +216,7 @@ sleet_status join_declare(sleet_context *ctx) {
     SLEET_TRY(sleet_declare_key(ctx, plan.key_count ? plan.config.key : NULL));
     sleet_declare_traits(ctx, plan.config.key_clocks ? SLEET_ALIGNS_BY_KEY : SLEET_ALIGNS);
     if (!plan.config.fills.count) sleet_declare_traits(ctx, SLEET_PIECEWISE);
+    declare_rules(ctx, &plan);
     return declare_settings(ctx, &plan);
 }
 

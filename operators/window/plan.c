@@ -202,6 +202,8 @@ sleet_status window_declare(sleet_context *ctx) {
     SLEET_TRY(sleet_declare_key(ctx, plan.key_count ? plan.key : NULL));
     if (!plan.by_count && !plan.key_clocks) sleet_declare_traits(ctx, SLEET_ALIGNS);
     if (plan.aggregate_count) SLEET_TRY(declare_rows(ctx, &plan));
+    sleet_declare_agreed(ctx, SLEET_VALUES(sleet_bool(plan.keeps_late), sleet_bool(plan.key_clocks),
+                                           sleet_i64(plan.lateness), sleet_i64(plan.history)));
     return declare_settings(ctx, &plan);
 }
 

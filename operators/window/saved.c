@@ -75,18 +75,19 @@ size_t window_record_room(const window_plan *plan) {
 sleet_status window_save_block(sleet_context *ctx, const window_store *store, const void *block,
                                sleet_value *record) {
     const writer out = {ctx, store, record};
-    const window_shelf *shelf = window_is_shelf(store, block) ? block : NULL;
-    const window_series *series = shelf ? &shelf->owner->series : block;
+    const bool is_shelf = window_is_shelf(store, block);
+    const window_shelf *shelf = block;
+    const window_series *series = is_shelf ? &shelf->owner->series : block;
     const uint32_t group = sleet_keyed_group(store->keyed, series);
     const sleet_values key = sleet_keyed_key(store->keyed, series);
     for (size_t i = 0; i < key.count; i++) record[HEAD + i] = key.items[i];
-    SLEET_TRY(shelf
+    SLEET_TRY(is_shelf
                   ? save_record(&out, group, RECORD_SHELF, 0, 0, key.count)
                   : save_record(&out, group, RECORD_SERIES, series->due, series->seen, key.count));
-    if (!shelf && window_has_history(&store->plan)) SLEET_TRY(save_history(&out, group, block));
+    if (!is_shelf && window_has_history(&store->plan)) SLEET_TRY(save_history(&out, group, block));
     for (size_t i = 0; i < window_pane_count(series); i++) {
         const window_pane *pane = window_pane_of(store, series, i);
-        if (pane->shelf == (shelf ? shelf->number : 0)) SLEET_TRY(save_pane(&out, group, pane));
+        if (pane->shelf == (is_shelf ? shelf->number : 0)) SLEET_TRY(save_pane(&out, group, pane));
     }
     return SLEET_OK;
 }

@@ -103,7 +103,7 @@ static void a_reading_does_not_write_its_keys_whole_history(void) {
     bolt_let_pass(h, 10);
     CHECK_OK(sleet_harness_checkpoint(h, &test_error));
     const long whole = size_of_parts();
-    for (int round = 1; round <= 3; round++) {
+    for (int64_t round = 1; round <= 3; round++) {
         send(h, 0, EPOCH - SLEET_SECONDS(70 * round), 10);
         bolt_let_pass(h, 10);
         const long bytes = bytes_of_checkpoint(h);
