@@ -39,6 +39,7 @@ typedef struct supervisor {
 
     sleet_time checkpointed_at;   /* as last seen */
     bool is_ready;                /* the service manager has been told */
+    bool was_stopped;             /* on request, whatever came of it */
     const sleet_fields *to_drain; /* NULL for all components */
 } supervisor;
 
@@ -288,6 +289,7 @@ static sleet_status run_monitored(supervisor *s, sleet_report **report, sleet_er
     if (s->launcher) s->launcher->free(s->launcher, (exit_reason){failure, is_final(s)});
     monitor_finish(&s->monitor, s->coordinator, failure);
     if (!failure && owes_drain(s)) failure = not_drained;
+    s->was_stopped = s->coordinator && s->coordinator->stop_requested;
     coordinator_free(s->coordinator);
     monitor_close(&s->monitor, failure);
     return status;
@@ -368,7 +370,7 @@ static _Noreturn void run_old_job(const sleet_topology *topology, sleet_options 
     if (status != SLEET_OK)
         log_runtime(&options, SLEET_LOG_ERROR, "under the old flags: %s", err.message);
     sleet_arena_release(&arena);
-    exit(status == SLEET_OK ? EXIT_SUCCESS : EXIT_FAILURE);
+    exit(s->was_stopped ? DRAIN_EXIT_STOPPED : status == SLEET_OK ? EXIT_SUCCESS : EXIT_FAILURE);
 }
 
 sleet_status sleet_cluster_run(const sleet_topology *topology, const sleet_options *options,

@@ -12,6 +12,7 @@
 #include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #define COMMAND_FILE "command"
@@ -168,16 +169,18 @@ static sleet_status start_old_command(const sleet_fields *command, const sleet_f
                         out, err);
 }
 
-/* Returns the child's wait status. Stop signals are passed on to it, and counted. */
-static int await_child(pid_t child, signals *s, unsigned *stops) {
+/* Passes stop signals on to it. SLEET_AGAIN if either of the two was asked to stop. */
+static sleet_status await_child(pid_t child, signals *s) {
+    bool stops = false;
     int wait_status;
     while (!launch_reap(&child, &wait_status)) {
         wait_for_any(&s->fd, 1, SLEET_SECONDS(1));
         if (!signals_take(s)) continue;
-        ++*stops;
+        stops = true;
         kill(child, SIGTERM);
     }
-    return wait_status;
+    stops |= WIFEXITED(wait_status) && WEXITSTATUS(wait_status) == DRAIN_EXIT_STOPPED;
+    return stops ? SLEET_AGAIN : SLEET_OK;
 }
 
 /* It takes the lock, so that a job that is still running is named as the obstacle. */
@@ -213,13 +216,7 @@ static sleet_status run_old_command(const plan *p, char *const argv[], signals *
         log_runtime(&p->options, SLEET_LOG_ERROR, "%s", cause.message);
         return SLEET_OK;
     }
-    unsigned stops = 0;
-    const bool has_failed = await_child(child, s, &stops) != 0;
-    if (stops || has_failed) return stops ? SLEET_AGAIN : SLEET_OK;
-
-    /* `sleet stop` finds the child, which then ends well with its work undone. */
-    SLEET_TRY(list_undrained(p, arena, &undrained, err));
-    return undrained.count ? SLEET_AGAIN : SLEET_OK;
+    return await_child(child, s);
 }
 
 sleet_status drain_for_change(const plan *p, char *const argv[], signals *s, sleet_error *err) {

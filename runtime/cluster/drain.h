@@ -15,6 +15,9 @@ void drain_keep_command(const plan *p, char *const argv[]);
  * left for the coordinator to refuse. SLEET_AGAIN if the drain was stopped on request. */
 sleet_status drain_for_change(const plan *p, char *const argv[], signals *s, sleet_error *err);
 
+/* The exit code of that process if it was asked to stop, as `sleet stop` does. */
+enum { DRAIN_EXIT_STOPPED = 75 };
+
 /* In a process that was started so: the components to drain. It exits if its parent is gone. */
 const sleet_fields *drain_join(sleet_arena *arena);
 

@@ -142,6 +142,26 @@ static void a_drain_that_cannot_end_is_stopped_or_left_out(void) {
     CHECK_TEXT(contents("out.csv"), "device,ts,t\na," AT(1) ",21\n");
 }
 
+/* The old job's sink waits for the database, so the stop comes in the middle of the drain. */
+static void sleet_stop_during_the_drain_ends_the_changed_job_too(void) {
+    leave_an_open_row(PATIENT "--out rows.db");
+    process *holder = process_start(
+        &(process_config){.argv = ARGS("sqlite3", scratch_path("rows.db")), .input_pipe = true});
+    process_write(holder, "BEGIN IMMEDIATE;\n.shell echo locked\n");
+    WAIT_UNTIL(strstr(process_out(holder), "locked"), WAIT_MAX);
+
+    process *job = ingest_start(live_arguments(PATIENT "--out rows.db"), NULL);
+    WAIT_UNTIL(strstr(process_err(job), "resuming from"), WAIT_MAX);
+    pid_t old_job;
+    CHECK_INT(process_children(job, &old_job, 1), 1);
+    process *stopper = START(BIN_DIR "/sleet", "stop", scratch_printf("%d", old_job));
+    WAIT_UNTIL(strstr(process_err(job), "as `sleet stop` asked"), WAIT_MAX);
+    process_close_input(holder);
+    CHECK_INT(process_wait(stopper, WAIT_MAX), 0);
+    CHECK_INT(process_wait(job, WAIT_MAX), 0);
+    CHECK(!strstr(process_err(job), "subscribed"));
+}
+
 static void an_output_moves_to_another_database(void) {
     start_broker();
     static const char *const outputs[] = {"--out a.db --out b.db", "--out b.db", "--out c.db",
@@ -294,6 +314,7 @@ int main(int argc, char **argv) {
         TEST(the_drain_needs_no_broker_and_no_particular_folder),
         TEST(a_copy_of_the_folder_leaves_the_original_outputs_alone),
         TEST(a_drain_that_cannot_end_is_stopped_or_left_out),
+        TEST(sleet_stop_during_the_drain_ends_the_changed_job_too),
         TEST(an_output_moves_to_another_database),
         TEST(the_table_of_devices_gains_a_column),
         TEST(a_drained_job_goes_on),
