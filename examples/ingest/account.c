@@ -22,14 +22,17 @@ out_name name_of_out(size_t index) {
     return name;
 }
 
-/* `rows` are those of the output that took the fewest, and each refusal is a failed row. A row with
- * only a cell refused is both. */
+/* `rows` are those of the output that refused the most, and each refusal is a failed row. A row
+ * with only a cell refused is both. */
 static void count_rows(const arguments *args, const sleet_report *report, account *counts) {
+    uint64_t most_refused = 0;
     for (size_t i = 0; i < args->outs->count; i++) {
         const out_name out = name_of_out(i);
-        const uint64_t written = sleet_report_balance(report, out.text).arrived;
-        if (i == 0 || written < counts->rows) counts->rows = written;
+        const sleet_balance rows = sleet_report_balance(report, out.text);
         counts->failed_rows += sleet_report_counter(report, out.text, "failed");
+        if (i && rows.set_aside[SLEET_FAILED] <= most_refused) continue;
+        most_refused = rows.set_aside[SLEET_FAILED];
+        counts->rows = rows.arrived;
     }
 }
 
@@ -49,7 +52,7 @@ static sleet_balance balance_of_readings(const arguments *args, const sleet_repo
 static account take_account(const arguments *args, const sleet_report *report) {
     const sleet_balance readings = balance_of_readings(args, report);
     account counts = {
-        .read = readings.entered,
+        .read = readings.entered + readings.added, /* a replay adds some behind the readers */
         .used = readings.arrived,
         .duplicates = readings.set_aside[SLEET_DUPLICATE],
         .late = readings.set_aside[SLEET_LATE],

@@ -95,18 +95,33 @@ typedef struct walk {
     balance_list *out;
 } walk;
 
-/* A bolt may be sent more than its inputs emit, as by a broadcast, or less: they may have other
- * streams, or have run before it was added to the job. False for a bolt that takes rejects. */
+/* Whether the bolt is sent each tuple that this input emits, and only once. */
+static bool carries_each_once(const plan_edge *edge) {
+    return edge->from->stream_count == STREAM_DEFAULT + 1 && edge->grouping != SLEET_BY_ALL &&
+           edge->grouping != SLEET_BY_CUSTOM;
+}
+
+/* Counters outlast a change of the job. A bolt has then had tuples from inputs that are gone, or
+ * has missed those from before it was added. Its balance begins with what it really got. */
+static void allow_for_changes(sleet_balance *sum, uint64_t offered, uint64_t sent) {
+    const uint64_t missed = excess(offered, sent);
+    sum->added = excess(sum->added, excess(missed, sum->entered));
+    sum->entered = excess(sum->entered + sent, offered);
+}
+
+/* False for a bolt that takes rejects, which are in the balances already. */
 static bool add_inputs(const walk *w, size_t index, sleet_balance *sum) {
     const plan_node *node = &w->plan->nodes[index];
     uint64_t offered = 0;
+    bool gets_each_once = true;
     for (const plan_edge *edge = node->inputs; edge < node->inputs + node->input_count; edge++) {
         const ptrdiff_t from = edge->from - w->plan->nodes;
         if (!carries_data(edge) || !w->upstream[from].component) return false;
         add_balance(sum, &w->upstream[from]);
         offered += w->counts[from].emitted;
+        gets_each_once &= carries_each_once(edge);
     }
-    add_difference(sum, offered, w->counts[index].sent);
+    (gets_each_once ? allow_for_changes : add_difference)(sum, offered, w->counts[index].sent);
     return true;
 }
 

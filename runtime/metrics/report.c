@@ -84,10 +84,6 @@ sleet_balance sleet_report_balance(const sleet_report *report, const char *compo
     for (size_t i = 0; i < report->balance_count; i++)
         if (strcmp(report->balances[i].component, component) == 0) found = report->balances[i];
     if (outcome_drains(report->outcome, report->mode)) balance_drain(&found);
-    if (report->outcome == SLEET_UNFINISHED) { /* what is in a queue looks as if it was filtered */
-        found.pending += found.filtered;
-        found.filtered = 0;
-    }
     return found;
 }
 

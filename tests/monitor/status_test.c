@@ -166,6 +166,29 @@ static void a_terminal_shows_progress(void) {
     CHECK_CONTAINS(process_out(terminal), " records/s  ");
 }
 
+static process *follow(const char *const *argv) {
+    return process_start(
+        &(process_config){.argv = argv, .env = ARGS(jobs_variable()), .folder = scratch_path(".")});
+}
+#define FOLLOW(...) \
+    follow(ARGS(BIN_DIR "/sleet-ingest", "--follow", "--state", "state", __VA_ARGS__))
+
+static void the_account_adds_up_after_a_series_goes_and_an_output_comes(void) {
+    scratch_file("a.csv", "device,ts,value\nd1,1700000000,1\nd2,1700000000,2\n");
+    scratch_file("b.csv", "device,ts,value\nd1,1700000000,3\n");
+    process *job = FOLLOW("--series", "a=a.csv", "--series", "b=b.csv", "--out", "rows.db");
+    status_with(job, "\n3 readings for \"join\"");
+    CHECK_EXIT(SLEET("stop", "--drain"), 0);
+
+    job = FOLLOW("--series", "a=a.csv", "--out", "rows.db", "--out", "new.csv");
+    status_with(job, "\n3 readings for \"join\": used 3\n2 rows for \"out\": written 2\n"
+                     "0 rows for \"out 2\": written 0\n");
+    CHECK_EXIT(SLEET("stop"), 0);
+    CHECK_INT(process_wait(job, PATIENCE), 0);
+    CHECK_CONTAINS(process_err(job), "read 3: used 3, duplicates 0, late 0, malformed 0, "
+                                     "overwritten 0, unmatched 0; rows 2,");
+}
+
 int main(int argc, char **argv) {
     const test_case cases[] = {
         TEST(check_prints_the_plan_and_starts_nothing),
@@ -181,6 +204,7 @@ int main(int argc, char **argv) {
         TEST(a_job_is_found_only_once_its_socket_is_bound),
         TEST(a_jobs_folder_that_others_can_enter_is_not_used),
         TEST(a_terminal_shows_progress),
+        TEST(the_account_adds_up_after_a_series_goes_and_an_output_comes),
     };
     return RUN_SUITE("status", cases, argc, argv);
 }

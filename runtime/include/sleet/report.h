@@ -47,7 +47,8 @@ typedef struct sleet_balance {
     uint64_t pending;                       /* under way, in open rows, or not yet committed */
 } sleet_balance;
 
-/* All zeros for a component that has none. Until a job is over, what was filtered is pending. */
+/* All zeros for a component that has none. While a job runs, what is in a queue has not entered
+ * yet. */
 sleet_balance sleet_report_balance(const sleet_report *report, const char *component);
 
 /* A line for each component, and the first reject of each reason. */
