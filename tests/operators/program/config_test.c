@@ -29,8 +29,7 @@ static void a_file_is_read_however_it_was_saved_or_typed(void) {
         "--value Temp, F\n--strict\n--series t=mqtt://h/p/#\n",
         "\xEF\xBB\xBF--value=Temp, F\r\n--strict\r\n--series=t=mqtt://h/p/#",
         "--value Temp, F\r--strict\r--series t=mqtt://h/p/#\r",
-        "# The plant\n\n  --value\tTemp, F  \n\t#--workers 2\n--strict\n--series t=mqtt://h/p/#\n "
-        "\n",
+        "# A\n\n  --value\tTemp, F  \n\t#--workers 2\n--strict\n--series t=mqtt://h/p/#\n \n",
         "--value Temp, F # why\n--strict #\n--series = t=mqtt://h/p/# # all\n",
         "--value 'Temp, F' \\\n  --strict \\\n  --series \"t=mqtt://h/p/#\" #all\n",
     };
