@@ -278,31 +278,41 @@ sleet_status saved_read(file_set *set, sleet_values record) {
 
 /* Changes of the config */
 
-/* Reads the file again as far as its position, since a later header may have replaced the first. */
-static sleet_status find_header(const file_set *set, input_file *file) {
+static bool are_alike(const csv_layout *a, const csv_layout *b, size_t count) {
+    return a->width == b->width && memcmp(a->cells, b->cells, count * sizeof *a->cells) == 0;
+}
+
+/* Reads the file again as far as its position, since a later header may have replaced the first.
+ * Where the cells are still good, the first header that gives the same will do. */
+static sleet_status find_header(const file_set *set, input_file *file, bool has_cells) {
     cursor *c = set->cursor;
+    const size_t count = set->inputs->columns->count;
     input_file *again;
     SLEET_TRY(input_file_new(c->ctx, set->inputs, file->path, file->origin, &again));
     again->sniffed = false;
     again->stamp = file->stamp;
     sleet_status status = cursor_move(c, again);
-    while (status == SLEET_OK && c->buffer.position.offset < file->position.offset)
+    bool is_same = false;
+    while (status == SLEET_OK && !is_same && c->buffer.position.offset < file->position.offset) {
         status = cursor_read(c, file->position.offset);
-    if (again->layout.width) file->saved.header = again->layout.header->text;
+        is_same = has_cells && are_alike(&again->layout, &file->layout, count);
+    }
+    if (has_cells ? is_same : again->layout.width > 0)
+        file->saved.header = again->layout.header->text;
     c->file = NULL;
     input_file_free(again);
     return status == SLEET_ERR_MEMORY ? status : SLEET_OK;
 }
 
-/* For a checkpoint that has the columns' cells, and not the header's line. */
+/* For a checkpoint that has the columns' cells, and not the header's line. The line is looked for
+ * even if the cells will do, while the file that has it is still there. */
 static sleet_status settle_cells(const file_set *set, input_file *file, uint64_t columns) {
     const size_t count = set->inputs->columns->count;
-    if (file->saved.columns == columns && file->saved.cell_count == count) {
-        memcpy(file->layout.cells, file->saved.cells, count * sizeof *file->saved.cells);
-        return SLEET_OK;
-    }
-    if (set->inputs->kind != INPUT_PIPE && !file->lost) SLEET_TRY(find_header(set, file));
-    if (file->saved.header.size) return SLEET_OK;
+    const bool has_cells = file->saved.columns == columns && file->saved.cell_count == count;
+    if (has_cells) memcpy(file->layout.cells, file->saved.cells, count * sizeof *file->saved.cells);
+    if (set->inputs->kind != INPUT_PIPE && !file->lost)
+        SLEET_TRY(find_header(set, file, has_cells));
+    if (has_cells || file->saved.header.size) return SLEET_OK;
     file->layout.width = 0;
     if (file->lost || file->ended) return SLEET_OK;
     return sleet_fail(set->cursor->ctx, SLEET_ERR_STATE,
