@@ -83,6 +83,9 @@ static sleet_status declare_spout(sleet_context *ctx) {
                                             .live = inputs.kind != INPUT_FILES,
                                             .whole = takes_any_order(config, inputs.kind),
                                             .any_order = !config->lateness}));
+    sleet_declare_agreed(ctx, SLEET_VALUES(sleet_text(config->path), sleet_i64(config->lateness),
+                                           sleet_text(config->format ? config->format->name : ""),
+                                           sleet_text(config->encoding ? config->encoding : "")));
     sleet_declare_traits(ctx, inputs.kind == INPUT_PIPE ? SLEET_PIPED : SLEET_REWINDS);
     if (inputs.kind == INPUT_FILES) return SLEET_OK;
 
