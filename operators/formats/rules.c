@@ -183,9 +183,24 @@ sleet_status reader_check(sleet_context *ctx, const sleet_record_rules *rules, b
     return check_dialect(ctx, rules);
 }
 
+/* The rules may change between runs, but the workers of one run must read a cell alike. */
+static void declare_agreed(sleet_context *ctx, const sleet_record_rules *rules) {
+    sleet_declare_agreed(
+        ctx, SLEET_VALUES(sleet_text(rules->time_zone), sleet_i64(rules->time_unit),
+                          sleet_i64(rules->date_order), sleet_i64(rules->decimal),
+                          sleet_text(rules->date_column), sleet_text(rules->time_format),
+                          sleet_text(rules->records), sleet_text(rules->metric)));
+    const sleet_fields *const lists[] = {rules->columns, rules->text,         rules->missing,
+                                         rules->key,     rules->time_columns, rules->values};
+    for (size_t i = 0; i < sizeof lists / sizeof *lists; i++)
+        for (size_t j = 0; j < sleet_fields_count(lists[i]); j++)
+            sleet_declare_agreed(ctx, SLEET_VALUES(sleet_u64(i), sleet_text(lists[i]->names[j])));
+}
+
 sleet_status reader_declare(sleet_context *ctx, const sleet_record_rules *rules,
                             sleet_stream stream) {
     SLEET_TRY(reader_check(ctx, rules, stream.live));
+    declare_agreed(ctx, rules);
     stream.fields = rules->fields;
     stream.time = rules->time;
     stream.metric = rules->metric;

@@ -334,6 +334,7 @@ static sleet_status declare(sleet_context *ctx) {
     SLEET_TRY(sleet_declare_place(
         ctx, sleet_arena_printf(sleet_context_arena(ctx), "mqtt %s %s %s", address.name,
                                 address.filter, config->client_id ? config->client_id : "")));
+    sleet_declare_agreed(ctx, SLEET_VALUES(sleet_text(address.topic)));
     return sleet_declare_caveat(ctx, "at least once: messages that were journalled but not yet "
                                      "acknowledged at a crash come again; Dedup removes them");
 }
