@@ -1,0 +1,69 @@
+/* The files that a job reads beside its input. The first byte picks one of: a file of flags, one of
+ * rejects, a table of devices, and a time zone. */
+#include "fuzz/fuzz.h"
+#include "operators/formats/time/zone.h"
+#include "operators/program/reject_file.h"
+
+#include <sleet/sleet.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+static void read_flags(char *path) {
+    sleet_command_line line;
+    sleet_error err;
+    char program[] = "fuzz", flag[] = "--config";
+    if (sleet_command_line_read(3, (char *[]){program, flag, path, NULL}, &line, &err) == SLEET_OK)
+        for (int i = 1; i < line.argc; i++) REQUIRE(line.argv[i][0] == '-' && line.lines[i] > 0);
+    sleet_command_line_release(&line);
+}
+
+static void read_rejects(char *path) {
+    const sleet_schema schema = {.fields = SLEET_FIELDS("device", "ts", "value"), .time_field = 1};
+    sleet_arena arena = {0};
+    reject_file file;
+    sleet_error err;
+    const bool is_read = reject_file_read(path, &arena, &file, &err) == SLEET_OK;
+    for (size_t i = 0; is_read && i < file.count; i++) {
+        sleet_value values[3];
+        if (!kept_reject_values(&file.items[i], &schema, &arena, values))
+            REQUIRE(values[1].type == SLEET_TIME);
+    }
+    sleet_arena_release(&arena);
+}
+
+static void read_devices(char *path) {
+    const sleet_lookup_config config = {
+        .store = SLEET_CSV(.path = path),
+        .key = SLEET_FIELDS("k"),
+        .columns = SLEET_FIELDS("v"),
+        .retry_for = SLEET_NO_TIME,
+    };
+    sleet_lookup *lookup;
+    sleet_answer answer;
+    const sleet_values key = SLEET_VALUES(sleet_text("a"));
+    REQUIRE(sleet_lookup_new(&config, &lookup, NULL) == SLEET_OK);
+    if (sleet_lookup_run(lookup, &key, 1, &answer, NULL) == SLEET_OK) REQUIRE(!answer.failure);
+    sleet_lookup_free(lookup);
+}
+
+static void read_zone(char *path) {
+    zone place = {0};
+    sleet_duration to_other;
+    setenv("TZDIR", "/", 1);
+    if (zone_load(&place, path + 1, NULL) == SLEET_OK)
+        for (int64_t local = -3000000000; local < 9000000000; local += 500000000)
+            zone_to_utc(&place, local, SLEET_TIME_MIN, false, &to_other);
+    zone_release(&place);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    static void (*const readers[])(char *) = {read_flags, read_rejects, read_devices, read_zone};
+    if (!size) return 0;
+    const int fd = memfd_create("fuzz", 0);
+    REQUIRE(write(fd, data + 1, size - 1) >= 0);
+    char path[32];
+    snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
+    readers[data[0] % 4](path);
+    close(fd);
+    return 0;
+}
