@@ -6,6 +6,9 @@
 /* A total that rose at every report has stopped once it stands still for this long. */
 static const sleet_duration busy_patience = SLEET_SECONDS(2);
 
+/* A first burst is spread over at least this long, or it would show as a spike. */
+static const sleet_duration first_span_min = SLEET_SECONDS(1);
+
 static void drop_oldest(meter *m) {
     memmove(m->marks, m->marks + 1, --m->count * sizeof *m->marks);
     m->is_past_start = true;
@@ -28,6 +31,7 @@ double meter_read(meter *m, sleet_time now, double total) {
     const sleet_duration quiet = now - last->at;
     const sleet_duration patience = m->count == METER_MARKS_MAX ? busy_patience : OVERDUE_MIN;
     if (!longest || quiet > time_max(3 * longest, patience)) return 0;
-    const sleet_duration span = last->at - first->at + time_max(quiet - longest, 0);
+    sleet_duration span = last->at - first->at + time_max(quiet - longest, 0);
+    if (!m->is_past_start) span = time_max(span, first_span_min);
     return (last->total - first->total) * (double)SLEET_SECONDS(1) / (double)span;
 }
