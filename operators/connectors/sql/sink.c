@@ -55,12 +55,15 @@ static sleet_status spool_batch(sleet_context *ctx, database_sink *self) {
 /* The writer's results */
 
 static sleet_status set_aside(sleet_context *ctx, database_sink *self, sleet_str refusals) {
+    const size_t width = self->target.shape.fields->count, split = self->target.split_field;
     while (refusals.size) {
         enum { REASON, IS_CELL, HEAD_SIZE };
         sleet_value head[HEAD_SIZE];
         size_t count;
         SLEET_TRY(sleet_values_decode(&refusals, head, HEAD_SIZE, &count));
-        SLEET_TRY(sleet_values_decode(&refusals, self->row, self->schema->fields->count, &count));
+        SLEET_TRY(sleet_values_decode(&refusals, self->row, width, &count));
+        if (split != SLEET_NO_FIELD && self->row[split].type == SLEET_NULL)
+            self->row[split] = self->row[width - 1];
         *self->failed_cells += head[IS_CELL].u64;
         sleet_error detail;
         sleet_error_set(&detail, SLEET_NACK, "%.*s", (int)head[REASON].size, head[REASON].data);
@@ -168,6 +171,15 @@ static sleet_values with_times_as_numbers(database_sink *self, sleet_values row)
     return (sleet_values){self->row, row.count};
 }
 
+/* `row` may be the scratch row already. */
+static sleet_values with_text_apart(database_sink *self, sleet_values row) {
+    memmove(self->row, row.items, row.count * sizeof *row.items);
+    sleet_value *value = &self->row[self->target.split_field];
+    self->row[row.count] = value->type == SLEET_STRING ? *value : sleet_null();
+    if (value->type == SLEET_STRING) *value = sleet_null();
+    return (sleet_values){self->row, row.count + 1};
+}
+
 /* Whether a bolt has made this tuple and the one before it out of one, as a lookup does for a key
  * with several rows. They then differ in the added fields alone. */
 static bool is_distinct(database_sink *self, const sleet_tuple *in) {
@@ -183,10 +195,10 @@ static bool is_distinct(database_sink *self, const sleet_tuple *in) {
 }
 
 static sleet_status add_row(sleet_context *ctx, database_sink *self, const sleet_tuple *in) {
-    const sleet_values row = sleet_tuple_values(in);
-    SLEET_TRY(rows_append(&self->filling.rows,
-                          self->config.time_unit ? with_times_as_numbers(self, row) : row,
-                          is_distinct(self, in)));
+    sleet_values row = sleet_tuple_values(in);
+    if (self->config.time_unit) row = with_times_as_numbers(self, row);
+    if (self->target.split_field != SLEET_NO_FIELD) row = with_text_apart(self, row);
+    SLEET_TRY(rows_append(&self->filling.rows, row, is_distinct(self, in)));
     self->filling.count++;
     if (self->mode != SLEET_ACKED || !in->id) return SLEET_OK;
     sleet_hold *hold;

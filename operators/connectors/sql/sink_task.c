@@ -92,7 +92,7 @@ sleet_status sink_open(sleet_context *ctx, const sink_driver *driver, const char
     self->schema = sleet_input_schema(ctx, 0);
     SLEET_TRY(target_plan(ctx, &self->config, &self->target));
     sleet_arena *arena = sleet_context_arena(ctx);
-    self->row = sleet_arena_alloc(arena, self->schema->fields->count, sizeof *self->row);
+    self->row = sleet_arena_alloc(arena, self->target.shape.fields->count, sizeof *self->row);
     self->last_rows = sleet_arena_alloc(arena, sleet_task_count_of(ctx, self->schema->component),
                                         sizeof *self->last_rows);
     if (!database || arena->exhausted) return SLEET_ERR_MEMORY;

@@ -30,11 +30,32 @@ static const sleet_fields *key_of(const sleet_context *ctx,
     return sleet_input_count(ctx) == 1 ? sleet_input_schema(ctx, 0)->key : NULL;
 }
 
+/* In the long layout one field has the values of all metrics, so no one type suits it. Unless one is
+ * stated, it keeps the numbers, and a further column takes the text. */
+static sleet_status plan_split(sleet_context *ctx, field_rules *rules, sink_target *target) {
+    const sleet_schema *input = sleet_input_schema(ctx, 0);
+    const sleet_fields *fields = input->fields;
+    target->split_field = SLEET_NO_FIELD;
+    if (!input->metric) return SLEET_OK;
+    size_t value = sleet_fields_index(fields, input->metric) + 1;
+    while (value < fields->count && (rules[value].in_key || rules[value].is_time)) value++;
+    if (value == fields->count || rules[value].type || rules[value].is_added) return SLEET_OK;
+
+    sleet_arena *arena = sleet_context_arena(ctx);
+    const char *name = sleet_arena_printf(arena, "%s_text", fields->names[value]);
+    if (name && sleet_fields_contains(fields, name)) return SLEET_OK;
+    target->shape.fields = sleet_arena_fields_with(arena, fields, name);
+    target->split_field = value;
+    rules[value].type = SLEET_COLUMN_NUMBER;
+    rules[fields->count].type = SLEET_COLUMN_TEXT;
+    return arena->exhausted ? SLEET_ERR_MEMORY : SLEET_OK;
+}
+
 sleet_status target_plan(sleet_context *ctx, const sleet_database_sink_config *config,
                          sink_target *out) {
     const sleet_schema *input = sleet_input_schema(ctx, 0);
     field_rules *rules =
-        sleet_arena_alloc(sleet_context_arena(ctx), input->fields->count, sizeof *rules);
+        sleet_arena_alloc(sleet_context_arena(ctx), input->fields->count + 1, sizeof *rules);
     if (!rules) return SLEET_ERR_MEMORY;
     SLEET_TRY(plan_types(ctx, config->types, rules));
 
@@ -56,5 +77,5 @@ sleet_status target_plan(sleet_context *ctx, const sleet_database_sink_config *c
         out->shape.has_key |= rules[i].in_key;
         out->shape.has_added |= rules[i].is_added;
     }
-    return SLEET_OK;
+    return plan_split(ctx, rules, out);
 }

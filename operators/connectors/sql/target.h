@@ -23,6 +23,7 @@ typedef struct sink_target {
     const char *address;       /* a path or a URL */
     const char *table;
     row_shape shape;
+    size_t split_field; /* its text goes in a last column that the input lacks; or SLEET_NO_FIELD */
     sleet_on_conflict on_conflict;
 
     sleet_deadline deadline; /* for the call that is under way */
