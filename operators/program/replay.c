@@ -165,7 +165,8 @@ static sleet_status find_giver(const sleet_components *all, const char *path,
     if (*out == all->count)
         return sleet_error_set(err, SLEET_ERR_INVALID,
                                "%s:%" PRIu64
-                               ": \"%s\" set this aside, and the job has no such component",
+                               ": \"%s\" set this aside, and the job has no such component; give "
+                               "the job that component again, or delete its lines",
                                path, kept->file_line, kept->component);
     const sleet_component *component = &all->items[*out];
     if (component->type->next) return SLEET_OK;
