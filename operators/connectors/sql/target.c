@@ -30,8 +30,8 @@ static const sleet_fields *key_of(const sleet_context *ctx,
     return sleet_input_count(ctx) == 1 ? sleet_input_schema(ctx, 0)->key : NULL;
 }
 
-/* In the long layout one field has the values of all metrics, so no one type suits it. Unless one is
- * stated, it keeps the numbers, and a further column takes the text. */
+/* In the long layout one field has the values of all metrics, so no one type suits it. Unless one
+ * is stated, it keeps the numbers, and a further column takes the text. */
 static sleet_status plan_split(sleet_context *ctx, field_rules *rules, sink_target *target) {
     const sleet_schema *input = sleet_input_schema(ctx, 0);
     const sleet_fields *fields = input->fields;
