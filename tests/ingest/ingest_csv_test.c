@@ -75,6 +75,40 @@ static void an_influxdb_export_has_a_column_for_each_field(void) {
                "lab,2024-03-01T10:00:00Z,412,21.5\n");
 }
 
+static void all_values_are_those_that_a_row_has(void) {
+    CHECK_TEXT(ROWS("Time;P1;Extra\n1;8.67\n2;8.5;1\n", ONE_DEVICE, "--time", "Time", "--value",
+                    "*", "--out-time", "s"),
+               "1,,8.67\n2,1,8.5\n");
+    CHECK_CONTAINS(MESSAGES("ts;P1;Extra\n1;8.5;1\n2;8.6", ONE_DEVICE, "--value", "*"),
+                   "in.csv:3: the input was cut off");
+}
+
+/* The second table has two columns the other way round, and the third lacks one. */
+static void a_replayed_row_goes_by_the_header_of_its_own_table(void) {
+    enum { FILLER_ROWS = 3000 }; /* more than a block of the file */
+    FILE *file = fopen(scratch_path("in.csv"), "w");
+    CHECK(file);
+    fputs("#datatype,x\n,ts,value,field,device\n,01/02/2024,1,co2,lab\n", file);
+    for (int i = 0; i < FILLER_ROWS; i++)
+        fprintf(file, ",%d,0,co2,\"a\nlaboratory\"\n", 1710000000 + i);
+    fputs(
+        "\n#datatype,x\n,ts,value,device,field\n,02/02/2024,x,lab,temp,1\n,03/02/2024,2,lab,temp\n"
+        "\n#datatype,x\n,ts,value,site,field\n,04/02/2024,3,lab,hum\n",
+        file);
+    CHECK_INT(fclose(file), 0);
+    const char *job = "--series v=in.csv --metric field --layout long --dedup off";
+    CHECK_EXIT(ingest(scratch_printf("%s --out all.csv --rejects r.jsonl", job)), 0);
+
+    /* Twice over, so that the replay has to go back too. */
+    scratch_file("twice.jsonl", scratch_printf("%s%s", contents("r.jsonl"), contents("r.jsonl")));
+    const process *replay =
+        ingest(scratch_printf("%s --out - --replay twice.jsonl --date-order dmy", job));
+    CHECK_EXIT(replay, 0);
+#define MENDED "lab,2024-02-01T00:00:00Z,co2,1\nlab,2024-02-03T00:00:00Z,temp,2\n"
+    CHECK_TEXT(process_out(replay), "device,ts,metric,value\n" MENDED MENDED);
+    CHECK_CONTAINS(process_err(replay), "malformed 6,");
+}
+
 static void control_characters_do_not_reach_the_terminal(void) {
     scratch_file("devices.csv", "id\x1b[2J,site\xc2\x9b\n");
     const char *const messages[] = {
@@ -173,6 +207,8 @@ int main(int argc, char **argv) {
         TEST(digits_that_may_be_a_date_ask_for_a_format),
         TEST(rows_may_be_shorter_or_longer_than_the_header),
         TEST(an_influxdb_export_has_a_column_for_each_field),
+        TEST(all_values_are_those_that_a_row_has),
+        TEST(a_replayed_row_goes_by_the_header_of_its_own_table),
         TEST(control_characters_do_not_reach_the_terminal),
         TEST(a_csv_file_is_the_table_of_devices_for_a_key_of_two_columns),
         TEST(a_restart_waits_for_a_csv_table_and_takes_its_new_column),

@@ -81,6 +81,7 @@ typedef struct csv_layout {
     uint16_t *cells;          /* where each wanted column stands */
     const csv_header *header; /* NULL if the layout is from a checkpoint that did not keep it */
 
+    bool takes_all;  /* the cells past `named` are wanted too, if they are there */
     bool open_ended; /* a row may have any cells past the width */
     bool ragged;     /* rows are often short, so a short last line was not cut off */
 } csv_layout;
@@ -96,7 +97,8 @@ static inline bool csv_fits(const csv_layout *layout, const sleet_str *cells, si
 
 /* For a record with no line end: whether it may lack a part of its last wanted cell. */
 static inline bool csv_may_be_cut(const csv_layout *layout, const csv_text *text, size_t count) {
-    return text->cut || (count == layout->named && count < layout->width && !layout->ragged);
+    const bool ends_in_wanted = count == layout->named || layout->takes_all;
+    return text->cut || (ends_in_wanted && count < layout->width && !layout->ragged);
 }
 
 typedef struct csv_rows {

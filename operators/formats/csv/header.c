@@ -263,7 +263,7 @@ static size_t count_needed_cells(const header_search *search, const csv_layout *
     size_t last = 0;
     for (size_t i = 0; i < sleet_fields_count(search->columns); i++)
         if (layout->cells[i] > last) last = layout->cells[i];
-    for (size_t i = 0; i < layout->header->value_count; i++)
+    for (size_t i = 0; i < layout->header->value_count && !layout->takes_all; i++)
         if (layout->header->value_cells[i] > last) last = layout->header->value_cells[i];
     return last + 1;
 }
@@ -276,7 +276,10 @@ sleet_status header_match(header_search *search, csv_scanner *scanner, const csv
     SLEET_TRY(find_delimiter(search, scanner, text, &delimiter));
 
     scan_names(search, scanner, text, delimiter);
-    *out = (csv_layout){.delimiter = delimiter, .width = scanner->count, .cells = out->cells};
+    *out = (csv_layout){.delimiter = delimiter,
+                        .width = scanner->count,
+                        .cells = out->cells,
+                        .takes_all = takes_all_values(search)};
     for (size_t i = 0; i < sleet_fields_count(search->columns); i++)
         out->cells[i] =
             wanted_at(search, i) ? (uint16_t)find_column(scanner, wanted_at(search, i)) : 0;
