@@ -1,10 +1,9 @@
-/* The core library is built without a JSON parser. A reject and the tuple in it are both objects
- * with plain values, and that is all that this file reads. */
+/* A reject and the tuple in it are both JSON objects with plain values. */
 #include "reject_file.h"
 
+#include "operators/formats/json/scanner.h"
 #include "operators/formats/time/date.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <sleet/text.h>
@@ -19,88 +18,40 @@ typedef struct object {
     size_t count;
 } object;
 
-typedef struct scanner {
-    const char *at; /* the text ends in a NUL */
-    char *room;     /* for the strings, which are never longer than their JSON */
-} scanner;
-
-static bool take(scanner *s, const char *word) {
-    s->at += strspn(s->at, " \t\r\n");
-    if (strncmp(s->at, word, strlen(word)) != 0) return false;
-    s->at += strlen(word);
-    return true;
+static const char *copy_text(sleet_str text, sleet_arena *arena) {
+    char *copy = sleet_arena_alloc(arena, text.size + 1, 1);
+    return copy ? memcpy(copy, text.data, text.size) : NULL;
 }
 
-static bool read_hex(const char *digits, size_t count, uint32_t *out) {
-    *out = 0;
-    for (const char *at = digits; at < digits + count; at++) {
-        if (!isxdigit((unsigned char)*at)) return false;
-        *out = *out * 16 + (uint32_t)(*at <= '9' ? *at - '0' : (*at | ' ') - 'a' + 10);
+static bool take_members(const tape *t, sleet_arena *arena, object *out) {
+    const token *map = t->tokens;
+    if (map->kind != TOKEN_MAP || map->span != t->count || map->span - 1 > SLEET_FIELDS_MAX)
+        return false;
+    out->count = map->span - 1;
+    for (size_t i = 0; i < out->count; i++) {
+        const token *plain = &map[i + 1];
+        sleet_value *value = &out->values[i];
+        *value = plain->value;
+        out->names[i] = copy_text(token_name(plain), arena);
+        if (plain->kind == TOKEN_DIGITS) {
+            if (sleet_number_parse(token_text(plain), value) != SLEET_OK) return false;
+        } else if (plain->kind != TOKEN_VALUE) {
+            return false;
+        } else if (value->type == SLEET_STRING) {
+            value->data = copy_text(token_text(plain), arena);
+        }
     }
-    return true;
-}
-
-/* Takes what follows \u, with the second half of a surrogate pair, and writes it as UTF-8. */
-static bool take_code_point(scanner *s) {
-    uint32_t code, low;
-    if (!read_hex(s->at, 4, &code)) return false;
-    s->at += 4;
-    if (code >> 10 == 0x36 && strncmp(s->at, "\\u", 2) == 0 && read_hex(s->at + 2, 4, &low) &&
-        low >> 10 == 0x37) {
-        code = 0x10000 + ((code & 0x3ff) << 10) + (low & 0x3ff);
-        s->at += 6;
-    }
-    static const uint8_t leads[] = {0, 0xc0, 0xe0, 0xf0};
-    int more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-    *s->room++ = (char)(leads[more] | code >> 6 * more);
-    while (more-- > 0) *s->room++ = (char)(0x80 | (code >> 6 * more & 0x3f));
-    return true;
-}
-
-static bool take_escape(scanner *s) {
-    static const char letters[] = "\"\\/bfnrt", meanings[] = "\"\\/\b\f\n\r\t";
-    const char letter = *s->at++;
-    if (letter == 'u') return take_code_point(s);
-    const char *found = letter ? strchr(letters, letter) : NULL;
-    if (found) *s->room++ = meanings[found - letters];
-    return found;
-}
-
-/* The opening quote has been taken. */
-static bool take_string(scanner *s, sleet_value *out) {
-    const char *start = s->room;
-    for (char c; (c = *s->at++) != '"';) {
-        if (!c || (c == '\\' && !take_escape(s))) return false;
-        if (c != '\\') *s->room++ = c;
-    }
-    *out = sleet_string(start, (size_t)(s->room - start));
-    *s->room++ = '\0';
-    return true;
-}
-
-static bool take_value(scanner *s, sleet_value *out) {
-    if (take(s, "\"")) return take_string(s, out);
-    *out = sleet_null();
-    if (take(s, "null")) return true;
-    *out = sleet_bool(*s->at == 't');
-    if (take(s, "true") || take(s, "false")) return true;
-    const sleet_str digits = {s->at, strspn(s->at, "+-.0123456789Ee")};
-    s->at += digits.size;
-    return sleet_number_parse(digits, out) == SLEET_OK;
+    return !arena->exhausted;
 }
 
 static bool object_parse(sleet_str json, sleet_arena *arena, object *out) {
-    scanner s = {json.data, sleet_arena_alloc(arena, json.size + 1, 1)};
-    out->count = 0;
-    if (!s.room || !take(&s, "{")) return false;
-    for (; !take(&s, "}"); out->count++) {
-        sleet_value name;
-        if (out->count == SLEET_FIELDS_MAX || (out->count && !take(&s, ",")) || !take(&s, "\"") ||
-            !take_string(&s, &name) || !take(&s, ":") || !take_value(&s, &out->values[out->count]))
-            return false;
-        out->names[out->count] = name.data;
-    }
-    return take(&s, "") && s.at == json.data + json.size;
+    tape t = {0};
+    sleet_buffer padded = {0};
+    const bool is_object =
+        json_scan_text(&t, json, &padded, NULL) == SLEET_OK && take_members(&t, arena, out);
+    sleet_buffer_release(&padded);
+    tape_release(&t);
+    return is_object;
 }
 
 static size_t object_find(const object *o, const char *name) {
@@ -136,9 +87,9 @@ static bool restore_binary(sleet_value *value, sleet_arena *arena) {
     if (value->type != SLEET_STRING || value->size % 2) return false;
     char *bytes = sleet_arena_alloc(arena, value->size / 2 + 1, 1);
     for (size_t i = 0; i < value->size / 2; i++) {
-        uint32_t byte;
-        if (!bytes || !read_hex(value->data + 2 * i, 2, &byte)) return false;
-        bytes[i] = (char)byte;
+        const char digits[] = {value->data[2 * i], value->data[2 * i + 1], '\0'};
+        if (!bytes || strspn(digits, "0123456789abcdefABCDEF") != 2) return false;
+        bytes[i] = (char)strtoul(digits, NULL, 16);
     }
     *value = sleet_binary(bytes, value->size / 2);
     return true;
