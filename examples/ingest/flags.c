@@ -136,10 +136,13 @@ const flag flags[] = {
 };
 /* clang-format on */
 
-/* The library's messages name a member of a config in backquotes. These flags set those. */
-static const struct {
-    const char *member, *flag;
-} settings[] = {
+typedef struct flag_hint {
+    const char *words, *flag;
+} flag_hint;
+
+/* The library's messages name a member of a config in backquotes, and a record's in double quotes.
+ * These flags set those. */
+static const flag_hint settings[] = {
     {"`date_column`", "--time date,time"},
     {"`date_order`", "--date-order"},
     {"`decimal`", "--decimal"},
@@ -166,25 +169,40 @@ static const struct {
     {"`time_zone`", "--time-zone"},
     {"`types`", "--type"},
     {"store's `key`", "--devices-key"},
+    {"record has no \"device\"", "--key"},
+    {"record has no \"ts\"", "--time"},
+    {"record has no \"value\"", "--value"},
+    {0},
 };
 
-/* The flag for the setting whose name ends the first `size` bytes of `text`, or NULL. */
-static const char *flag_of_setting_at(const char *text, size_t size) {
-    for (size_t i = 0; i < sizeof settings / sizeof *settings; i++) {
-        const size_t length = strlen(settings[i].member);
-        if (length <= size && memcmp(text + size - length, settings[i].member, length) == 0)
-            return settings[i].flag;
+/* A default column that a file lacks. Tables of devices and of rows are refused in the same words,
+ * so these hold only for a spout's messages. */
+static const flag_hint default_columns[] = {
+    {"no column \"device\"", "--key"},
+    {"no column \"ts\"", "--time"},
+    {"no column \"value\"", "--value"},
+    {0},
+};
+
+/* The flag for the words that end the first `size` bytes of `text`, or NULL. */
+static const char *flag_at(const flag_hint *hints, const char *text, size_t size) {
+    for (; hints->words; hints++) {
+        const size_t length = strlen(hints->words);
+        if (length <= size && memcmp(text + size - length, hints->words, length) == 0)
+            return hints->flag;
     }
     return NULL;
 }
 
 void flags_print_message(const char *prefix, const char *message, FILE *out) {
+    const bool is_from_spout = strncmp(message, "spout ", strlen("spout ")) == 0;
     char printable[4 * sizeof(sleet_error)];
     message = sleet_printable(message, printable, sizeof printable);
     fputs(prefix, out);
-    for (const char *quote = message; (quote = strchr(quote, '`'));) {
+    for (const char *quote = message; (quote = strpbrk(quote, "`\""));) {
         const size_t size = (size_t)(++quote - message);
-        const char *name = flag_of_setting_at(message, size);
+        const char *name = flag_at(settings, message, size);
+        if (!name && is_from_spout) name = flag_at(default_columns, message, size);
         if (!name) continue;
         fprintf(out, "%.*s (%s)", (int)size, message, name);
         message = quote;

@@ -88,6 +88,12 @@ static size_t first_time_size(const series *source, const char *list, sleet_aren
                : size;
 }
 
+/* The length of a first name that stands in double quotes, with them; or 0. */
+static size_t quoted_name_size(const char *list) {
+    const char *end = list[0] == '"' ? strchr(list + 1, '"') : NULL;
+    return end && (!end[1] || end[1] == ',') ? (size_t)(end + 1 - list) : 0;
+}
+
 static sleet_status read_columns(const series *source, const char *flag, const char *list,
                                  sleet_arena *arena, const sleet_fields **out, sleet_error *err) {
     const char **names = sleet_arena_alloc(arena, strlen(list) + 1, sizeof *names);
@@ -95,8 +101,11 @@ static sleet_status read_columns(const series *source, const char *flag, const c
     const bool is_time = strcmp(flag, "--time") == 0;
     for (const char *rest = list; names; rest++) {
         rest += strspn(rest, " ");
-        const size_t size = (is_time ? first_time_size : first_name_size)(source, rest, arena);
-        names[columns.count++] = sleet_arena_printf(arena, "%.*s", (int)size, rest);
+        const size_t quoted = quoted_name_size(rest);
+        const size_t size =
+            quoted ? quoted : (is_time ? first_time_size : first_name_size)(source, rest, arena);
+        names[columns.count++] = quoted ? sleet_arena_printf(arena, "%.*s", (int)size - 2, rest + 1)
+                                        : sleet_arena_printf(arena, "%.*s", (int)size, rest);
         if (!*(rest += size)) break;
     }
     *out = sleet_arena_fields(arena, &columns);

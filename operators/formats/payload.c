@@ -206,7 +206,10 @@ static const char *lacks(sleet_record_reader *reader, const token *record, sleet
                                 name.data, (int)sleet_utf8_prefix(str_cut(token_name(t), 60)),
                                 t->name);
     }
-    return READER_FAULT(reader, "the record has no \"%s\"", name.data);
+    const bool has_base_name =
+        record->kind == TOKEN_MAP && members_step(record, &(sleet_str){"bn", 2});
+    return READER_FAULT(reader, "the record has no \"%s\"%s", name.data,
+                        has_base_name ? ": if this is SenML, set `format` to senml" : "");
 }
 
 /* Other kinds of record are told by what they lack: the time, or every one of the values. */

@@ -3,6 +3,7 @@
 #include "cell.h"
 #include "spelling.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -391,6 +392,9 @@ sleet_status reader_emit(sleet_record_reader *reader) {
 sleet_status reader_reject(sleet_record_reader *reader, const char *detail) {
     const sleet_value *culprit = reader->is_at_fault ? reader->values : reader->source->given;
     reader->is_at_fault = false;
+    if (reader->plans && !reader->sniffing && !reader->first_fault.message[0])
+        sleet_error_set(&reader->first_fault, SLEET_ERR_MALFORMED, "%s:%" PRIu64 ": %s",
+                        reader->source->name, reader->line, detail);
     if (reader->sniffing || reader->plans || reader->diversion.times_only) return SLEET_OK;
     if (reader->source->rejects++ < reader->source->rejects_to_skip) return SLEET_OK;
     ++*reader->read;

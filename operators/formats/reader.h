@@ -97,7 +97,8 @@ struct sleet_record_reader {
     bool plans;         /* see reader_new_for_plan */
     bool is_at_fault;   /* for the next reject: `values` are its own, and so tell its device */
     sleet_error detail;
-    char joined[128]; /* the parts of its time, if it has several */
+    sleet_error first_fault; /* of a reader that plans, with its place */
+    char joined[128];        /* the parts of its time, if it has several */
 
     const sleet_format *format;
     void *format_state;

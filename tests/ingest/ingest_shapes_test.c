@@ -112,6 +112,8 @@ static void a_whole_name_wins_over_a_list(void) {
     CHECK_TEXT(rows("--series t=in.csv --value 'Temp, F,a'"),
                "device,ts,\"t.Temp, F\",t.a\nd,1,50,4\n");
     CHECK_TEXT(rows("--series t=in.csv --value 'b, Temp'"), "device,ts,t.b,t.Temp\nd,1,5,1\n");
+    CHECK_TEXT(rows("--series t=- --value '\"Temp, F\",\"a,b\",a' < <(cat in.csv)"),
+               "device,ts,\"t.Temp, F\",\"t.a,b\",t.a\nd,1,50,3,4\n");
 }
 
 static void a_file_without_a_header_has_its_columns_in_order(void) {

@@ -57,6 +57,10 @@ static sleet_status check_config(sleet_context *ctx, const sleet_file_spout_conf
         return sleet_fail(ctx, SLEET_ERR_INVALID, "descending needs a time field");
     if (config->format == &sleet_msgpack_format)
         return sleet_fail(ctx, SLEET_ERR_INVALID, "msgpack has no lines; files are CSV or JSON");
+    if (config->records && !config->format)
+        return sleet_fail(ctx, SLEET_ERR_INVALID,
+                          "CSV has no arrays for `records`; if %s is JSON, set `format`",
+                          config->path);
     if (config->delimiter && !csv_can_delimit(config->delimiter))
         return sleet_fail(ctx, SLEET_ERR_INVALID,
                           "the delimiter must be ASCII, and neither a quote nor a line end");

@@ -119,16 +119,14 @@ static sleet_status search_file(name_search *s, input_file *file) {
 }
 
 static sleet_status refuse_nameless(const name_search *s) {
-    const char *fault = s->cursor->records->detail.message, *path = s->inputs->pattern.text;
+    const char *fault = s->cursor->records->first_fault.message;
     if (fault[0])
-        return sleet_fail(
-            s->cursor->ctx, SLEET_ERR_INVALID,
-            "no record of %s can be read, so its metrics are not known; in the last, %s", path,
-            fault);
+        return sleet_fail(s->cursor->ctx, SLEET_ERR_INVALID,
+                          "no record can be read, so the metrics are not known: %s", fault);
     return sleet_fail(
         s->cursor->ctx, SLEET_ERR_INVALID,
         "%s has no record that names a metric; list them in `metrics`, or set `layout` to long",
-        path);
+        s->inputs->pattern.text);
 }
 
 static sleet_status search_files(name_search *s, const sleet_record_rules *long_rules) {

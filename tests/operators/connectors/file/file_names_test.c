@@ -142,7 +142,7 @@ static void test_files_that_name_no_metric_are_refused_with_the_cause(void) {
     const char *path = scratch_file("a.csv", "device,ts,name,value\n");
     CHECK_CONTAINS(METRICS(.path = path, LONG_FILE), "has no record that names a metric");
     append_text("a.csv", "a,noon,temp,1\n");
-    CHECK_CONTAINS(METRICS(.path = path, LONG_FILE), "in the last, ts \"noon\" is not a time");
+    CHECK_CONTAINS(METRICS(.path = path, LONG_FILE), ":2: ts \"noon\" is not a time");
 }
 
 static void test_the_plans_of_one_run_agree_though_the_file_grows(void) {
