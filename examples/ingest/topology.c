@@ -157,6 +157,7 @@ static sleet_status add_series(const job *self, const series *first, const char 
     sleet_input readers[SERIES_MAX];
     size_t count = 0;
     bool sorts = first->repeat_within && !args->lateness && args->clock == CLOCK_OF_STREAM;
+    bool is_live = false;
     for (const series *source = first; source < args->series + args->series_count; source++) {
         if (strcmp(source->name, first->name) != 0) continue;
         const char *name =
@@ -165,11 +166,14 @@ static sleet_status add_series(const job *self, const series *first, const char 
         readers[count++] = (sleet_input){.from = name, .fields = self->key};
         SLEET_TRY(add_reader(self, source, name));
         sorts &= series_is_on_disk(source);
+        is_live |= series_is_live(source);
     }
     if (sorts) SLEET_TRY(add_sort(self, first, readers, &count));
     const bool dedups = args->dedup != DEDUP_OFF;
+    /* The monitor follows live devices where they are first grouped, and long rows have no join. */
+    const bool needs_grouping = is_live && self->key && args->layout == SLEET_LAYOUT_LONG;
     *end = readers[0].from;
-    if (!dedups && count == 1) return SLEET_OK;
+    if (!dedups && count == 1 && !needs_grouping) return SLEET_OK;
     *end = sleet_arena_printf(self->arena, "%s %s", dedups ? "dedup" : "union", first->name);
     const sleet_inputs inputs = {readers, count};
     return dedups ? add_dedup(self, first, *end, inputs) : add_union(self, *end, inputs);
