@@ -83,6 +83,13 @@ static void all_values_are_those_that_a_row_has(void) {
                    "in.csv:3: the input was cut off");
 }
 
+static void all_values_of_one_name_are_kept(void) {
+    const process *job = read_with("ts,T,Unit,RH,Unit,Unit_2\n1,20,C,55,pct,x\n",
+                                   ARGS(ONE_DEVICE, "--value", "*", "--out-time", "s"));
+    CHECK_EXIT(job, 0);
+    CHECK_TEXT(process_out(job), "ts,RH,T,Unit,Unit_2,Unit_2_2\n1,55,20,C,pct,x\n");
+}
+
 /* The second table has two columns the other way round, and the third lacks one. */
 static void a_replayed_row_goes_by_the_header_of_its_own_table(void) {
     enum { FILLER_ROWS = 3000 }; /* more than a block of the file */
@@ -208,6 +215,7 @@ int main(int argc, char **argv) {
         TEST(rows_may_be_shorter_or_longer_than_the_header),
         TEST(an_influxdb_export_has_a_column_for_each_field),
         TEST(all_values_are_those_that_a_row_has),
+        TEST(all_values_of_one_name_are_kept),
         TEST(a_replayed_row_goes_by_the_header_of_its_own_table),
         TEST(control_characters_do_not_reach_the_terminal),
         TEST(a_csv_file_is_the_table_of_devices_for_a_key_of_two_columns),

@@ -210,6 +210,31 @@ static bool is_field(const header_search *search, const csv_layout *layout, size
     return false;
 }
 
+/* Loggers repeat names, such as a Unit after each value. The second is called Unit_2, and so on.
+ * `uses` counts the names so far. */
+static sleet_status make_distinct(sleet_table *uses, sleet_str *name, sleet_arena *arena) {
+    for (;;) {
+        const sleet_values key = SLEET_VALUES(sleet_string(name->data, name->size));
+        unsigned *count = sleet_table_insert(uses, key, sleet_values_hash(key));
+        if (!count) return SLEET_ERR_MEMORY;
+        if (++*count == 1) return SLEET_OK;
+        const char *numbered =
+            sleet_arena_printf(arena, "%.*s_%u", (int)name->size, name->data, *count);
+        if (!numbered) return SLEET_ERR_MEMORY;
+        *name = str_of(numbered);
+    }
+}
+
+static sleet_status number_repeated_names(sleet_str *names, size_t count, sleet_arena *arena) {
+    sleet_table *uses;
+    SLEET_TRY(sleet_table_new(sizeof(unsigned), &uses));
+    sleet_status status = SLEET_OK;
+    for (size_t i = 0; i < count && status == SLEET_OK; i++)
+        status = make_distinct(uses, &names[i], arena);
+    sleet_table_free(uses);
+    return status;
+}
+
 static sleet_status find_values(header_search *search, const csv_scanner *scanner,
                                 const csv_layout *layout, csv_header *out) {
     const bool all = takes_all_values(search);
@@ -228,7 +253,8 @@ static sleet_status find_values(header_search *search, const csv_scanner *scanne
     }
     out->value_cells = cells;
     out->value_names = names;
-    return search->arena.exhausted ? SLEET_ERR_MEMORY : SLEET_OK;
+    if (search->arena.exhausted) return SLEET_ERR_MEMORY;
+    return all ? number_repeated_names(names, out->value_count, &search->arena) : SLEET_OK;
 }
 
 static sleet_status keep_header(header_search *search, const csv_scanner *scanner, sleet_str line,
