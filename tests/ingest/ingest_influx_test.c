@@ -39,6 +39,21 @@ static void the_server_and_the_file_get_the_same_lines(void) {
     CHECK_EXIT(RUN("grep", "-r", TOKEN, scratch_path("state"), scratch_path("rejects.jsonl")), 1);
 }
 
+static void the_long_layout_has_a_field_for_numbers_and_one_for_text(void) {
+    const int port = free_port();
+    const process *mock = influx_start_mock(port, NULL, NULL);
+    scratch_file("a.jsonl",
+                 "{\"device\":\"d\",\"ts\":1,\"t\":1.5,\"open\":true,\"state\":\"ON\"}\n");
+    CHECK_EXIT(ingest(scratch_printf("--series a=a.jsonl --value * --layout long --strict "
+                                     "--out influx://127.0.0.1:%d/plant",
+                                     port)),
+               0);
+    CHECK_CONTAINS(process_out(mock), "kept readings,device=d,metric=t value=1.5 1000000000\n");
+    CHECK_CONTAINS(process_out(mock), "kept readings,device=d,metric=open value=1 1000000000\n");
+    CHECK_CONTAINS(process_out(mock),
+                   "kept readings,device=d,metric=state value_text=\"ON\" 1000000000\n");
+}
+
 static void flags_that_do_not_fit_are_refused(void) {
     static const struct {
         const char *flags, *message;
@@ -170,6 +185,7 @@ static void the_fleet_reads_back_from_victoria_metrics_after_kills_and_a_restart
 int main(int argc, char **argv) {
     static const test_case cases[] = {
         TEST(the_server_and_the_file_get_the_same_lines),
+        TEST(the_long_layout_has_a_field_for_numbers_and_one_for_text),
         TEST(flags_that_do_not_fit_are_refused),
         TEST(the_fleet_reads_back_from_influxdb_after_kills_and_a_restart),
         TEST(the_fleet_reads_back_from_victoria_metrics_after_kills_and_a_restart),

@@ -15,7 +15,8 @@ _Static_assert((int)SLEET_TIME_TEXT_MAX <= (int)SLEET_NUMBER_TEXT_MAX, "a time f
 /* A tag or a field. */
 typedef struct member {
     size_t column;
-    sleet_str prefix; /* such as ",site=" */
+    sleet_str prefix;      /* such as ",site=" */
+    sleet_str text_prefix; /* if text goes to a field of its own, such as ",value_text=" */
 } member;
 
 struct sleet_point_writer {
@@ -23,7 +24,7 @@ struct sleet_point_writer {
     member *tags, *fields;
     size_t tag_count, field_count;
     size_t time_column, width;
-    bool *is_field;     /* by column */
+    bool *is_field;     /* by column: it is written as one field, whatever its type */
     size_t plain_bytes; /* the most that a line takes, without the data of its cells */
 };
 
@@ -130,7 +131,12 @@ static char *put_fields(const sleet_point_writer *writer, const sleet_value *row
     for (size_t i = 0; i < writer->field_count; i++) {
         const sleet_value *cell = &row[writer->fields[i].column];
         if (cell->type == SLEET_NULL || (cell->type == SLEET_F64 && !isfinite(cell->f64))) continue;
-        at = put_field(cell, put_as_is(writer->fields[i].prefix, at));
+        const member *field = &writer->fields[i];
+        const bool is_split = field->text_prefix.size;
+        at = put_as_is(is_split && sleet_value_has_data(cell) ? field->text_prefix : field->prefix,
+                       at);
+        at = is_split && cell->type == SLEET_BOOL ? put_number(sleet_u64(cell->u64), at)
+                                                  : put_field(cell, at);
     }
     return at;
 }
@@ -216,14 +222,33 @@ static sleet_status add_members(sleet_context *ctx, sleet_point_writer *writer,
         const bool is_field = writer->is_field[column] = !is_tag(schema, tags, name);
         member *added =
             is_field ? &writer->fields[writer->field_count++] : &writer->tags[writer->tag_count++];
-        *added = (member){column, escape_name(sleet_context_arena(ctx), ",", name,
-                                              is_field ? IN_NAME : IN_TAG, "=")};
+        *added = (member){.column = column,
+                          .prefix = escape_name(sleet_context_arena(ctx), ",", name,
+                                                is_field ? IN_NAME : IN_TAG, "=")};
         writer->plain_bytes += added->prefix.size + PLAIN_CELL_MAX;
     }
     if (writer->field_count) return SLEET_OK;
     return sleet_fail(ctx, SLEET_ERR_INVALID,
                       "a point needs a field, and its input \"%s\" has only tags and the time",
                       schema->component);
+}
+
+/* In the long layout the field after the metric has the values of every quantity, and a server
+ * gives a field one type. So it keeps the numbers, and a further field takes the text. */
+static void split_long_value(sleet_context *ctx, sleet_point_writer *writer) {
+    const sleet_schema *schema = sleet_input_schema(ctx, 0);
+    if (!schema->metric) return;
+    const size_t metric = sleet_fields_index(schema->fields, schema->metric);
+    member *value = writer->fields, *const end = value + writer->field_count;
+    while (value < end && value->column <= metric) value++;
+    if (value == end) return;
+
+    sleet_arena *arena = sleet_context_arena(ctx);
+    const char *name = sleet_arena_printf(arena, "%s_text", schema->fields->names[value->column]);
+    if (!name || sleet_fields_contains(schema->fields, name)) return;
+    value->text_prefix = escape_name(arena, ",", name, IN_NAME, "=");
+    writer->plain_bytes += value->text_prefix.size;
+    writer->is_field[value->column] = false;
 }
 
 static int compare_members(const void *a, const void *b) {
@@ -250,6 +275,7 @@ sleet_status sleet_point_writer_new(sleet_context *ctx, const char *measurement,
     if (arena->exhausted) return SLEET_ERR_MEMORY;
     writer->plain_bytes = writer->measurement.size + PLAIN_CELL_MAX;
     SLEET_TRY(add_members(ctx, writer, tags));
+    split_long_value(ctx, writer);
     if (arena->exhausted) return SLEET_ERR_MEMORY;
 
     /* The server would otherwise sort the tags of every point. */

@@ -23,7 +23,8 @@ typedef struct sleet_point_writer sleet_point_writer;
 sleet_status sleet_point_writer_new(sleet_context *ctx, const char *measurement,
                                     const sleet_fields *tags, const sleet_point_writer **out);
 
-/* Whether that field of the stream is a field of the point, and so neither a tag nor the time. */
+/* Whether that field of the stream is one field of the point. A tag and the time are not, nor is
+ * the value of a stream with a metric: its text goes to a second field. */
 bool sleet_point_writer_is_field(const sleet_point_writer *writer, size_t field);
 
 /* Appends the line for a row, with its time in nanoseconds. Nulls, NaN, infinities and empty tags
