@@ -56,9 +56,9 @@ typedef enum device_list {
     DEVICE_LIST_COUNT,
 } device_list;
 
-/* A worker sends the foremost of each list, and all that it has of the rejected: one device's
- * rejects may be spread over workers. A record without a name has a list's length as its measure.
- */
+/* A worker sends the foremost of each list. It sends all that have rejects or an unset clock, since
+ * other workers may have seen the same devices. The measure of a record without a name adds to the
+ * list's length. */
 #define DEVICE_METRICS_SHAPE "usii"
 enum { DEVICE_LIST, DEVICE_NAME, DEVICE_MEASURE, DEVICE_USUAL_PAUSE };
 enum { CLOCK_NOT_SET = 0 };

@@ -4,11 +4,6 @@
 #include "runtime/record.h"
 #include <stdlib.h>
 
-static size_t room_of(const view *v, device_list list) {
-    const size_t each = list == DEVICES_REJECTED ? DEVICES_BLAMED_MAX : DEVICES_SHOWN_MAX;
-    return v->plan->worker_count * each;
-}
-
 sleet_status view_take_device(view *v, const sleet_value *record, bool is_current) {
     if (record[DEVICE_LIST].u64 >= DEVICE_LIST_COUNT) return SLEET_ERR_MALFORMED;
     const device_list which = (device_list)record[DEVICE_LIST].u64;
@@ -18,9 +13,9 @@ sleet_status view_take_device(view *v, const sleet_value *record, bool is_curren
         list->total += record[DEVICE_MEASURE].u64;
         return SLEET_OK;
     }
-    if (list->count == room_of(v, which)) return SLEET_ERR_MALFORMED;
-    if (!list->items)
-        list->items = sleet_arena_alloc(&v->arena, room_of(v, which), sizeof *list->items);
+    const size_t room = v->plan->worker_count * (size_t)(DEVICES_SHOWN_MAX + DEVICES_BLAMED_MAX);
+    if (list->count == room) return SLEET_ERR_MALFORMED;
+    if (!list->items) list->items = sleet_arena_alloc(&v->arena, room, sizeof *list->items);
     const char *name = value_keep_text(&record[DEVICE_NAME], &v->arena);
     if (!list->items || !name) return SLEET_ERR_MEMORY;
     list->items[list->count++] =
@@ -45,22 +40,27 @@ static int least_first(const void *a, const void *b) {
     return size_of(a) == size_of(b) ? by_name(a, b) : greatest_first(b, a);
 }
 
-static void add_up_namesakes(device_ranking *list) {
+/* A device that several workers list counts once, with all its rejects or its greatest measure. */
+static void merge_namesakes(device_ranking *list, device_list which) {
     qsort(list->items, list->count, sizeof *list->items, by_name);
-    size_t kept = 1;
-    for (const device_view *d = list->items + 1; d < list->items + list->count; d++)
-        if (by_name(d, &list->items[kept - 1]) == 0)
-            list->items[kept - 1].measure += d->measure;
-        else
-            list->items[kept++] = *d;
-    list->total = list->count = kept;
+    device_view *last = list->items;
+    for (const device_view *d = last + 1; d < list->items + list->count; d++)
+        if (by_name(d, last) != 0)
+            *++last = *d;
+        else if (which == DEVICES_REJECTED)
+            last->measure += d->measure;
+        else if (size_of(d) > size_of(last))
+            *last = *d;
+    const size_t kept = (size_t)(last + 1 - list->items);
+    list->total -= list->count - kept;
+    list->count = kept;
 }
 
 void view_rank_devices(view *v) {
     for (device_list which = 0; which < DEVICE_LIST_COUNT; which++) {
         device_ranking *list = &v->devices[which];
         if (!list->count) continue;
-        if (which == DEVICES_REJECTED) add_up_namesakes(list);
+        if (which != DEVICES_SILENT) merge_namesakes(list, which);
         qsort(list->items, list->count, sizeof *list->items,
               which == DEVICES_SILENT ? least_first : greatest_first);
         if (list->count > DEVICES_SHOWN_MAX) list->count = DEVICES_SHOWN_MAX;

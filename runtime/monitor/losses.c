@@ -50,7 +50,8 @@ static void find_set_aside(view *v, sleet_reason reason) {
     static const char *const advice[SLEET_REASON_COUNT] = {
         [SLEET_MALFORMED] = "The sample under Rejects says what could not be read.",
         [SLEET_LATE] = "They came after their time had passed. A longer `lateness` keeps such.",
-        [SLEET_OVERWRITTEN] = "A later reading had the same key and time. Check the `key`.",
+        [SLEET_OVERWRITTEN] =
+            "A later reading had the same key and time. Two devices may share a key.",
         [SLEET_UNMATCHED] = "They had no partner in a join, or no entry in a lookup table.",
         [SLEET_FAILED] = "A bolt or an output refused them. The sample under Rejects says why.",
     };

@@ -81,6 +81,11 @@ static void print_devices(const view *v, FILE *out) {
         for (size_t i = 0; i < list->count; i++) print_device(which, &list->items[i], out);
         gap = "";
     }
+    if (v->has_resumed && !*gap)
+        fprintf(out,
+                "These lists began again with the workers, %s ago. Devices that were silent by "
+                "then may be missing.\n",
+                words_for_duration(v->devices_age).text);
 }
 
 static void print_rejects(const view *v, FILE *out) {

@@ -39,6 +39,7 @@ static sleet_status take_task(view *v, const sleet_value *record, bool is_curren
         .troubled_for = record[TASK_METRIC_TROUBLED_FOR].i64,
     };
     n->sent += record[TASK_METRIC_RESTORED].u64;
+    v->has_resumed |= record[TASK_METRIC_RESTORED].u64 > 0;
     n->unwritten += record[TASK_METRIC_UNWRITTEN].u64;
     take_pulse(&n->pulse, record);
     for (int i = 0; i < LOAD_COUNT; i++) n->seconds[i] += record[TASK_METRIC_SECONDS + i].f64;
@@ -244,6 +245,7 @@ sleet_status view_take(view *v, const coordinator *c, const volatile uint32_t *s
         .restarts = c->restarts,
         .checkpoint = c->folder.current.number,
         .checkpoint_age = now - c->checkpointed_at,
+        .devices_age = now - c->attempt.began_at,
     };
     SLEET_TRY(make_room(v));
     for (uint32_t i = 0; i < p->worker_count; i++) SLEET_TRY(take_worker(v, c, i));

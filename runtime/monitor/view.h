@@ -126,6 +126,8 @@ typedef struct view {
     size_t reject_count;
     balance_list balances;
     device_ranking devices[DEVICE_LIST_COUNT];
+    bool has_resumed;           /* the counts go back further than the lists of devices */
+    sleet_duration devices_age; /* those lists begin when the workers start */
     throughput throughput;
     const history *history;
 

@@ -330,16 +330,6 @@ static void rank_devices(roster *r, ranking *silent, ranking *off) {
     }
 }
 
-/* Their readings get the time of arrival, and so do no harm: they come after the others. */
-static void rank_unset_clocks(roster *r, ranking *off) {
-    for (sleet_time *found_at = NULL; (found_at = sleet_table_next(r->unset, found_at));)
-        if (r->worker->now - *found_at > unset_lasts)
-            sleet_table_remove(r->unset, found_at);
-        else
-            add_ranked(off, (struct ranked){sleet_table_key(r->unset, found_at),
-                                            .measure = CLOCK_NOT_SET});
-}
-
 /* A key's values with slashes between them. */
 static sleet_status spell_name(sleet_buffer *name, sleet_values key) {
     name->size = 0;
@@ -378,16 +368,30 @@ static sleet_status add_ranking(roster *r, device_list list, const ranking *rank
     return add_total(r, list, ranked->total, out);
 }
 
+static sleet_status add_unset_clocks(roster *r, sleet_buffer *out) {
+    for (sleet_time *found_at = NULL; (found_at = sleet_table_next(r->unset, found_at));)
+        if (r->worker->now - *found_at > unset_lasts)
+            sleet_table_remove(r->unset, found_at);
+        else
+            SLEET_TRY(add_record(r, DEVICES_CLOCK_OFF, sleet_table_key(r->unset, found_at),
+                                 CLOCK_NOT_SET, 0, out));
+    return add_total(r, DEVICES_CLOCK_OFF, sleet_table_count(r->unset), out);
+}
+
+static sleet_status add_blamed(roster *r, sleet_buffer *out) {
+    for (const uint64_t *count = NULL; (count = sleet_table_next(r->blamed, count));)
+        SLEET_TRY(add_record(r, DEVICES_REJECTED, sleet_table_key(r->blamed, count),
+                             (int64_t)*count, 0, out));
+    return add_total(r, DEVICES_REJECTED, sleet_table_count(r->blamed), out);
+}
+
 sleet_status roster_survey(roster *r, sleet_buffer *out) {
     ranking silent = {0}, off = {0};
     SLEET_TRY(look_at_tasks(r));
     rank_devices(r, &silent, &off);
-    rank_unset_clocks(r, &off);
     SLEET_TRY(add_total(r, DEVICES_KNOWN, device_count(r), out));
     SLEET_TRY(add_ranking(r, DEVICES_SILENT, &silent, out));
     SLEET_TRY(add_ranking(r, DEVICES_CLOCK_OFF, &off, out));
-    for (const uint64_t *count = NULL; (count = sleet_table_next(r->blamed, count));)
-        SLEET_TRY(add_record(r, DEVICES_REJECTED, sleet_table_key(r->blamed, count),
-                             (int64_t)*count, 0, out));
-    return SLEET_OK;
+    SLEET_TRY(add_unset_clocks(r, out));
+    return add_blamed(r, out);
 }

@@ -44,10 +44,11 @@ static void devices_in_the_keyed_state_are_known_after_a_restart(void) {
     for (int i = 0; i < 50; i++) fprintf(file, "d%d,1700000000,1\n", i);
     CHECK(fclose(file) == 0);
     process *job = follow_readings("1");
-    status_with(job, "Devices heard: 50\n");
+    CHECK(!strstr(status_with(job, "Devices heard: 50\n"), "began again"));
     process_signal(job, SIGTERM);
     CHECK_INT(process_wait(job, PATIENCE), 0);
-    status_with(follow_readings("2"), "Devices heard: 50\n");
+    status_with(follow_readings("2"),
+                "Devices heard: 50\nThese lists began again with the workers");
 }
 
 int main(int argc, char **argv) {

@@ -103,11 +103,12 @@ static sleet_status add_rejects(const view *v, sleet_buffer *out) {
 }
 
 static sleet_status add_fleet(const view *v, sleet_buffer *out) {
-    return add_row(out, SLEET_FIELDS("known", "silent", "clock_off", "rejected"),
+    return add_row(out, SLEET_FIELDS("known", "silent", "clock_off", "rejected", "resumed_for"),
                    SLEET_VALUES(sleet_u64(v->devices[DEVICES_KNOWN].total),
                                 sleet_u64(v->devices[DEVICES_SILENT].total),
                                 sleet_u64(v->devices[DEVICES_CLOCK_OFF].total),
-                                sleet_u64(v->devices[DEVICES_REJECTED].total)));
+                                sleet_u64(v->devices[DEVICES_REJECTED].total),
+                                v->has_resumed ? in_seconds(v->devices_age) : sleet_null()));
 }
 
 static sleet_status add_devices(const view *v, sleet_buffer *out) {

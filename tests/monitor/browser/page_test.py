@@ -36,7 +36,7 @@ class Plants:
         self.steady = job("steady", "ab", "--lateness", "1s")
         self.halting = {stops: job(f"halting-{stops}", "ab", "--clock", "device", "--lateness", "1s", "--max-wait", "1h")
                         for stops in "ab"}
-        self.fleet = job("fleet", "a", "--workers", "2")
+        self.fleet = job("fleet", "ab", "--workers", "2")
 
         def send_steadily(_):
             readings = [reading(f"d{number}") for number in range(10)]
@@ -58,6 +58,7 @@ class Plants:
             if second == 0:  # a backlog, which is no wrong clock
                 readings = [reading("delayed", ahead=-60 * minutes) for minutes in range(9, 0, -1)] + readings
             broker.publish("fleet/a", *readings)
+            broker.publish("fleet/b", {**reading("unset"), "ts": second})  # the other worker reads this series
 
         self.began = time.monotonic()
         every(rig, 5, send_steadily)
@@ -228,6 +229,7 @@ class Losses(PageTest):
         page.await_text("#rejects", "dedup a duplicate 499 ")
         self.assertRegex(page.texts("#rejects tbody tr")[0], r"^read a malformed 2 \d+ s ago .*\{second$")
         self.assertIn("samples", page.text("#rejects h2"))
+        page.await_text("#devices #resumed", "These lists began again with the workers")
 
 
 class Life(PageTest):
@@ -361,7 +363,7 @@ class Rhythms(PageTest):
         eventually(lambda: sorted(page.texts("#silent .name")), lambda names: names == [HOSTILE_SHOWN, "dead"])
         self.assertRegex(page.text("#clock_off ul"), r"^slow 1 h behind fast 2 min (2\d|30) s ahead unset not set$")
         self.assertEqual(page.texts("#rejected li"), ["well-1 6", "well-2 3"])
-        self.assertFalse(page.texts("main img"))
+        self.assertFalse(page.texts("main img, #resumed"))
         self.assert_legible()
 
         status = job.status()

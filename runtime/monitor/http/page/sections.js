@@ -67,7 +67,9 @@ function devicesSection({devices, fleets: [fleet]}) {
       return html('div', {id: list}, html('h3', {}, heading), html('ul', {},
         shown.map(d => html('li', {}, html('span', {class: 'name'}, d.name), ' ', html('span', {class: 'measure'}, measure(d)))),
         (more > 0 || !shown.length) && html('li', {class: 'faint'}, more > 0 ? `and ${whole(more)} more` : 'none')));
-    })));
+    })),
+    fleet.resumed_for !== null && html('p', {id: 'resumed', class: 'advice'},
+      `These lists began again with the workers, ${span(fleet.resumed_for)} ago. Devices that were silent by then may be missing.`));
 }
 
 // What was set aside?
