@@ -316,6 +316,59 @@ static void a_tuple_is_acked_only_once_the_server_has_answered(void) {
     CHECK_INT(job_count(job, "m", "failed"), 1);
 }
 
+/* The account */
+
+/* The second row loses a cell, the third has nothing else, and the server refuses the fourth. */
+static sleet_status emit_untidy_rows(sleet_context *ctx) {
+    const sleet_value one = sleet_i64(1), stray = sleet_text("ERR");
+    const sleet_value rows[][4] = {
+        {sleet_text("p1"), sleet_timestamp(1), one, one},
+        {sleet_text("p1"), sleet_timestamp(2), stray, one},
+        {sleet_text("p1"), sleet_timestamp(3), stray, stray},
+        {sleet_text("conflict"), sleet_timestamp(4), one, one},
+        {sleet_text("p1"), sleet_timestamp(5), one, one},
+    };
+    for (size_t i = 0; i < sizeof rows / sizeof *rows; i++)
+        SLEET_TRY(sleet_emit(ctx, (sleet_values){rows[i], 4}));
+    return SLEET_END;
+}
+
+static void check_account(const sleet_job *job, uint64_t written, uint64_t lost, uint64_t pending) {
+    sleet_report *report;
+    CHECK_OK(sleet_job_report(job, &report));
+    const sleet_balance balance = sleet_report_balance(report, "m");
+    sleet_report_free(report);
+    CHECK_INT(balance.entered, 5);
+    CHECK_INT(balance.arrived, written);
+    CHECK_INT(balance.set_aside[SLEET_FAILED], lost);
+    CHECK_INT(balance.pending, pending);
+}
+
+static void a_row_is_written_once_the_server_has_it_even_without_a_cell(void) {
+    static const sleet_operator source = {.name = "source", .next = emit_untidy_rows};
+    static const sleet_options quiet = {.log_level = SLEET_LOG_ERROR};
+    port = free_port();
+    const sleet_topology topology = {
+        .components = SLEET_COMPONENTS({.name = "source",
+                                        .type = &source,
+                                        .fields = SLEET_FIELDS("device", "ts", "a", "b"),
+                                        .time = "ts"},
+                                       {.name = "m",
+                                        .inputs = SLEET_INPUTS({.from = "source"}),
+                                        SLEET_INFLUX_SINK(.url = url_of("plant"), .tags = tags)})};
+    sleet_job *job;
+    CHECK_OK(sleet_job_new(lasting_topology(&topology), &quiet, &job, &test_error));
+    test_defer(free_job, job);
+    WAIT_UNTIL(step_and_count_retries(job) >= 1, PATIENCE);
+    check_account(job, 0, 1, 4);
+
+    mock = influx_start_mock(port, NULL, NULL);
+    CHECK_OK(sleet_job_finish(job, &test_error));
+    CHECK_INT(mock_count("kept"), 3);
+    check_account(job, 3, 2, 0);
+    CHECK_INT(job_count(job, "m", "failed_cells"), 1);
+}
+
 int main(int argc, char **argv) {
     static const test_case cases[] = {
         TEST(the_url_picks_the_version_and_the_token_comes_from_outside),
@@ -330,6 +383,7 @@ int main(int argc, char **argv) {
         TEST(a_silent_server_times_out_and_does_not_delay_closing),
         TEST(a_checkpoint_waits_for_the_answer),
         TEST(a_tuple_is_acked_only_once_the_server_has_answered),
+        TEST(a_row_is_written_once_the_server_has_it_even_without_a_cell),
     };
     return RUN_SUITE("influx_answers", cases, argc, argv);
 }
