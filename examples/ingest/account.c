@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* The summary's figures. They are the report's balances, which the monitor shows too. */
 typedef struct account {
@@ -137,6 +138,33 @@ static void explain_late(const arguments *args, const sleet_report *report, cons
             NULL);
 }
 
+static const char *advice_on_duplicates(const arguments *args) {
+    for (size_t i = 0; i < args->series_count; i++)
+        if (args->series[i].repeat_within) return "they include repeats under --repeat-within";
+    return args->fpp > 0 && args->clock == CLOCK_OF_STREAM
+               ? "without --fpp no new reading is mistaken for one; --dedup off passes all on"
+               : "--dedup off passes them on";
+}
+
+static bool reads_a_glob(const arguments *args) {
+    for (const series *each = args->series; each < args->series + args->series_count; each++)
+        if (sleet_location_kind_of(each->source) == SLEET_AT_FILE && strchr(each->source, '*'))
+            return true;
+    return false;
+}
+
+static void advise_on_ties(const arguments *args) {
+    fputs("  if they are from different devices, --key COL keeps them apart\n"
+          "  if they are of different quantities, --metric COL keeps them apart\n"
+          "  if the time of day is in a column of its own, --time DATE,TIME reads both\n",
+          stderr);
+    if (reads_a_glob(args))
+        fputs(
+            "  if only the files' names tell them apart, write {device} or {metric} for that part "
+            "of the path\n",
+            stderr);
+}
+
 static void explain_readings(const arguments *args, const sleet_report *report,
                              const account *counts) {
     if (explain(counts->malformed, "malformed: could not be read",
@@ -145,21 +173,14 @@ static void explain_readings(const arguments *args, const sleet_report *report,
               stderr);
     if (explain(counts->duplicates, "duplicate: same key, time and values as an earlier reading",
                 sleet_report_first(report, NULL, SLEET_DUPLICATE)))
-        fputs(
-            args->fpp > 0 && args->clock == CLOCK_OF_STREAM
-                ? "  without --fpp no new reading is mistaken for one; --dedup off passes all on\n"
-                : "  --dedup off passes them on\n",
-            stderr);
+        fprintf(stderr, "  %s\n", advice_on_duplicates(args));
     explain_late(args, report, counts);
     if (explain(sleet_report_counter(report, NULL, "restamped"),
                 "restamped: a time in 1970 took that of its arrival", NULL))
         fputs("  --time-unit s keeps such times, if they are in seconds\n", stderr);
     if (explain(counts->overwritten, "overwritten: a later reading has the same key and time",
                 sleet_report_first(report, NULL, SLEET_OVERWRITTEN)))
-        fputs("  if they are from different devices, --key COL keeps them apart\n"
-              "  if they are of different quantities, --metric COL keeps them apart\n"
-              "  if the time of day is in a column of its own, --time DATE,TIME reads both\n",
-              stderr);
+        advise_on_ties(args);
     if (explain(counts->unmatched, "unmatched: a series that the row needs has no reading then",
                 sleet_report_first(report, JOIN, SLEET_UNMATCHED)))
         fputs(args->join == SLEET_JOIN_ASOF
