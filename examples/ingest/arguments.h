@@ -105,6 +105,11 @@ static inline bool series_takes_all_values(const series *source) {
     return sleet_fields_equal(source->values, SLEET_FIELDS("*"));
 }
 
+/* Whether its input names the quantities. */
+static inline bool series_has_metrics(const series *source) {
+    return source->metric || series_takes_all_values(source);
+}
+
 /* The settings for reading the source, without the names of its fields. */
 sleet_source_config series_source_config(const series *source);
 

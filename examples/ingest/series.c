@@ -182,8 +182,7 @@ static sleet_status settle_columns(series *source, sleet_arena *arena, sleet_err
 
 /* Whether the columns that the series would have in wide rows can be known before it is read. */
 static bool has_known_columns(const series *source) {
-    const bool has_metrics = source->metric || series_takes_all_values(source);
-    return !has_metrics || source->metrics || series_is_on_disk(source);
+    return !series_has_metrics(source) || source->metrics || series_is_on_disk(source);
 }
 
 sleet_status series_settle(arguments *args, sleet_error *err) {

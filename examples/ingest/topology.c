@@ -67,6 +67,17 @@ static const sleet_fields *name_values_as_metrics(const job *self, const series 
     return names ? sleet_arena_fields(self->arena, &(sleet_fields){names, count}) : NULL;
 }
 
+/* Two series may well find the same names in their inputs, and long rows have nothing else to tell
+ * their readings apart. */
+static const char *metric_prefix(const job *self, const series *source) {
+    const arguments *args = self->args;
+    if (args->layout != SLEET_LAYOUT_LONG || !series_has_metrics(source)) return NULL;
+    for (const series *other = args->series; other < args->series + args->series_count; other++)
+        if (series_has_metrics(other) && strcmp(other->name, source->name) != 0)
+            return sleet_arena_printf(self->arena, "%s.", source->name);
+    return NULL;
+}
+
 /* Says which fields the source gives, and from which of its columns. */
 static void name_fields(const job *self, const series *source, sleet_record_rules *rules) {
     const series *naming = series_first_source(self->args, source);
@@ -83,6 +94,7 @@ static void name_fields(const job *self, const series *source, sleet_record_rule
     rules->metric = unpivots || source->metric ? "metric" : NULL;
     rules->metrics =
         unpivots && !takes_all ? name_values_as_metrics(self, naming) : source->metrics;
+    rules->metric_prefix = metric_prefix(self, source);
     rules->values = unpivots ? source->values : NULL;
     rules->layout = rules->metric ? (sleet_layout)self->args->layout : SLEET_LAYOUT_DEFAULT;
     rules->fields = list_columns(self, self->key, self->time, rules->metric,

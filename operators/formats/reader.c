@@ -353,10 +353,27 @@ static void observe_times(const sleet_record_reader *reader, sleet_batch *batch)
     *reader->source = source;
 }
 
+static sleet_status prefix_metrics(const sleet_record_reader *reader, sleet_batch *batch) {
+    const sleet_str prefix = str_of(reader->rules->metric_prefix);
+    uint64_t *words = sleet_batch_column(batch, reader->metric_field).words;
+    for (size_t row = 0; row < batch->count; row++) {
+        const size_t size = prefix.size + sleet_batch_text(batch, words[row]).size;
+        SLEET_TRY(sleet_batch_reserve_text(batch, size));
+        const sleet_str name = sleet_batch_text(batch, words[row]);
+        char *at = sleet_copy_short(batch->text.data + batch->text.size, prefix.data, prefix.size);
+        sleet_copy_short(at, name.data, name.size);
+        words[row] = sleet_text_word(batch->text.size, size);
+        batch->text.size += size;
+    }
+    return SLEET_OK;
+}
+
 sleet_status reader_hand_on(sleet_record_reader *reader, sleet_batch *batch) {
     const row_diversion *diversion = &reader->diversion;
     reader->is_at_fault = false;
     if (reader->empty_count && !diversion->times_only) note_values(reader, batch);
+    if (reader->rules->metric_prefix && !diversion->times_only)
+        SLEET_TRY(prefix_metrics(reader, batch));
     if (diversion->take) return diversion->take(diversion->state, batch);
     if (reader->time_field != SLEET_NO_FIELD) observe_times(reader, batch);
     *reader->read += batch->count;

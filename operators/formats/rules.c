@@ -19,6 +19,7 @@ void sleet_record_keep(sleet_record_rules *rules, sleet_arena *arena) {
     rules->metric = sleet_arena_text(arena, rules->metric);
     rules->metrics = sleet_arena_fields(arena, rules->metrics);
     rules->values = sleet_arena_fields(arena, rules->values);
+    rules->metric_prefix = sleet_arena_text(arena, rules->metric_prefix);
 }
 
 static bool is_named(const char *field, const char *name) {
@@ -116,6 +117,9 @@ static const sleet_fields *known_metrics(const sleet_record_rules *rules) {
 static sleet_status check_metric(sleet_context *ctx, const sleet_record_rules *rules, bool live) {
     if ((unsigned)rules->layout > SLEET_LAYOUT_LONG)
         return sleet_fail(ctx, SLEET_ERR_INVALID, "layout must be a sleet_layout");
+    if (rules->metric_prefix && (!rules->metric || rules->layout != SLEET_LAYOUT_LONG))
+        return sleet_fail(ctx, SLEET_ERR_INVALID,
+                          "`metric_prefix` needs a `metric`, and `layout` set to long");
     if (!rules->metric) {
         if (!sleet_fields_count(rules->metrics) && !sleet_fields_count(rules->values))
             return SLEET_OK;
@@ -185,11 +189,12 @@ sleet_status reader_check(sleet_context *ctx, const sleet_record_rules *rules, b
 
 /* The rules may change between runs, but the workers of one run must read a cell alike. */
 static void declare_agreed(sleet_context *ctx, const sleet_record_rules *rules) {
-    sleet_declare_agreed(
-        ctx, SLEET_VALUES(sleet_text(rules->time_zone), sleet_i64(rules->time_unit),
-                          sleet_i64(rules->date_order), sleet_i64(rules->decimal),
-                          sleet_text(rules->date_column), sleet_text(rules->time_format),
-                          sleet_text(rules->records), sleet_text(rules->metric)));
+    sleet_declare_agreed(ctx,
+                         SLEET_VALUES(sleet_text(rules->time_zone), sleet_i64(rules->time_unit),
+                                      sleet_i64(rules->date_order), sleet_i64(rules->decimal),
+                                      sleet_text(rules->date_column),
+                                      sleet_text(rules->time_format), sleet_text(rules->records),
+                                      sleet_text(rules->metric), sleet_text(rules->metric_prefix)));
     const sleet_fields *const lists[] = {rules->columns, rules->text,         rules->missing,
                                          rules->key,     rules->time_columns, rules->values};
     for (size_t i = 0; i < sizeof lists / sizeof *lists; i++)

@@ -90,6 +90,19 @@ static void a_long_table_merges_by_metric_too(void) {
                "a|5.0\nb|6.0\n");
 }
 
+static void long_series_keep_their_metrics_apart(void) {
+    printed("(echo device,ts,m,value; seq -f 'd,%.0f,t,1' 3000 -1 1) >in.csv");
+    scratch_file("out.jsonl", "{\"device\":\"d\",\"ts\":1,\"t\":7}\n");
+    const char *const sorts[] = {"", "--sort-memory 64K", "--lateness forever"};
+    for (size_t i = 0; i < sizeof sorts / sizeof *sorts; i++) {
+        printed(scratch_printf("rm -f rows.db; " JOB "%s --series in=in.csv --metric m --series "
+                               "out=out.jsonl --value '*' --layout long --out rows.db",
+                               sorts[i]));
+        CHECK_TEXT(printed("sqlite3 rows.db 'select metric, sum(value) from readings group by 1'"),
+                   "in.t|3000\nout.t|7\n");
+    }
+}
+
 static void one_series_may_have_several_sources(void) {
     scratch_file(
         "new.jsonl",
@@ -192,6 +205,7 @@ int main(int argc, char **argv) {
         TEST(parts_of_a_path_give_the_key_and_the_metric),
         TEST(series_without_metrics_can_be_long),
         TEST(a_long_table_merges_by_metric_too),
+        TEST(long_series_keep_their_metrics_apart),
         TEST(one_series_may_have_several_sources),
         TEST(a_whole_name_wins_over_a_list),
         TEST(a_file_without_a_header_has_its_columns_in_order),

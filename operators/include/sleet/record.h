@@ -52,7 +52,8 @@ enum { SLEET_METRICS_MAX = 200 };
  *             aside. Files are searched for them, unless the layout is long.
  * values      Columns each of whose cells makes a tuple of its own, in the last field, unless it is
  *             empty. Its metric is the column's name, or the name at its place in `metrics`. The
- *             one name "*" stands for every column that no other field is read from. */
+ *             one name "*" stands for every column that no other field is read from.
+ * metric_prefix  In the long layout, goes before each metric's name, to tell two sources' apart. */
 #define SLEET_RECORD_MEMBERS \
     const sleet_fields *fields; \
     const sleet_fields *columns; \
@@ -73,7 +74,8 @@ enum { SLEET_METRICS_MAX = 200 };
     const char *metric; \
     const sleet_fields *metrics; \
     const sleet_fields *values; \
-    sleet_layout layout;
+    sleet_layout layout; \
+    const char *metric_prefix;
 
 typedef struct sleet_record_rules {
     SLEET_RECORD_MEMBERS
