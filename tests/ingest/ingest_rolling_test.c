@@ -172,6 +172,41 @@ static void a_kill_just_after_a_rotation_repeats_no_row(void) {
     CHECK_TEXT(contents("out.csv"), HEADER "a,2,2\na,3,3\na,4,4\n");
 }
 
+static void a_file_that_had_no_rows_at_the_checkpoint_is_found_after_a_rotation(void) {
+    const char *job = LIVE "--out out.csv --rejects bad.jsonl" RARELY;
+    stop(feed(job, "", "out.csv", HEADER));
+    scratch_file("out.csv.2", HEADER "older,0,0\n");
+    process *killed = feed(job, "a,x1,0\na,1,1\n", "out.csv", "a,1,1");
+    WAIT_UNTIL(has("bad.jsonl", "x1"), PATIENCE);
+    kill_all(killed);
+    shell("mv out.csv out.csv.1; mv bad.jsonl bad.jsonl.1");
+    stop(feed(job, "a,2,2\n", "out.csv", "a,2,2"));
+    CHECK_TEXT(shell("cat out.csv.2 out.csv.1 out.csv"),
+               HEADER "older,0,0\n" HEADER HEADER "a,1,1\na,2,2\n");
+    CHECK_TEXT(shell("cat bad.jsonl* | wc -l"), "1\n");
+}
+
+static void another_jobs_rows_outlast_a_rotation_and_a_kill(void) {
+    const char *job = LIVE "--out out.csv" RARELY;
+    stop(feed(job, "a,1,1\n", "out.csv", "a,1,1"));
+    CHECK_TEXT(shell(scratch_printf("printf 'device,ts,value\\nb,2,2\\n' | %s --series t=- --out "
+                                    "out.csv --out-time s; mv out.csv out.csv.1",
+                                    ingest_program)),
+               "");
+    kill_all(feed(job, "a,3,3\n", "out.csv", "a,3,3"));
+    stop(feed(job, "a,4,4\n", "out.csv", "a,4,4"));
+    CHECK_TEXT(contents("out.csv.1"), HEADER "a,1,1\nb,2,2\n");
+    CHECK_TEXT(contents("out.csv"), HEADER "a,3,3\na,4,4\n");
+}
+
+static void a_day_with_times_in_another_form_is_set_aside(void) {
+    const char *iso = "--series t=in.csv --follow --max-wait 10ms --state state --out %F.csv";
+    stop(feed(LIVE "--out %F.csv", "a,1,1\n", "1970-01-01.csv", "a,1,1"));
+    stop(feed(iso, "a,2,2\n", "1970-01-01.csv", "Z,2"));
+    CHECK_TEXT(contents("1970-01-01.1.csv"), HEADER "a,1,1\n");
+    CHECK_TEXT(contents("1970-01-01.csv"), HEADER "a,1970-01-01T00:00:02Z,2\n");
+}
+
 static void files_with_the_old_columns_are_set_aside(void) {
     stop(feed(LIVE "--out out.csv --out %F.csv", "a,1,1,7\n", "1970-01-01.csv", "a,1,1"));
     stop(feed(LIVE "--out out.csv --out %F.csv --value value,other", "a,2,2,8\n", "1970-01-01.csv",
@@ -180,6 +215,17 @@ static void files_with_the_old_columns_are_set_aside(void) {
     CHECK_TEXT(contents("1970-01-01.1.csv"), HEADER "a,1,1\n");
     CHECK_TEXT(contents("out.csv"), "device,ts,t.value,t.other\na,2,2,8\n");
     CHECK_TEXT(contents("1970-01-01.csv"), contents("out.csv"));
+}
+
+static void the_fixture_of_a_killed_job_resumes(void) {
+    shell("cp -r '" SOURCE_DIR "/tests/fixtures/file-sink-3/.' .");
+    const char *job = LIVE "--out out.csv --out rows/%F.csv --rejects bad.jsonl" RARELY;
+    stop(feed(job, "e,1709424000,5\n", "rows/2024-03-03.csv", "e,"));
+    CHECK_TEXT(shell("cat rows/*.csv"),
+               HEADER "a,1709251200,1\nc,1709251201,3\n" HEADER
+                      "b,1709337600,2\nd,1709337601,4\n" HEADER "e,1709424000,5\n");
+    CHECK_TEXT(shell("cut -d, -f1 out.csv | sort | xargs"), "a b c d device e\n");
+    CHECK_TEXT(shell("wc -l <bad.jsonl"), "1\n");
 }
 
 static void a_terminal_gets_no_control_characters(void) {
@@ -201,7 +247,11 @@ int main(int argc, char **argv) {
         TEST(keep_needs_dated_files),
         TEST(rotated_files_are_followed_by_new_ones),
         TEST(a_kill_just_after_a_rotation_repeats_no_row),
+        TEST(a_file_that_had_no_rows_at_the_checkpoint_is_found_after_a_rotation),
+        TEST(another_jobs_rows_outlast_a_rotation_and_a_kill),
+        TEST(a_day_with_times_in_another_form_is_set_aside),
         TEST(files_with_the_old_columns_are_set_aside),
+        TEST(the_fixture_of_a_killed_job_resumes),
         TEST(a_terminal_gets_no_control_characters),
     };
     return RUN_SUITE("ingest_rolling", cases, argc, argv);

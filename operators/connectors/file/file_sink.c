@@ -10,7 +10,7 @@
 
 #include <unistd.h>
 
-enum { LAYOUT = 2, OLDEST_LAYOUT = 1 };
+enum { LAYOUT = 3, OLDEST_LAYOUT = 1 };
 enum { FLOOD_ROWS = 64, GATHERED_BYTES = 128 << 10 };
 #define GATHER_FOR SLEET_MILLIS(20)
 #define RETRY_EVERY SLEET_MILLIS(100)
@@ -27,10 +27,11 @@ typedef struct file_sink {
     bool is_terminal;
     bool has_ended; /* no row has come since the end of the input, in this run or an earlier one */
 
-    /* What was restored. Layout 1 has no style, which is then 0. */
+    /* What was restored. What an older layout lacks is 0. */
     bool restored;
     output_mark mark;
     uint64_t style;
+    uint64_t identity; /* of a file that had no rows, by which to know it again */
 } file_sink;
 
 /* Settings */
@@ -58,14 +59,6 @@ static sleet_status sink_declare(sleet_context *ctx) {
     if (!output_is_stream(path)) SLEET_TRY(sleet_declare_place(ctx, place_of_file(ctx, path)));
     /* The folder is left out so that a job can be moved. */
     return sleet_declare_setting(ctx, "file", "%s", basename(path));
-}
-
-/* Differs for two ways of writing rows that do not belong in one file, though they may begin alike.
- */
-static uint64_t style_of(const file_sink *sink) {
-    const sleet_file_sink_config *style = &sink->rows.style;
-    return 1 + (uint64_t)style->format + ((uint64_t)style->time_unit << 8) +
-           ((uint64_t)style->raw << 16);
 }
 
 /* Writing */
@@ -249,23 +242,23 @@ static sleet_status undo_takeover(sleet_context *ctx, file_sink *sink, takeover 
     return takeover_write(&sink->out, ctx);
 }
 
-/* The file is not the one that the checkpoint covers. What this job wrote since then is at the end
- * of that one, wherever it went, and in this one if the job had already begun it. */
-static sleet_status resume_after_rotation(sleet_context *ctx, file_sink *sink, takeover last) {
-    sink->style = 0;
-    if (!last.is_anothers) rotation_cut_moved(sink->out.path, &sink->rows, sink->mark);
-    return undo_takeover(ctx, sink, last);
-}
-
-/* Cuts off what this job wrote after its checkpoint, unless another has written since. */
+/* Cuts off what this job wrote after its checkpoint, unless another has written since. If the file
+ * was rotated meanwhile, that is at the end of the old one, wherever it went, and in this one if
+ * the job had already begun it. */
 static sleet_status begin_shared_file(sleet_context *ctx, file_sink *sink) {
     sleet_error *err = sleet_context_error(ctx);
     const takeover last = takeover_read(&sink->out, ctx);
+    const bool is_only_writer = sink->restored && !last.may_follow_another;
+    if (is_only_writer && sink->identity && sink->identity != output_identity(sink->out.fd))
+        rotation_cut_renamed(sink->out.path, sink->identity, sink->mark.size);
     if (sink->restored && sink->mark.hash != hash_of_path(sink)) {
         const sleet_status status = output_check_mark(&sink->out, sink->mark, err);
         const bool began_anew = last.is_ours && last.checkpoint >= sleet_checkpoint_number(ctx);
-        if (status == SLEET_ERR_STATE && (began_anew || may_be_rotated(ctx, sink)))
-            return resume_after_rotation(ctx, sink, last);
+        if (status == SLEET_ERR_STATE && (began_anew || may_be_rotated(ctx, sink))) {
+            sink->style = 0;
+            if (is_only_writer) rotation_cut_moved(sink->out.path, &sink->rows, sink->mark);
+            return undo_takeover(ctx, sink, last);
+        }
         SLEET_TRY(status);
     }
     if (sink->restored && (!last.is_noted || last.mark.size < sink->mark.size))
@@ -289,7 +282,7 @@ static sleet_status follow_change(sleet_context *ctx, file_sink *sink) {
     if (!sink->out.size || !sleet_checkpoint_number(ctx)) return SLEET_OK;
     bool fits;
     SLEET_TRY(rotation_fits(&sink->out, &sink->rows, &fits, sleet_context_error(ctx)));
-    if (fits && (!sink->style || sink->style == style_of(sink))) return SLEET_OK;
+    if (fits && (!sink->style || sink->style == rotation_style(&sink->rows))) return SLEET_OK;
     SLEET_TRY(rotation_set_aside(&sink->out, ctx));
     return takeover_write(&sink->out, ctx);
 }
@@ -329,26 +322,31 @@ static sleet_status sink_save(sleet_context *ctx) {
     output_mark mark;
     SLEET_TRY(output_get_mark(&sink->out, &mark, sleet_context_error(ctx)));
     if (!mark.size && may_be_rotated(ctx, sink)) mark.hash = hash_of_path(sink);
+    const bool has_rows = rotation_covers_rows(&sink->rows, mark);
+    const uint64_t identity = has_rows ? 0 : output_identity(sink->out.fd);
     SLEET_TRY(sleet_save_file(ctx, sink->out.fd, sink->out.name));
     return sleet_save(ctx, sleet_home_group(ctx),
                       SLEET_VALUES(sleet_u64(LAYOUT), sleet_u64(mark.size), sleet_u64(mark.hash),
-                                   sleet_u64(style_of(sink)), sleet_u64(sink->has_ended)));
+                                   sleet_u64(rotation_style(&sink->rows)),
+                                   sleet_u64(sink->has_ended), sleet_u64(identity)));
 }
 
 static sleet_status sink_restore(sleet_context *ctx, uint32_t key_group, sleet_values record) {
     (void)key_group;
     file_sink *sink = sleet_state(ctx);
-    uint64_t numbers[5] = {0};
-    bool is_sound = record.count == 3 || record.count == 5;
+    static const size_t counts[LAYOUT + 1] = {[1] = 3, [2] = 5, [3] = 6};
+    uint64_t numbers[6] = {0};
+    bool is_sound = record.count > 0 && record.count <= counts[LAYOUT];
     for (size_t i = 0; is_sound && i < record.count; i++)
         is_sound = sleet_get_u64(&record.items[i], &numbers[i]) == SLEET_OK;
-    if (!is_sound || numbers[0] != (record.count == 3 ? OLDEST_LAYOUT : LAYOUT))
-        return sleet_fail(ctx, SLEET_ERR_STATE, "its saved position is not in layout %d or %d",
+    if (!is_sound || numbers[0] > LAYOUT || record.count != counts[numbers[0]])
+        return sleet_fail(ctx, SLEET_ERR_STATE, "its saved position is not in layout %d to %d",
                           OLDEST_LAYOUT, LAYOUT);
     sink->restored = true;
     sink->mark = (output_mark){numbers[1], numbers[2]};
     sink->style = numbers[3];
     sink->has_ended = numbers[4];
+    sink->identity = numbers[5];
     return SLEET_OK;
 }
 

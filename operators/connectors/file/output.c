@@ -106,6 +106,16 @@ sleet_status output_get_mark(const output *out, output_mark *mark, sleet_error *
     return was_cut ? SLEET_OK : status;
 }
 
+uint64_t output_identity(int fd) {
+    struct statx about;
+    if (statx(fd, "", AT_EMPTY_PATH, STATX_INO | STATX_BTIME, &about) != 0 ||
+        !(about.stx_mask & STATX_BTIME))
+        return 0;
+    return sleet_values_hash(SLEET_VALUES(sleet_u64(about.stx_ino),
+                                          sleet_i64(about.stx_btime.tv_sec),
+                                          sleet_u64(about.stx_btime.tv_nsec)));
+}
+
 sleet_status output_empty(output *out, sleet_error *err) {
     return cut_to(out, 0, err);
 }

@@ -38,6 +38,10 @@ sleet_status output_continue(output *out, bool csv, sleet_error *err);
 /* If the file was cut short from outside, the mark is one that no file fits. */
 sleet_status output_get_mark(const output *out, output_mark *mark, sleet_error *err);
 
+/* A hash of a file's inode number and time of birth. It outlasts a renaming but no copying, and is
+ * 0 where the file system keeps no such time. */
+uint64_t output_identity(int fd);
+
 /* SLEET_ERR_STATE unless the file still has what it had before the mark. */
 sleet_status output_check_mark(const output *out, output_mark mark, sleet_error *err);
 

@@ -23,6 +23,7 @@ enum { LAYOUT = 1, OPEN_FILES_MAX = 32 };
 typedef struct period_file {
     output out; /* its path is the entry's key, which ends in a NUL */
     output_mark mark;
+    uint64_t style;  /* of the rows that this job has written to it; 0 before the first */
     bool is_unsaved; /* it has grown since `mark` */
 } period_file;
 
@@ -117,6 +118,10 @@ static sleet_status open_file(sleet_context *ctx, period_sink *sink, period_file
     SLEET_TRY(output_open(&file->out, ctx, 0));
     sink->open_count++;
     if (is_new && sink->replaces) SLEET_TRY(output_empty(&file->out, sleet_context_error(ctx)));
+    const uint64_t style = rotation_style(&sink->rows);
+    if (file->out.size && file->style && file->style != style)
+        SLEET_TRY(rotation_set_aside(&file->out, ctx));
+    file->style = style;
     SLEET_TRY(rotation_adopt(&file->out, &sink->rows, ctx));
     const bool is_as_left = !is_new && file->out.size == file->mark.size;
     return is_as_left ? SLEET_OK : begin_rows(ctx, sink, file);
@@ -316,25 +321,29 @@ static sleet_status period_save(sleet_context *ctx) {
         SLEET_TRY(sleet_save(ctx, sleet_home_group(ctx),
                              SLEET_VALUES(sleet_u64(LAYOUT),
                                           sleet_binary(file->out.path, strlen(file->out.path) + 1),
-                                          sleet_u64(file->mark.size), sleet_u64(file->mark.hash))));
+                                          sleet_u64(file->mark.size), sleet_u64(file->mark.hash),
+                                          sleet_u64(file->style))));
     }
     return SLEET_OK;
 }
 
 static sleet_status period_restore(sleet_context *ctx, uint32_t key_group, sleet_values record) {
     (void)key_group;
-    uint64_t layout = 0;
+    uint64_t layout = 0, style = 0;
     output_mark mark;
     const sleet_value *items = record.items;
-    if (record.count != 4 || sleet_get_u64(&items[0], &layout) != SLEET_OK || layout != LAYOUT ||
+    if (record.count != 5 || sleet_get_u64(&items[0], &layout) != SLEET_OK || layout != LAYOUT ||
         items[1].type != SLEET_BINARY || !items[1].size || items[1].data[items[1].size - 1] ||
         sleet_get_u64(&items[2], &mark.size) != SLEET_OK ||
-        sleet_get_u64(&items[3], &mark.hash) != SLEET_OK)
+        sleet_get_u64(&items[3], &mark.hash) != SLEET_OK ||
+        sleet_get_u64(&items[4], &style) != SLEET_OK)
         return sleet_fail(ctx, SLEET_ERR_STATE, "its saved position is not in layout %d", LAYOUT);
     bool is_new;
     period_file *file = find_file(sleet_state(ctx), items[1].data, &is_new);
-    if (file) file->mark = mark;
-    return file ? SLEET_OK : SLEET_ERR_MEMORY;
+    if (!file) return SLEET_ERR_MEMORY;
+    file->mark = mark;
+    file->style = style;
+    return SLEET_OK;
 }
 
 static sleet_status period_commit(sleet_context *ctx, uint64_t checkpoint) {

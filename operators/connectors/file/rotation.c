@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -28,6 +29,11 @@ sleet_status rotation_fits(const output *out, const row_text *rows, bool *fits, 
         status = has_header(out, (sleet_str){header.data, header.size}, fits, err);
     sleet_buffer_release(&header);
     return status;
+}
+
+uint64_t rotation_style(const row_text *rows) {
+    return 1 + (uint64_t)rows->style.format + ((uint64_t)rows->style.time_unit << 8) +
+           ((uint64_t)rows->style.raw << 16);
 }
 
 /* The length of the path without its extension. */
@@ -95,19 +101,45 @@ static bool is_rotated_name(const char *name, const char *of) {
            strchr(".-", name[stem]) && strspn(name + stem, added) >= size - whole;
 }
 
-/* A mark that covers no more than a header would fit older files too, so it proves nothing. */
-void rotation_cut_moved(const char *path, const row_text *rows, output_mark mark) {
-    sleet_buffer header = {0};
-    const bool has_rows = row_text_header(rows, &header) == SLEET_OK && mark.size > header.size;
-    sleet_buffer_release(&header);
-
-    const char *name = basename(path);
+/* The folder of `path`; NULL if it cannot be read. */
+static DIR *open_folder_of(const char *path) {
     char folder[PATH_MAX];
-    snprintf(folder, sizeof folder, "%.*s.", (int)(name - path), path);
-    DIR *listing = has_rows ? opendir(folder) : NULL;
-    if (!listing) return;
+    snprintf(folder, sizeof folder, "%.*s.", (int)(basename(path) - path), path);
+    return opendir(folder);
+}
+
+/* The next name in the listing that rotation may have given to `path`, or NULL. */
+static const char *next_rotated(DIR *listing, const char *path) {
     for (const struct dirent *entry; (entry = readdir(listing));)
-        if (is_rotated_name(entry->d_name, name))
-            output_cut_back(dirfd(listing), entry->d_name, mark);
+        if (is_rotated_name(entry->d_name, basename(path))) return entry->d_name;
+    return NULL;
+}
+
+bool rotation_covers_rows(const row_text *rows, output_mark mark) {
+    sleet_buffer header = {0};
+    const bool covers = row_text_header(rows, &header) == SLEET_OK && mark.size > header.size;
+    sleet_buffer_release(&header);
+    return covers;
+}
+
+void rotation_cut_moved(const char *path, const row_text *rows, output_mark mark) {
+    DIR *listing = rotation_covers_rows(rows, mark) ? open_folder_of(path) : NULL;
+    if (!listing) return;
+    for (const char *name; (name = next_rotated(listing, path));)
+        output_cut_back(dirfd(listing), name, mark);
+    closedir(listing);
+}
+
+void rotation_cut_renamed(const char *path, uint64_t identity, uint64_t size) {
+    DIR *listing = open_folder_of(path);
+    if (!listing) return;
+    for (const char *name; (name = next_rotated(listing, path));) {
+        const int fd = openat(dirfd(listing), name, O_WRONLY | O_NONBLOCK | O_CLOEXEC);
+        if (fd < 0) continue;
+        if (output_identity(fd) == identity && (uint64_t)lseek(fd, 0, SEEK_END) > size &&
+            ftruncate(fd, (off_t)size) == 0)
+            fdatasync(fd);
+        close(fd);
+    }
     closedir(listing);
 }

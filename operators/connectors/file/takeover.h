@@ -10,6 +10,8 @@ typedef struct takeover {
     bool is_noted;    /* there is a note, and the file still begins as it did then */
     bool is_ours;     /* it was left under this job's state folder */
     bool is_anothers; /* another job left it, perhaps for a file that has been moved away since */
+    bool may_follow_another; /* that, or this job has saved no checkpoint since it took over from
+                                one */
     output_mark mark;
     uint64_t checkpoint; /* the writer's last, at that time */
 } takeover;
