@@ -65,6 +65,25 @@ static bool takes_type_from_values(const sink_target *target, const char *name) 
            !(target->shape.rules[field].type || target->shape.rules[field].in_key);
 }
 
+/* The first row shows whether the table has its times as numbers or as text. */
+static sleet_status note_form_of_times(sqlite_sink *self, sink_table *table) {
+    const row_shape *shape = &self->target->shape;
+    table_column *columns = (table_column *)table->noted_columns.data;
+    for (size_t i = 0; i < table->noted_columns.size / sizeof *columns; i++) {
+        const size_t field = sleet_fields_index(shape->fields, columns[i].name);
+        if (field == SLEET_NO_FIELD || !shape->rules[field].is_time) continue;
+        sql_add_name(&self->link.sql, "SELECT (SELECT ", columns[i].name);
+        sql_add_name(&self->link.sql, " FROM ", self->target->table);
+        sql_add(&self->link.sql, " LIMIT 1)");
+        SLEET_TRY(run_written(self));
+        const int type = sqlite3_column_type(self->statement, 0);
+        sqlite3_reset(self->statement);
+        if (type != SQLITE_NULL)
+            columns[i].holds = type == SQLITE_TEXT ? TIMES | STRINGS : NUMBER_COLUMN;
+    }
+    return SLEET_OK;
+}
+
 static sleet_status note_columns(sqlite_sink *self, sink_table *table, bool is_own) {
     SLEET_TRY(
         ask_about_table(self, "SELECT name, type, \"notnull\" OR pk FROM pragma_table_info(?1)"));
@@ -102,6 +121,7 @@ sleet_status sqlite_table_describe(void *connection, sink_table *table) {
     bool is_own;
     SLEET_TRY(read_traits(connection, &is_own));
     SLEET_TRY(note_columns(connection, table, is_own));
+    if (is_own) SLEET_TRY(note_form_of_times(connection, table));
     return note_keys(connection, table);
 }
 

@@ -190,8 +190,20 @@ static sleet_status add_columns(sink_table *self, sink_rows rows) {
     return added ? read_table(self) : SLEET_OK;
 }
 
+/* With times in the other form, PostgreSQL would refuse every row, and SQLite would mix the two. */
+static sleet_status check_time_column(sink_table *self, const table_column *column) {
+    const bool as_numbers = self->target->times_are_numbers;
+    if (!column->holds || column->holds & (as_numbers ? NUMBERS : TIMES)) return SLEET_OK;
+    return sleet_error_set(&self->target->err, SLEET_ERR_INVALID,
+                           "in the table %s, \"%s\" holds %s, and these rows have %s there; write "
+                           "their times as the table has them, or name another table",
+                           self->target->table, column->name, kinds_in_words(column->holds),
+                           as_numbers ? "numbers" : "times");
+}
+
 static sleet_status fit_column(sink_table *self, sink_rows rows, size_t field) {
     table_column *column = &self->columns[field];
+    if (self->target->shape.rules[field].is_time) SLEET_TRY(check_time_column(self, column));
     if (self->target->shape.rules[field].type == SLEET_COLUMN_TEXT && column->holds &&
         !(column->holds & STRINGS))
         return sleet_error_set(&self->target->err, SLEET_ERR_INVALID,

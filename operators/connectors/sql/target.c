@@ -68,7 +68,8 @@ sleet_status target_plan(sleet_context *ctx, const sleet_database_sink_config *c
                          .address = config->url,
                          .table = config->table,
                          .shape = {input->fields, rules, .key_is_stated = config->key != NULL},
-                         .on_conflict = config->on_conflict};
+                         .on_conflict = config->on_conflict,
+                         .times_are_numbers = config->time_unit != 0};
     for (size_t i = 0; i < input->fields->count; i++) {
         rules[i].is_time = i == input->time_field;
         rules[i].in_key |= key && rules[i].is_time;

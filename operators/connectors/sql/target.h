@@ -25,6 +25,7 @@ typedef struct sink_target {
     row_shape shape;
     size_t split_field; /* its text goes in a last column that the input lacks; or SLEET_NO_FIELD */
     sleet_on_conflict on_conflict;
+    bool times_are_numbers;
 
     sleet_deadline deadline; /* for the call that is under way */
     sleet_error err;

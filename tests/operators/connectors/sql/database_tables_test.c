@@ -250,6 +250,26 @@ static void a_table_that_the_sink_made_gains_columns(database *db) {
     CHECK_CONTAINS(test_error.message, "no column \"id\", which is the key or the time");
 }
 
+static void a_table_keeps_the_form_of_its_times(database *db) {
+    for (int in_numbers = 0; in_numbers < 2; in_numbers++) {
+        const char *table = in_numbers ? "counted" : "dated";
+        sleet_harness *sink = PLAIN(db, READING, .table = table, BY_DEVICE,
+                                    .time_unit = in_numbers ? SLEET_UNIT_S : 0);
+        push(sink, "p", 1, sleet_i64(1), sleet_i64(2));
+        FINISH(sink);
+
+        const sleet_harness_config other_form =
+            CONFIG(db, READING, false, .table = table, BY_DEVICE,
+                   .time_unit = in_numbers ? 0 : SLEET_UNIT_S);
+        sink = NULL;
+        sleet_status status = sleet_harness_new(&other_form, &sink, &test_error);
+        if (status == SLEET_OK) status = sleet_harness_finish(sink, &test_error);
+        sleet_harness_free(sink);
+        CHECK_STATUS(status, SLEET_ERR_INVALID);
+        CHECK_CONTAINS(test_error.message, in_numbers ? "have times there" : "\"ts\" holds times");
+    }
+}
+
 static void the_database_may_refuse_a_cell_of_a_users_table(database *db) {
     sql(db, db->server.url ? "create table typed (a integer, b varchar(3))"
                            : "create table typed (a integer, b blob) strict");
@@ -311,6 +331,7 @@ static void keep_the_rules(database *db) {
     stated_types_hold(db);
     a_key_of_numbers_may_go_on_with_names(db);
     a_table_that_the_sink_made_gains_columns(db);
+    a_table_keeps_the_form_of_its_times(db);
     the_database_may_refuse_a_cell_of_a_users_table(db);
     a_row_that_is_dropped_has_failed(db);
     foreign_keys_are_enforced(db);
