@@ -221,17 +221,39 @@ static sleet_status run_attempts(supervisor *s, sleet_error *err) {
     }
 }
 
+/* A changed job names only the components that its checkpoint has. But an earlier change that
+ * failed at its start may have dropped others, which this run brings back and must leave drained
+ * too. */
+static const sleet_fields *with_new_components(const supervisor *s, sleet_arena *arena) {
+    const sleet_fields *names = s->to_drain;
+    const plan *p = s->plan;
+    for (const plan_node *node = p->nodes; names && node < p->nodes + p->node_count; node++)
+        if (!manifest_has(&s->coordinator->folder.current, node))
+            names = sleet_arena_fields_with(arena, names, node->name);
+    return names;
+}
+
 /* A drain has workers of its own, which know of it from their start. Were running ones told, the
  * end of one's tasks could reach another before the news, and be taken for the end of input. */
-static sleet_status drain(supervisor *s, sleet_error *err) {
+static sleet_status drain_components(supervisor *s, const sleet_fields *names, sleet_error *err) {
     coordinator *c = s->coordinator;
     c->drains = true;
-    SLEET_TRY(drain_order(s->plan, s->to_drain, err));
+    SLEET_TRY(drain_order(s->plan, names, err));
     SLEET_TRY(run_attempts(s, err));
     SLEET_TRY(drain_cancel(s->plan, err));
-    if (c->attempt.all_ended) return change_mark_drained(&c->folder, s->to_drain, err);
+    if (c->attempt.all_ended) return change_mark_drained(&c->folder, names, err);
     log_runtime(&s->plan->options, SLEET_LOG_WARNING, "%s", not_drained);
     return SLEET_OK;
+}
+
+static sleet_status drain(supervisor *s, sleet_error *err) {
+    sleet_arena arena = {0};
+    const sleet_fields *names = with_new_components(s, &arena);
+    const sleet_status status = arena.exhausted
+                                    ? sleet_error_set(err, SLEET_ERR_MEMORY, "out of memory")
+                                    : drain_components(s, names, err);
+    sleet_arena_release(&arena);
+    return status;
 }
 
 static sleet_status run_job(supervisor *s, sleet_error *err) {

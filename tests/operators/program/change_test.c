@@ -177,6 +177,29 @@ static void an_output_moves_to_another_database(void) {
     CHECK_TEXT(values_in("c.db"), "2\n3\n");
 }
 
+/* The table refuses the new key before any checkpoint, but after the old join was dropped. */
+static void a_change_that_failed_at_its_start_is_followed_by_another(void) {
+    start_broker();
+    process *job = start_ingest("--name plant --out rows.db");
+    publish("a", 0, 20);
+    await_arrival(job, "p/marker");
+    drain(job);
+
+    job = ingest(scratch_printf("--key device,site --name plant --series t=%s/p/{device} --out "
+                                "rows.db --checkpoint-every 1h",
+                                broker.url));
+    CHECK_EXIT(job, 1);
+    CHECK_CONTAINS(process_err(job), "write them to another table");
+
+    job = start_ingest("--key device,site --name plant --out rows.db --out-table sited");
+    broker_publish(&broker, "p/a", "{\"site\":\"north\",\"ts\":1700000001,\"value\":21}\n");
+    await_arrival(job, "p/marker");
+    drain(job);
+    CHECK_TEXT(values_in("rows.db"), "20\n");
+    CHECK_TEXT(process_out(RUN("sqlite3", scratch_path("rows.db"), "SELECT site FROM sited")),
+               "north\n");
+}
+
 static void the_table_of_devices_gains_a_column(void) {
     const char *devices = scratch_path("devices.db");
     CHECK_EXIT(
@@ -316,6 +339,7 @@ int main(int argc, char **argv) {
         TEST(a_drain_that_cannot_end_is_stopped_or_left_out),
         TEST(sleet_stop_during_the_drain_ends_the_changed_job_too),
         TEST(an_output_moves_to_another_database),
+        TEST(a_change_that_failed_at_its_start_is_followed_by_another),
         TEST(the_table_of_devices_gains_a_column),
         TEST(a_drained_job_goes_on),
         TEST(a_drain_loses_nothing_of_files_that_it_has_not_read),
