@@ -19,7 +19,7 @@ static reference stop_halfway(void) {
         process_signal(job, SIGTERM);
         process_wait(job, PATIENCE);
         if (strstr(process_err(job), "Stopped. The same command goes on from here.") &&
-            summary("rows") < 100 * 200 * 3 / 4) {
+            summary("rows") < 100 * 200 * 3 / 4 && summary("pending") > 0) {
             CHECK_EXIT(job, 0);
             return workload;
         }
