@@ -18,6 +18,12 @@ const char *log_level_name(sleet_log_level level) {
 
 enum { SHOWN_CHARACTER_MAX = sizeof "\\u009b" };
 
+/* The code point of a character that turns the direction of the text after it, or else 0. */
+static unsigned direction_control(const unsigned char text[3]) {
+    const unsigned code = (text[0] & 0x0fU) << 12 | (text[1] & 0x3fU) << 6 | (text[2] & 0x3fU);
+    return (code >= 0x202a && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069) ? code : 0;
+}
+
 /* Writes how the first character is shown, and returns the number of its bytes. */
 static size_t show_character(const char *text, char shown[SHOWN_CHARACTER_MAX]) {
     const unsigned char first = (unsigned char)text[0];
@@ -29,6 +35,9 @@ static size_t show_character(const char *text, char shown[SHOWN_CHARACTER_MAX]) 
         snprintf(shown, SHOWN_CHARACTER_MAX, "\\x%02x", first);
     else if (first == 0xc2 && (unsigned char)text[1] < 0xa0)
         snprintf(shown, SHOWN_CHARACTER_MAX, "\\u%04x", (unsigned char)text[1]);
+    else if (size == 3 && direction_control((const unsigned char *)text))
+        snprintf(shown, SHOWN_CHARACTER_MAX, "\\u%04x",
+                 direction_control((const unsigned char *)text));
     else
         snprintf(shown, SHOWN_CHARACTER_MAX, "%.*s", (int)size, text);
     return is_whole ? size : 1;

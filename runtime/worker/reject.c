@@ -38,7 +38,7 @@ static sleet_status show(task *t, const sleet_reject *reject) {
     if (reject->line) snprintf(line, sizeof line, ":%" PRIu64, reject->line);
     const sleet_str head = {
         reject->text.data, reject->text.size < SHOWN_TEXT_MAX ? reject->text.size : SHOWN_TEXT_MAX};
-    const size_t length = head.size ? sleet_utf8_prefix(head) : 0;
+    const size_t length = head.size ? strnlen(head.data, sleet_utf8_prefix(head)) : 0;
     snprintf(raw, sizeof raw, "%s%s: %s%s%.*s%s", reject->source, line, reject->detail,
              head.size ? ": " : "", (int)length, length ? head.data : "",
              length < reject->text.size ? "..." : "");

@@ -123,6 +123,8 @@ static void printable_text_is_escaped_and_cut_between_characters(void) {
     CHECK_TEXT(sleet_printable("a\tb\n\x1b\x7f \xc2\x9b\x9b \xc2\xb0\xe2\x82", text, sizeof text),
                "a b \\x1b\\x7f \\u009b\\x9b \xc2\xb0\\xe2");
     CHECK_TEXT(sleet_printable("a\xe2\x82\xac", text, 4), "a");
+    CHECK_TEXT(sleet_printable("\xe2\x80\xae-\xe2\x80\xac\xe2\x82\xac", text, sizeof text),
+               "\\u202e-\\u202c\xe2\x82\xac");
 }
 
 int main(int argc, char **argv) {
