@@ -54,16 +54,33 @@ static sleet_status spool_batch(sleet_context *ctx, database_sink *self) {
 
 /* The writer's results */
 
+/* Gives a refused row the form of its stream again, so that it can be replayed. */
+static void restore_row(database_sink *self) {
+    const size_t split = self->target.split_field;
+    if (split != SLEET_NO_FIELD && self->row[split].type == SLEET_NULL)
+        self->row[split] = self->row[self->schema->fields->count];
+    if (!self->config.time_unit || self->schema->time_field == SLEET_NO_FIELD) return;
+    sleet_value *time = &self->row[self->schema->time_field];
+    const sleet_duration unit = sleet_time_unit_length(self->config.time_unit);
+    if (time->type == SLEET_F64) {
+        const int64_t whole = (int64_t)time->f64;
+        const double rest = (time->f64 - (double)whole) * (double)unit;
+        *time = sleet_timestamp(
+            sleet_time_add(whole * unit, (int64_t)(rest + (rest < 0 ? -0.5 : 0.5))));
+    } else if (time->type == SLEET_I64 || time->type == SLEET_U64) {
+        *time = sleet_timestamp(time->i64 * unit);
+    }
+}
+
 static sleet_status set_aside(sleet_context *ctx, database_sink *self, sleet_str refusals) {
-    const size_t width = self->target.shape.fields->count, split = self->target.split_field;
+    const size_t width = self->target.shape.fields->count;
     while (refusals.size) {
         enum { REASON, IS_CELL, HEAD_SIZE };
         sleet_value head[HEAD_SIZE];
         size_t count;
         SLEET_TRY(sleet_values_decode(&refusals, head, HEAD_SIZE, &count));
         SLEET_TRY(sleet_values_decode(&refusals, self->row, width, &count));
-        if (split != SLEET_NO_FIELD && self->row[split].type == SLEET_NULL)
-            self->row[split] = self->row[width - 1];
+        restore_row(self);
         *self->failed_cells += head[IS_CELL].u64;
         sleet_error detail;
         sleet_error_set(&detail, SLEET_NACK, "%.*s", (int)head[REASON].size, head[REASON].data);
