@@ -167,6 +167,7 @@ static void put_source(printer *p, const sleet_source_config *config) {
     CHOICE(time_unit, "UNIT", "S", "MS", "US", "NS", "DAYS");
     CHOICE(date_order, "DATE", "DMY", "MDY", "YMD");
     MEMBER(text, metric), MEMBER(fields, metrics), MEMBER(fields, values);
+    MEMBER(text, metric_prefix);
     CHOICE(layout, "LAYOUT", "WIDE", "LONG");
     CHOICE(format, "READ", "CSV", "JSON", "MSGPACK", "TEXT", "SENML", "INFLUX");
     MEMBER(text, records), MEMBER(fields, missing), MEMBER(character, decimal);
@@ -263,6 +264,7 @@ static void put_sink(printer *p, const sleet_sink_config *config) {
     CHOICE(format, "WRITE", "CSV", "JSON_LINES", "INFLUX");
     MEMBER(character, delimiter), MEMBER(flag, raw), MEMBER(duration, keep);
     CHOICE(on_conflict, "CONFLICT", "REJECT");
+    MEMBER(flag, append_only);
     if (config->types.count) open_list(p, ".types = SLEET_COLUMN_TYPES(");
     for (size_t i = 0; i < config->types.count; i++)
         PUT(p, "{%s, SLEET_COLUMN_%s}", quoted(p, config->types.items[i].name, '"'),

@@ -48,6 +48,7 @@ static any_config translate(const sleet_sink_config *config, sleet_location_kind
                                          .table = config->table,
                                          .time_unit = config->time_unit,
                                          .on_conflict = config->on_conflict,
+                                         .append_only = config->append_only,
                                          .types = config->types,
                                          .refusals_max = config->refusals_max}};
     }

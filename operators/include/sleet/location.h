@@ -86,6 +86,7 @@ typedef struct sleet_sink_config {
     /* Tables. */
     sleet_on_conflict on_conflict;
     sleet_typed_columns types;
+    bool append_only;
 
     /* Servers. */
     uint64_t refusals_max;
