@@ -1,6 +1,7 @@
 #include <sleet/fault.h>
 
 #include <inttypes.h>
+#include <sleet/emit.h>
 #include <sleet/thread.h>
 
 enum { REFUSALS_FORGIVEN_PER_ROW = 10 };
@@ -46,6 +47,7 @@ sleet_duration sleet_outage_note(sleet_outage *outage, const sleet_context *ctx,
     const bool is_new = outage->failures++ == 0;
     if (is_new) outage->since = now;
     if (ctx) sleet_trouble_set(ctx, "waiting for %s: %s", server, cause);
+    if (ctx) sleet_stall_set(ctx, true);
     if (ctx && (is_new || now - outage->logged_at >= REMINDER)) {
         sleet_log(ctx, SLEET_LOG_WARNING, "waiting for %s: %s", server, cause);
         outage->logged_at = now;
@@ -56,6 +58,7 @@ sleet_duration sleet_outage_note(sleet_outage *outage, const sleet_context *ctx,
 void sleet_outage_end(sleet_outage *outage, const sleet_context *ctx, const char *server) {
     if (outage->failures && ctx) {
         sleet_trouble_clear(ctx);
+        sleet_stall_set(ctx, false);
         sleet_log(ctx, SLEET_LOG_INFO, "%s is back", server);
     }
     *outage = (sleet_outage){0};

@@ -4,28 +4,24 @@
 #define DEFAULT_BYTES_MAX ((size_t)256 << 20)
 
 static void init_key(sleet_context *ctx, void *block) {
-    key_timers_clear(sleet_state(ctx), block);
-}
-
-static bool is_busy(sleet_context *ctx, void *block) {
     const keyed_task *self = sleet_state(ctx);
-    return head_of(self, block)->waiting || key_has_timer(self, block);
+    key_timers_clear(self, block);
+    if (self->expires) *heard_at(self, block) = sleet_keyed_now(self->keyed);
 }
 
 static sleet_status open_state(sleet_context *ctx, keyed_task *self) {
     const sleet_keyed_bolt_config *config = self->config;
     const size_t align = _Alignof(key_timers);
     self->head_offset = (config->state_size + align - 1) / align * align;
+    self->heard_offset =
+        self->head_offset + sizeof(key_head) + (self->has_timers ? sizeof(key_timers) : 0);
     self->bytes_max = config->state_bytes_max ? config->state_bytes_max : DEFAULT_BYTES_MAX;
     const sleet_keyed_config state = {
         .key = config->key,
-        .block_size =
-            self->head_offset + sizeof(key_head) + (self->has_timers ? sizeof(key_timers) : 0),
+        .block_size = self->heard_offset + (self->expires ? sizeof(sleet_time) : 0),
         .bytes_max = self->bytes_max,
         .timers = config->event_timer ? 1 : 0,
-        .wall_timer = config->wall_timer || self->key_clocks,
-        .expire_after = config->expire_after,
-        .is_busy = is_busy,
+        .wall_timer = config->wall_timer || self->key_clocks || self->expires,
         .init = init_key,
         .save = keyed_save_key,
     };
@@ -40,6 +36,7 @@ static sleet_status keyed_bolt_open(sleet_context *ctx) {
     keyed_task *self = sleet_state(ctx);
     self->config = config;
     self->has_timers = config->event_timer || config->wall_timer;
+    self->expires = config->expire_after && config->expire_after != SLEET_FOREVER;
     self->reorders = keyed_bolt_reorders(ctx);
     self->key_clocks = config->event_timer && !self->reorders;
     self->reached = SLEET_TIME_MIN;
@@ -141,11 +138,16 @@ static sleet_status advance_to(sleet_context *ctx, keyed_task *self, sleet_time 
 
 /* Time */
 
+/* A stall shows that the idleness before it proved nothing, so the count starts again after it. */
+static sleet_time idle_time(const sleet_context *ctx, const keyed_task *self) {
+    const sleet_duration idle_for = sleet_monotonic_time(ctx) - self->idle_since;
+    const sleet_duration flowing_for = sleet_inputs_flowing_for(ctx);
+    return sleet_time_add(self->idle_from, idle_for < flowing_for ? idle_for : flowing_for);
+}
+
 /* While the inputs are idle, and whenever the output was too full to finish. */
 static sleet_status catch_up(sleet_context *ctx, keyed_task *self) {
-    const sleet_time now =
-        self->idle ? sleet_time_add(self->idle_from, sleet_monotonic_time(ctx) - self->idle_since)
-                   : self->reached;
+    const sleet_time now = self->idle ? idle_time(ctx, self) : self->reached;
     const sleet_status status = advance_to(ctx, self, now);
     if (status == SLEET_AGAIN) sleet_timer_set(ctx, 0);
     if (status != SLEET_OK || !self->idle) return status == SLEET_AGAIN ? SLEET_OK : status;
@@ -156,11 +158,22 @@ static sleet_status catch_up(sleet_context *ctx, keyed_task *self) {
     return SLEET_OK;
 }
 
+static sleet_status note_heard(const keyed_task *self, void *const *blocks, size_t count) {
+    const sleet_time now = sleet_keyed_now(self->keyed);
+    const sleet_time expiry = sleet_time_add(now, self->config->expire_after);
+    for (size_t row = 0; row < count; row++) {
+        *heard_at(self, blocks[row]) = now;
+        SLEET_TRY(sleet_keyed_wake_by(self->keyed, blocks[row], SLEET_WALL_TIMER, expiry));
+    }
+    return SLEET_OK;
+}
+
 static sleet_status keyed_bolt_process_columns(sleet_context *ctx, sleet_batch *in) {
     keyed_task *self = sleet_state(ctx);
     void *blocks[SLEET_BATCH_ROWS_MAX];
     self->idle = false;
     SLEET_TRY(sleet_keyed_blocks(self->keyed, in, blocks));
+    if (self->expires) SLEET_TRY(note_heard(self, blocks, in->count));
     if (!self->reorders) return tidy(ctx, self, process_at_once(self, in, blocks));
 
     for (size_t row = 0; row < in->count; row++) head_of(self, blocks[row])->waiting++;
@@ -196,6 +209,7 @@ static sleet_status keyed_bolt_end(sleet_context *ctx) {
     const bool goes_on = sleet_is_draining(ctx) && sleet_job_mode(ctx) == SLEET_CHECKPOINTED;
     sleet_status status = release_through(ctx, self, SLEET_TIME_MAX);
     if (status == SLEET_OK && !goes_on) status = keyed_fire_event_timers(self, SLEET_TIME_MAX);
+    if (status == SLEET_OK && !sleet_is_draining(ctx)) keyed_remove_expired(self);
     return tidy(ctx, self, status);
 }
 

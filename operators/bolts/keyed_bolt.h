@@ -1,5 +1,6 @@
 /* The keyed bolt's task, which its files share. A key's block is the user's state, then a key_head,
- * and then key_timers if the bolt has a timer function. */
+ * then key_timers if the bolt has a timer function, and then, if keys expire, the time at which
+ * the key last had a tuple. */
 #ifndef BOLTS_KEYED_BOLT_H
 #define BOLTS_KEYED_BOLT_H
 
@@ -32,8 +33,8 @@ typedef struct keyed_task {
     const sleet_keyed_bolt_config *config;
     sleet_keyed *keyed;
     row_runner runner;
-    size_t head_offset;
-    bool has_timers;
+    size_t head_offset, heard_offset;
+    bool has_timers, expires;
     bool key_clocks; /* event timers go by each key's own times, and not by the watermark */
     bool reorders;   /* tuples wait for the watermark */
     double *state_bytes;
@@ -65,6 +66,11 @@ static inline key_timers *timers_of(const keyed_task *self, void *block) {
     return (key_timers *)(head_of(self, block) + 1);
 }
 
+/* On the clock of sleet_keyed_now, so it is negative if that was in an earlier run. */
+static inline sleet_time *heard_at(const keyed_task *self, void *block) {
+    return (sleet_time *)((char *)block + self->heard_offset);
+}
+
 /* keyed_plan.c */
 
 void keyed_bolt_keep_config(void *config, sleet_arena *arena);
@@ -76,7 +82,7 @@ bool keyed_bolt_reorders(const sleet_context *ctx);
 void key_timers_clear(const keyed_task *self, void *block);
 bool key_has_timer(const keyed_task *self, void *block);
 
-/* Has the runtime wake the task for each of the key's timers. */
+/* Has the runtime wake the task for each of the key's timers, and for its expiry. */
 sleet_status key_timers_arm(const keyed_task *self, void *block);
 
 /* Fires the key's event timer for as long as it is at or before `time`, up to a limit. */
@@ -88,6 +94,9 @@ sleet_status key_note_time(const keyed_task *self, void *block, sleet_time time)
 /* Each fires all keys' timers that are due, and gives SLEET_AGAIN if the output is full first. */
 sleet_status keyed_fire_event_timers(keyed_task *self, sleet_time through);
 sleet_status keyed_fire_wall_timers(keyed_task *self);
+
+/* At the end of input, when no backlog is left to wait for. */
+void keyed_remove_expired(keyed_task *self);
 
 /* Removes the keys that were forgotten and not used again. No row may be in hand. */
 void keyed_remove_forgotten(keyed_task *self);

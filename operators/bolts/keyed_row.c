@@ -6,11 +6,36 @@
 /* A timer that sets itself again must not keep the worker for a time that is years ahead. */
 enum { FIRINGS_IN_A_ROW_MAX = 100000 };
 
+#define GRACE_MIN SLEET_MINUTES(1)
+#define GRACE_MAX SLEET_MINUTES(10)
+#define BUSY_RECHECK_MIN SLEET_SECONDS(1)
+
 static const countdown stopped = {.due = SLEET_TIME_MAX};
 
 static countdown countdown_of(const keyed_task *self, sleet_duration length) {
-    if (length < 0) length = 0;
+    if (length < 1) length = 1; /* or a timer that sets itself again would keep the worker */
     return (countdown){sleet_time_add(sleet_keyed_now(self->keyed), length), length};
+}
+
+/* How long a wait of this length allows for a backlog to be read. */
+static sleet_duration grace_of(sleet_duration length) {
+    if (length / 10 > GRACE_MAX) return GRACE_MAX;
+    if (length / 10 > GRACE_MIN) return length / 10;
+    return length < GRACE_MIN ? length : GRACE_MIN;
+}
+
+/* What a key sent while the job was down or its input stalled has yet to be read. So a countdown
+ * ends only once the inputs have been flowing for its grace. */
+static sleet_time earliest_end(const keyed_task *self, countdown wait) {
+    const sleet_time grace_end = sleet_keyed_now(self->keyed) + grace_of(wait.length) -
+                                 sleet_inputs_flowing_for(self->runner.call.row.ctx);
+    return wait.due > grace_end ? wait.due : grace_end;
+}
+
+static countdown expiry_of(const keyed_task *self, void *block) {
+    const sleet_duration length = self->config->expire_after;
+    return self->expires ? (countdown){sleet_time_add(*heard_at(self, block), length), length}
+                         : stopped;
 }
 
 void key_timers_clear(const keyed_task *self, void *block) {
@@ -29,11 +54,34 @@ static sleet_status wake_by(const keyed_task *self, void *block, size_t timer, s
     return time == SLEET_TIME_MAX ? SLEET_OK : sleet_keyed_wake_by(self->keyed, block, timer, time);
 }
 
+static bool is_busy(const keyed_task *self, void *block) {
+    return head_of(self, block)->waiting || key_has_timer(self, block);
+}
+
+/* A key that is overdue but busy is looked at again from time to time. */
+static sleet_time next_look_at_expiry(const keyed_task *self, void *block) {
+    const countdown expiry = expiry_of(self, block);
+    const sleet_time now = sleet_keyed_now(self->keyed), end = earliest_end(self, expiry);
+    const sleet_duration grace = grace_of(expiry.length);
+    return end > now ? end : now + (grace > BUSY_RECHECK_MIN ? grace : BUSY_RECHECK_MIN);
+}
+
 sleet_status key_timers_arm(const keyed_task *self, void *block) {
+    SLEET_TRY(wake_by(self, block, SLEET_WALL_TIMER, next_look_at_expiry(self, block)));
+    if (!self->has_timers) return SLEET_OK;
     const key_timers *timers = timers_of(self, block);
     SLEET_TRY(wake_by(self, block, EVENT_TIMER, timers->event_at));
-    SLEET_TRY(wake_by(self, block, SLEET_WALL_TIMER, timers->silence.due));
-    return wake_by(self, block, SLEET_WALL_TIMER, timers->wall.due);
+    SLEET_TRY(wake_by(self, block, SLEET_WALL_TIMER, earliest_end(self, timers->silence)));
+    return wake_by(self, block, SLEET_WALL_TIMER, earliest_end(self, timers->wall));
+}
+
+static sleet_status forget(keyed_task *self, void *block) {
+    memset(block, 0, self->config->state_size);
+    key_timers_clear(self, block);
+    key_head *head = head_of(self, block);
+    if (head->forgotten) return SLEET_OK;
+    head->forgotten = true;
+    return sleet_buffer_append(&self->forgotten_keys, &block, sizeof block);
 }
 
 sleet_status key_note_time(const keyed_task *self, void *block, sleet_time time) {
@@ -121,19 +169,19 @@ sleet_status keyed_fire_event_timers(keyed_task *self, sleet_time through) {
 
 static sleet_status fire_countdowns(keyed_task *self, void *block, sleet_time now) {
     key_timers *timers = timers_of(self, block);
-    if (timers->silence.due <= now) {
+    if (earliest_end(self, timers->silence) <= now) {
         /* The key's time has been taken to be this far on, and the wait for stragglers is over. */
         const sleet_time time = sleet_time_add(timers->event_at, now - timers->silence.due);
         SLEET_TRY(key_fire_through(self, block, time));
         SLEET_TRY(key_note_time(self, block, sleet_time_add(time, SLEET_LIVE_WAIT)));
     }
-    if (timers->wall.due <= now) {
+    if (earliest_end(self, timers->wall) <= now) {
         timers->wall = stopped;
         SLEET_TRY(fire(self, self->config->wall_timer, block, timers->wall_at));
         if (self->key_clocks && timers->silence.due == SLEET_TIME_MAX)
             SLEET_TRY(key_note_time(self, block, self->runner.call.row.time));
     }
-    return key_timers_arm(self, block);
+    return SLEET_OK;
 }
 
 sleet_status keyed_fire_wall_timers(keyed_task *self) {
@@ -141,9 +189,22 @@ sleet_status keyed_fire_wall_timers(keyed_task *self) {
     while (!sleet_output_full(self->runner.call.row.ctx)) {
         void *block = sleet_keyed_take_due(self->keyed, SLEET_WALL_TIMER, now);
         if (!block) return SLEET_OK;
-        SLEET_TRY(fire_countdowns(self, block, now));
+        if (self->has_timers) SLEET_TRY(fire_countdowns(self, block, now));
+        const bool has_expired =
+            earliest_end(self, expiry_of(self, block)) <= now && !is_busy(self, block);
+        SLEET_TRY(has_expired ? forget(self, block) : key_timers_arm(self, block));
     }
     return SLEET_AGAIN;
+}
+
+void keyed_remove_expired(keyed_task *self) {
+    if (!self->expires) return;
+    keyed_remove_forgotten(self);
+    const sleet_time now = sleet_keyed_now(self->keyed);
+    size_t cursor = 0;
+    for (void *block; (block = sleet_keyed_next(self->keyed, &cursor));)
+        if (expiry_of(self, block).due <= now && !is_busy(self, block))
+            sleet_keyed_remove(self->keyed, block);
 }
 
 /* The calls on a row */
@@ -192,21 +253,14 @@ sleet_status sleet_row_wake_after(sleet_row *row, sleet_duration delay) {
     if (!self || !self->config->wall_timer)
         return refuse(row, __func__, "a function in `wall_timer`");
     key_timers *timers = timers_of(self, row->state);
-    /* With no delay at all, a timer that sets itself again would keep the worker for ever. */
-    timers->wall = countdown_of(self, delay > 0 ? delay : 1);
+    timers->wall = countdown_of(self, delay);
     timers->wall_at = sleet_time_add(row->time, timers->wall.length);
     return wake_by(self, row->state, SLEET_WALL_TIMER, timers->wall.due);
 }
 
 sleet_status sleet_row_forget(sleet_row *row) {
     keyed_task *self = task_of(row);
-    if (!self) return refuse(row, __func__, NULL);
-    memset(row->state, 0, self->config->state_size);
-    key_timers_clear(self, row->state);
-    key_head *head = head_of(self, row->state);
-    if (head->forgotten) return SLEET_OK;
-    head->forgotten = true;
-    return sleet_buffer_append(&self->forgotten_keys, &row->state, sizeof row->state);
+    return self ? forget(self, row->state) : refuse(row, __func__, NULL);
 }
 
 /* A key with zeroed state and no timer is the same as one that was never seen. */
@@ -214,7 +268,7 @@ static bool is_as_new(const keyed_task *self, void *block) {
     const char *state = block;
     for (size_t i = 0; i < self->config->state_size; i++)
         if (state[i]) return false;
-    return !head_of(self, block)->waiting && !key_has_timer(self, block);
+    return !is_busy(self, block);
 }
 
 void keyed_remove_forgotten(keyed_task *self) {

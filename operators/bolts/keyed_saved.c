@@ -1,7 +1,8 @@
 /* The keyed bolt in checkpoints. Each record begins with a binary that names its kind and layout:
  *
  *     a key     "key 1", a hash of the key's names, the state's version, its bytes, the key,
- *               and if it has a timer, the TIMER_VALUES below
+ *               if it has a timer, the TIMER_VALUES below, and if it expires, the wall time of
+ *               its last tuple
  *     a tuple   "row 1", a hash of the input's names, its input, its late_by, its values
  *
  * Any other record is from the operator in `replaces`. Each says enough to be checked by itself. */
@@ -10,8 +11,6 @@
 enum { KIND, NAMES, KEY_VERSION, KEY_STATE, KEY_VALUES };
 enum { ROW_INPUT = NAMES + 1, ROW_LATE_BY, ROW_VALUES };
 enum { EVENT_AT, SILENCE_END, SILENCE_LENGTH, WALL_END, WALL_LENGTH, WALL_AT, TIMER_VALUES };
-
-#define BACKLOG_WAIT_MIN SLEET_MINUTES(1)
 
 static const sleet_value key_kind = {SLEET_BINARY, 5, {.data = "key 1"}},
                          row_kind = {SLEET_BINARY, 5, {.data = "row 1"}};
@@ -29,29 +28,33 @@ sleet_status keyed_saved_open(sleet_context *ctx, keyed_task *self) {
     const sleet_fields *input = sleet_input_schema(ctx, 0)->fields;
     self->key_names = hash_of_names(self->config->key);
     self->input_names = hash_of_names(input);
-    self->record = sleet_arena_alloc(sleet_context_arena(ctx),
-                                     KEY_VALUES + input->count + TIMER_VALUES, sizeof(sleet_value));
+    self->record =
+        sleet_arena_alloc(sleet_context_arena(ctx), KEY_VALUES + input->count + TIMER_VALUES + 1,
+                          sizeof(sleet_value));
     return self->record ? SLEET_OK : SLEET_ERR_MEMORY;
 }
 
 /* Countdowns are saved by the wall time of their end. That stays true while the record lies
  * unchanged through later checkpoints, as the time that is left would not. */
 
-static sleet_value end_of(const sleet_context *ctx, const keyed_task *self, countdown wait) {
-    if (wait.due == SLEET_TIME_MAX) return sleet_i64(SLEET_TIME_MAX);
-    return sleet_i64(sleet_time_add(sleet_wall_time(ctx), wait.due - sleet_keyed_now(self->keyed)));
+static sleet_value wall_time_of(const sleet_context *ctx, const keyed_task *self, sleet_time time) {
+    if (time == SLEET_TIME_MAX) return sleet_i64(SLEET_TIME_MAX);
+    return sleet_i64(sleet_time_add(sleet_wall_time(ctx), time - sleet_keyed_now(self->keyed)));
 }
 
-/* What a key sent while the job was down has yet to be read, so some of the wait is always left.
- * No more than all of it is, however the clock has been set since. */
+/* No more than all of the wait is left, however the clock has been set since. */
 static countdown resumed(const sleet_context *ctx, const keyed_task *self, sleet_time end,
                          sleet_duration length) {
     if (end == SLEET_TIME_MAX) return (countdown){.due = SLEET_TIME_MAX};
     sleet_duration left = sleet_time_sub(end, sleet_wall_time(ctx));
-    if (left < length / 10) left = length / 10;
-    if (left < BACKLOG_WAIT_MIN) left = BACKLOG_WAIT_MIN;
     if (left > length) left = length;
-    return (countdown){sleet_time_add(sleet_keyed_now(self->keyed), left), length};
+    if (left < 1) left = 1;
+    return (countdown){sleet_time_add(sleet_keyed_now(self->keyed), left), length > 0 ? length : 1};
+}
+
+/* A wall clock that was never set would make every key look years old once it is. */
+static bool wall_clock_is_set(const sleet_context *ctx) {
+    return sleet_trusted_time(ctx, SLEET_TIME_MAX) != SLEET_TIME_MAX;
 }
 
 /* Saving */
@@ -69,13 +72,15 @@ sleet_status keyed_save_key(sleet_context *ctx, void *block) {
     if (key_has_timer(self, block)) {
         const key_timers *timers = timers_of(self, block);
         record[count + EVENT_AT] = sleet_i64(timers->event_at);
-        record[count + SILENCE_END] = end_of(ctx, self, timers->silence);
+        record[count + SILENCE_END] = wall_time_of(ctx, self, timers->silence.due);
         record[count + SILENCE_LENGTH] = sleet_i64(timers->silence.length);
-        record[count + WALL_END] = end_of(ctx, self, timers->wall);
+        record[count + WALL_END] = wall_time_of(ctx, self, timers->wall.due);
         record[count + WALL_LENGTH] = sleet_i64(timers->wall.length);
         record[count + WALL_AT] = sleet_i64(timers->wall_at);
         count += TIMER_VALUES;
     }
+    if (self->expires && wall_clock_is_set(ctx))
+        record[count++] = wall_time_of(ctx, self, *heard_at(self, block));
     return sleet_save(ctx, sleet_keyed_group(self->keyed, block), (sleet_values){record, count});
 }
 
@@ -145,7 +150,16 @@ static sleet_status restore_timers(sleet_context *ctx, const keyed_task *self, v
     if (self->config->event_timer) timers->event_at = saved[EVENT_AT];
     if (self->key_clocks)
         timers->silence = resumed(ctx, self, saved[SILENCE_END], saved[SILENCE_LENGTH]);
-    return key_timers_arm(self, block);
+    return SLEET_OK;
+}
+
+static sleet_status restore_heard(sleet_context *ctx, const keyed_task *self, void *block,
+                                  const sleet_value *value) {
+    int64_t heard;
+    if (sleet_get_i64(value, &heard) != SLEET_OK) return refuse_damage(ctx);
+    const sleet_duration ago = sleet_time_sub(sleet_wall_time(ctx), heard);
+    if (self->expires && ago > 0) *heard_at(self, block) = sleet_keyed_now(self->keyed) - ago;
+    return SLEET_OK;
 }
 
 static sleet_status restore_key(sleet_context *ctx, const keyed_task *self, sleet_values record) {
@@ -161,8 +175,9 @@ static sleet_status restore_key(sleet_context *ctx, const keyed_task *self, slee
         return sleet_fail(ctx, SLEET_ERR_STATE,
                           "its state was saved under another `key`; to start with none, give the "
                           "component a new name");
-    if (record.count != untimed && record.count != untimed + TIMER_VALUES)
-        return refuse_damage(ctx);
+    const bool has_timer = record.count >= untimed + TIMER_VALUES;
+    const size_t heard = untimed + (has_timer ? TIMER_VALUES : 0);
+    if (record.count != heard && record.count != heard + 1) return refuse_damage(ctx);
 
     void *block;
     SLEET_TRY(make_block(ctx, self, record.items + KEY_VALUES, &block));
@@ -171,8 +186,9 @@ static sleet_status restore_key(sleet_context *ctx, const keyed_task *self, slee
         SLEET_TRY(migrate(ctx, self, &saved, block));
     else if (saved.bytes.size)
         memcpy(block, saved.bytes.data, saved.bytes.size);
-    return record.count > untimed ? restore_timers(ctx, self, block, record.items + untimed)
-                                  : SLEET_OK;
+    if (has_timer) SLEET_TRY(restore_timers(ctx, self, block, record.items + untimed));
+    if (record.count > heard) SLEET_TRY(restore_heard(ctx, self, block, record.items + heard));
+    return key_timers_arm(self, block);
 }
 
 static sleet_status restore_row(sleet_context *ctx, keyed_task *self, sleet_values record) {
@@ -211,7 +227,8 @@ static sleet_status restore_replaced(sleet_context *ctx, const keyed_task *self,
     SLEET_TRY(make_block(ctx, self, record.items, &block));
     const sleet_saved_state saved = {
         .values = {record.items + key_count, record.count - key_count}};
-    return migrate(ctx, self, &saved, block);
+    SLEET_TRY(migrate(ctx, self, &saved, block));
+    return key_timers_arm(self, block);
 }
 
 sleet_status keyed_restore(sleet_context *ctx, uint32_t key_group, sleet_values record) {

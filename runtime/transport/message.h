@@ -10,6 +10,8 @@ typedef enum message_kind {
     MESSAGE_IDLE,
     MESSAGE_BARRIER,
     MESSAGE_END,
+    MESSAGE_STALLED, /* see stall.h */
+    MESSAGE_FLOWING,
 } message_kind;
 
 typedef struct message {

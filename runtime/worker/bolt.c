@@ -161,6 +161,7 @@ static sleet_status read_message(task *t, receiver *in) {
     if (kind == MESSAGE_DATA || kind == MESSAGE_IDLE) in->idle = kind == MESSAGE_IDLE;
     if (kind == MESSAGE_BARRIER) in->at_barrier = true;
     if (kind == MESSAGE_END) in->ended = true;
+    stall_take_message(t, in, kind);
     review_receivers(t);
     return kind == MESSAGE_END ? tell_input_end(t, in->origin.input) : SLEET_OK;
 }

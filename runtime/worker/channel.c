@@ -129,8 +129,12 @@ sleet_status sender_flush(sender *s) {
     if (s->open && s->credit <= 0) return SLEET_OK;
     SLEET_TRY(seal(s));
     const task *t = s->task;
-    if (t->out.ended || (s->watermark == t->out.watermark && s->idle == t->out.idle))
-        return SLEET_OK;
+    if (t->out.ended) return SLEET_OK;
+    if (s->stalled != stall_is_passed_on(t)) {
+        s->stalled = !s->stalled;
+        SLEET_TRY(sender_signal(s, s->stalled ? MESSAGE_STALLED : MESSAGE_FLOWING));
+    }
+    if (s->watermark == t->out.watermark && s->idle == t->out.idle) return SLEET_OK;
     s->idle = t->out.idle;
     return sender_signal(s, t->out.idle ? MESSAGE_IDLE : MESSAGE_DATA);
 }

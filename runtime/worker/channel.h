@@ -18,7 +18,7 @@ typedef struct sender {
     message_queue backlog; /* sealed, and waiting for credit */
     int64_t credit;
     sleet_time watermark; /* the receiver's view, once it has had the backlog */
-    bool idle;
+    bool idle, stalled;
 
     task *task;
     const plan_node *target;
@@ -32,7 +32,7 @@ struct receiver {
     size_t cursor; /* the tuples of the first message that are done */
     size_t owed;   /* credit not yet given back */
     sleet_time watermark;
-    bool idle, ended, at_barrier;
+    bool idle, stalled, ended, at_barrier;
 
     task *task;
     sleet_origin origin;
@@ -51,7 +51,8 @@ sleet_status sender_add_rows(sender *s, const sleet_batch *from, const uint16_t 
  * left with other memory. */
 sleet_status sender_add_batch(sender *s, sleet_batch *batch, bool may_take);
 
-/* Sends the open batch if there is credit for it, and any news of watermark or idleness. */
+/* Sends the open batch if there is credit for it, and any news of watermark, idleness or a stall.
+ */
 sleet_status sender_flush(sender *s);
 
 /* Sends a barrier or the end, after all that was emitted. */

@@ -10,7 +10,7 @@ static sleet_status take_message(worker *w, const frame *f) {
     if (!in || in->worker != f->from) return SLEET_ERR_MALFORMED;
 
     const bool is_batch = f->kind == FRAME_BATCH;
-    if (!is_batch && f->body[1].u64 > MESSAGE_END) return SLEET_ERR_MALFORMED;
+    if (!is_batch && f->body[1].u64 > MESSAGE_FLOWING) return SLEET_ERR_MALFORMED;
     message *m = is_batch ? message_new(&w->pool, MESSAGE_DATA, SLEET_TIME_MIN)
                           : message_new(&w->pool, (message_kind)f->body[1].u64, f->body[2].i64);
     if (!m) return SLEET_ERR_MEMORY;

@@ -182,6 +182,7 @@ sleet_status task_turn(task *t) {
     if (!t->schedule.held_up)
         t->schedule.free_time += time_max(w->now - t->schedule.last_turn - w->stall, 0);
     t->schedule.last_turn = w->now;
+    stall_note_turn(t);
     t->context.error.message[0] = '\0';
     if (atomic_load(&t->schedule.woken) && atomic_exchange(&t->schedule.woken, false)) {
         t->schedule.wake_due = true;
@@ -195,7 +196,7 @@ sleet_time task_deadline(const task *t) {
     const sleet_time commit_at =
         task_is_settled(t) ? SLEET_TIME_MAX : t->schedule.commit_backoff.until;
     if (t->out.ended || t->bolt.dormant || t->phase == TASK_FROZEN || task_is_full(t))
-        return commit_at;
+        return time_min(commit_at, stall_deadline(t));
     const sleet_time own = node_is_spout(t->node) ? spout_deadline(t) : bolt_deadline(t);
     return time_min(time_min(commit_at, own), time_min(t->schedule.timer_at, t->schedule.tick_at));
 }

@@ -11,6 +11,7 @@
 #include "runtime/worker/bolt.h"
 #include "runtime/worker/route.h"
 #include "runtime/worker/spout.h"
+#include "runtime/worker/stall.h"
 #include "runtime/worker/watch.h"
 #include <stdatomic.h>
 
@@ -82,6 +83,7 @@ struct task {
     task_output out;
     current_input current;
     task_schedule schedule;
+    task_stall stall;
     account account;
     task_counts counts;
     task_watch watch;

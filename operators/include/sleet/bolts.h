@@ -107,7 +107,8 @@ typedef struct sleet_keyed_bolt_config {
     sleet_row_function *event_timer; /* see sleet_row_wake_at */
     sleet_row_function *wall_timer;  /* see sleet_row_wake_after */
 
-    /* A key with no timer is forgotten after this long, in one run, without a tuple: never. */
+    /* A key with no timer is forgotten after this long without a tuple: never. The wait goes on
+     * through restarts, and allows for a backlog as that of sleet_row_wake_after does. */
     sleet_duration expire_after;
 
     size_t state_bytes_max; /* the bytes that each task may hold, or the job fails: 256 MiB */
@@ -132,8 +133,9 @@ sleet_status sleet_row_emit(sleet_row *row, sleet_values values);
 sleet_status sleet_row_wake_at(sleet_row *row, sleet_time time);
 
 /* Calls `wall_timer` after `delay`, with a `time` that much later than this row's. The count stands
- * still while the bolt's output is full. After a restart it leaves the backlog time to arrive: a
- * tenth of the delay, and at least a minute or all of it. The end of input and SLEET_FOREVER
+ * still while the bolt's output is full. It does not end while an input is stalled, as when a
+ * broker is away. After a stall or a restart it leaves the backlog time to arrive: a tenth of the
+ * delay, from one to ten minutes, or all of a shorter delay. The end of input and SLEET_FOREVER
  * cancel it. */
 sleet_status sleet_row_wake_after(sleet_row *row, sleet_duration delay);
 

@@ -91,6 +91,16 @@ void sleet_progress_set(sleet_context *ctx, double share);
  * `idle_after` anew, and an idle spout counts again. */
 void sleet_silence_reset(sleet_context *ctx);
 
+/* Says that the tuples which this task should be passing on are queued out of its reach, so that no
+ * bolt downstream takes their absence for silence. An outage of <sleet/fault.h> does so, as does an
+ * output that stays full for 5 s. Any thread may call it until `close` returns. A change wakes the
+ * task. */
+void sleet_stall_set(const sleet_context *ctx, bool stalled);
+
+/* Bolts: how long ago the run began or the last stall upstream ended, on the clock of
+ * sleet_keyed_now. It is 0 during a stall. */
+sleet_duration sleet_inputs_flowing_for(const sleet_context *ctx);
+
 /* Bolts: pass on no watermark above `limit`, because tuples that old may yet be emitted.
  * SLEET_TIME_MAX lifts the limit. */
 void sleet_watermark_limit(sleet_context *ctx, sleet_time limit);

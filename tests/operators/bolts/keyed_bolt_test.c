@@ -84,6 +84,54 @@ static void a_silent_key_expires(void) {
     CHECK_TAKE(h, "a,3,1,1\nb,3,1,5\n");
 }
 
+static void expiry_goes_on_through_daily_restarts(void) {
+    sleet_harness *h =
+        bolt_start(CONFIG(live, BY_DEVICE, TOTAL, .expire_after = SLEET_HOURS(30 * 24)));
+    PUSH(h, 0, READING("gone", 1, 2));
+    PUSH(h, 0, READING("rare", 1, 2));
+    for (int day = 1; day <= 31; day++) {
+        ADVANCE(h, SLEET_HOURS(24));
+        if (day == 29) PUSH(h, 0, READING("rare", 2, 2));
+        bolt_restore(h, day % 3 + 1);
+    }
+    sleet_harness_take(h, NULL);
+    PUSH(h, 0, READING("gone", 3, 1));
+    PUSH(h, 0, READING("rare", 3, 1));
+    CHECK_TAKE(h, "gone,3,1,1\nrare,3,1,5\n");
+}
+
+/* Runs a job to the end of its files, which gain a reading of each device on this day. */
+static const char *totals_through_day(int day, const char *devices) {
+    const char *lines = "device,value\n";
+    for (; *devices; devices++) lines = scratch_printf("%s%c,1\n", lines, *devices);
+    scratch_file(scratch_printf("day%d.csv", day), scratch_printf("%sday%d,-1\n", lines, day));
+    const sleet_topology topology = {
+        .components =
+            SLEET_COMPONENTS({.name = "in", SLEET_FILE_SPOUT(.path = scratch_path("day*.csv"))},
+                             {.name = "totals",
+                              SLEET_FROM("in"),
+                              SLEET_KEYED(BY_DEVICE, .reads = SLEET_FIELDS("value"), TOTAL,
+                                          .expire_after = SLEET_HOURS(36))},
+                             {.name = "out",
+                              SLEET_FROM("totals"),
+                              SLEET_FILE_SINK(.path = scratch_path("out.csv"))})};
+    const sleet_time now = SLEET_HOURS(24 * (20000 + day));
+    const sleet_options options = {
+        .state = scratch_path("state"), .clock = &now, .log_level = SLEET_LOG_WARNING};
+    sleet_job *job;
+    CHECK_OK(sleet_job_new(&topology, &options, &job, &test_error));
+    CHECK_OK(sleet_job_finish(job, &test_error));
+    sleet_job_free(job);
+    return read_file(scratch_path("out.csv"), NULL);
+}
+
+static void a_short_run_expires_the_keys_that_its_input_lacks(void) {
+    totals_through_day(1, "ab");
+    totals_through_day(3, "a");
+    CHECK_TEXT(totals_through_day(4, "ab"),
+               "device,value,total\na,1,1\nb,1,1\na,1,2\na,1,3\nb,1,1\n");
+}
+
 static void too_many_keys_fail_the_job_with_the_way_out(void) {
     sleet_harness *h = bolt_start(CONFIG(live, BY_DEVICE, TOTAL, .state_bytes_max = 4096));
     sleet_status status = SLEET_OK;
@@ -375,6 +423,8 @@ int main(int argc, char **argv) {
         TEST(a_bad_row_leaves_the_rest_of_its_batch_alone),
         TEST(a_forgotten_key_starts_anew_and_frees_its_memory),
         TEST(a_silent_key_expires),
+        TEST(expiry_goes_on_through_daily_restarts),
+        TEST(a_short_run_expires_the_keys_that_its_input_lacks),
         TEST(too_many_keys_fail_the_job_with_the_way_out),
         TEST(a_changed_state_is_refused_or_migrated),
         TEST(a_wall_timer_moves_fires_once_and_is_cancelled),
