@@ -58,7 +58,9 @@ static sleet_status run(sleet_pool_call *attempt) {
     call->row.err = &attempt->err;
     call->row.deadline = attempt->deadline;
 
+    sleet_probe_hold(call->row.ctx, pending->hold);
     pending->status = self->config->apply(&call->row);
+    sleet_probe_hold(call->row.ctx, NULL);
     SLEET_TRY(call_check_use(call));
     if (pending->status == SLEET_OK) return keep_written(pending);
     if (!call_sets_aside(pending->status)) return call_failure(call, pending->status);

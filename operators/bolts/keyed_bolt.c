@@ -38,6 +38,7 @@ static sleet_status keyed_bolt_open(sleet_context *ctx) {
     self->has_timers = config->event_timer || config->wall_timer;
     self->expires = config->expire_after && config->expire_after != SLEET_FOREVER;
     self->reorders = keyed_bolt_reorders(ctx);
+    self->probed = self->reorders && sleet_probe_take_over(ctx);
     self->key_clocks = config->event_timer && !self->reorders;
     self->reached = SLEET_TIME_MIN;
     self->waiting = (reorder_buffer){.width = input->fields->count,
@@ -89,7 +90,7 @@ static sleet_status process_row(keyed_task *self, size_t row, void *block) {
     if (self->config->event_timer) SLEET_TRY(key_fire_through(self, block, time));
     runner->call.row.state = block;
     self->late_by = runner->batch->late_by[row];
-    SLEET_TRY(runner_call(runner, row));
+    SLEET_TRY(self->probed ? runner_probe(runner, row) : runner_call(runner, row));
     return self->key_clocks ? key_note_time(self, block, time) : SLEET_OK;
 }
 

@@ -37,6 +37,7 @@ typedef struct keyed_task {
     bool has_timers, expires;
     bool key_clocks; /* event timers go by each key's own times, and not by the watermark */
     bool reorders;   /* tuples wait for the watermark */
+    bool probed;     /* it has crashed before, and its tuples wait, so it marks each one itself */
     double *state_bytes;
     size_t bytes_max;
 

@@ -90,6 +90,12 @@ sleet_status runner_finish(row_runner *runner) {
 
 /* Rows */
 
+static sleet_values input_of(const row_runner *runner, size_t row) {
+    for (size_t i = 0; i < runner->layout.in_width; i++)
+        runner->room[i] = sleet_batch_get(runner->batch, sleet_batch_column(runner->batch, i), row);
+    return (sleet_values){runner->room, runner->layout.in_width};
+}
+
 __attribute__((cold)) static sleet_status fail_row(row_runner *runner, size_t row,
                                                    sleet_status status) {
     const row_call *call = &runner->call;
@@ -97,12 +103,10 @@ __attribute__((cold)) static sleet_status fail_row(row_runner *runner, size_t ro
     call_explain(call, status, runner->layout.reads);
     const sleet_error reason = *call->row.err;
     call->row.err->message[0] = '\0';
-    for (size_t i = 0; i < runner->layout.in_width; i++)
-        runner->room[i] = sleet_batch_get(runner->batch, sleet_batch_column(runner->batch, i), row);
     runner->failed_count++;
     return sleet_set_aside(call->row.ctx, &(sleet_reject){SLEET_FAILED, reason.message,
                                                           .schema = runner->origin->schema,
-                                                          .values = runner->room});
+                                                          .values = input_of(runner, row).items});
 }
 
 static bool is_in_text(const sleet_batch *batch, const sleet_value *value) {
@@ -158,6 +162,14 @@ call_row(row_runner *runner, size_t row, size_t read_count, size_t write_count) 
 
 sleet_status runner_call(row_runner *runner, size_t row) {
     return call_row(runner, row, runner->layout.read_count, runner->layout.write_count);
+}
+
+sleet_status runner_probe(row_runner *runner, size_t row) {
+    sleet_context *ctx = runner->call.row.ctx;
+    if (!sleet_probe_begin(ctx, input_of(runner, row))) return fail_row(runner, row, SLEET_NACK);
+    const sleet_status status = runner_call(runner, row);
+    sleet_probe_end(ctx);
+    return status;
 }
 
 sleet_status runner_call_all(row_runner *runner, const sleet_keyed *keyed, void *const *states) {

@@ -55,6 +55,9 @@ static inline sleet_time runner_time(const row_runner *runner, size_t row) {
 /* Calls the function for one row, after those before it. */
 sleet_status runner_call(row_runner *runner, size_t row);
 
+/* The same, in a bolt that is searched for a poison record; see sleet_probe_take_over. */
+sleet_status runner_probe(row_runner *runner, size_t row);
+
 /* Calls it for every row. `states` has each row's block in `keyed`, or both are NULL. */
 sleet_status runner_call_all(row_runner *runner, const sleet_keyed *keyed, void *const *states);
 

@@ -63,7 +63,9 @@ static sleet_status handle_signals(supervisor *s, sleet_error *err) {
 /* Adds to the message the component that the worker was in, or else all that it had. */
 static sleet_status name_component(const supervisor *s, uint32_t index, sleet_error *err) {
     const plan *p = s->plan;
-    const uint32_t site = s->launcher->sites[index];
+    const quarantine *q = s->launcher->quarantine;
+    const uint32_t helper_site = q ? q->notes[index].helper_site : 0;
+    const uint32_t site = helper_site ? helper_site : s->launcher->sites[index];
     if (site && site <= p->node_count)
         return sleet_error_set(err, SLEET_ERR_WORKER, "%s in %s \"%s\"", err->message,
                                node_kind(&p->nodes[site - 1]), p->nodes[site - 1].name);

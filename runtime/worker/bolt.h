@@ -4,16 +4,7 @@
 #include "runtime/worker/channel.h"
 #include "runtime/worker/hold.h"
 #include "runtime/worker/keyed.h"
-#include "runtime/worker/quarantine.h"
-
-/* The bolt's part in the search for poison records. */
-typedef struct bolt_probe {
-    quarantine *quarantine; /* NULL unless a supervisor restarts the worker */
-    bool is_on;
-    sleet_duration until; /* in the task's free time: it ends at the first barrier after this */
-    uint64_t last_poison;
-    uint32_t streak;
-} bolt_probe;
+#include "runtime/worker/probe.h"
 
 typedef struct bolt_state {
     receiver *receivers; /* by input, then by sending task */
@@ -46,9 +37,6 @@ sleet_time bolt_deadline(const task *t);
 
 /* The operator hears of it, and so can set its limit before it is passed on. */
 void bolt_raise_watermark(bolt_state *b, sleet_time watermark);
-
-/* Before the task opens. */
-void bolt_join_quarantine(task *t, quarantine *q);
 
 /* Goes on with the receiver's first batch. SLEET_AGAIN if it stops before the batch does. */
 sleet_status bolt_process(task *t, receiver *in);

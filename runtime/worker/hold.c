@@ -46,6 +46,7 @@ sleet_status sleet_hold_take(sleet_context *ctx, const sleet_tuple *in, sleet_ho
     if (!hold) return SLEET_ERR_MEMORY;
 
     hold->watermark = t->bolt.settled;
+    hold->streak = t->bolt.probe.streak;
     hold->origin = *in->origin;
     hold->tuple = *in;
     hold->tuple.origin = &hold->origin;

@@ -11,6 +11,7 @@ struct sleet_hold {
     sleet_time watermark;  /* the task's, when it was taken */
     tree_node node;        /* its id is NULL if the tuple is not tracked, or has timed out */
     sleet_duration expiry; /* in the task's free time */
+    uint32_t streak;       /* of the probe, when it was taken */
     sleet_tuple tuple;
     sleet_origin origin;
     sleet_message_id id;

@@ -51,25 +51,9 @@ static sleet_status fail_rows(task *t, const sleet_batch *batch, size_t first, s
 
 /* Rows that the bolt cannot take */
 
-/* A probe lasts this long after its last find, so that a device that keeps sending the same fault
- * does not cost a restart each time. */
-static const sleet_duration probe_time = SLEET_MINUTES(1);
-
-static uint32_t site_of(const task *t) {
-    return (uint32_t)(t->node - t->worker->plan->nodes) + 1;
-}
-
-static volatile probe_note *note_of(const task *t) {
-    return &t->bolt.probe.quarantine->notes[t->worker->peers->self];
-}
-
-void bolt_join_quarantine(task *t, quarantine *q) {
-    t->bolt.probe = (bolt_probe){q, quarantine_probes(q, site_of(t)), .until = probe_time};
-}
-
 /* Even in acked mode the row is set aside and acked: a replay would only fail again. */
 static sleet_status set_row_aside(task *t, const sleet_batch *batch, size_t row, tree_node *node) {
-    t->bolt.probe.until = t->schedule.free_time + probe_time;
+    probe_prolong(t);
     t->current.node = node;
     const sleet_status status = fail_rows(t, batch, row, row + 1);
     t->current.node = NULL;
@@ -79,14 +63,6 @@ static sleet_status set_row_aside(task *t, const sleet_batch *batch, size_t row,
 static bool is_fault_of_row(const task *t, const sleet_batch *batch, sleet_status status) {
     return (status == SLEET_ERR_TYPE || status == SLEET_ERR_RANGE) && !batch->encoded &&
            t->out.mistake == SLEET_OK;
-}
-
-/* Nothing tells which row it was, or how many the bolt has dealt with. So the job goes back to its
- * checkpoint, and the bolt is probed. */
-static sleet_status ask_for_probe(const task *t, sleet_status status) {
-    if (!t->bolt.probe.quarantine) return status;
-    note_of(t)->wanted = site_of(t);
-    return SLEET_ERR_WORKER;
 }
 
 /* Calling each kind of bolt, with `count` rows from `first` on */
@@ -142,7 +118,7 @@ static sleet_status process(task *t, message *m, size_t first, size_t count) {
         if (!t->context.error.message[0])
             sleet_fail(&t->context, status, "%s", sleet_status_text(status));
         return count == 1 ? set_row_aside(t, batch, first, ack_is_due && node.id ? &node : NULL)
-                          : ask_for_probe(t, status);
+                          : probe_ask(t, status);
     }
     if (status != SLEET_AGAIN) return status;
     return sleet_fail(&t->context, SLEET_ERR_INVALID,
@@ -151,23 +127,15 @@ static sleet_status process(task *t, message *m, size_t first, size_t count) {
 
 /* Processes one row so that a death shows which it was, unless it is known for poison. */
 static sleet_status probe(task *t, message *m, size_t row) {
-    bolt_probe *p = &t->bolt.probe;
     const sleet_values values = {sleet_input_tuple(&t->context, &m->batch, row)->values,
                                  m->origin.schema->fields->count};
-    const uint64_t fingerprint = (sleet_values_hash(values) + site_of(t) * 2ULL) | 1;
-    if (quarantine_holds(p->quarantine, fingerprint)) {
-        p->streak += fingerprint != p->last_poison;
-        p->last_poison = fingerprint;
+    if (!sleet_probe_begin(&t->context, values)) {
         ++*t->counts.received;
         const sleet_message_id id = message_id_of(m, row);
-        sleet_fail(&t->context, SLEET_ERR_WORKER, "it crashed or hung its worker each time");
         return set_row_aside(t, &m->batch, row, id.count ? &(tree_node){&id, 0} : NULL);
     }
-    note_of(t)->streak = p->streak;
-    note_of(t)->row = fingerprint;
     const sleet_status status = process(t, m, row, 1);
-    note_of(t)->row = 0;
-    p->streak = 0;
+    sleet_probe_end(&t->context);
     return status;
 }
 
@@ -176,7 +144,7 @@ sleet_status bolt_process(task *t, receiver *in) {
     const size_t count = m->batch.count;
     m->batch.origin = &m->origin;
     if (!in->cursor) SLEET_TRY(watch_batch(t, &m->batch));
-    const bool probes = t->bolt.probe.is_on && !m->batch.encoded;
+    const bool probes = t->bolt.probe.is_on && !t->bolt.probe.taken_over && !m->batch.encoded;
     if (!t->node->type->process && t->worker->plan->mode != SLEET_ACKED && !probes)
         return process(t, m, 0, count);
 

@@ -25,16 +25,17 @@ static void add_bolt(quarantine *q, uint32_t site) {
 }
 
 quarantine_finding quarantine_note_fault(quarantine *q, uint32_t worker_index, uint32_t site) {
-    add_bolt(q, site);
-    const probe_note note = q->notes[worker_index];
-    if (!note.row || note.streak >= STREAK_MAX ||
+    const volatile probe_note *note = &q->notes[worker_index];
+    add_bolt(q, note->helper_site ? note->helper_site : site);
+    const probed_row row = note->helper_site ? note->in_helper : note->in_hand;
+    if (!row.fingerprint || row.streak >= STREAK_MAX ||
         q->poison_count - q->poison_before_checkpoint == QUARANTINE_ROWS_MAX)
         return QUARANTINE_NOTHING;
-    if (!has_row(q->suspects, q->suspect_count, note.row)) {
-        q->suspects[q->suspect_count++ % QUARANTINE_ROWS_MAX] = note.row;
+    if (!has_row(q->suspects, q->suspect_count, row.fingerprint)) {
+        q->suspects[q->suspect_count++ % QUARANTINE_ROWS_MAX] = row.fingerprint;
         return QUARANTINE_SUSPECT;
     }
-    q->poison[q->poison_count++ % QUARANTINE_ROWS_MAX] = note.row;
+    q->poison[q->poison_count++ % QUARANTINE_ROWS_MAX] = row.fingerprint;
     return QUARANTINE_POISON;
 }
 

@@ -7,14 +7,23 @@
 #define RUNTIME_QUARANTINE_H
 
 #include "runtime/plan/plan.h"
+#include <stdatomic.h>
 
 enum { QUARANTINE_BOLTS_MAX = 16, QUARANTINE_ROWS_MAX = 1024 };
 
-/* What one worker is doing. */
+typedef struct probed_row {
+    uint64_t fingerprint; /* 0 for no row */
+    uint32_t streak;      /* how many poison rows came straight before it */
+} probed_row;
+
+/* What one worker is doing. Nodes are counted from 1, and 0 is none. */
 typedef struct probe_note {
-    uint64_t row;    /* the fingerprint of the row in hand, or 0 */
-    uint32_t streak; /* how many poison rows came straight before it */
-    uint32_t wanted; /* a node, from 1, that has failed on a batch and wants to be probed; or 0 */
+    probed_row in_hand;
+    uint32_t wanted; /* a node that has failed on a batch and wants to be probed */
+
+    /* Written by a helper thread that crashes: its node, and the row that it was working on. */
+    _Atomic uint32_t helper_site;
+    probed_row in_helper;
 } probe_note;
 
 /* Workers write their own notes. The rest changes only after a death, and only by growing. */

@@ -196,5 +196,20 @@ sleet_status sleet_hold_set_aside(sleet_context *ctx, sleet_hold *hold, sleet_re
  * ended. This starts that time anew, and in any mode the time for which a checkpoint waits. */
 void sleet_hold_reset_timeout(sleet_context *ctx, sleet_hold *hold);
 
+/* Poison records. The runtime finds a tuple that crashes the callback that is given it. A bolt that
+ * works on its tuples later, or on other threads, must say which one it has in hand. */
+
+/* For `open`, in a bolt that keeps tuples and works on them in later callbacks. If it returns true,
+ * the bolt has crashed before, and puts the work on each tuple between the next two calls. */
+bool sleet_probe_take_over(sleet_context *ctx);
+
+/* False if the tuple is poison: set it aside, with the reason in sleet_context_error. */
+bool sleet_probe_begin(sleet_context *ctx, sleet_values row);
+void sleet_probe_end(sleet_context *ctx);
+
+/* For a helper thread: it now works on this hold's tuple, or with NULL on none. In a worker
+ * process, the first call puts a handler of crash signals ahead of any earlier one. */
+void sleet_probe_hold(const sleet_context *ctx, const sleet_hold *hold);
+
 SLEET_END_API
 #endif
