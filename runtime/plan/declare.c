@@ -261,6 +261,18 @@ sleet_status sleet_declare_exclusive(sleet_context *ctx, const char *resource) {
     return SLEET_OK;
 }
 
+sleet_status sleet_declare_files_read(sleet_context *ctx, const sleet_fields *paths) {
+    SLEET_TRY(require_declaring(ctx, __func__));
+    ctx->declaring->files_read = sleet_arena_fields(ctx->arena, paths);
+    return ctx->arena->exhausted ? SLEET_ERR_MEMORY : SLEET_OK;
+}
+
+sleet_status sleet_declare_file_written(sleet_context *ctx, const char *path) {
+    SLEET_TRY(require_declaring(ctx, __func__));
+    ctx->declaring->file_written = sleet_arena_text(ctx->arena, path);
+    return ctx->arena->exhausted ? SLEET_ERR_MEMORY : SLEET_OK;
+}
+
 sleet_status sleet_declare_setting(sleet_context *ctx, const char *name, const char *format, ...) {
     SLEET_TRY(require_declaring(ctx, __func__));
     va_list arguments, again;

@@ -62,6 +62,7 @@ static sleet_status run_stages(plan *p, const sleet_topology *topology, sleet_er
     SLEET_TRY(sleet_components_choose(&components, &p->arena, err));
     SLEET_TRY(plan_graph(p, &components, err));
     SLEET_TRY(plan_declare(p, err));
+    SLEET_TRY(plan_check_files(p, err));
     SLEET_TRY(plan_partition(p, err));
     SLEET_TRY(plan_place(p));
     return plan_sign(p);

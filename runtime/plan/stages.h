@@ -10,6 +10,9 @@ sleet_status plan_graph(plan *p, const sleet_components *components, sleet_error
 /* From the spouts down: finds each input's stream, and lets the operator declare its own. */
 sleet_status plan_declare(plan *p, sleet_error *err);
 
+/* Refuses an output file that is also an input. */
+sleet_status plan_check_files(const plan *p, sleet_error *err);
+
 /* From the sinks up: settles each edge's grouping and each node's number of tasks. */
 sleet_status plan_partition(plan *p, sleet_error *err);
 

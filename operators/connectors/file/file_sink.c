@@ -55,6 +55,8 @@ static sleet_status sink_declare(sleet_context *ctx) {
         SLEET_TRY(sleet_declare_caveat(
             ctx,
             "at least once: rows since the last checkpoint are written again after a restart"));
+    else
+        SLEET_TRY(sleet_declare_file_written(ctx, path));
     if (sink_takes_rejects(ctx)) return SLEET_OK;
     if (!output_is_stream(path)) SLEET_TRY(sleet_declare_place(ctx, place_of_file(ctx, path)));
     /* The folder is left out so that a job can be moved. */

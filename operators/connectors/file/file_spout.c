@@ -81,6 +81,7 @@ static sleet_status declare_spout(sleet_context *ctx) {
     SLEET_TRY(inputs_find(ctx, &inputs));
     SLEET_TRY(reader_check(ctx, &inputs.rules, inputs.kind != INPUT_FILES));
     SLEET_TRY(inputs_check(ctx, &inputs));
+    SLEET_TRY(sleet_declare_files_read(ctx, &inputs.paths));
     if (inputs_need_metrics(&inputs)) SLEET_TRY(inputs_find_metrics(ctx, &inputs));
     SLEET_TRY(reader_declare(ctx, &inputs.rules,
                              (sleet_stream){.descending = config->descending,

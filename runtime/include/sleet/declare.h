@@ -100,6 +100,11 @@ void sleet_declare_encoder(sleet_context *ctx, sleet_encoder *encode, const void
  * 5555". A topology in which two components declare the same words is refused. */
 sleet_status sleet_declare_exclusive(sleet_context *ctx, const char *resource);
 
+/* The files that the component reads, and the one that it writes. A topology that would write one
+ * of its own inputs, under any name, is refused. */
+sleet_status sleet_declare_files_read(sleet_context *ctx, const sleet_fields *paths);
+sleet_status sleet_declare_file_written(sleet_context *ctx, const char *path);
+
 /* The default for the component's `idle_after`: a live source has one. */
 void sleet_declare_idle_after(sleet_context *ctx, sleet_duration idle_after);
 
