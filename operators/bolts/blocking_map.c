@@ -95,8 +95,11 @@ static const char *fault_of(const sleet_blocking_map_config *config) {
     if (config->max_pending > PENDING_MAX ||
         (config->max_pending && config->max_pending < config->threads))
         return "`max_pending` must be from `threads` to 65536";
-    if (config->timeout < 0 || config->retry_for < SLEET_NO_TIME)
-        return "`timeout` and `retry_for` cannot be negative";
+    if ((config->timeout && config->timeout < SLEET_MILLIS(1)) ||
+        (config->retry_for && config->retry_for != SLEET_NO_TIME &&
+         config->retry_for < SLEET_MILLIS(1)))
+        return "`timeout` and `retry_for` must be at least 1 ms; give them a unit, as in "
+               "SLEET_SECONDS(30)";
     return NULL;
 }
 

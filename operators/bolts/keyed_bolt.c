@@ -88,7 +88,7 @@ static sleet_status process_row(keyed_task *self, size_t row, void *block) {
     row_runner *runner = &self->runner;
     const sleet_time time = runner_time(runner, row);
     if (self->config->event_timer) SLEET_TRY(key_fire_through(self, block, time));
-    runner->call.row.state = block;
+    take_key_in_hand(self, block);
     self->late_by = runner->batch->late_by[row];
     SLEET_TRY(self->probed ? runner_probe(runner, row) : runner_call(runner, row));
     return self->key_clocks ? key_note_time(self, block, time) : SLEET_OK;
@@ -96,7 +96,7 @@ static sleet_status process_row(keyed_task *self, size_t row, void *block) {
 
 static sleet_status process_at_once(keyed_task *self, sleet_batch *in, void *const *blocks) {
     SLEET_TRY(runner_begin(&self->runner, in));
-    if (self->config->event_timer || self->config->emits) {
+    if (self->config->event_timer || self->config->emits || !self->config->state_size) {
         for (size_t row = 0; row < in->count; row++) {
             sleet_keyed_prefetch(self->keyed, blocks, row, in->count);
             SLEET_TRY(process_row(self, row, blocks[row]));

@@ -41,6 +41,7 @@ typedef struct keyed_task {
     double *state_bytes;
     size_t bytes_max;
 
+    void *block;                 /* of the key in hand, if the bolt has no state */
     sleet_value *emitted;        /* room for one tuple of `emits` */
     sleet_duration late_by;      /* of the tuple in hand */
     sleet_buffer forgotten_keys; /* their blocks */
@@ -70,6 +71,17 @@ static inline key_timers *timers_of(const keyed_task *self, void *block) {
 /* On the clock of sleet_keyed_now, so it is negative if that was in an earlier run. */
 static inline sleet_time *heard_at(const keyed_task *self, void *block) {
     return (sleet_time *)((char *)block + self->heard_offset);
+}
+
+/* With no `state_size`, the function gets no state: one that writes to it all the same would
+ * otherwise overwrite the key's timers. */
+static inline void take_key_in_hand(keyed_task *self, void *block) {
+    self->block = block;
+    self->runner.call.row.state = self->config->state_size ? block : NULL;
+}
+
+static inline void *key_in_hand(const keyed_task *self) {
+    return self->config->state_size ? self->runner.call.row.state : self->block;
 }
 
 /* keyed_plan.c */

@@ -22,7 +22,8 @@ static const char *fault_of(const sleet_keyed_bolt_config *config, const sleet_s
     if (config->state_size > STATE_SIZE_MAX) return "`state_size` can be at most 1 MiB";
     if (config->replaces && !config->migrate)
         return "`replaces` needs a function in `migrate`, which reads that operator's records";
-    if (config->expire_after < 0) return "`expire_after` cannot be negative";
+    if (config->expire_after && config->expire_after < SLEET_MILLIS(1))
+        return "`expire_after` must be at least 1 ms; give it a unit, as in SLEET_SECONDS(3600)";
     if (config->event_timer && input->time_field == SLEET_NO_FIELD)
         return "`event_timer` needs an input with event time; give its source a `time`, or use "
                "`wall_timer`";

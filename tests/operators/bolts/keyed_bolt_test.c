@@ -86,7 +86,7 @@ static void a_silent_key_expires(void) {
 
 static void expiry_goes_on_through_daily_restarts(void) {
     sleet_harness *h =
-        bolt_start(CONFIG(live, BY_DEVICE, TOTAL, .expire_after = SLEET_HOURS(30 * 24)));
+        bolt_start(CONFIG(live, BY_DEVICE, TOTAL, .expire_after = 30 * SLEET_HOURS(24)));
     PUSH(h, 0, READING("gone", 1, 2));
     PUSH(h, 0, READING("rare", 1, 2));
     for (int day = 1; day <= 31; day++) {
@@ -115,7 +115,7 @@ static const char *totals_through_day(int day, const char *devices) {
                              {.name = "out",
                               SLEET_FROM("totals"),
                               SLEET_FILE_SINK(.path = scratch_path("out.csv"))})};
-    const sleet_time now = SLEET_HOURS(24 * (20000 + day));
+    const sleet_time now = (20000 + day) * SLEET_HOURS(24);
     const sleet_options options = {
         .state = scratch_path("state"), .clock = &now, .log_level = SLEET_LOG_WARNING};
     sleet_job *job;
@@ -193,13 +193,15 @@ static sleet_status await_next(sleet_row *row) {
 }
 
 static sleet_status tell_silent(sleet_row *row) {
+    CHECK(!row->state);
     if (sleet_row_key(row).items[0].data[0] == '!') return sleet_row_set_aside(row, "no alarm");
     return sleet_row_emit(row, SLEET_VALUES(sleet_text("silent")));
 }
 #define SILENCE .emits = SLEET_FIELDS("alert"), .process = await_next, .wall_timer = tell_silent
 
 static void a_wall_timer_moves_fires_once_and_is_cancelled(void) {
-    sleet_harness *h = bolt_start(CONFIG(live, BY_DEVICE, SILENCE, .expire_after = 1));
+    sleet_harness *h =
+        bolt_start(CONFIG(live, BY_DEVICE, SILENCE, .expire_after = SLEET_MILLIS(1)));
     PUSH(h, 0, READING("a", 100, 10));
     PUSH(h, 0, READING("b", 100, 10));
     PUSH(h, 0, READING("c", 100, 10));
@@ -403,6 +405,7 @@ static void mistakes_are_caught_in_the_plan(void) {
     CHECK_CONTAINS(bolt_refusal(CONFIG(live, .process = add)), "it needs `state_size`");
     CHECK_CONTAINS(bolt_refusal(CONFIG(live, TOTAL, .emits = SLEET_FIELDS("x"))), "it has both");
     CHECK_CONTAINS(bolt_refusal(CONFIG(live, TOTAL, .replaces = "old")), "function in `migrate`");
+    CHECK_CONTAINS(bolt_refusal(CONFIG(live, TOTAL, .expire_after = 3600)), "give it a unit");
     CHECK_CONTAINS(bolt_refusal(CONFIG(untimed, BURSTS)), "needs an input with event time");
     CHECK_CONTAINS(bolt_refusal(CONFIG(descending, BURSTS)), "whose times ascend");
     CHECK_CONTAINS(
