@@ -67,7 +67,8 @@ window_panes window_panes_in(const window_store *store, const window_series *ser
     return (window_panes){end - covers, end};
 }
 
-sleet_status window_pane_keep(window_store *store, window_pane *pane, sleet_values values) {
+__attribute__((noinline)) sleet_status window_pane_keep(window_store *store, window_pane *pane,
+                                                        sleet_values values) {
     const size_t before = pane->tuples.capacity;
     const sleet_status status = sleet_values_encode(values, &pane->tuples);
     sleet_keyed_account(store->keyed, (ptrdiff_t)(pane->tuples.capacity - before));

@@ -31,8 +31,10 @@ static sleet_status grow(sleet_context *ctx, window_output *output, window_store
     return SLEET_OK;
 }
 
-sleet_status session_admit(sleet_context *ctx, window_output *output, window_store *store,
-                           window_series *series, sleet_time time, window_pane **out) {
+/* It may emit a row, so inlining it into the loop over the rows would bring the runtime with it. */
+__attribute__((noinline)) sleet_status session_admit(sleet_context *ctx, window_output *output,
+                                                     window_store *store, window_series *series,
+                                                     sleet_time time, window_pane **out) {
     const size_t index = window_panes_in(store, series, time).first;
     *out = index < window_pane_count(series) ? window_pane_of(store, series, index) : NULL;
     if (*out && (*out)->number < time + store->plan.size)
