@@ -6,7 +6,6 @@ target_link_libraries(workload PRIVATE SQLite::SQLite3)
 
 add_subdirectory(bloom)
 add_subdirectory(heap)
-add_subdirectory(mqtt)
 add_subdirectory(link)
 add_subdirectory(lookup)
 add_subdirectory(keyed)
