@@ -67,6 +67,10 @@ typedef struct sleet_options {
 
     /* Where the plans of one run share what sleet_declare_finding is given. A cluster sets it. */
     sleet_buffer *findings;
+
+    /* The program's flag for a member of a config, as "--max-wait" for "max_wait", or NULL if it
+     * has none. The monitor's advice names that flag in the member's place. */
+    const char *(*flag_for)(const char *member);
 } sleet_options;
 
 /* Logs a program's own message where the job's go. */
