@@ -321,6 +321,8 @@ static sleet_sink_config sink_config(const job *self, const char *target,
         config.time_unit = (sleet_time_unit)args->out_time;
         config.on_conflict = (sleet_on_conflict)args->on_conflict;
         config.types = types;
+        /* In the wide layout the join says so itself. */
+        config.append_only = args->ties == SLEET_TIES_ALL && args->layout == SLEET_LAYOUT_LONG;
         break;
     case SLEET_AT_INFLUX:
         config.table = table;

@@ -90,6 +90,12 @@ static void a_long_table_merges_by_metric_too(void) {
                "a|5.0\nb|6.0\n");
 }
 
+static void a_long_table_keeps_all_ties_on_request(void) {
+    scratch_file("a.csv", "device,ts,m,value\nd,1,t,5\nd,1,t,6\n");
+    printed(JOB "--series a=a.csv --metric m --layout long --ties all --out rows.db");
+    CHECK_TEXT(printed("sqlite3 rows.db 'select value from readings order by 1'"), "5\n6\n");
+}
+
 static void long_series_keep_their_metrics_apart(void) {
     printed("(echo device,ts,m,value; seq -f 'd,%.0f,t,1' 3000 -1 1) >in.csv");
     scratch_file("out.jsonl", "{\"device\":\"d\",\"ts\":1,\"t\":7}\n");
@@ -168,7 +174,7 @@ static void the_printed_program_gives_the_same_rows(void) {
         "--series c=c.dat --header none --delimiter space --tolerance 200ms --fill previous "
         "--max-gap 1h --mark-filled --devices devices.csv --devices-key name --raw --workers 2",
         "--series b=b.jsonl --records r --metric m --series c=c.dat --header none --delimiter "
-        "space "
+        "space --series d=b.jsonl --records r --value '*' "
         "--layout long --dedup exact --dedup-window 2m --dedup-memory 4G --out-delimiter tab",
     };
     for (size_t i = 0; i < sizeof jobs / sizeof *jobs; i++) {
@@ -205,6 +211,7 @@ int main(int argc, char **argv) {
         TEST(parts_of_a_path_give_the_key_and_the_metric),
         TEST(series_without_metrics_can_be_long),
         TEST(a_long_table_merges_by_metric_too),
+        TEST(a_long_table_keeps_all_ties_on_request),
         TEST(long_series_keep_their_metrics_apart),
         TEST(one_series_may_have_several_sources),
         TEST(a_whole_name_wins_over_a_list),
