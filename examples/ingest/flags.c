@@ -151,9 +151,12 @@ static const flag_hint settings[] = {
     {"`format`", "--format"},
     {"`fills`", "--fill"},
     {"`header`", "--header"},
+    {"`idle_after`", "--idle-after"},
     {"`keep`", "--keep"},
+    {"`lateness`", "--lateness"},
     {"`layout`", "--layout"},
     {"`max_gap`", "--max-gap"},
+    {"`max_wait`", "--max-wait"},
     {"`metric`", "--metric"},
     {"`metrics`", "--metrics"},
     {"`records`", "--records"},
@@ -192,6 +195,12 @@ static const char *flag_at(const flag_hint *hints, const char *text, size_t size
             return hints->flag;
     }
     return NULL;
+}
+
+const char *flags_find_for(const char *member) {
+    char quoted[64];
+    snprintf(quoted, sizeof quoted, "`%s`", member);
+    return flag_at(settings, quoted, strlen(quoted));
 }
 
 void flags_print_message(const char *prefix, const char *message, FILE *out) {
