@@ -299,6 +299,17 @@ static sleet_status read_types(const sleet_fields *given, sleet_arena *arena,
     return arena->exhausted ? SLEET_ERR_MEMORY : SLEET_OK;
 }
 
+/* --keep is for the outputs that have a file for each period. If none has, all get it, to refuse.
+ */
+static sleet_duration keep_for(const arguments *args, const char *target) {
+    for (size_t i = 0; i < args->outs->count; i++) {
+        const char *other = args->outs->names[i];
+        if (sleet_location_kind_of(other) == SLEET_AT_FILE && strchr(other, '%'))
+            return strchr(target, '%') ? args->keep : 0;
+    }
+    return args->keep;
+}
+
 /* Each kind of sink is given only what it has a use for, so that --print-c shows no more. */
 static sleet_sink_config sink_config(const job *self, const char *target,
                                      sleet_typed_columns types) {
@@ -314,7 +325,7 @@ static sleet_sink_config sink_config(const job *self, const char *target,
                                    .format = (sleet_write_format)args->out_format,
                                    .delimiter = args->out_delimiter,
                                    .raw = args->raw,
-                                   .keep = args->keep};
+                                   .keep = keep_for(args, target)};
     case SLEET_AT_SQLITE:
     case SLEET_AT_POSTGRES:
         config.table = table;
