@@ -188,7 +188,7 @@ class Bench:
         """Two jobs side by side, which share nothing: the most that a second core can give."""
         twin = copy.copy(self)
         twin.out, twin.summary = self.folder / "twin.csv", self.folder / "twin.json"
-        commands = [bench.ingest_command("reference", []) for bench in (self, twin)]
+        commands = [bench.ingest_command("reference", LATENESS) for bench in (self, twin)]
         self.prepare("reference")
         os.sync()
         began = time.monotonic()
@@ -287,8 +287,8 @@ def trait_alone(trait):
 TRIALS = {
     "flink": lambda bench: bench.peer("flink"),
     "default": lambda bench: bench.ingest(),
-    "exact": lambda bench: bench.ingest("--dedup", "exact"),
-    "2 workers": lambda bench: bench.ingest("--workers", "2"),
+    "one pass": lambda bench: bench.ingest(*LATENESS),
+    "2 workers": lambda bench: bench.ingest(*LATENESS, "--workers", "2"),
     "2 jobs": Bench.two_jobs,
     "checkpoints": lambda bench: bench.ingest("--state", bench.state),
     "flink checkpoints": lambda bench: bench.peer("flink", "--checkpoints"),
@@ -307,6 +307,7 @@ TRIALS = {
     "rejects": Bench.with_rejects,
     "fleet.cc": lambda bench: bench.by_hand("fleet.cc", "fleet", 200),
     "fleet": lambda bench: bench.ingest(*FLEET, shape="fleet"),
+    "fleet 2 workers": lambda bench: bench.ingest(*FLEET, "--workers", "2", shape="fleet"),
     "fleet json": lambda bench: bench.ingest(*FLEET, shape="fleet json"),
     "fleet long": lambda bench: bench.ingest(*FLEET, "--metric", "metric", shape="fleet long"),
     "longer fleet": lambda bench: bench.ingest(*FLEET, shape="longer fleet"),
@@ -322,6 +323,7 @@ TRIALS = {
     "link": lambda bench: bench.script("link"),
     "arrival": lambda bench: bench.script("arrival"),
     "mqtt": lambda bench: bench.script("mqtt"),
+    "merge": lambda bench: bench.script("merge"),
     "influx": lambda bench: bench.script("influx"),
 }
 
