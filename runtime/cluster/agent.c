@@ -229,7 +229,7 @@ static sleet_status step(agent *a, sleet_error *err) {
 static sleet_status set_up(agent *a, sleet_error *err) {
     SLEET_TRY(shared_status_create(&a->launch.shared, a->plan, err));
     SLEET_TRY(listen_config_read(&a->plan->options, &a->listen, err));
-    a->launch.options = &a->plan->options;
+    a->launch.plan = a->plan;
     gethostname(a->host, sizeof a->host - 1);
     return SLEET_OK;
 }

@@ -66,15 +66,20 @@ sleet_status launch_again(const launch_call *call, pid_t *out, sleet_error *err)
     return status;
 }
 
-/* Keyed state is read at random, so on small pages most reads miss the TLB too. Unless the user has
- * settings of their own for it, the workers' malloc is told to ask for transparent huge pages.
- * Buffers of a mebibyte are seldom filled, so they are kept off those. */
-static const char malloc_settings[] =
-    "GLIBC_TUNABLES=glibc.malloc.hugetlb=1:glibc.malloc.mmap_threshold=1048576";
+/* Keyed state is read at random, so on small pages most reads miss the TLB too. Malloc is therefore
+ * told to ask for transparent huge pages, though not for buffers of a mebibyte, which are seldom
+ * filled. A live job mostly waits for its input, and a half-empty huge page would be a large share
+ * of its memory, so it stays on small pages. */
+static const char *malloc_settings(const plan *p) {
+    for (size_t i = 0; i < p->node_count; i++)
+        if (p->nodes[i].traits & SLEET_LIVE)
+            return "GLIBC_TUNABLES=glibc.malloc.mmap_threshold=1048576";
+    return "GLIBC_TUNABLES=glibc.malloc.hugetlb=1:glibc.malloc.mmap_threshold=1048576";
+}
 
 sleet_status launch_spawn(const launch *l, uint32_t index, char *const argv[], pid_t *out,
                           sleet_error *err) {
-    const sleet_options *options = l->options;
+    const sleet_options *options = &l->plan->options;
     char place[LAUNCH_PLACE_MAX + 100], state[sizeof STATE_VARIABLE + PATH_MAX];
     snprintf(place, sizeof place,
              LAUNCH_VARIABLE "=%" PRIu32 " %" PRIu32 " %" PRIu32 " %d %d %d %s", index,
@@ -83,7 +88,7 @@ sleet_status launch_spawn(const launch *l, uint32_t index, char *const argv[], p
     const char *entries[4] = {place, state};
     size_t count = 2;
     if (options->findings && options->findings->size) entries[count++] = options->findings->data;
-    if (!getenv("GLIBC_TUNABLES")) entries[count++] = malloc_settings;
+    if (!getenv("GLIBC_TUNABLES")) entries[count++] = malloc_settings(l->plan);
 
     l->shared.memory->sites[index] = 0;
     quarantine_renew(&l->shared.memory->quarantine, index);

@@ -28,7 +28,7 @@ typedef struct launch {
     uint32_t worker_count, epoch;
     int lock_fd; /* the state folder's, which a worker keeps open for as long as it lives; or -1 */
     shared_status shared;
-    const sleet_options *options; /* the parent's */
+    const plan *plan; /* the parent's */
 } launch;
 
 /* Starts this program again. */

@@ -80,7 +80,7 @@ sleet_status launcher_new_local(coordinator *c, char *const argv[], launcher **o
         .coordinator = c,
         .argv = argv,
         .launch = {.worker_count = c->plan->worker_count,
-                   .options = &c->plan->options,
+                   .plan = c->plan,
                    .lock_fd = c->plan->mode == SLEET_CHECKPOINTED ? c->folder.lock_fd : -1},
     };
     *out = &self->base;
