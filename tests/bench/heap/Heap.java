@@ -19,14 +19,15 @@ public final class Heap {
     }
 
     public static void main(String[] args) {
+        int count = Integer.parseInt(args[1]);
         TreeSet<Long> set = new TreeSet<>();
-        PriorityQueue<Long> queue = new PriorityQueue<>();
+        PriorityQueue<Long> queue = new PriorityQueue<>(count);
         Collection<Long> times = args[0].equals("TreeSet") ? set : queue;
         Supplier<Long> poll = times == set ? set::pollFirst : queue::poll;
         for (int i = 0; i < 5; i++) run(times, poll, 100_000);
 
         long start = System.nanoTime();
-        long checksum = run(times, poll, Long.parseLong(args[1]));
+        long checksum = run(times, poll, count);
         double seconds = (System.nanoTime() - start) / 1e9;
         System.out.printf(Locale.ROOT, "%.6f %s%n", seconds, Long.toUnsignedString(checksum));
     }

@@ -10,7 +10,9 @@
 int main(int argc, char **argv) {
     if (argc != 2) return 2;
     const long count = std::atol(argv[1]);
-    std::priority_queue<int64_t, std::vector<int64_t>, std::greater<>> queue;
+    std::vector<int64_t> room;
+    room.reserve(count);
+    std::priority_queue queue(std::greater<>{}, std::move(room));
 
     const auto start = std::chrono::steady_clock::now();
     uint64_t random = 1, checksum = 0;
