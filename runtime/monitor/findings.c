@@ -3,6 +3,19 @@
 #include "runtime/monitor/wording.h"
 #include <inttypes.h>
 #include <stdarg.h>
+#include <string.h>
+
+/* Advice may name one setting, in backquotes. The program's flag for it takes its place. */
+static const char *with_flag(view *v, const char *advice) {
+    const char *open = advice ? strchr(advice, '`') : NULL;
+    const char *close = open ? strchr(open + 1, '`') : NULL;
+    if (!close || !v->plan->options.flag_for) return advice;
+    char member[64];
+    snprintf(member, sizeof member, "%.*s", (int)(close - open - 1), open + 1);
+    const char *flag = v->plan->options.flag_for(member);
+    if (!flag) return advice;
+    return sleet_arena_printf(&v->arena, "%.*s`%s%s", (int)(open - advice), advice, flag, close);
+}
 
 void findings_add(view *v, finding found, const char *format, ...) {
     char text[2048], shown[sizeof text];
@@ -11,6 +24,7 @@ void findings_add(view *v, finding found, const char *format, ...) {
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
     found.text = sleet_arena_text(&v->arena, sleet_printable(text, shown, sizeof shown));
+    found.advice = with_flag(v, found.advice);
 
     finding **place = &v->findings;
     while (*place && (*place)->gravity >= found.gravity) place = &(*place)->next;

@@ -263,7 +263,7 @@ class Life(PageTest):
         os.mkfifo(self.rig.folder / "rows")  # the job cannot end until this is read
         job = Job(self.rig, "sh", "-c", 'exec "$@" 1<>rows', "sh", self.rig.bin / "sleet-ingest", "--out", "-",
                   "--series", "a=" + self.rig.write("in.csv", "device,ts,value\n" + lines))
-        page.open(job)
+        page.open(job, hurried=False)  # the job must stay for a page at its own pace
         page.await_text("#facts", "% of the input read")
         self.assertEqual(len((self.rig.folder / "rows").read_text().splitlines()), 1 + 30000)
         self.assertEqual(job.process.wait(), 0)
@@ -341,7 +341,7 @@ class Rhythms(PageTest):
         for stops, goes_on in ("ab", "ba"):
             job = plants.halting[stops]
             page.open(job)
-            page.await_text("#findings .warning", 'Rows wait for it in "join": max_wait')
+            page.await_text("#findings .warning", 'Rows wait for it in "join": --max-wait')
             for shown in (page.text("#findings"), job.status().split("COMPONENT")[0]):
                 self.assertRegex(shown, rf'"read {stops}" has had no readings for \w+; they used to come every \ds\s+Check that')
                 self.assertNotIn(f"read {goes_on}", shown)
