@@ -45,4 +45,16 @@ static inline const char *status_with(process *job, const char *part) {
     }
 }
 
+/* Of the job's monitor, without the last slash. */
+static inline const char *url_of(const process *job) {
+    WAIT_UNTIL(strstr(process_err(job), "/\n"), PATIENCE);
+    const char *url = strstr(process_err(job), "http://");
+    CHECK(url);
+    return scratch_printf("%.*s", (int)strcspn(url, "\n") - 1, url);
+}
+
+/* The body, and then the status code in angle brackets. */
+#define CURL(...) \
+    process_out(RUN("curl", "-qsg", "--noproxy", "*", "-w", "<%{http_code}>", __VA_ARGS__))
+
 #endif

@@ -4,18 +4,6 @@
 #include <signal.h>
 #include <stdlib.h>
 
-/* Without its last slash. */
-static const char *url_of(const process *job) {
-    WAIT_UNTIL(strstr(process_err(job), "/\n"), PATIENCE);
-    const char *url = strstr(process_err(job), "http://");
-    CHECK(url);
-    return scratch_printf("%.*s", (int)strcspn(url, "\n") - 1, url);
-}
-
-/* The body, and then the status code in angle brackets. */
-#define CURL(...) \
-    process_out(RUN("curl", "-qsg", "--noproxy", "*", "-w", "<%{http_code}>", __VA_ARGS__))
-
 static const char *body_with(const char *url, const char *path, const char *part) {
     for (const sleet_time deadline = monotonic_now() + PATIENCE;; sleep_for(SLEET_MILLIS(200))) {
         const char *body = CURL(scratch_printf("%s%s", url, path));

@@ -18,6 +18,11 @@ from pathlib import Path
 
 PATIENCE = 60  # seconds
 
+_HURRY = """if (location.hash === '#hurried') {
+  const real = setTimeout;
+  window.setTimeout = (call, ms, ...rest) => real(call, ms / 4, ...rest);
+}"""
+
 _direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
@@ -184,6 +189,7 @@ class Browser:
         self.url = f"http://127.0.0.1:{port}/session"
         self.url += "/" + self._call("", {"capabilities": {"alwaysMatch": {"goog:chromeOptions": options}}})["sessionId"]
         rig.callback(self._call, "", method="DELETE")
+        self._devtools("Page.addScriptToEvaluateOnNewDocument", source=_HURRY)
 
     def _call(self, path, body=None, method=None):
         request = urllib.request.Request(self.url + path, None if body is None else json.dumps(body).encode(),
@@ -202,9 +208,10 @@ class Browser:
                        mobile=width < 700)
         self._devtools("Emulation.setEmulatedMedia", features=[{"name": "prefers-color-scheme", "value": theme}])
 
-    def open(self, job):
+    def open(self, job, hurried=True):
+        """A hurried page asks four times as often, which spares a test most of its waiting."""
         self.emulate()
-        self._call("/url", {"url": job.url})
+        self._call("/url", {"url": job.url + ("#hurried" if hurried else "")})
         eventually(lambda: self.texts("#components"))
 
     def run(self, script, *arguments):
