@@ -135,6 +135,13 @@ static void keep_needs_dated_files(void) {
                    "tells each file's date");
 }
 
+static void keep_passes_over_a_plain_file_beside_dated_ones(void) {
+    append("a,1,1\na,864000,2\n");
+    CHECK_EXIT(ingest("--series t=in.csv --out-time s --out all.csv --out %F.csv --keep 2d"), 0);
+    CHECK_TEXT(contents("all.csv"), HEADER "a,1,1\na,864000,2\n");
+    CHECK_TEXT(shell("ls 1970*"), "1970-01-11.csv\n");
+}
+
 static void rotated_files_are_followed_by_new_ones(void) {
     const char *const ways[] = {"mv $f $f.1", "mv $f $f.1; : >$f", "cp $f $f.1; : >$f"};
     for (size_t way = 0; way < sizeof ways / sizeof *ways; way++) {
@@ -245,6 +252,7 @@ int main(int argc, char **argv) {
         TEST(only_old_files_of_the_pattern_are_removed),
         TEST(a_clock_far_ahead_removes_nothing),
         TEST(keep_needs_dated_files),
+        TEST(keep_passes_over_a_plain_file_beside_dated_ones),
         TEST(rotated_files_are_followed_by_new_ones),
         TEST(a_kill_just_after_a_rotation_repeats_no_row),
         TEST(a_file_that_had_no_rows_at_the_checkpoint_is_found_after_a_rotation),
