@@ -83,8 +83,8 @@ static void more_files_than_may_be_open_are_each_written_once(void) {
     WAIT_UNTIL(strcmp(shell("cat rows/*.csv 2>/dev/null | wc -l"), "320\n") == 0, PATIENCE);
     kill_all(first);
     stop(feed(job, "z,1709251201,9\n", "rows/2024-03-01.csv", "z,"));
-    process *last = ingest_start(job, NULL);
-    WAIT_UNTIL(strcmp(shell("cat rows/*.csv | sort -u | wc -l"), "242\n") == 0, PATIENCE);
+    process *last = feed(job, "y,1709251202,8\n", "rows/2024-03-01.csv", "y,");
+    WAIT_UNTIL(strcmp(shell("cat rows/*.csv | sort -u | wc -l"), "243\n") == 0, PATIENCE);
     stop(last);
     CHECK_TEXT(shell("cat rows/*.csv | grep -v ^device | sort | uniq -d"), "");
 }
