@@ -79,7 +79,7 @@ static period_file *find_file(period_sink *sink, const char *path, bool *is_new)
 }
 
 #define FOR_EACH_FILE(file, sink) \
-    for (period_file *file = NULL; ((file) = sleet_table_next((sink)->files, file));)
+    for (period_file * (file) = NULL; ((file) = sleet_table_next((sink)->files, file));)
 
 static void close_file(period_sink *sink, period_file *file) {
     sink->open_count -= file->out.fd >= 0;
@@ -190,7 +190,7 @@ static sleet_status period_process(sleet_context *ctx, sleet_batch *in) {
     period_sink *sink = sleet_state(ctx);
     const size_t time_field = sleet_input_schema(ctx, 0)->time_field;
     const sleet_time wall = sleet_wall_time(ctx);
-    sleet_time times[SLEET_BATCH_ROWS_MAX];
+    sleet_time times[SLEET_BATCH_ROWS_MAX] = {0};
     bool done[SLEET_BATCH_ROWS_MAX] = {0};
     for (size_t row = 0; row < in->count; row++) {
         const sleet_value cell = time_field == SLEET_NO_FIELD
