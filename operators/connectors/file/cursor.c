@@ -94,6 +94,7 @@ sleet_status cursor_rewind(cursor *c) {
     c->file->skipping = c->file->ended = false;
     c->file->wrapper.size = 0;
     c->file->fingerprint = (file_fingerprint){0};
+    c->file->position = (read_position){0}; /* a checkpoint may have noted another */
     return go_to(c, (read_position){0});
 }
 

@@ -338,6 +338,25 @@ static void test_layout_2_resumes_in_a_repeated_hour(void) {
     check_fixture_resumes("in-place", 0);
 }
 
+/* Only the last date tells the order of day and month, so the whole file is sniffed. */
+static void test_a_checkpoint_during_sniffing_skips_no_line(void) {
+    sleet_buffer text = {0};
+    CHECK_OK(sleet_buffer_printf(&text, "device,ts,value\n"));
+    for (int i = 1; i <= ROWS; i++)
+        CHECK_OK(sleet_buffer_printf(&text, "d,%s/02/2024 10:00,%d\n", i < ROWS ? "01" : "13", i));
+    const char *path = write_bytes("in.csv", "w", text.data, text.size);
+    sleet_buffer_release(&text);
+
+    reading *r = reading_new(SPOUT(.path = path, READINGS), scratch_path("state"));
+    CHECK_OK(reading_open(r));
+    for (int i = 0; i < 3; i++) {
+        CHECK_OK(sleet_job_step(r->job, 0, &test_error));
+        CHECK_OK(sleet_job_checkpoint(r->job, &test_error));
+    }
+    CHECK_OK(reading_finish(r));
+    CHECK_INT(r->row_count, ROWS);
+}
+
 int main(int argc, char **argv) {
     static const test_case cases[] = {
         TEST(test_any_order_gives_the_sorted_rows_and_each_bad_line_once),
@@ -345,6 +364,7 @@ int main(int argc, char **argv) {
         TEST(test_every_kind_of_value_comes_through_a_sort),
         TEST(test_restarts_in_any_phase_and_on_any_number_of_tasks_change_nothing),
         TEST(test_a_checkpoint_is_taken_while_rows_are_gathered),
+        TEST(test_a_checkpoint_during_sniffing_skips_no_line),
         TEST(test_what_is_appended_during_a_sort_follows_it),
         TEST(test_a_sort_does_not_resume_under_a_stated_lateness),
         TEST(test_a_file_that_changed_during_a_sort_is_refused),
