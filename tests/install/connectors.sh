@@ -17,7 +17,7 @@ loaded_by() {
 mkdir alone
 cp "$2" alone
 export LD_LIBRARY_PATH="$work/alone"
-"$ingest" --version | grep -qx 'connectors: CSV ZeroMQ' || fail "--version lists what is missing"
+"$ingest" --version | grep -qx 'connectors: JSON CSV ZeroMQ' || fail "--version lists what is missing"
 "$ingest" --series a=a.csv --out - --out-time s | grep -qx p1,1,7 || fail "the core is not enough"
 
 expect_missing() {
