@@ -69,11 +69,12 @@ sleet_status launch_again(const launch_call *call, pid_t *out, sleet_error *err)
 /* Keyed state is read at random, so on small pages most reads miss the TLB too. Malloc is therefore
  * told to ask for transparent huge pages, though not for buffers of a mebibyte, which are seldom
  * filled. A live job mostly waits for its input, and a half-empty huge page would be a large share
- * of its memory, so it stays on small pages. */
+ * of its memory, so it stays on small pages. Its lower threshold returns an outgrown buffer to the
+ * system at once. */
 static const char *malloc_settings(const plan *p) {
     for (size_t i = 0; i < p->node_count; i++)
         if (p->nodes[i].traits & SLEET_LIVE)
-            return "GLIBC_TUNABLES=glibc.malloc.mmap_threshold=1048576";
+            return "GLIBC_TUNABLES=glibc.malloc.mmap_threshold=131072";
     return "GLIBC_TUNABLES=glibc.malloc.hugetlb=1:glibc.malloc.mmap_threshold=1048576";
 }
 
