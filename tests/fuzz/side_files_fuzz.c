@@ -5,6 +5,7 @@
 #include "operators/program/reject_file.h"
 
 #include <sleet/sleet.h>
+#include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -31,19 +32,25 @@ static void read_rejects(char *path) {
     sleet_arena_release(&arena);
 }
 
+/* The call is cancelled from the start, or the store would wait for the file's writer to finish. */
 static void read_devices(char *path) {
-    const sleet_lookup_config config = {
-        .store = SLEET_CSV(.path = path),
+    const int cancelled = eventfd(1, 0);
+    const sleet_store_call call = {
+        .config = &(sleet_csv_store_config){.path = path},
+        .connection = calloc(1, sleet_csv_store.connection_size),
         .key = SLEET_FIELDS("k"),
-        .columns = SLEET_FIELDS("v"),
-        .retry_for = SLEET_NO_TIME,
+        .deadline = sleet_deadline_after(SLEET_MINUTES(1), cancelled),
+        .err = &(sleet_error){0},
     };
-    sleet_lookup *lookup;
-    sleet_answer answer;
-    const sleet_values key = SLEET_VALUES(sleet_text("a"));
-    REQUIRE(sleet_lookup_new(&config, &lookup, NULL) == SLEET_OK);
-    if (sleet_lookup_run(lookup, &key, 1, &answer, NULL) == SLEET_OK) REQUIRE(!answer.failure);
-    sleet_lookup_free(lookup);
+    sleet_arena arena = {0};
+    const sleet_fields *columns;
+    if (sleet_csv_store.connect(&call) == SLEET_OK &&
+        sleet_csv_store.describe(&call, &arena, &columns) == SLEET_OK)
+        REQUIRE(!sleet_fields_contains(columns, "k"));
+    sleet_csv_store.disconnect(call.connection);
+    sleet_arena_release(&arena);
+    free(call.connection);
+    close(cancelled);
 }
 
 static void read_zone(char *path) {

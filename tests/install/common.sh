@@ -26,7 +26,10 @@ expect_tidy_libraries() {
     for library in "$1"/libsleet*.so; do
         readelf -d "$library" | grep -q 'SONAME.*\.so\.[0-9]' || fail "$library has no soname"
         nm -D --defined-only --format=just-symbols "$library" >"$work/names"
-        [ -s "$work/names" ] || fail "$library exports nothing"
+        case $library in
+        */libsleet_json.so) ;; # JSON is in the core
+        *) [ -s "$work/names" ] || fail "$library exports nothing" ;;
+        esac
         ! grep -v '^sleet_' "$work/names" || fail "$library exports the names above"
     done
 }
