@@ -64,7 +64,7 @@ static const char *quoted(printer *p, const char *text, char quote) {
             end = stpcpy(end, "\\t");
         else if (!is_plain || begins_control || in_control)
             end += snprintf(end, 5, "\\%03o", *at);
-        else if (*at == quote || *at == '\\' || (*at == '?' && end[-1] == '?'))
+        else if (*at == (unsigned char)quote || *at == '\\' || (*at == '?' && end[-1] == '?'))
             end += snprintf(end, 3, "\\%c", *at);
         else
             *end++ = (char)*at;
@@ -84,7 +84,7 @@ static void put_character(printer *p, const char *member, char character) {
 
 static void put_fields(printer *p, const char *member, const sleet_fields *fields) {
     if (fields && !fields->count) PUT(p, ".%s = &(const sleet_fields){0}", member);
-    if (!sleet_fields_count(fields)) return;
+    if (!fields || !fields->count) return;
     const char *names = quoted(p, fields->names[0], '"');
     for (size_t i = 1; i < fields->count; i++)
         names = sleet_arena_printf(&p->arena, "%s, %s", names, quoted(p, fields->names[i], '"'));

@@ -66,8 +66,10 @@ static sleet_status locate_aggregate(sleet_context *ctx, const window_plan *plan
 
 static void plan_history(const sleet_context *ctx, window_plan *plan) {
     const sleet_window_config *config = plan->config;
-    plan->keeps_late = sleet_keeps_late(ctx, config->late) &&
-                       (config->late || config->key_clocks || !sleet_inputs_whole(ctx));
+    /* Nothing in whole files is late, but a job with checkpoints may be given more of them. */
+    const bool is_complete = sleet_inputs_whole(ctx) && sleet_job_mode(ctx) != SLEET_CHECKPOINTED;
+    plan->keeps_late =
+        sleet_keeps_late(ctx, config->late) && (config->late || config->key_clocks || !is_complete);
     plan->key_clocks = config->key_clocks || sleet_inputs_need_key_clocks(ctx);
     plan->waits = plan->key_clocks && sleet_inputs_live(ctx);
     plan->lateness = sleet_duration_or(config->lateness, SLEET_LIVE_WAIT);

@@ -59,7 +59,7 @@ static void write_glob(const char *pattern, char glob_text[2 * PATH_MAX]) {
     for (const char *at = pattern; *at && at - pattern < PATH_MAX - 1; at++) {
         const bool is_field = *at == '%' && at[1];
         if (strchr("*?[\\", *at)) *end++ = '\\';
-        *end++ = is_field ? '*' : *at;
+        *end++ = (char)(is_field ? '*' : *at);
         at += is_field;
     }
     *end = '\0';

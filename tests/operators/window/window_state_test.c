@@ -3,6 +3,7 @@
 #include "support/process.h"
 
 #include <sleet/dedup.h>
+#include <sleet/file_spout.h>
 #include <sleet/time_join.h>
 #include <sleet/window.h>
 #include <stdlib.h>
@@ -151,13 +152,36 @@ static void a_window_that_a_drain_wrote_out_leaves_again_whole(void) {
     }
 }
 
-/* Windows of windows */
+/* Whole jobs: a rerun, and windows of windows */
 
 static int64_t last_total;
 
 static sleet_status keep_total(sleet_context *ctx, const sleet_tuple *in) {
     (void)ctx;
     return sleet_get_i64(sleet_tuple_named(in, "value"), &last_total);
+}
+
+static void a_new_file_completes_a_window_that_had_closed(void) {
+    const sleet_topology topology = {
+        .components = SLEET_COMPONENTS(
+            {.name = "in",
+             SLEET_FILE_SPOUT(.path = scratch_path("*.csv"), .fields = timed.fields, .time = "ts")},
+            {.name = "sums",
+             SLEET_FROM("in"),
+             SLEET_WINDOW(.key = device, .size = SLEET_MINUTES(1), .aggregates = sum)},
+            {.name = "out", SLEET_FROM("sums"), SLEET_BOLT(keep_total)})};
+    const sleet_options options = {.state = scratch_path("state"), .log_level = SLEET_LOG_ERROR};
+    const char *first = "device,ts,value\n";
+    for (int second = 0; second < 600; second++)
+        first = scratch_printf("%s1,%d,1\n", first, second);
+    for (int run = 0; run < 2; run++) {
+        scratch_file(run ? "b.csv" : "a.csv", run ? "device,ts,value\n1,5,100\n" : first);
+        sleet_job *job;
+        CHECK_OK(sleet_job_new(&topology, &options, &job, &test_error));
+        CHECK_OK(sleet_job_finish(job, &test_error));
+        sleet_job_free(job);
+    }
+    CHECK_INT(last_total, 160);
 }
 
 static int64_t total_through(sleet_window_config first) {
@@ -206,6 +230,7 @@ int main(int argc, char **argv) {
         TEST(silent_devices_cost_no_writes),
         TEST(a_reading_does_not_write_its_keys_whole_history),
         TEST(a_window_that_a_drain_wrote_out_leaves_again_whole),
+        TEST(a_new_file_completes_a_window_that_had_closed),
         TEST(a_second_window_counts_only_the_last_row_of_each),
     };
     return RUN_SUITE("window state", cases, argc, argv);
