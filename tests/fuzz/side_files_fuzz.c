@@ -9,16 +9,17 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-static void read_flags(char *path) {
+static void read_flags(const char *path) {
     sleet_command_line line;
     sleet_error err;
-    char program[] = "fuzz", flag[] = "--config";
-    if (sleet_command_line_read(3, (char *[]){program, flag, path, NULL}, &line, &err) == SLEET_OK)
+    char program[] = "fuzz", flag[64];
+    snprintf(flag, sizeof flag, "--config=%s", path);
+    if (sleet_command_line_read(2, (char *[]){program, flag, NULL}, &line, &err) == SLEET_OK)
         for (int i = 1; i < line.argc; i++) REQUIRE(line.argv[i][0] == '-' && line.lines[i] > 0);
     sleet_command_line_release(&line);
 }
 
-static void read_rejects(char *path) {
+static void read_rejects(const char *path) {
     const sleet_schema schema = {.fields = SLEET_FIELDS("device", "ts", "value"), .time_field = 1};
     sleet_arena arena = {0};
     reject_file file;
@@ -33,14 +34,14 @@ static void read_rejects(char *path) {
 }
 
 /* The call is cancelled from the start, or the store would wait for the file's writer to finish. */
-static void read_devices(char *path) {
+static void read_devices(const char *path) {
     const int cancelled = eventfd(1, 0);
     const sleet_store_call call = {
         .config = &(sleet_csv_store_config){.path = path},
         .connection = calloc(1, sleet_csv_store.connection_size),
         .key = SLEET_FIELDS("k"),
         .deadline = sleet_deadline_after(SLEET_MINUTES(1), cancelled),
-        .err = &(sleet_error){0},
+        .err = &(sleet_error){.message = ""},
     };
     sleet_arena arena = {0};
     const sleet_fields *columns;
@@ -53,7 +54,7 @@ static void read_devices(char *path) {
     close(cancelled);
 }
 
-static void read_zone(char *path) {
+static void read_zone(const char *path) {
     zone place = {0};
     sleet_duration to_other;
     setenv("TZDIR", "/", 1);
@@ -64,7 +65,8 @@ static void read_zone(char *path) {
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    static void (*const readers[])(char *) = {read_flags, read_rejects, read_devices, read_zone};
+    static void (*const readers[])(const char *) = {read_flags, read_rejects, read_devices,
+                                                    read_zone};
     if (!size) return 0;
     const int fd = memfd_create("fuzz", 0);
     REQUIRE(write(fd, data + 1, size - 1) >= 0);
