@@ -71,6 +71,14 @@ static inline bool is_plainly(sleet_values key, const sleet_value *values, size_
     return true;
 }
 
+/* The table loads a key as far as its first value. The text of one with several values lies behind
+ * them all, and takes about as much room again. */
+static inline const key_entry *guess(const sleet_table *entries, uint64_t hash, size_t width) {
+    const key_entry *entry = sleet_table_guess(entries, hash);
+    if (entry && width > 1) __builtin_prefetch((const sleet_value *)entry + 2 * width + 1);
+    return entry;
+}
+
 /* A row's slot is loaded, then its entry, and then its key is compared. Each of those runs some
  * rows behind the one before, so that no step waits for memory. It is compiled once for a key of
  * one value, and once for any. */
@@ -83,11 +91,11 @@ look_up(key_table *table, const sleet_batch *batch, sleet_key_columns key, const
     for (size_t row = 0; row < rows.count && row < 2 * AHEAD; row++)
         sleet_table_prefetch(entries, hashes[row]);
     for (size_t row = 0; row < rows.count && row < AHEAD; row++)
-        guesses[row] = sleet_table_guess(entries, hashes[row]);
+        guesses[row] = guess(entries, hashes[row], key.count);
     for (size_t row = 0; row < rows.count; row++) {
         if (row + 2 * AHEAD < rows.count) sleet_table_prefetch(entries, hashes[row + 2 * AHEAD]);
         if (row + AHEAD < rows.count)
-            guesses[row + AHEAD] = sleet_table_guess(entries, hashes[row + AHEAD]);
+            guesses[row + AHEAD] = guess(entries, hashes[row + AHEAD], key.count);
         for (size_t i = 0; i < key.count; i++)
             room[i] = sleet_batch_get(&rows, sleet_batch_column(&rows, key.items[i]), row);
         const key_entry *entry = guesses[row];
