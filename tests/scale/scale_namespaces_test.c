@@ -4,6 +4,7 @@
 #include "supply.h"
 
 #include <signal.h>
+#include <string.h>
 #include <unistd.h>
 
 enum { HOST_COUNT = 3 };
@@ -46,8 +47,15 @@ static void links_are_cut_and_healed(void) {
     finish(&s, hosts, coordinator);
 }
 
-/* With one worker, the stale one needs nobody to go on reading and writing. */
-static void a_frozen_worker_comes_back_and_writes_where_nobody_reads(void) {
+static bool has_closed_an_output(pid_t worker) {
+    const char *script =
+        scratch_printf("ls -l /proc/%d/fd | grep -c 'out.csv\\|rejects.jsonl'", worker);
+    return strcmp(process_out(RUN("sh", "-c", script)), "2\n") != 0;
+}
+
+/* With one worker, the stale one needs nobody to go on reading. Its sinks then find that their
+ * files have lost their names, as in a rotation, and must not take over the new ones. */
+static void a_frozen_worker_comes_back_and_gets_no_file_back(void) {
     host hosts[HOST_COUNT];
     hosts_make_star(hosts, HOST_COUNT);
     supply s = supply_make(5);
@@ -62,8 +70,9 @@ static void a_frozen_worker_comes_back_and_writes_where_nobody_reads(void) {
     process *successor = fleet_agent(&f, &hosts[2], "");
     supply_give_and_await(&s);
     CHECK(kill(stale, SIGCONT) == 0);
-    WAIT_UNTIL(lseek(rows, 0, SEEK_END) > rows_size && lseek(rejects, 0, SEEK_END) > rejects_size,
-               PATIENCE);
+    WAIT_UNTIL(has_closed_an_output(stale), PATIENCE);
+    CHECK_INT(lseek(rows, 0, SEEK_END), rows_size);
+    CHECK_INT(lseek(rejects, 0, SEEK_END), rejects_size);
     supply_give_and_await(&s);
 
     /* Its agent wakes too, ends it, and is a spare until it is needed. */
@@ -122,7 +131,7 @@ static void a_port_that_is_blocked_is_named(void) {
 int main(int argc, char **argv) {
     static const test_case cases[] = {
         TEST(links_are_cut_and_healed),
-        TEST(a_frozen_worker_comes_back_and_writes_where_nobody_reads),
+        TEST(a_frozen_worker_comes_back_and_gets_no_file_back),
         TEST(a_wrong_key_or_none_is_refused),
         TEST(a_port_that_is_blocked_is_named),
     };
