@@ -7,4 +7,5 @@ cmake/packages.sh test
 export CMAKE_GENERATOR="${CMAKE_GENERATOR:-Ninja}" # for a new build folder only
 cmake -S . -B build -DSLEET_BUILD_TESTS=ON
 cmake --build build --parallel "$(nproc)"
-ctest --test-dir build --parallel "$(nproc)" --output-on-failure --no-tests=error "$@"
+# Most suites spend their time waiting for a server or a timer.
+ctest --test-dir build --parallel "$((2 * $(nproc)))" --output-on-failure --no-tests=error "$@"
