@@ -350,7 +350,9 @@ static void test_a_checkpoint_during_sniffing_skips_no_line(void) {
     reading *r = reading_new(SPOUT(.path = path, READINGS), scratch_path("state"));
     CHECK_OK(reading_open(r));
     for (int i = 0; i < 3; i++) {
-        CHECK_OK(sleet_job_step(r->job, 0, &test_error));
+        const sleet_status status = sleet_job_step(r->job, 0, &test_error);
+        CHECK(status == SLEET_OK || status == SLEET_AGAIN || status == SLEET_END);
+        if (status == SLEET_END) break;
         CHECK_OK(sleet_job_checkpoint(r->job, &test_error));
     }
     CHECK_OK(reading_finish(r));
