@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""docs.py BIN INCLUDE: compiles the C in README.md and docs/, and follows the worked examples.
+"""docs.py BIN INCLUDE: checks the C and the links in README.md and docs/, and follows the examples.
 
 A block with a main is compiled and linked as it is. Any other is a list of components, definitions
 or statements, and sees every public header and the definitions before it on its page.
@@ -50,6 +50,22 @@ def compiles(page):
     return subprocess.run(check, input=unit, text=True).returncode == 0 and good
 
 
+def prose(page):
+    return FENCE.sub("", page.read_text())
+
+
+def anchors(page):
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-")
+            for heading in re.findall(r"^#+ (.*)$", prose(page), re.M)}
+
+
+def dead_links(page):
+    for path, anchor in re.findall(r"\]\(([^)#:]*)(?:#([^)]*))?\)", prose(page)):
+        target = page.parent / path if path else page
+        if not target.exists() or (anchor and anchor not in anchors(target)):
+            yield f"{page.name}: {path}#{anchor}"
+
+
 def follow(page):
     """Saves each program under the name in its first line, and runs each command.
 
@@ -71,6 +87,8 @@ with tempfile.TemporaryDirectory() as work:
     os.environ.update(PATH=f"{BIN}:{os.environ['PATH']}", SLEET_JOBS_DIR=f"{work}/jobs",
                       STATE_DIRECTORY=f"{work}/state")
     pages = [*SOURCE.glob("README.md"), *sorted(SOURCE.glob("docs/*.md"))]
+    if dead := [link for page in pages for link in dead_links(page)]:
+        sys.exit("\n".join(["Links that lead nowhere:", *dead]))
     broken = [page.name for page in pages if not compiles(page)]
     if broken:
         sys.exit(f"C that does not compile: {', '.join(broken)}")
