@@ -1,5 +1,5 @@
 /* The manifest is the file in a state folder that says which checkpoint is current. Renaming a new
- * one over it completes a checkpoint atomically. docs/checkpoints.md has the format. */
+ * one over it completes a checkpoint atomically. docs/storage.md has the format. */
 #ifndef RUNTIME_MANIFEST_H
 #define RUNTIME_MANIFEST_H
 

@@ -1,6 +1,6 @@
 /* A part is a file in which one worker keeps its checkpoints. Each checkpoint appends chunks to it,
  * and the manifest says how much of it counts. A chunk's header tells whose records follow, so a
- * reader can pass over those of other workers. docs/checkpoints.md has the format. */
+ * reader can pass over those of other workers. docs/storage.md has the format. */
 #ifndef RUNTIME_PART_H
 #define RUNTIME_PART_H
 

@@ -1,4 +1,4 @@
-/* One file of a journal: a header, then checksummed batches of entries. docs/journal.md gives the
+/* One file of a journal: a header, then checksummed batches of entries. docs/storage.md gives the
  * layout. Every error names the file. */
 #ifndef JOURNAL_SEGMENT_H
 #define JOURNAL_SEGMENT_H
