@@ -63,11 +63,15 @@ sleet_status sleet_tuple_copy(const sleet_tuple *tuple, sleet_tuple **out) {
     for (size_t i = 0; i < values.count; i++)
         copy->names[i] = copy_text(&text, schema->fields->names[i]);
     copy->fields = (sleet_fields){copy->names, values.count};
-    copy->schema = *schema;
+    /* Member by member, so that no pointer into the plan comes along. */
+    copy->schema = (sleet_schema){.fields = &copy->fields,
+                                  .time_field = schema->time_field,
+                                  .descending = schema->descending,
+                                  .live = schema->live,
+                                  .any_order = schema->any_order,
+                                  .whole = schema->whole};
     copy->schema.component = copy_text(&text, schema->component);
     copy->schema.stream = copy_text(&text, schema->stream);
-    copy->schema.fields = &copy->fields;
-    copy->schema.key = copy->schema.added = NULL;
     copy->origin = *tuple->origin;
     copy->origin.schema = &copy->schema;
     copy->tuple = *tuple;

@@ -147,6 +147,17 @@ static void a_copy_keeps_its_origin_and_is_unanchored(void) {
     check_detached_reading(copy);
 }
 
+static void a_copy_borrows_nothing_from_the_schema(void) {
+    fixture *original = new_reading();
+    original->schema.key = original->schema.added = original->schema.metrics = reading_fields;
+    original->schema.metric = "note";
+    sleet_tuple *copy;
+    CHECK_OK(sleet_tuple_copy(&original->tuple, &copy));
+    const sleet_schema *schema = copy->origin->schema;
+    CHECK(!schema->key && !schema->added && !schema->metric && !schema->metrics);
+    sleet_tuple_free(copy);
+}
+
 /* The bytes last until the test ends. */
 static sleet_str encoded(const sleet_tuple *tuple) {
     sleet_buffer buffer = {0};
@@ -256,6 +267,7 @@ int main(int argc, char **argv) {
         TEST(a_tuple_is_read_by_position_or_name),
         TEST(tuples_compare_by_source_fields_and_values),
         TEST(a_copy_keeps_its_origin_and_is_unanchored),
+        TEST(a_copy_borrows_nothing_from_the_schema),
         TEST(a_tuple_survives_encoding),
         TEST(the_released_encoding_stays),
         TEST(an_empty_tuple_and_a_lone_null_survive_encoding),

@@ -108,8 +108,8 @@ static inline sleet_time sleet_tuple_time(const sleet_tuple *tuple) {
 /* Same source component, task and stream, same fields and equal values. */
 bool sleet_tuple_equal(const sleet_tuple *a, const sleet_tuple *b);
 
-/* A copy that owns all it points to, outlives the job and belongs to no tuple tree. Its schema
- * has no key. SLEET_ERR_LIMIT past SLEET_TUPLE_BYTES_MAX. */
+/* A copy that owns all it points to, outlives the job and belongs to no tuple tree. Its schema has
+ * no key and no metric. SLEET_ERR_LIMIT past SLEET_TUPLE_BYTES_MAX. */
 sleet_status sleet_tuple_copy(const sleet_tuple *tuple, sleet_tuple **out);
 void sleet_tuple_free(sleet_tuple *tuple);
 
