@@ -1,4 +1,4 @@
-add_executable(sleet-ingest main.c account.c arguments.c check.c flags.c preview.c
+add_executable(sleet-ingest main.c account.c arguments.c check.c flags.c hints.c preview.c
                             print_c.c series.c topology.c)
 target_link_libraries(sleet-ingest PRIVATE ${SLEET_SHARED_CORE} m)
 sleet_find_libraries_at(sleet-ingest $ORIGIN/${SLEET_BIN_TO_LIB})

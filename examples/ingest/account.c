@@ -1,6 +1,7 @@
 #include "account.h"
 
-#include "flags.h"
+#include "hints.h"
+#include "topology.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -16,12 +17,6 @@ typedef struct account {
     uint32_t restarts;
     bool finished;
 } account;
-
-out_name name_of_out(size_t index) {
-    out_name name = {"out"};
-    if (index) snprintf(name.text, sizeof name.text, "out %zu", index + 1);
-    return name;
-}
 
 /* `rows` are those of the output that refused the most, and each refusal is a failed row. A row
  * with only a cell refused is both. */
@@ -104,7 +99,7 @@ static void print_counts(const account *counts) {
 /* Begins a paragraph, unless the count is 0. */
 static bool explain(uint64_t count, const char *what, const char *first) {
     if (count) fprintf(stderr, "%" PRIu64 " %s\n", count, what);
-    if (count && first) flags_print_message("  first: ", first, stderr);
+    if (count && first) hints_print_message("  first: ", first, stderr);
     return count > 0;
 }
 
@@ -216,14 +211,13 @@ static void name_empty_columns(const arguments *args, const series *source, cons
 /* An empty file, a wrong topic or a mistyped name leaves a column empty, which no count shows. */
 static void name_empty_source(const arguments *args, const series *source,
                               const sleet_report *report, sleet_arena *names) {
-    size_t number = 0, sources = 0;
+    size_t index = 0, sources = 0;
     for (const series *each = args->series; each < args->series + args->series_count; each++) {
+        if (each == source) index = sources;
         sources += strcmp(each->name, source->name) == 0;
-        if (each == source) number = sources;
     }
     const char *reader =
-        number > 1 ? sleet_arena_printf(names, READER_OF_SERIES " %zu", source->name, number)
-                   : sleet_arena_printf(names, READER_OF_SERIES, source->name);
+        name_of_reader(source, index, names);
     if (!reader) return;
     const uint64_t read = sleet_report_counter(report, reader, "read");
     if (read > sleet_report_counter(report, reader, "malformed"))

@@ -1,5 +1,6 @@
 /* Reads the command line. */
 #include "flags.h"
+#include "hints.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -255,7 +256,7 @@ void arguments_release(arguments *args) {
 }
 
 sleet_status arguments_read(arguments *args, int argc, char *const argv[], sleet_error *err) {
-    *args = (arguments){.options.flag_for = flags_find_for};
+    *args = (arguments){.options.flag_for = hints_flag_for};
     SLEET_TRY(sleet_command_line_read(argc, argv, &args->line, err));
     SLEET_TRY(read_flags(args, err));
     if (args->wants != WANTS_JOB) return SLEET_OK;

@@ -33,10 +33,4 @@ typedef struct flag {
 /* Ends with a flag that has no name. */
 extern const flag flags[];
 
-/* The flag that sets this member of a config, or NULL. */
-const char *flags_find_for(const char *member);
-
-/* Prints a message of the library's as a line, with the flag after each setting that it names. */
-void flags_print_message(const char *prefix, const char *message, FILE *out);
-
 #endif

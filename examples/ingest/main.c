@@ -3,7 +3,7 @@
  * flags.c, arguments.c, series.c and check.c read the command line, topology.c makes the job of it,
  * and account.c says where every reading went. */
 #include "account.h"
-#include "flags.h"
+#include "hints.h"
 #include "topology.h"
 
 #include <stdlib.h>
@@ -32,7 +32,7 @@ static sleet_status build_and_run(arguments *args, char *const argv[], sleet_rep
 }
 
 static int complain(const arguments *args, sleet_status status, const sleet_error *err) {
-    flags_print_message("sleet-ingest: ", *err->message ? err->message : sleet_status_text(status),
+    hints_print_message("sleet-ingest: ", *err->message ? err->message : sleet_status_text(status),
                         stderr);
     if (status != SLEET_ERR_INVALID && status != SLEET_ERR_NOT_FOUND) return EXIT_FAILURE;
     if (args->trailing_flag)

@@ -1,5 +1,5 @@
 /* --check: runs the job in this process until it has given a few rows, and writes only those. */
-#include "flags.h"
+#include "hints.h"
 #include "topology.h"
 
 /* It ends at so many rows, or where so many records could not be read. */
@@ -45,7 +45,7 @@ static void print_first_faults(const sleet_report *report) {
         const char *first = sleet_report_first(report, NULL, reason);
         if (!first || reason == SLEET_DUPLICATE) continue;
         printf("\nThe first that is set aside as %s:\n", sleet_reason_name(reason));
-        flags_print_message("  ", first, stdout);
+        hints_print_message("  ", first, stdout);
     }
 }
 

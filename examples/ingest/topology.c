@@ -6,8 +6,6 @@
  * components by their names, so those stay as they are from release to release. */
 #include "topology.h"
 
-#include "account.h"
-
 #include <sleet/csv_store.h>
 #include <sleet/redis.h>
 
@@ -19,6 +17,17 @@ typedef struct job {
     sleet_arena *arena;
     sleet_error *err;
 } job;
+
+out_name name_of_out(size_t index) {
+    out_name name = {"out"};
+    if (index) snprintf(name.text, sizeof name.text, "out %zu", index + 1);
+    return name;
+}
+
+const char *name_of_reader(const series *source, size_t index, sleet_arena *arena) {
+    return index ? sleet_arena_printf(arena, "read %s %zu", source->name, index + 1)
+                 : sleet_arena_printf(arena, "read %s", source->name);
+}
 
 /* Reading */
 
@@ -173,8 +182,7 @@ static sleet_status add_series(const job *self, const series *first, const char 
     for (const series *source = first; source < args->series + args->series_count; source++) {
         if (strcmp(source->name, first->name) != 0) continue;
         const char *name =
-            count ? sleet_arena_printf(self->arena, READER_OF_SERIES " %zu", first->name, count + 1)
-                  : sleet_arena_printf(self->arena, READER_OF_SERIES, first->name);
+            name_of_reader(source, count, self->arena);
         readers[count++] = (sleet_input){.from = name, .fields = self->key};
         SLEET_TRY(add_reader(self, source, name));
         sorts &= series_is_on_disk(source);

@@ -14,10 +14,6 @@ static const char *const grouping_names[] = {
     [SLEET_BY_CUSTOM] = "custom",
 };
 
-static bool is_part_of(const sleet_fields *part, const sleet_fields *whole) {
-    return sleet_fields_resolve(whole, part, NULL, NULL) == SLEET_OK;
-}
-
 /* Takes the grouping as the input gives it, which may leave it the default. */
 static sleet_status read_grouping(plan_edge *edge, sleet_error *err) {
     const sleet_input *input = edge->input;
@@ -58,7 +54,7 @@ static sleet_status given_partition(plan *p, const plan_node *node, const sleet_
                                     sleet_error *err) {
     for (const plan_edge *edge = node->inputs; edge < node->inputs + node->input_count; edge++) {
         if (edge->grouping == SLEET_BY_DEFAULT) continue;
-        if (edge->grouping != SLEET_BY_FIELDS || !is_part_of(edge->key, node->key))
+        if (edge->grouping != SLEET_BY_FIELDS || !fields_contain_all(node->key, edge->key))
             return node_error(node, err, SLEET_ERR_INVALID,
                               "the %s grouping of input \"%s\"%s%s would split its key; leave the "
                               "grouping out, or group by some or all of %s",
@@ -97,7 +93,7 @@ static const sleet_fields *inferred_partition(const plan *p, const plan_node *no
     for (const plan_node *next = node + 1; next < p->nodes + p->node_count; next++)
         for (const plan_edge *edge = next->inputs; edge < next->inputs + next->input_count; edge++)
             if (edge->grouping == SLEET_BY_FIELDS && comes_from(edge, node) &&
-                is_part_of(edge->key, node->key) &&
+                fields_contain_all(node->key, edge->key) &&
                 (edge->key->count || !node->component->parallelism))
                 return edge->key;
     return node->key;

@@ -22,6 +22,15 @@ sleet_status plan_place(plan *p);
 /* Adds the topology's own shape to the settings, and takes the fingerprint. */
 sleet_status plan_sign(plan *p);
 
+/* What the stages share */
+
+/* Fills in the rest of a schema that has its fields. A failure leaves its message in `ctx`. */
+sleet_status schema_infer(sleet_context *ctx, const sleet_stream *stream, sleet_schema *schema);
+
+static inline bool fields_contain_all(const sleet_fields *fields, const sleet_fields *wanted) {
+    return sleet_fields_resolve(fields, wanted, NULL, NULL) == SLEET_OK;
+}
+
 /* `name` and `value` must last as long as the plan. */
 plan_setting *plan_add_setting(plan *p, const plan_node *node, const char *name, const char *value);
 
