@@ -3,8 +3,6 @@
  *     downsample < readings.csv > minutes.csv
  *
  * The input has the columns device, ts and value, in any order. */
-#include <sleet/file_sink.h>
-#include <sleet/file_spout.h>
 #include <sleet/sleet.h>
 
 static const sleet_topology downsample = {
@@ -14,13 +12,13 @@ static const sleet_topology downsample = {
          SLEET_FILE_SPOUT(.path = "-", .fields = SLEET_FIELDS("device", "ts", "value"),
                           .text = SLEET_FIELDS("device"), .time = "ts")},
         {.name = "minutes",
-         .inputs = SLEET_INPUTS({.from = "readings"}),
+         SLEET_FROM("readings"),
          SLEET_WINDOW(.key = SLEET_FIELDS("device"), .size = SLEET_MINUTES(1),
                       .aggregates = SLEET_AGGREGATES({SLEET_COUNT, .field = "value", .as = "count"},
                                                      {SLEET_MIN, .field = "value", .as = "min"},
                                                      {SLEET_MEAN, .field = "value", .as = "mean"},
                                                      {SLEET_MAX, .field = "value", .as = "max"}))},
-        {.name = "out", .inputs = SLEET_INPUTS({.from = "minutes"}), SLEET_FILE_SINK(.path = "-")}),
+        {.name = "out", SLEET_FROM("minutes"), SLEET_FILE_SINK(.path = "-")}),
 };
 
 int main(int argc, char **argv) {

@@ -78,12 +78,12 @@ static const sleet_topology pumps = {
     .name = "pumps",
     .components = SLEET_COMPONENTS(
         {.name = "temperature", SENSOR_INLET}, {.name = "flow", SENSOR_INLET},
-        {.name = "celsius", .inputs = SLEET_INPUTS({.from = "temperature"}), SLEET_DEDUP(0)},
-        {.name = "litres", .inputs = SLEET_INPUTS({.from = "flow"}), SLEET_DEDUP(0)},
+        {.name = "celsius", SLEET_FROM("temperature"), SLEET_DEDUP(0)},
+        {.name = "litres", SLEET_FROM("flow"), SLEET_DEDUP(0)},
         {.name = "rows",
          .inputs = SLEET_INPUTS({.from = "celsius"}, {.from = "litres"}),
          SLEET_TIME_JOIN(.key = SLEET_FIELDS("pump"), .tolerance = SLEET_SECONDS(2))},
-        {.name = "print", .inputs = SLEET_INPUTS({.from = "rows"}), SLEET_BOLT(print_row)}),
+        {.name = "print", SLEET_FROM("rows"), SLEET_BOLT(print_row)}),
 };
 
 /* Does what work there is without waiting. A loop that sleeps in poll adds sleet_job_fd to it. */

@@ -78,7 +78,7 @@ static const sleet_topology replay = {
          .parallelism = SLEET_PER_WORKER},
         {.name = "out",
          SLEET_FILE_SINK(.path = "-"),
-         .inputs = SLEET_INPUTS({.from = "shipping"})}),
+         SLEET_FROM("shipping")}),
 };
 
 int main(int argc, char **argv) {

@@ -25,6 +25,11 @@ static inline sleet_time clock_monotonic(const sleet_options *options) {
     return clock_read(options, CLOCK_MONOTONIC);
 }
 
+/* The system's, even under a test's clock: for threads that really wait. */
+static inline sleet_time clock_real_monotonic(void) {
+    return clock_monotonic(&(const sleet_options){0});
+}
+
 /* How long it is until a monotonic time: 0 if that has passed, SLEET_FOREVER for SLEET_TIME_MAX. */
 static inline sleet_duration clock_until(const sleet_options *options, sleet_time deadline) {
     if (deadline == SLEET_TIME_MAX) return SLEET_FOREVER;

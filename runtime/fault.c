@@ -1,8 +1,8 @@
 #include <sleet/fault.h>
 
+#include "runtime/clock.h"
 #include <inttypes.h>
 #include <sleet/emit.h>
-#include <sleet/thread.h>
 
 enum { REFUSALS_FORGIVEN_PER_ROW = 10 };
 #define FIRST_PAUSE SLEET_MILLIS(10)
@@ -43,7 +43,7 @@ static sleet_duration pause_after(uint64_t failures) {
 
 sleet_duration sleet_outage_note(sleet_outage *outage, const sleet_context *ctx, const char *server,
                                  const char *cause) {
-    const sleet_time now = sleet_deadline_after(0, -1).at;
+    const sleet_time now = clock_real_monotonic();
     const bool is_new = outage->failures++ == 0;
     if (is_new) outage->since = now;
     if (ctx) sleet_trouble_set(ctx, "waiting for %s: %s", server, cause);

@@ -32,10 +32,6 @@ struct sleet_pool {
     pool_thread threads[];
 };
 
-static sleet_time now(void) {
-    return sleet_deadline_after(0, -1).at;
-}
-
 static void wake_task(const sleet_pool *pool) {
     if (pool->config.task) sleet_wake(pool->config.task);
 }
@@ -103,7 +99,7 @@ static bool await_submit_until(sleet_pool *pool, sleet_time at) {
 
 /* NULL once the pool is closing. */
 static sleet_request *next_request(sleet_pool *pool, sleet_pool_call *call) {
-    const sleet_time idle_at = sleet_time_add(now(), call->idle_after);
+    const sleet_time idle_at = sleet_time_add(clock_real_monotonic(), call->idle_after);
     bool owes_idle = call->idle_after > 0 && pool->config.idle;
     call->request = NULL;
     call->idle_after = 0;
@@ -213,7 +209,7 @@ void sleet_pool_free(sleet_pool *pool) {
 }
 
 void sleet_pool_submit(sleet_pool *pool, sleet_request *request) {
-    *request = (sleet_request){.submitted = now()};
+    *request = (sleet_request){.submitted = clock_real_monotonic()};
     pthread_mutex_lock(&pool->lock);
     *pool->last = request;
     pool->last = &request->next;

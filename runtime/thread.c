@@ -17,18 +17,13 @@ sleet_status sleet_thread_start(pthread_t *thread, void *(*run)(void *), void *a
     return sleet_error_set(err, SLEET_ERR_LIMIT, "cannot start a thread: %s", strerror(code));
 }
 
-static sleet_time now(void) {
-    static const sleet_options system_clocks;
-    return clock_monotonic(&system_clocks);
-}
-
 sleet_deadline sleet_deadline_after(sleet_duration timeout, int cancel_fd) {
-    return (sleet_deadline){sleet_time_add(now(), timeout), cancel_fd};
+    return (sleet_deadline){sleet_time_add(clock_real_monotonic(), timeout), cancel_fd};
 }
 
 sleet_duration sleet_deadline_left(const sleet_deadline *deadline) {
     struct pollfd cancel = {.fd = deadline->cancel_fd, .events = POLLIN};
-    const sleet_duration left = sleet_time_sub(deadline->at, now());
+    const sleet_duration left = sleet_time_sub(deadline->at, clock_real_monotonic());
     return left < 0 || poll(&cancel, 1, 0) > 0 ? 0 : left;
 }
 
@@ -37,7 +32,7 @@ sleet_status sleet_deadline_wait(const sleet_deadline *deadline, int fd,
     struct pollfd watched[] = {{.fd = fd, .events = readiness == SLEET_READABLE ? POLLIN : POLLOUT},
                                {.fd = deadline->cancel_fd, .events = POLLIN}};
     for (;;) {
-        const sleet_duration left = sleet_time_sub(deadline->at, now());
+        const sleet_duration left = sleet_time_sub(deadline->at, clock_real_monotonic());
         if (left <= 0) return SLEET_ERR_TIMEOUT;
 
         const struct timespec limit = timespec_of(left);

@@ -25,10 +25,10 @@ static sleet_status add_components(sleet_builder *builder, arguments *args, slee
     SLEET_TRY(topology_add_rows(builder, args, &rows, err));
     SLEET_TRY(sleet_builder_add(
         builder,
-        &(sleet_component){.name = "head", .type = &head, .inputs = SLEET_INPUTS({.from = rows})}));
+        &(sleet_component){.name = "head", .type = &head, SLEET_FROM(rows)}));
     const sleet_component out = {
         .name = "out",
-        .inputs = SLEET_INPUTS({.from = "head"}),
+        SLEET_FROM("head"),
         SLEET_FILE_SINK(.path = "-", .time_unit = (sleet_time_unit)args->out_time,
                         .raw = args->raw),
     };

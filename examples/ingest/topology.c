@@ -252,7 +252,7 @@ static sleet_status add_devices(const job *self, const char *from) {
     SLEET_TRY(choose_store(self, &store));
     const sleet_component devices = {
         .name = DEVICES,
-        .inputs = SLEET_INPUTS({.from = from}),
+        SLEET_FROM(from),
         SLEET_BATCH_QUERY(.store = &store, .key = self->key, .columns = args->devices_columns,
                           .on_missing = (sleet_on_missing)args->unknown_devices,
                           .found_lifetime = args->devices_cache_for,
@@ -371,7 +371,7 @@ sleet_status topology_add_outs(sleet_builder *builder, arguments *args, const ch
         const sleet_component out = {.name = name.text,
                                      .type = &sleet_sink_operator,
                                      .config = &config,
-                                     .inputs = SLEET_INPUTS({.from = rows})};
+                                     SLEET_FROM(rows)};
         SLEET_TRY(sleet_builder_add(builder, &out));
     }
     return SLEET_OK;

@@ -38,11 +38,11 @@ static const sleet_topology plant = {
          .inputs = SLEET_INPUTS({.from = "celsius"}, {.from = "litres"}),
          SLEET_TIME_JOIN(.key = SLEET_FIELDS("device"), .tolerance = SLEET_MILLIS(500))},
         {.name = "sited",
-         .inputs = SLEET_INPUTS({.from = "rows"}),
+         SLEET_FROM("rows"),
          SLEET_BATCH_QUERY(.key = SLEET_FIELDS("device"), .columns = SLEET_FIELDS("site"),
                            .store = SLEET_SQLITE(.path = "plant.db", .table = "devices"))},
         {.name = "readings",
-         .inputs = SLEET_INPUTS({.from = "sited"}),
+         SLEET_FROM("sited"),
          SLEET_SQLITE_SINK(.path = "rows.db")},
 
         {.name = "rejects",

@@ -149,7 +149,7 @@ static void draw_node(const plan *p, const plan_node *node) {
     puts("\"];");
     for (const plan_edge *edge = node->inputs; edge < node->inputs + node->input_count; edge++) {
         printf("  n%td -> n%td [%slabel=\"", edge->from - p->nodes, node - p->nodes,
-               edge->stream < STREAM_DEFAULT ? "style=dashed, " : "");
+               edge_carries_data(edge) ? "" : "style=dashed, ");
         if (edge->stream != STREAM_DEFAULT) {
             write_label(edge->schema->stream);
             fputs("\\n", stdout);

@@ -21,7 +21,7 @@ static sleet_status inlet_declare(sleet_context *ctx) {
     if (config_of(ctx).lateness < SLEET_NO_TIME)
         return sleet_fail(ctx, SLEET_ERR_INVALID, "lateness cannot be negative");
     sleet_declare_traits(ctx, SLEET_ONE_TASK);
-    SLEET_TRY(sleet_declare_setting(ctx, "layout", "%d", LAYOUT));
+    SLEET_TRY(sleet_declare_setting(ctx, SETTING_LAYOUT, "%d", LAYOUT));
     return sleet_declare_stream(ctx, &(sleet_stream){.fields = component->fields,
                                                      .time = component->time,
                                                      .descending = config_of(ctx).descending,

@@ -29,15 +29,8 @@ uint64_t counts_lost(const component_counts *counts, sleet_reason reason) {
 
 /* What kind of component it is */
 
-static bool carries_data(const plan_edge *edge) {
-    return edge->stream >= STREAM_DEFAULT;
-}
-
 static bool is_output(const plan *p, const plan_node *node) {
-    for (const plan_node *to = node + 1; to < p->nodes + p->node_count; to++)
-        for (size_t i = 0; i < to->input_count; i++)
-            if (to->inputs[i].from == node && carries_data(&to->inputs[i])) return false;
-    return !node_is_spout(node);
+    return !node_is_spout(node) && !node_feeds_a_bolt(p, node);
 }
 
 /* A bolt that keeps state and emits other fields than it takes, as Window does, makes something new
@@ -116,7 +109,7 @@ static bool add_inputs(const walk *w, size_t index, sleet_balance *sum) {
     bool gets_each_once = true;
     for (const plan_edge *edge = node->inputs; edge < node->inputs + node->input_count; edge++) {
         const ptrdiff_t from = edge->from - w->plan->nodes;
-        if (!carries_data(edge) || !w->upstream[from].component) return false;
+        if (!edge_carries_data(edge) || !w->upstream[from].component) return false;
         add_balance(sum, &w->upstream[from]);
         offered += w->counts[from].emitted;
         gets_each_once &= carries_each_once(edge);

@@ -17,6 +17,9 @@ typedef enum task_condition {
     TASK_CONDITION_COUNT,
 } task_condition;
 
+/* What a task spends its time on: its turns, a lack of credit or a pause, or work of its own. */
+typedef enum load { LOAD_BUSY, LOAD_BLOCKED, LOAD_WAITING, LOAD_COUNT } load;
+
 #define TASK_METRICS_SHAPE "uuiuiisuuiiiuffffffffb"
 enum {
     TASK_METRIC_ID,
@@ -35,12 +38,10 @@ enum {
     TASK_METRIC_RECEIVED_RATE,
     TASK_METRIC_EMITTED_RATE,
     TASK_METRIC_SECONDS,                          /* one for each kind of load */
-    TASK_METRIC_SHARES = TASK_METRIC_SECONDS + 3, /* of recent time, likewise */
-    TASK_METRIC_ACCOUNT = TASK_METRIC_SHARES + 3,
+    TASK_METRIC_SHARES = TASK_METRIC_SECONDS + LOAD_COUNT, /* of recent time, likewise */
+    TASK_METRIC_ACCOUNT = TASK_METRIC_SHARES + LOAD_COUNT,
     TASK_METRIC_COUNT,
 };
-
-typedef enum load { LOAD_BUSY, LOAD_BLOCKED, LOAD_WAITING, LOAD_COUNT } load;
 
 #define ROUTE_METRICS_SHAPE "uuft"
 enum { ROUTE_FIRST_CHANNEL, ROUTE_SENT /* in this run */, ROUTE_RATE, ROUTE_IS_FULL };

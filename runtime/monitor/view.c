@@ -149,20 +149,13 @@ static void sum_up_node(const view *v, node_view *n) {
     note_watermark(v, n);
 }
 
-static bool feeds_a_bolt(const plan *p, const plan_node *node) {
-    for (const plan_node *to = node + 1; to < p->nodes + p->node_count; to++)
-        for (size_t i = 0; i < to->input_count; i++)
-            if (to->inputs[i].from == node && to->inputs[i].stream >= STREAM_DEFAULT) return true;
-    return false;
-}
-
 static void note_aligning_bolts(view *v) {
     for (size_t n = v->plan->node_count; n-- > 0;) {
         const node_view *to = &v->nodes[n];
         const bool aligns = to->node->traits & (SLEET_ALIGNS | SLEET_ALIGNS_BY_KEY);
         const plan_edge *const inputs = to->node->inputs;
         for (size_t i = 0; (aligns || to->aligned_in) && i < to->node->input_count; i++)
-            if (inputs[i].stream >= STREAM_DEFAULT)
+            if (edge_carries_data(&inputs[i]))
                 v->nodes[inputs[i].from - v->plan->nodes].aligned_in = aligns ? to : to->aligned_in;
     }
 }
@@ -172,7 +165,7 @@ static void sum_up_job(view *v) {
     v->throughput.at = v->wall_time;
     for (const node_view *n = v->nodes; n < v->nodes + v->plan->node_count; n++) {
         for (size_t i = 0; i < n->node->input_count; i++)
-            if (n->node->inputs[i].stream >= STREAM_DEFAULT && !feeds_a_bolt(v->plan, n->node))
+            if (edge_carries_data(&n->node->inputs[i]) && !node_feeds_a_bolt(v->plan, n->node))
                 v->throughput.out += n->inputs[i].rate;
         if (!node_is_spout(n->node)) continue;
         v->throughput.in += n->emitted_rate;

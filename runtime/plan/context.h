@@ -22,6 +22,11 @@ static inline bool context_is_too_early(const sleet_context *ctx, const char *ca
     return node != NULL;
 }
 
+/* The plan is still being made while a context is declaring, and may then be changed. */
+static inline plan *unfinished_plan(const sleet_context *ctx) {
+    return (plan *)ctx->plan;
+}
+
 /* Words a callback's failure as: bolt "mean": what sleet_fail was given. Returns an error status.
  */
 sleet_status context_blame(const sleet_context *ctx, sleet_status status, sleet_error *err);

@@ -16,11 +16,6 @@ static const sleet_fields reject_fields = {reject_names, SLEET_REJECT_FIELDS},
                                                sizeof reject_names / sizeof *reject_names};
 static const sleet_fields no_fields;
 
-/* The plan is still being made while a context is declaring. */
-static plan *unfinished_plan(const sleet_context *ctx) {
-    return (plan *)ctx->plan;
-}
-
 static sleet_status require_declaring(sleet_context *ctx, const char *call) {
     if (ctx->declaring) return SLEET_OK;
     return sleet_fail(ctx, SLEET_ERR_INVALID, "%s belongs in the declare callback", call);
@@ -137,19 +132,13 @@ sleet_status sleet_declare_place(sleet_context *ctx, const char *place) {
 sleet_status sleet_declare_exclusive(sleet_context *ctx, const char *resource) {
     SLEET_TRY(require_declaring(ctx, __func__));
     for (const plan_node *other = ctx->plan->nodes; other < ctx->node; other++)
-        if (sleet_fields_contains(&other->exclusives, resource))
+        if (sleet_fields_contains(other->exclusives, resource))
             return sleet_fail(ctx, SLEET_ERR_INVALID,
                               "it cannot share %s with \"%s\"; give each its own", resource,
                               other->name);
 
-    sleet_fields *list = &ctx->declaring->exclusives;
-    const char **names = sleet_arena_alloc(ctx->arena, list->count + 1, sizeof *names);
-    const char *kept = sleet_arena_text(ctx->arena, resource);
-    if (ctx->arena->exhausted) return SLEET_ERR_MEMORY;
-    for (size_t i = 0; i < list->count; i++) names[i] = list->names[i];
-    names[list->count] = kept;
-    *list = (sleet_fields){names, list->count + 1};
-    return SLEET_OK;
+    ctx->declaring->exclusives = sleet_arena_fields_with(ctx->arena, ctx->node->exclusives, sleet_arena_text(ctx->arena, resource));
+    return ctx->arena->exhausted ? SLEET_ERR_MEMORY : SLEET_OK;
 }
 
 sleet_status sleet_declare_files_read(sleet_context *ctx, const sleet_fields *paths) {
@@ -185,7 +174,7 @@ sleet_status sleet_declare_layout(sleet_context *ctx, unsigned version, unsigned
             ctx, SLEET_ERR_INVALID,
             "its layout is %u, so the oldest that it reads must be from 1 to that, not %u", version,
             oldest);
-    plan_setting *layout = plan_add_setting(unfinished_plan(ctx), ctx->node, "layout",
+    plan_setting *layout = plan_add_setting(unfinished_plan(ctx), ctx->node, SETTING_LAYOUT,
                                             sleet_arena_printf(ctx->arena, "%u", version));
     if (layout) layout->oldest = oldest;
     return ctx->arena->exhausted ? SLEET_ERR_MEMORY : SLEET_OK;

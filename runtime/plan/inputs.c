@@ -19,26 +19,28 @@ sleet_status sleet_inputs_check_alike(sleet_context *ctx) {
     return SLEET_OK;
 }
 
-static bool any_input(const sleet_context *ctx, bool live, bool any_order) {
+enum { LIVE = 1 << 0, ANY_ORDER = 1 << 1 };
+
+/* Whether an input that has an event time has all of these properties. */
+static bool any_input_is(const sleet_context *ctx, unsigned wanted) {
     for (size_t i = 0; i < sleet_input_count(ctx); i++) {
         const sleet_schema *input = sleet_input_schema(ctx, i);
-        if (input->time_field != SLEET_NO_FIELD && input->live >= live &&
-            input->any_order >= any_order)
-            return true;
+        const unsigned has = (input->live ? LIVE : 0) | (input->any_order ? ANY_ORDER : 0);
+        if (input->time_field != SLEET_NO_FIELD && (has & wanted) == wanted) return true;
     }
     return false;
 }
 
 bool sleet_keeps_late(const sleet_context *ctx, sleet_late_rule rule) {
-    return rule == SLEET_LATE_DEFAULT ? any_input(ctx, false, true) : rule == SLEET_LATE_KEEP;
+    return rule == SLEET_LATE_DEFAULT ? any_input_is(ctx, ANY_ORDER) : rule == SLEET_LATE_KEEP;
 }
 
 bool sleet_inputs_live(const sleet_context *ctx) {
-    return any_input(ctx, true, false);
+    return any_input_is(ctx, LIVE);
 }
 
 bool sleet_inputs_need_key_clocks(const sleet_context *ctx) {
-    return any_input(ctx, true, true);
+    return any_input_is(ctx, LIVE | ANY_ORDER);
 }
 
 bool sleet_inputs_whole(const sleet_context *ctx) {

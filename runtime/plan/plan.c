@@ -30,6 +30,13 @@ plan_node *plan_find(const plan *p, const char *name) {
     return NULL;
 }
 
+bool node_feeds_a_bolt(const plan *p, const plan_node *node) {
+    for (const plan_node *to = node + 1; to < p->nodes + p->node_count; to++)
+        for (size_t i = 0; i < to->input_count; i++)
+            if (to->inputs[i].from == node && edge_carries_data(&to->inputs[i])) return true;
+    return false;
+}
+
 static sleet_status fill_defaults(plan *p, const sleet_topology *topology, sleet_error *err) {
     sleet_options *options = &p->options;
     if (!options->workers) options->workers = topology->workers ? topology->workers : 1;

@@ -45,8 +45,7 @@ struct plan_node {
     const char *caveat, *place;
     sleet_encoder *encoder; /* NULL unless other workers encode its rows */
     const void *encoder_config;
-    sleet_fields exclusives;
-    const sleet_fields *files_read; /* or NULL */
+    const sleet_fields *exclusives, *files_read; /* or NULL */
     const char *file_written;       /* likewise */
     const char *early_call;         /* the first that it made in `declare`, and that needs a task */
 
@@ -61,6 +60,12 @@ typedef struct plan_setting {
     struct plan_setting *next;
     unsigned oldest; /* of a layout: the first version that can be restored; else 0 */
 } plan_setting;
+
+/* The settings that the runtime names itself. Checkpoints store these words. */
+#define SETTING_INPUTS "inputs"     /* every component has it */
+#define SETTING_OPERATOR "operator" /* every one that saves state has it */
+#define SETTING_LAYOUT "layout"     /* see sleet_declare_layout */
+#define SETTING_DRAINED "drained"   /* only in a manifest; see change.h */
 
 const plan_setting *setting_find(const plan_setting *list, const char *component, const char *name);
 
@@ -101,6 +106,14 @@ static inline const char *node_kind(const plan_node *node) {
 /* Sets the error to: bolt "name": message. */
 sleet_status node_error(const plan_node *node, sleet_error *err, sleet_status status,
                         const char *format, ...) SLEET_PRINTF(4, 5);
+
+/* Whether it carries a stream of the component's own, and not a side stream. */
+static inline bool edge_carries_data(const plan_edge *edge) {
+    return edge->stream >= STREAM_DEFAULT;
+}
+
+/* Whether a bolt subscribes to such a stream of the node's. */
+bool node_feeds_a_bolt(const plan *p, const plan_node *node);
 
 static inline uint32_t edge_channel(const plan_edge *edge, uint32_t source, uint32_t target) {
     return edge->first_channel + source * edge->to->task_count + target;

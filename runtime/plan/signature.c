@@ -56,10 +56,10 @@ static sleet_status sign_node(plan *p, const plan_node *node) {
     sleet_buffer inputs = {0};
     const sleet_status status = describe_inputs(node, &inputs);
     if (status == SLEET_OK)
-        plan_add_setting(p, node, "inputs", sleet_arena_text(&p->arena, inputs.data));
+        plan_add_setting(p, node, SETTING_INPUTS, sleet_arena_text(&p->arena, inputs.data));
     sleet_buffer_release(&inputs);
-    if (node->type->save && !setting_find(p->settings, node->name, "operator"))
-        plan_add_setting(p, node, "operator", node->type->name ? node->type->name : "");
+    if (node->type->save && !setting_find(p->settings, node->name, SETTING_OPERATOR))
+        plan_add_setting(p, node, SETTING_OPERATOR, node->type->name ? node->type->name : "");
     return status;
 }
 
@@ -68,9 +68,8 @@ static void mix(plan *p, sleet_value value) {
 }
 
 void sleet_declare_agreed(sleet_context *ctx, sleet_values settings) {
-    /* The plan is still being made while a context is declaring. */
     for (size_t i = 0; ctx->declaring && i < settings.count; i++)
-        mix((plan *)ctx->plan, settings.items[i]);
+        mix(unfinished_plan(ctx), settings.items[i]);
 }
 
 sleet_status plan_sign(plan *p) {

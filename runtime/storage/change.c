@@ -8,13 +8,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-/* The settings that the runtime adds. Each component has the first, and one that saves state the
- * second. */
-#define INPUTS "inputs"
-#define OPERATOR "operator"
-#define LAYOUT "layout"
-#define DRAINED "drained"
-
 /* Comparing one component */
 
 static bool is_named(const plan_setting *setting, const char *name) {
@@ -57,8 +50,8 @@ static bool keeps_grouping(const char *then, const char *now) {
 }
 
 static bool is_migrated(const plan *p, const manifest *m, const char *component) {
-    const plan_setting *then = setting_find(m->settings, component, LAYOUT);
-    const plan_setting *now = setting_find(p->settings, component, LAYOUT);
+    const plan_setting *then = setting_find(m->settings, component, SETTING_LAYOUT);
+    const plan_setting *now = setting_find(p->settings, component, SETTING_LAYOUT);
     return then && now && strcmp(then->value, now->value) != 0;
 }
 
@@ -67,7 +60,7 @@ static sleet_status compare_component(const plan *p, const manifest *m, const ch
                                       sleet_error *why) {
     const plan_node *node = plan_find(p, component);
     if (!node) return sleet_error_set(why, SLEET_ERR_STATE, "\"%s\" is removed", component);
-    if (!setting_find(m->settings, component, OPERATOR)) return SLEET_OK;
+    if (!setting_find(m->settings, component, SETTING_OPERATOR)) return SLEET_OK;
     if (!node->type->save)
         return sleet_error_set(why, SLEET_ERR_STATE, "\"%s\" no longer saves state", component);
 
@@ -76,7 +69,7 @@ static sleet_status compare_component(const plan *p, const manifest *m, const ch
                                        ? setting_find(m->settings, component, now->name)
                                        : NULL;
         /* The records of an older layout may know their inputs only by position. */
-        if (then && !(is_named(now, INPUTS) && keeps_grouping(then->value, now->value) &&
+        if (then && !(is_named(now, SETTING_INPUTS) && keeps_grouping(then->value, now->value) &&
                       !is_migrated(p, m, component)))
             SLEET_TRY(compare_setting(then, now, why));
     }
@@ -85,8 +78,8 @@ static sleet_status compare_component(const plan *p, const manifest *m, const ch
 
 /* Whether it may have rows that are neither in an output nor still to be read from a source. */
 static bool is_undrained(const manifest *m, const char *component) {
-    return !m->finished && setting_find(m->settings, component, OPERATOR) &&
-           !setting_find(m->settings, component, DRAINED);
+    return !m->finished && setting_find(m->settings, component, SETTING_OPERATOR) &&
+           !setting_find(m->settings, component, SETTING_DRAINED);
 }
 
 /* Comparing the job */
@@ -100,7 +93,7 @@ static sleet_status refuse(const plan *p, const char *cause, const char *way_out
 
 static sleet_status check_layouts(const plan *p, const manifest *m, sleet_error *err) {
     for (const plan_setting *now = p->settings; now; now = now->next) {
-        const plan_setting *then = setting_find(m->settings, now->component, LAYOUT);
+        const plan_setting *then = setting_find(m->settings, now->component, SETTING_LAYOUT);
         if (!now->oldest || !then || compare_component(p, m, now->component, NULL) != SLEET_OK)
             continue;
         const unsigned long version = strtoul(then->value, NULL, 10);
@@ -117,8 +110,8 @@ static sleet_status check_layouts(const plan *p, const manifest *m, sleet_error 
 static sleet_status check_sources(const plan *p, const manifest *m, sleet_error *err) {
     const char *lost = NULL;
     for (const plan_setting *then = m->settings; then; then = then->next) {
-        if (!is_named(then, INPUTS) || strcmp(then->value, "none") != 0) continue;
-        if (plan_find(p, then->component) || setting_find(m->settings, then->component, DRAINED))
+        if (!is_named(then, SETTING_INPUTS) || strcmp(then->value, "none") != 0) continue;
+        if (plan_find(p, then->component) || setting_find(m->settings, then->component, SETTING_DRAINED))
             return SLEET_OK;
         lost = then->component;
     }
@@ -144,7 +137,7 @@ sleet_status change_list_undrained(const plan *p, const manifest *m, sleet_arena
     const char **names = sleet_arena_alloc(arena, most, sizeof *names);
     out->names = names;
     for (const plan_setting *then = m->settings; names && then; then = then->next)
-        if (is_named(then, INPUTS) && is_undrained(m, then->component) &&
+        if (is_named(then, SETTING_INPUTS) && is_undrained(m, then->component) &&
             compare_component(p, m, then->component, NULL) != SLEET_OK)
             names[out->count++] = sleet_arena_text(arena, then->component);
     return arena->exhausted ? sleet_error_set(err, SLEET_ERR_MEMORY, "out of memory") : SLEET_OK;
@@ -208,14 +201,14 @@ sleet_status change_apply(state_folder *f, sleet_error *err) {
     for (const plan_setting *then = m->settings; then; then = then->next) {
         sleet_error why;
         const bool is_dropped = compare_component(p, m, then->component, &why) != SLEET_OK;
-        if (is_dropped && is_named(then, INPUTS)) {
+        if (is_dropped && is_named(then, SETTING_INPUTS)) {
             const bool loses = is_undrained(m, then->component);
             log_runtime(&p->options, loses ? SLEET_LOG_WARNING : SLEET_LOG_INFO, "%s%s%s",
                         why.message, plan_find(p, then->component) ? "; it starts empty" : "",
                         loses ? ", and any open rows that it had are lost" : "");
             SLEET_TRY(remove_files(f, then->component, err));
         }
-        if (is_dropped || is_named(then, DRAINED))
+        if (is_dropped || is_named(then, SETTING_DRAINED))
             has_changed = true;
         else
             end = append(f, end, *then);
@@ -228,9 +221,9 @@ sleet_status change_mark_drained(state_folder *f, const sleet_fields *components
     plan_setting *marked = NULL, **end = &marked;
     for (const plan_setting *then = f->current.settings; then; then = then->next) {
         end = append(f, end, *then);
-        if (is_named(then, INPUTS) &&
+        if (is_named(then, SETTING_INPUTS) &&
             (!components || sleet_fields_contains(components, then->component)))
-            end = append(f, end, (plan_setting){then->component, DRAINED, .value = "yes"});
+            end = append(f, end, (plan_setting){then->component, SETTING_DRAINED, .value = "yes"});
     }
     return restate(f, marked, err);
 }

@@ -38,7 +38,7 @@ typedef struct manifest {
 
 /* Whether the checkpoint has state for the component. If not, that starts empty. */
 static inline bool manifest_has(const manifest *m, const plan_node *node) {
-    return m->number && setting_find(m->settings, node->name, "inputs");
+    return m->number && setting_find(m->settings, node->name, SETTING_INPUTS);
 }
 
 /* Whether a spout may have more to read though the checkpoint has it as ended, as when a glob

@@ -48,7 +48,7 @@ struct roster {
 
 static bool is_keyed_by_device(const plan_edge *edge) {
     const char *time = sleet_fields_name(edge->schema->fields, edge->schema->time_field);
-    return edge->stream >= STREAM_DEFAULT && edge->grouping == SLEET_BY_FIELDS && time &&
+    return edge_carries_data(edge) && edge->grouping == SLEET_BY_FIELDS && time &&
            sleet_fields_count(edge->key) && !sleet_fields_contains(edge->key, time);
 }
 

@@ -8,10 +8,6 @@ static sleet_status add_row(sleet_buffer *out, const sleet_fields *names, sleet_
     return sleet_values_to_json(names, values.items, out);
 }
 
-static sleet_value text_or_null(const char *text) {
-    return text ? sleet_text(text) : sleet_null();
-}
-
 static sleet_value seconds_or_null(sleet_duration span) {
     return span && span != SLEET_FOREVER ? in_seconds(span) : sleet_null();
 }
@@ -62,7 +58,7 @@ static sleet_status add_edges(const view *v, sleet_buffer *out) {
                 out, SLEET_FIELDS("from", "to", "stream", "side", "rate", "full"),
                 SLEET_VALUES(sleet_i64(edge->from - v->plan->nodes), sleet_i64(n - v->nodes),
                              sleet_text(edge->schema->stream),
-                             sleet_bool(edge->stream < STREAM_DEFAULT),
+                             sleet_bool(!edge_carries_data(edge)),
                              sleet_f64(n->inputs[i].rate), sleet_bool(n->inputs[i].is_full))));
         }
     return SLEET_OK;
@@ -89,7 +85,7 @@ static sleet_status add_findings(const view *v, sleet_buffer *out) {
     for (const finding *f = v->findings; f; f = f->next)
         SLEET_TRY(add_row(out, SLEET_FIELDS("gravity", "text", "advice", "at"),
                           SLEET_VALUES(gravity_name(f->gravity), sleet_text(f->text),
-                                       text_or_null(f->advice), seconds_or_null(f->at))));
+                                       sleet_text(f->advice), seconds_or_null(f->at))));
     return SLEET_OK;
 }
 
