@@ -40,7 +40,7 @@ static bool has_seen_enough(const sleet_report *report) {
            sleet_report_counter(report, NULL, "malformed") >= MALFORMED_MAX;
 }
 
-static void print_first_faults(const sleet_report *report) {
+static void print_first_rejects(const sleet_report *report) {
     for (sleet_reason reason = 0; reason < (sleet_reason)SLEET_REASON_COUNT; reason++) {
         const char *first = sleet_report_first(report, NULL, reason);
         if (!first || reason == SLEET_DUPLICATE) continue;
@@ -57,7 +57,7 @@ static sleet_status run_briefly(sleet_job *job, sleet_error *err) {
         status = sleet_job_step(job, SLEET_MILLIS(100), err);
         SLEET_TRY(sleet_job_report(job, &report));
     } while ((status == SLEET_OK || status == SLEET_AGAIN) && !has_seen_enough(report));
-    print_first_faults(report);
+    print_first_rejects(report);
     sleet_report_free(report);
     return status == SLEET_AGAIN || status == SLEET_END ? SLEET_OK : status;
 }

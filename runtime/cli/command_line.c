@@ -141,7 +141,7 @@ static sleet_status add_lines(sleet_command_line *line, char *text, sleet_error 
 }
 
 /* Puts the flags from `first` on into the environment, for the processes that this one starts. */
-static sleet_status bequeath(const sleet_command_line *line, int first) {
+static sleet_status export_flags(const sleet_command_line *line, int first) {
     sleet_buffer flags = {0};
     sleet_status status = SLEET_OK;
     for (int i = first; status == SLEET_OK && i < line->argc; i++)
@@ -162,7 +162,7 @@ static sleet_status add_file(sleet_command_line *line, const char *inherited, ch
     }
     const int first = line->argc;
     SLEET_TRY(add_lines(line, text, err));
-    return bequeath(line, first);
+    return export_flags(line, first);
 }
 
 /* The command line */

@@ -78,7 +78,7 @@ static sleet_status start_worker(agent *a, const control_message *m, sleet_error
         order[ORDER_INDEX].u64 >= l->worker_count)
         return SLEET_OK;
     a->index = (uint32_t)order[ORDER_INDEX].u64;
-    snprintf(l->place, sizeof l->place, "%.*s", (int)order[ORDER_TEXT].size,
+    snprintf(l->address, sizeof l->address, "%.*s", (int)order[ORDER_TEXT].size,
              order[ORDER_TEXT].data);
     log_runtime(&a->plan->options, SLEET_LOG_INFO, "epoch %" PRIu32 ": working as worker %" PRIu32,
                 l->epoch, a->index);

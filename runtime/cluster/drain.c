@@ -163,7 +163,7 @@ static sleet_status start_old_command(const sleet_fields *command, const sleet_f
         sleet_arena_printf(arena, STATE_VARIABLE "=%s", command->names[COMMAND_STATE]),
     };
     if (arena->exhausted) return sleet_error_set(err, SLEET_ERR_MEMORY, "out of memory");
-    return launch_again(&(launch_call){.argv = (char *const *)command->names + COMMAND_ARGUMENTS,
+    return launch_self(&(launch_command){.argv = (char *const *)command->names + COMMAND_ARGUMENTS,
                                        .entries = {entries, sizeof entries / sizeof *entries},
                                        .folder = command->names[COMMAND_FOLDER]},
                         out, err);

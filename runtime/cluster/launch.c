@@ -16,18 +16,18 @@
 static const char ipc_scheme[] = "ipc://";
 
 const char *launch_endpoint(const launch *l, uint32_t node, char text[ENDPOINT_TEXT_MAX]) {
-    snprintf(text, ENDPOINT_TEXT_MAX, "%s%s/%" PRIu32, ipc_scheme, l->place, node);
+    snprintf(text, ENDPOINT_TEXT_MAX, "%s%s/%" PRIu32, ipc_scheme, l->address, node);
     return text;
 }
 
 sleet_status launch_make_folder(launch *l, sleet_error *err) {
     static const char pattern[] = "/sleet-XXXXXX";
     const char *parent = getenv("TMPDIR");
-    if (!parent || parent[0] != '/' || strlen(parent) + sizeof pattern > sizeof l->place)
+    if (!parent || parent[0] != '/' || strlen(parent) + sizeof pattern > sizeof l->address)
         parent = "/tmp";
-    snprintf(l->place, sizeof l->place, "%s%s", parent, pattern);
-    if (mkdtemp(l->place)) return SLEET_OK;
-    l->place[0] = '\0';
+    snprintf(l->address, sizeof l->address, "%s%s", parent, pattern);
+    if (mkdtemp(l->address)) return SLEET_OK;
+    l->address[0] = '\0';
     return file_error(err, "make a folder for sockets in", parent);
 }
 
@@ -47,20 +47,20 @@ static char **environment_with(sleet_fields entries) {
     return environment;
 }
 
-sleet_status launch_again(const launch_call *call, pid_t *out, sleet_error *err) {
-    char **environment = environment_with(call->entries);
+sleet_status launch_self(const launch_command *command, pid_t *out, sleet_error *err) {
+    char **environment = environment_with(command->entries);
     if (!environment) return sleet_error_set(err, SLEET_ERR_MEMORY, "out of memory");
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
-    errno = call->folder ? posix_spawn_file_actions_addchdir_np(&actions, call->folder) : 0;
+    errno = command->folder ? posix_spawn_file_actions_addchdir_np(&actions, command->folder) : 0;
 
     /* A descriptor that is duplicated onto itself stays open across the exec. */
-    for (size_t i = 0; errno == 0 && i < call->fd_count; i++)
-        errno = posix_spawn_file_actions_adddup2(&actions, call->fds[i], call->fds[i]);
+    for (size_t i = 0; errno == 0 && i < command->fd_count; i++)
+        errno = posix_spawn_file_actions_adddup2(&actions, command->fds[i], command->fds[i]);
     if (errno == 0)
-        errno = posix_spawn(out, "/proc/self/exe", &actions, NULL, call->argv, environment);
+        errno = posix_spawn(out, "/proc/self/exe", &actions, NULL, command->argv, environment);
     const sleet_status status =
-        errno ? file_error(err, "start another process of", call->argv[0]) : SLEET_OK;
+        errno ? file_error(err, "start another process of", command->argv[0]) : SLEET_OK;
     posix_spawn_file_actions_destroy(&actions);
     free(environment);
     return status;
@@ -81,19 +81,19 @@ static const char *malloc_settings(const plan *p) {
 sleet_status launch_spawn(const launch *l, uint32_t index, char *const argv[], pid_t *out,
                           sleet_error *err) {
     const sleet_options *options = &l->plan->options;
-    char place[LAUNCH_PLACE_MAX + 100], state[sizeof STATE_VARIABLE + PATH_MAX];
-    snprintf(place, sizeof place,
+    char worker[LAUNCH_ADDRESS_MAX + 100], state[sizeof STATE_VARIABLE + PATH_MAX];
+    snprintf(worker, sizeof worker,
              LAUNCH_VARIABLE "=%" PRIu32 " %" PRIu32 " %" PRIu32 " %d %d %d %s", index,
-             l->worker_count, l->epoch, getpid(), l->lock_fd, l->shared.fd, l->place);
+             l->worker_count, l->epoch, getpid(), l->lock_fd, l->shared.fd, l->address);
     snprintf(state, sizeof state, STATE_VARIABLE "=%s", options->state ? options->state : "");
-    const char *entries[4] = {place, state};
+    const char *entries[4] = {worker, state};
     size_t count = 2;
     if (options->findings && options->findings->size) entries[count++] = options->findings->data;
     if (!getenv("GLIBC_TUNABLES")) entries[count++] = malloc_settings(l->plan);
 
     l->shared.memory->sites[index] = 0;
     quarantine_renew(&l->shared.memory->quarantine, index);
-    return launch_again(&(launch_call){.argv = argv,
+    return launch_self(&(launch_command){.argv = argv,
                                        .entries = {entries, count},
                                        .fds = (const int[]){l->shared.fd, l->lock_fd},
                                        .fd_count = l->lock_fd >= 0 ? 2 : 1},
@@ -130,13 +130,13 @@ bool launch_is_fault(int wait_status) {
 sleet_status launch_join(launch *l, const char *variable, uint32_t *index, pid_t *parent,
                          sleet_error *err) {
     *l = (launch){0};
-    int place_at = 0;
+    int address_at = 0;
     sscanf(variable, "%" SCNu32 " %" SCNu32 " %" SCNu32 " %d %d %d %n", index, &l->worker_count,
-           &l->epoch, parent, &l->lock_fd, &l->shared.fd, &place_at);
-    if (!place_at || *index >= l->worker_count)
+           &l->epoch, parent, &l->lock_fd, &l->shared.fd, &address_at);
+    if (!address_at || *index >= l->worker_count)
         return sleet_error_set(err, SLEET_ERR_INVALID,
                                LAUNCH_VARIABLE " is for a supervisor to set; unset it");
-    snprintf(l->place, sizeof l->place, "%s", variable + place_at);
+    snprintf(l->address, sizeof l->address, "%s", variable + address_at);
     if (l->lock_fd >= 0) fcntl(l->lock_fd, F_SETFD, FD_CLOEXEC);
     return shared_status_map(&l->shared, l->shared.fd, err);
 }
@@ -144,10 +144,10 @@ sleet_status launch_join(launch *l, const char *variable, uint32_t *index, pid_t
 void launch_unlink(const launch *l, uint32_t node) {
     char text[ENDPOINT_TEXT_MAX];
     unlink(launch_endpoint(l, node, text) + strlen(ipc_scheme));
-    rmdir(l->place);
+    rmdir(l->address);
 }
 
 void launch_remove_folder(launch *l) {
-    for (uint32_t node = 0; l->place[0] && node <= l->worker_count; node++) launch_unlink(l, node);
-    l->place[0] = '\0';
+    for (uint32_t node = 0; l->address[0] && node <= l->worker_count; node++) launch_unlink(l, node);
+    l->address[0] = '\0';
 }

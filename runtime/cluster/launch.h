@@ -21,10 +21,10 @@
 /* The job's state folder, or empty. */
 #define STATE_VARIABLE "SLEET_JOB_STATE"
 
-enum { LAUNCH_PLACE_MAX = 80 };
+enum { LAUNCH_ADDRESS_MAX = 80 };
 
 typedef struct launch {
-    char place[LAUNCH_PLACE_MAX]; /* the folder; across hosts, the coordinator's endpoint */
+    char address[LAUNCH_ADDRESS_MAX]; /* the folder; across hosts, the coordinator's endpoint */
     uint32_t worker_count, epoch;
     int lock_fd; /* the state folder's, which a worker keeps open for as long as it lives; or -1 */
     shared_status shared;
@@ -32,15 +32,15 @@ typedef struct launch {
 } launch;
 
 /* Starts this program again. */
-typedef struct launch_call {
+typedef struct launch_command {
     char *const *argv;
     sleet_fields entries; /* "NAME=value", for its environment */
     const char *folder;   /* to work in: this process's */
     const int *fds;       /* that it inherits */
     size_t fd_count;
-} launch_call;
+} launch_command;
 
-sleet_status launch_again(const launch_call *call, pid_t *out, sleet_error *err);
+sleet_status launch_self(const launch_command *command, pid_t *out, sleet_error *err);
 
 /* One of the variables above, if a supervisor or an agent started this process; else NULL. */
 const char *launch_inherited(const char *variable);

@@ -23,9 +23,9 @@ sleet_status listen_config_read(const sleet_options *options, listen_config *out
                            address);
 }
 
-sleet_status listen_config_try(const listen_config *s, sleet_error *err) {
+sleet_status listen_config_try(const listen_config *config, sleet_error *err) {
     transport *trial = NULL;
-    SLEET_TRY(transport_new_zeromq(s->endpoint.text, listen_config_key(s), 0, &trial, err));
+    SLEET_TRY(transport_new_zeromq(config->endpoint.text, listen_config_key(config), 0, &trial, err));
     transport_free(trial);
     return SLEET_OK;
 }

@@ -57,10 +57,10 @@ sleet_status listen_config_read(const sleet_options *options, listen_config *out
 
 /* Binds the endpoint and lets it go, to fail early. A process that cannot listen, such as a
  * coordinator started twice, must not take the job over or occupy a worker's slot. */
-sleet_status listen_config_try(const listen_config *s, sleet_error *err);
+sleet_status listen_config_try(const listen_config *config, sleet_error *err);
 
-static inline const cluster_key *listen_config_key(const listen_config *s) {
-    return s->has_key ? &s->key : NULL;
+static inline const cluster_key *listen_config_key(const listen_config *config) {
+    return config->has_key ? &config->key : NULL;
 }
 
 /* The whole life of an agent. */

@@ -191,7 +191,7 @@ static void look_for_poison(supervisor *s) {
     const launcher *l = s->launcher;
     coordinator *c = s->coordinator;
     if (s->failure != FAILURE_FAULT || !l->quarantine) return;
-    const quarantine_finding found =
+    const quarantine_result found =
         quarantine_note_fault(l->quarantine, s->failed_worker, l->sites[s->failed_worker]);
     if (found == QUARANTINE_POISON) c->failures = c->budget_spent = 0;
     if (found != QUARANTINE_NOTHING && c->failures <= s->plan->worker_count)

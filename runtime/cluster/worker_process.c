@@ -49,7 +49,7 @@ static sleet_status connect_to_coordinator(worker_process *p, uint32_t index,
                                    listen_config_key(&p->listen), count + 1, &p->transport, err));
     SLEET_TRY(peer_links_init(&p->peers, p->transport, index, count, l->epoch, err));
     return peer_links_connect(&p->peers, count,
-                              p->is_remote ? l->place : launch_endpoint(l, count, text), err);
+                              p->is_remote ? l->address : launch_endpoint(l, count, text), err);
 }
 
 static sleet_status set_up(worker_process *p, const char *variable, const sleet_options *options,

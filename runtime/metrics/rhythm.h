@@ -25,7 +25,7 @@ static inline bool rhythm_is_known(const rhythm *r) {
 }
 
 /* The silence after which it is overdue. */
-static inline sleet_duration patience_for(sleet_duration usual_pause) {
+static inline sleet_duration silence_limit(sleet_duration usual_pause) {
     return time_max(3 * usual_pause, OVERDUE_MIN);
 }
 
@@ -34,7 +34,7 @@ static inline sleet_duration patience_for(sleet_duration usual_pause) {
  * by the number of pauses, so that a long burst does not make it forget what lies between. */
 static inline void rhythm_note_pause(rhythm *r, sleet_duration pause) {
     pause = time_min(pause, SLEET_HOURS(24));
-    if (rhythm_is_known(r) && pause > patience_for(r->usual)) {
+    if (rhythm_is_known(r) && pause > silence_limit(r->usual)) {
         r->usual = time_max(r->usual, time_min(pause, r->outage));
         r->outage = pause;
         return;

@@ -33,7 +33,7 @@ enum {
     TASK_METRIC_UNWRITTEN,   /* those that it has, and that are not in a sink's output for sure */
     TASK_METRIC_SILENT_FOR,  /* since it last emitted or set aside anything */
     TASK_METRIC_USUAL_PAUSE, /* of that, or 0 while its rhythm is not known */
-    TASK_METRIC_BARREN_FOR,  /* since it last emitted anything */
+    TASK_METRIC_NO_OUTPUT_FOR,  /* since it last emitted anything */
     TASK_METRIC_REJECTED,    /* how many it has set aside since then */
     TASK_METRIC_RECEIVED_RATE,
     TASK_METRIC_EMITTED_RATE,

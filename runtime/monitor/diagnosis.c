@@ -12,8 +12,8 @@ static const double share_min = 0.5;
 /* A checkpoint is overdue this long after it should have begun. */
 static const sleet_duration checkpoint_grace = SLEET_SECONDS(10);
 
-#define NOTE(v, ...) findings_add(v, (finding){.gravity = GRAVITY_NOTE}, __VA_ARGS__)
-#define FAULT(v, ...) findings_add(v, (finding){.gravity = GRAVITY_FAULT}, __VA_ARGS__)
+#define NOTE(v, ...) findings_add(v, (finding){.severity = SEVERITY_NOTE}, __VA_ARGS__)
+#define FAULT(v, ...) findings_add(v, (finding){.severity = SEVERITY_FAULT}, __VA_ARGS__)
 
 /* As: bolt "join", or: task 1 of bolt "join". */
 static const char *name_task(view *v, const task_view *t) {
@@ -143,7 +143,7 @@ static bool all_have_reported(const coordinator *c) {
 static void find_restarts(view *v) {
     for (const restart *r = v->history->restarts; r < v->history->restarts + RESTARTS_KEPT_MAX; r++)
         if (r->at)
-            findings_add(v, (finding){gravity_by_age(v, r->at), .at = r->at},
+            findings_add(v, (finding){severity_by_age(v, r->at), .at = r->at},
                          "the workers were restarted: %s", r->cause.message);
 }
 
@@ -176,7 +176,7 @@ static void diagnose_workers(view *v, const coordinator *c, const volatile uint3
 
 static const char *verdict_on(const view *v) {
     static const struct {
-        const char *phase, *by_gravity[GRAVITY_FAULT + 1];
+        const char *phase, *by_severity[SEVERITY_FAULT + 1];
     } verdicts[] = {
         {"starting", {"Starting", "Starting", "Not running yet"}},
         {"running", {"Running well", "Running, but needs attention", "In trouble"}},
@@ -186,7 +186,7 @@ static const char *verdict_on(const view *v) {
     };
     for (size_t i = 0; i < sizeof verdicts / sizeof *verdicts; i++)
         if (strcmp(verdicts[i].phase, v->phase) == 0)
-            return verdicts[i].by_gravity[view_gravity(v)];
+            return verdicts[i].by_severity[view_severity(v)];
     return "Failed";
 }
 
@@ -199,7 +199,7 @@ void view_diagnose(view *v, const coordinator *c, const volatile uint32_t *sites
     else
         diagnose_workers(v, c, sites);
     if (failure)
-        findings_add(v, (finding){GRAVITY_FAULT, .at = v->wall_time}, "the job failed: %s",
+        findings_add(v, (finding){SEVERITY_FAULT, .at = v->wall_time}, "the job failed: %s",
                      failure);
     find_losses(v);
     find_restarts(v);

@@ -27,7 +27,7 @@ void findings_add(view *v, finding found, const char *format, ...) {
     found.advice = with_flag(v, found.advice);
 
     finding **place = &v->findings;
-    while (*place && (*place)->gravity >= found.gravity) place = &(*place)->next;
+    while (*place && (*place)->severity >= found.severity) place = &(*place)->next;
     found.next = *place;
     finding *added = found.text ? sleet_arena_copy(&v->arena, &found, sizeof found) : NULL;
     if (added) *place = added;

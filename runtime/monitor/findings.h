@@ -12,8 +12,8 @@ void findings_add(view *v, finding found, const char *format, ...) SLEET_PRINTF(
 const char *findings_and_others(view *v, uint64_t count, const char *noun);
 
 /* What happened at this time deserves a warning for a day, and after that a note. */
-static inline gravity gravity_by_age(const view *v, sleet_time at) {
-    return sleet_time_sub(v->wall_time, at) < SLEET_HOURS(24) ? GRAVITY_WARNING : GRAVITY_NOTE;
+static inline severity severity_by_age(const view *v, sleet_time at) {
+    return sleet_time_sub(v->wall_time, at) < SLEET_HOURS(24) ? SEVERITY_WARNING : SEVERITY_NOTE;
 }
 
 /* Inputs that are silent, send garbage or lag, and devices that are silent or have wrong clocks. */

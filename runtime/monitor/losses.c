@@ -13,7 +13,7 @@ static void find_loss_at_source(view *v, const node_view *n) {
     char times[48] = "";
     if (count > 1) snprintf(times, sizeof times, " %" PRIu64 " times, most recently", count);
     findings_add(v,
-                 (finding){gravity_by_age(v, told->latest->at), told->latest->at,
+                 (finding){severity_by_age(v, told->latest->at), told->latest->at,
                            .advice = "They are in no count here, and must be sent again. Have the "
                                      "source keep them for longer, and across its restarts."},
                  "readings were lost before \"%s\" could read them%s: %s", name, times,
@@ -41,7 +41,7 @@ static void add_loss(loss *sum, const node_view *n, sleet_reason reason, uint64_
 static void tell_loss(view *v, const loss *sum, const char *noun, const char *fate,
                       const char *advice) {
     if (!sum->count) return;
-    findings_add(v, (finding){gravity_by_age(v, sum->at), sum->at, .advice = advice},
+    findings_add(v, (finding){severity_by_age(v, sum->at), sum->at, .advice = advice},
                  "%" PRIu64 " %s%s %s in \"%s\"%s", sum->count, noun, plural_ending(sum->count),
                  fate, sum->worst, findings_and_others(v, sum->components - 1, "component"));
 }

@@ -7,7 +7,7 @@
 #include <inttypes.h>
 
 /* The silence that is worth a note while an input's rhythm is unknown. */
-static const sleet_duration unknown_patience = SLEET_MINUTES(1);
+static const sleet_duration unknown_rhythm_limit = SLEET_MINUTES(1);
 
 /* A bolt that has emitted nothing for this long is waiting, and not just between two batches. */
 static const sleet_duration wait_min = SLEET_SECONDS(2);
@@ -21,17 +21,17 @@ static const node_view *bolt_waiting_for(const node_view *spout) {
     if (!bolt) return NULL;
     const bool waits = bolt->node->traits & SLEET_ALIGNS_BY_KEY
                            ? bolt->received_rate > 0 && bolt->emitted_rate == 0
-                           : bolt->held_by == spout->node && bolt->pulse.barren_for >= wait_min;
+                           : bolt->held_by == spout->node && bolt->liveness.no_output_for >= wait_min;
     return waits ? bolt : NULL;
 }
 
 /* Whether a series that is joined with this one has gone on for a while without it. */
 static bool is_left_behind(const view *v, const node_view *spout) {
     for (const node_view *other = v->nodes; other < v->nodes + v->plan->node_count; other++) {
-        const sleet_duration patience = patience_for(other->pulse.usual_pause);
+        const sleet_duration limit = silence_limit(other->liveness.usual_pause);
         if (node_is_spout(other->node) && spout->aligned_in &&
-            other->aligned_in == spout->aligned_in && other->pulse.usual_pause &&
-            other->pulse.silent_for <= patience && spout->pulse.silent_for > patience)
+            other->aligned_in == spout->aligned_in && other->liveness.usual_pause &&
+            other->liveness.silent_for <= limit && spout->liveness.silent_for > limit)
             return true;
     }
     return false;
@@ -50,12 +50,12 @@ static const char *advice_on_silence(view *v, const node_view *waiting) {
 /* Each of these returns whether it has found something */
 
 static bool find_garbage(view *v, const node_view *n) {
-    const pulse *p = &n->pulse;
+    const liveness *p = &n->liveness;
     const bool has_turned_bad =
-        p->rejected >= GARBAGE_MIN && p->barren_for > patience_for(p->usual_pause);
+        p->rejected >= GARBAGE_MIN && p->no_output_for > silence_limit(p->usual_pause);
     if (!p->rejected || (n->counts.emitted && !has_turned_bad)) return false;
     findings_add(v,
-                 (finding){GRAVITY_WARNING,
+                 (finding){SEVERITY_WARNING,
                            .advice = "The sample under Rejects gives the cause. Check the "
                                      "input's format, and the names of its key, time and values."},
                  "\"%s\" gets nothing but malformed readings: %s%" PRIu64 " could not be read",
@@ -64,16 +64,16 @@ static bool find_garbage(view *v, const node_view *n) {
 }
 
 static bool find_silence(view *v, const node_view *n) {
-    const pulse *p = &n->pulse;
-    const bool is_overdue = p->silent_for > patience_for(p->usual_pause);
+    const liveness *p = &n->liveness;
+    const bool is_overdue = p->silent_for > silence_limit(p->usual_pause);
     const node_view *waiting = is_overdue ? bolt_waiting_for(n) : NULL;
-    const bool is_grave = is_overdue && (p->usual_pause || waiting);
+    const bool is_warning = is_overdue && (p->usual_pause || waiting);
     const bool is_empty = !n->counts.emitted;
-    if (!is_grave && !is_empty &&
-        (p->usual_pause || (p->silent_for < unknown_patience && !is_left_behind(v, n))))
+    if (!is_warning && !is_empty &&
+        (p->usual_pause || (p->silent_for < unknown_rhythm_limit && !is_left_behind(v, n))))
         return false;
 
-    const finding found = {is_grave ? GRAVITY_WARNING : GRAVITY_NOTE,
+    const finding found = {is_warning ? SEVERITY_WARNING : SEVERITY_NOTE,
                            .advice = is_overdue ? advice_on_silence(v, waiting) : NULL};
     const words silence = words_for_duration(p->silent_for);
     if (is_empty)
@@ -91,16 +91,16 @@ static void find_lag(view *v, const node_view *n) {
     if (!waiting || !(waiting->node->traits & SLEET_ALIGNS)) return;
     const sleet_time watermark = waiting->laggard->slowest->watermark;
     const sleet_duration lag = sleet_time_sub(waiting->laggard->lead, watermark);
-    const sleet_duration patience = patience_for(n->pulse.usual_pause);
-    if (watermark == SLEET_TIME_MIN && waiting->pulse.barren_for > patience)
+    const sleet_duration limit = silence_limit(n->liveness.usual_pause);
+    if (watermark == SLEET_TIME_MIN && waiting->liveness.no_output_for > limit)
         findings_add(v,
-                     (finding){GRAVITY_NOTE,
+                     (finding){SEVERITY_NOTE,
                                .advice = "A spout of your own must call sleet_watermark_advance."},
                      "rows wait in \"%s\": \"%s\" has not said how far its times have got",
                      waiting->node->name, n->node->name);
-    else if (watermark != SLEET_TIME_MIN && lag > patience)
+    else if (watermark != SLEET_TIME_MIN && lag > limit)
         findings_add(v,
-                     (finding){GRAVITY_NOTE, .advice =
+                     (finding){SEVERITY_NOTE, .advice =
                                                  "Unless it is working through a backlog, "
                                                  "check its devices' clocks and `time_zone`."},
                      "rows wait in \"%s\": the times of \"%s\" are %s behind the other inputs'",
@@ -123,7 +123,7 @@ static void find_silent_devices(view *v) {
     const bool are_all = silent->total > 1 && silent->total == v->devices[DEVICES_KNOWN].total;
     const char *advice = are_all ? "As they all have, check the network and the broker first."
                                  : "Check the power and the link.";
-    findings_add(v, (finding){GRAVITY_WARNING, .advice = advice}, "device \"%s\"%s %s gone silent",
+    findings_add(v, (finding){SEVERITY_WARNING, .advice = advice}, "device \"%s\"%s %s gone silent",
                  silent->items[0].name, findings_and_others(v, silent->total - 1, "device"),
                  silent->total == 1 ? "has" : "have");
 }
@@ -137,7 +137,7 @@ static void find_wrong_clocks(view *v) {
     else if (off->total > 1 && 2 * off->total > v->devices[DEVICES_KNOWN].total)
         advice = "As most are off, check this machine's clock, `time_zone`, and whether the job "
                  "keeps up.";
-    findings_add(v, (finding){GRAVITY_WARNING, .advice = advice}, "device \"%s\" (%s)%s %s",
+    findings_add(v, (finding){SEVERITY_WARNING, .advice = advice}, "device \"%s\" (%s)%s %s",
                  off->items[0].name, words_for_offset(off->items[0].measure).text,
                  findings_and_others(v, off->total - 1, "device"),
                  off->total == 1 ? "has a wrong clock" : "have wrong clocks");

@@ -29,10 +29,10 @@ static words age_of(const view *v, sleet_time at) {
 
 static void print_findings(const view *v, FILE *out) {
     static const char marks[] = {
-        [GRAVITY_NOTE] = '-', [GRAVITY_WARNING] = '*', [GRAVITY_FAULT] = '!'};
+        [SEVERITY_NOTE] = '-', [SEVERITY_WARNING] = '*', [SEVERITY_FAULT] = '!'};
     fprintf(out, "\n%s.\n", v->verdict);
     for (const finding *f = v->findings; f; f = f->next) {
-        fprintf(out, "%c %s", marks[f->gravity], f->text);
+        fprintf(out, "%c %s", marks[f->severity], f->text);
         if (f->at)
             fprintf(out, " (%s ago, at %s)", age_of(v, f->at).text,
                     words_for_time(f->at - f->at % SLEET_SECONDS(1)).text);

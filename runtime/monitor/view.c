@@ -13,9 +13,9 @@ static node_view *node_of_task(const view *v, uint64_t id) {
     return NULL;
 }
 
-static void take_pulse(pulse *liveliest, const sleet_value *record) {
+static void take_liveness(liveness *liveliest, const sleet_value *record) {
     liveliest->rejected += record[TASK_METRIC_REJECTED].u64;
-    liveliest->barren_for = time_min(liveliest->barren_for, record[TASK_METRIC_BARREN_FOR].i64);
+    liveliest->no_output_for = time_min(liveliest->no_output_for, record[TASK_METRIC_NO_OUTPUT_FOR].i64);
     if (record[TASK_METRIC_SILENT_FOR].i64 >= liveliest->silent_for) return;
     liveliest->silent_for = record[TASK_METRIC_SILENT_FOR].i64;
     liveliest->usual_pause = record[TASK_METRIC_USUAL_PAUSE].i64;
@@ -41,7 +41,7 @@ static sleet_status take_task(view *v, const sleet_value *record, bool is_curren
     n->sent += record[TASK_METRIC_RESTORED].u64;
     v->has_resumed |= record[TASK_METRIC_RESTORED].u64 > 0;
     n->unwritten += record[TASK_METRIC_UNWRITTEN].u64;
-    take_pulse(&n->pulse, record);
+    take_liveness(&n->liveness, record);
     for (int i = 0; i < LOAD_COUNT; i++) n->seconds[i] += record[TASK_METRIC_SECONDS + i].f64;
     if (is_current) {
         n->received_rate += record[TASK_METRIC_RECEIVED_RATE].f64;
@@ -111,7 +111,7 @@ static const char *condition_of(const view *v, const plan_node *node) {
     static const struct {
         task_condition condition;
         const char *word;
-    } gravest_first[] = {
+    } worst_first[] = {
         {TASK_IS_BLOCKED, "blocked"}, {TASK_IS_WAITING, "waiting"}, {TASK_IS_UNACKED, "paused"},
         {TASK_IS_AHEAD, "paused"},    {TASK_IS_RUNNING, "running"}, {TASK_IS_IDLE, "idle"},
     };
@@ -119,9 +119,9 @@ static const char *condition_of(const view *v, const plan_node *node) {
                                                                     first + node->task_count;
     for (const task_view *t = first; t < end; t++)
         if (!t->node || t->trouble) return t->node ? "in trouble" : "starting";
-    for (size_t i = 0; i < sizeof gravest_first / sizeof *gravest_first; i++)
+    for (size_t i = 0; i < sizeof worst_first / sizeof *worst_first; i++)
         for (const task_view *t = first; t < end; t++)
-            if (t->condition == gravest_first[i].condition) return gravest_first[i].word;
+            if (t->condition == worst_first[i].condition) return worst_first[i].word;
     return "ended";
 }
 
@@ -177,7 +177,7 @@ static void sum_up_job(view *v) {
     }
 }
 
-static sleet_status strike_balances(view *v, bool is_drained) {
+static sleet_status add_balances(view *v, bool is_drained) {
     component_counts *counts = sleet_arena_alloc(&v->arena, v->plan->node_count, sizeof *counts);
     if (!counts) return SLEET_ERR_MEMORY;
     for (size_t i = 0; i < v->plan->node_count; i++) counts[i] = v->nodes[i].counts;
@@ -219,7 +219,7 @@ static sleet_status make_room(view *v) {
     for (size_t i = 0; v->nodes && i < p->node_count; i++)
         v->nodes[i] = (node_view){
             .node = &p->nodes[i],
-            .pulse = {.silent_for = SLEET_FOREVER, .barren_for = SLEET_FOREVER},
+            .liveness = {.silent_for = SLEET_FOREVER, .no_output_for = SLEET_FOREVER},
             .inputs = sleet_arena_alloc(&v->arena, p->nodes[i].input_count, sizeof(edge_view)),
         };
     return v->arena.exhausted ? SLEET_ERR_MEMORY : SLEET_OK;
@@ -246,7 +246,7 @@ sleet_status view_take(view *v, const coordinator *c, const volatile uint32_t *s
     for (size_t i = 0; i < p->node_count; i++) sum_up_node(v, &v->nodes[i]);
     note_aligning_bolts(v);
     sum_up_job(v);
-    SLEET_TRY(strike_balances(v, is_done && outcome_drains(c->attempt.outcome, p->mode)));
+    SLEET_TRY(add_balances(v, is_done && outcome_drains(c->attempt.outcome, p->mode)));
     list_rejects(v);
     view_rank_devices(v);
     view_diagnose(v, c, sites);

@@ -23,10 +23,10 @@ typedef struct edge_view {
 } edge_view;
 
 /* How lately a component has emitted; see the TASK_METRIC of each name. */
-typedef struct pulse {
-    sleet_duration silent_for, usual_pause, barren_for;
+typedef struct liveness {
+    sleet_duration silent_for, usual_pause, no_output_for;
     uint64_t rejected;
-} pulse;
+} liveness;
 
 /* A component: its tasks taken together. */
 typedef struct node_view {
@@ -34,7 +34,7 @@ typedef struct node_view {
     account account;
     component_counts counts;
     uint64_t sent, unwritten; /* what its workers add to the counts */
-    pulse pulse;              /* of the liveliest task */
+    liveness liveness;              /* of the liveliest task */
     double received_rate, emitted_rate;
     double seconds[LOAD_COUNT]; /* summed */
     double shares[LOAD_COUNT];  /* the greatest */
@@ -70,15 +70,15 @@ typedef struct device_ranking {
     size_t count;
 } device_ranking;
 
-typedef enum gravity {
-    GRAVITY_NOTE,    /* how the job is meant to work, or what is long past */
-    GRAVITY_WARNING, /* the job works, but readings are lost or do not come */
-    GRAVITY_FAULT,   /* the job does not work */
-} gravity;
+typedef enum severity {
+    SEVERITY_NOTE,    /* how the job is meant to work, or what is long past */
+    SEVERITY_WARNING, /* the job works, but readings are lost or do not come */
+    SEVERITY_FAULT,   /* the job does not work */
+} severity;
 
 /* One answer to "is all well?" or to "why is nothing coming out?". */
 typedef struct finding {
-    gravity gravity;
+    severity severity;
     sleet_time at; /* when it last happened; 0 for a condition that lasts */
     const char *text;
     const char *advice; /* what to check or set; or NULL */
@@ -147,8 +147,8 @@ void view_release(view *v);
 /* What `sleet status` shows. `page` is the monitor's URL, or NULL. */
 void view_print_status(const view *v, const char *page, FILE *out);
 
-static inline gravity view_gravity(const view *v) {
-    return v->findings ? v->findings->gravity : GRAVITY_NOTE;
+static inline severity view_severity(const view *v) {
+    return v->findings ? v->findings->severity : SEVERITY_NOTE;
 }
 
 /* Between the view's own files */

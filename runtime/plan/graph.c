@@ -18,7 +18,7 @@ static bool is_plain_name(const char *name) {
     return true;
 }
 
-static const char *fault_of(const sleet_component *component) {
+static const char *problem_with(const sleet_component *component) {
     const sleet_operator *type = component->type;
     if (!is_plain_name(component->name)) return "its name has a control character";
     if (!type) return "it has no operator; give it one, such as SLEET_BOLT(function)";
@@ -47,10 +47,10 @@ static sleet_status check_components(sorter *s, const char **names) {
             return sleet_error_set(s->err, SLEET_ERR_INVALID,
                                    "two components are named \"%s\"; each needs a name of its own",
                                    component->name);
-        const char *fault = fault_of(component);
-        if (fault)
+        const char *problem = problem_with(component);
+        if (problem)
             return sleet_error_set(s->err, SLEET_ERR_INVALID, "component \"%s\": %s",
-                                   component->name, fault);
+                                   component->name, problem);
         names[s->names.count++] = component->name;
     }
     return SLEET_OK;

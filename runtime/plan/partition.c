@@ -25,18 +25,18 @@ static sleet_status read_grouping(plan_edge *edge, sleet_error *err) {
     const bool takes_key =
         edge->grouping == SLEET_BY_FIELDS || edge->grouping == SLEET_BY_PARTIAL_KEY;
     sleet_error cause;
-    const char *fault = NULL;
+    const char *problem = NULL;
     if ((unsigned)edge->grouping > SLEET_BY_CUSTOM)
-        fault = "there is no such grouping";
+        problem = "there is no such grouping";
     else if (takes_key != (sleet_fields_count(edge->key) > 0))
-        fault = "the fields and partial-key groupings need fields, and no other takes them";
+        problem = "the fields and partial-key groupings need fields, and no other takes them";
     else if ((edge->grouping == SLEET_BY_CUSTOM) != (input->choose != NULL))
-        fault = "the custom grouping needs a choose function, and no other takes one";
+        problem = "the custom grouping needs a choose function, and no other takes one";
     else if (sleet_fields_check(edge->key, &cause) != SLEET_OK ||
              sleet_fields_resolve(edge->schema->fields, edge->key, NULL, &cause) != SLEET_OK)
-        fault = cause.message;
-    if (!fault) return SLEET_OK;
-    return node_error(edge->to, err, SLEET_ERR_INVALID, "input \"%s\": %s", input->from, fault);
+        problem = cause.message;
+    if (!problem) return SLEET_OK;
+    return node_error(edge->to, err, SLEET_ERR_INVALID, "input \"%s\": %s", input->from, problem);
 }
 
 /* Why the node can have only one task, or NULL. */

@@ -25,9 +25,9 @@ static sleet_status take_message(worker *w, const frame *f) {
 
 static sleet_status take_credit(worker *w, const frame *f) {
     const uint64_t channel = f->body[0].u64, bytes = f->body[1].u64;
-    sender *o = channel < w->plan->channel_count ? w->sender_by_channel[channel] : NULL;
-    if (!o || o->worker != f->from || bytes > UINT32_MAX) return SLEET_ERR_MALFORMED;
-    return sender_add_credit(o, (size_t)bytes);
+    sender *s = channel < w->plan->channel_count ? w->sender_by_channel[channel] : NULL;
+    if (!s || s->worker != f->from || bytes > UINT32_MAX) return SLEET_ERR_MALFORMED;
+    return sender_add_credit(s, (size_t)bytes);
 }
 
 static sleet_status take_progress(worker *w, const frame *f) {

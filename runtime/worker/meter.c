@@ -4,7 +4,7 @@
 #include <string.h>
 
 /* A total that rose at every report has stopped once it stands still for this long. */
-static const sleet_duration busy_patience = SLEET_SECONDS(2);
+static const sleet_duration busy_silence_limit = SLEET_SECONDS(2);
 
 /* A first burst is spread over at least this long, or it would show as a spike. */
 static const sleet_duration first_span_min = SLEET_SECONDS(1);
@@ -29,8 +29,8 @@ double meter_read(meter *m, sleet_time now, double total) {
         longest = time_max(longest, mark[1].at - mark->at);
 
     const sleet_duration quiet = now - last->at;
-    const sleet_duration patience = m->count == METER_MARKS_MAX ? busy_patience : OVERDUE_MIN;
-    if (!longest || quiet > time_max(3 * longest, patience)) return 0;
+    const sleet_duration limit = m->count == METER_MARKS_MAX ? busy_silence_limit : OVERDUE_MIN;
+    if (!longest || quiet > time_max(3 * longest, limit)) return 0;
     sleet_duration span = last->at - first->at + time_max(quiet - longest, 0);
     if (!m->is_past_start) span = time_max(span, first_span_min);
     return (last->total - first->total) * (double)SLEET_SECONDS(1) / (double)span;

@@ -24,7 +24,7 @@ static void add_bolt(quarantine *q, uint32_t site) {
         q->bolts[q->bolt_count++] = site;
 }
 
-quarantine_finding quarantine_note_fault(quarantine *q, uint32_t worker_index, uint32_t site) {
+quarantine_result quarantine_note_fault(quarantine *q, uint32_t worker_index, uint32_t site) {
     const volatile probe_note *note = &q->notes[worker_index];
     add_bolt(q, note->helper_site ? note->helper_site : site);
     const probed_row row = note->helper_site ? note->in_helper : note->in_hand;

@@ -38,14 +38,14 @@ typedef struct quarantine {
 
 /* For the workers' parent */
 
-typedef enum quarantine_finding {
+typedef enum quarantine_result {
     QUARANTINE_NOTHING,
     QUARANTINE_SUSPECT, /* a row was in hand for the first time */
     QUARANTINE_POISON,  /* a row will be set aside, so the next attempt gets further */
-} quarantine_finding;
+} quarantine_result;
 
 /* A worker has crashed or hung in the node `site`, counted from 1, or with 0 in none. */
-quarantine_finding quarantine_note_fault(quarantine *q, uint32_t worker_index, uint32_t site);
+quarantine_result quarantine_note_fault(quarantine *q, uint32_t worker_index, uint32_t site);
 
 /* Before a worker is started. */
 void quarantine_renew(quarantine *q, uint32_t worker_index);

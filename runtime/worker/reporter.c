@@ -9,7 +9,7 @@
 /* A little less than a heartbeat's period, so that an idle worker need not wake for it. */
 static const sleet_duration report_period = SLEET_MILLIS(240);
 
-static const sleet_duration survey_period = SLEET_MILLIS(990);
+static const sleet_duration devices_period = SLEET_MILLIS(990);
 
 /* When a count last rose, in the task's free time: one that is held up is not silent. */
 typedef struct last_rise {
@@ -85,7 +85,7 @@ static void note_silence(const task *t, task_meters *m, sleet_value *record) {
     m->was_read = true;
     record[TASK_METRIC_SILENT_FOR] = sleet_i64(now - m->heard.at);
     record[TASK_METRIC_USUAL_PAUSE] = sleet_i64(rhythm_is_known(&m->rhythm) ? m->rhythm.usual : 0);
-    record[TASK_METRIC_BARREN_FOR] = sleet_i64(now - m->emitted.at);
+    record[TASK_METRIC_NO_OUTPUT_FOR] = sleet_i64(now - m->emitted.at);
     record[TASK_METRIC_REJECTED] = sleet_u64(set_aside - m->set_aside_then);
 }
 
@@ -119,9 +119,9 @@ static sleet_status add_task(reporter *r, task *t, task_meters *m) {
 static sleet_status add_route(reporter *r, const route *way) {
     uint64_t sent = 0;
     bool full = false;
-    for (const sender *o = way->senders; o < way->senders + way->sender_count; o++) {
-        sent += o->tuple_count;
-        full |= o->backlog.first != NULL;
+    for (const sender *s = way->senders; s < way->senders + way->sender_count; s++) {
+        sent += s->tuple_count;
+        full |= s->backlog.first != NULL;
     }
     if (r->next_route * sizeof(meter) == r->route_meters.size)
         SLEET_TRY(sleet_buffer_append(&r->route_meters, &(meter){0}, sizeof(meter)));
@@ -140,10 +140,10 @@ static sleet_status add_all(reporter *r, worker *w) {
             for (const route *way = t->out.routes[stream]; way; way = way->next)
                 SLEET_TRY(add_route(r, way));
     }
-    if (!r->roster || (r->now < r->survey_at && !w->ended)) return SLEET_OK;
-    r->survey_at = r->now + survey_period;
+    if (!r->roster || (r->now < r->devices_due_at && !w->ended)) return SLEET_OK;
+    r->devices_due_at = r->now + devices_period;
     r->groups[METRICS_DEVICES].size = 0;
-    return roster_survey(r->roster, &r->groups[METRICS_DEVICES]);
+    return roster_report(r->roster, &r->groups[METRICS_DEVICES]);
 }
 
 sleet_status reporter_open(reporter *r, worker *w, sleet_error *err) {

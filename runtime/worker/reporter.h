@@ -11,7 +11,7 @@ struct worker;
 
 /* All zeros is a new one. */
 typedef struct reporter {
-    sleet_time now, due_at, survey_at;
+    sleet_time now, due_at, devices_due_at;
     bool has_told_end;
     sleet_buffer groups[METRICS_GROUP_COUNT], account;
     struct roster *roster;     /* or NULL */

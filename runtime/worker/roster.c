@@ -10,7 +10,7 @@
 static const sleet_duration offset_min = SLEET_SECONDS(30), jitter = SLEET_SECONDS(2);
 
 /* The least silence that counts for a device whose rhythm is not known yet. */
-static const sleet_duration stranger_patience_min = SLEET_MINUTES(10);
+static const sleet_duration unknown_rhythm_limit_min = SLEET_MINUTES(10);
 static const sleet_duration forget_after = 7 * SLEET_HOURS(24), unset_lasts = SLEET_MINUTES(10);
 
 typedef struct device {
@@ -30,12 +30,12 @@ struct roster {
     sleet_value *room; /* for one key */
 
     /* Its clock stands still while readings wait in front of a bolt, since a slow output does not
-     * make a device silent. `stalled` is how far behind the worker's clock that has left it. */
-    sleet_duration stalled;
-    sleet_time surveyed_at; /* on the worker's clock; 0 before the first survey */
+     * make a device silent. `stopped_for` is how far behind the worker's clock that has left it. */
+    sleet_duration stopped_for;
+    sleet_time reported_at; /* on the worker's clock; 0 before the first report */
 
     sleet_buffer devices;
-    sleet_buffer places; /* by key id: the device's index, counted from 1, as a uint32_t; or 0 */
+    sleet_buffer slots; /* by key id: the device's index, counted from 1, as a uint32_t; or 0 */
     bool has_overflowed;
 
     /* These two have at most DEVICES_BLAMED_MAX keys, which may be those of other workers. */
@@ -93,14 +93,14 @@ void roster_free(roster *r) {
     sleet_table_free(r->blamed);
     sleet_table_free(r->unset);
     sleet_buffer_release(&r->devices);
-    sleet_buffer_release(&r->places);
+    sleet_buffer_release(&r->slots);
     sleet_buffer_release(&r->name);
 }
 
 /* Devices */
 
 static sleet_time roster_now(const roster *r) {
-    return r->worker->now - r->stalled;
+    return r->worker->now - r->stopped_for;
 }
 
 static size_t device_count(const roster *r) {
@@ -111,8 +111,8 @@ static device *device_at(const roster *r, size_t index) {
     return (device *)r->devices.data + index;
 }
 
-static uint32_t *place_of(const roster *r, sleet_key_id id) {
-    return (uint32_t *)r->places.data + id;
+static uint32_t *slot_of(const roster *r, sleet_key_id id) {
+    return (uint32_t *)r->slots.data + id;
 }
 
 static sleet_values key_of(const roster *r, sleet_key_id id) {
@@ -122,15 +122,15 @@ static sleet_values key_of(const roster *r, sleet_key_id id) {
 
 static sleet_status cover_all_ids(roster *r) {
     const size_t size = key_table_id_count(&r->worker->keys) * sizeof(uint32_t);
-    if (size <= r->places.size) return SLEET_OK;
-    SLEET_TRY(sleet_buffer_reserve(&r->places, size - r->places.size));
-    memset(r->places.data + r->places.size, 0, size - r->places.size);
-    r->places.size = size;
+    if (size <= r->slots.size) return SLEET_OK;
+    SLEET_TRY(sleet_buffer_reserve(&r->slots, size - r->slots.size));
+    memset(r->slots.data + r->slots.size, 0, size - r->slots.size);
+    r->slots.size = size;
     return SLEET_OK;
 }
 
 /* It keeps the key in the table as a keyed task would. A key that is not taken keeps place 0. */
-static sleet_status enrol(roster *r, sleet_key_id id) {
+static sleet_status track(roster *r, sleet_key_id id) {
     r->has_overflowed |= device_count(r) == ROSTER_DEVICES_MAX;
     if (device_count(r) == ROSTER_DEVICES_MAX ||
         sleet_values_footprint(key_of(r, id)) > ROSTER_KEY_BYTES_MAX)
@@ -138,7 +138,7 @@ static sleet_status enrol(roster *r, sleet_key_id id) {
     const device added = {.id = id, .heard_at = roster_now(r)};
     SLEET_TRY(sleet_buffer_append(&r->devices, &added, sizeof added));
     key_table_entry(&r->worker->keys, id)->users++;
-    *place_of(r, id) = (uint32_t)device_count(r);
+    *slot_of(r, id) = (uint32_t)device_count(r);
     return SLEET_OK;
 }
 
@@ -147,8 +147,8 @@ static void forget(roster *r, device *gone) {
     const sleet_key_id id = gone->id;
     *gone = *device_at(r, device_count(r) - 1);
     r->devices.size -= sizeof *gone;
-    *place_of(r, gone->id) = *place_of(r, id);
-    *place_of(r, id) = 0;
+    *slot_of(r, gone->id) = *slot_of(r, id);
+    *slot_of(r, id) = 0;
     key_table_drop_user(keys, key_table_entry(keys, id));
 }
 
@@ -184,7 +184,7 @@ static void hear_reading(device *d, sleet_time now, sleet_time time, sleet_durat
 
 /* The table removes only the keys that have had a user, and this bolt may never become one. Each
  * key is held before any is dropped, since a drop can remove those that later rows have. */
-static void let_strangers_go(roster *r, const sleet_batch *in) {
+static void release_untracked_keys(roster *r, const sleet_batch *in) {
     key_table *keys = &r->worker->keys;
     for (size_t row = 0; row < in->count; row++) key_table_entry(keys, in->keys.ids[row])->users++;
     for (size_t row = 0; row < in->count; row++)
@@ -201,19 +201,19 @@ sleet_status roster_hear(roster *r, const task *t, sleet_batch *in) {
     const sleet_time now = roster_now(r);
     const sleet_time arrival = sleet_trusted_time(&t->context, in->origin->created);
     const sleet_key_id *const ids = in->keys.ids;
-    const uint32_t *const places = place_of(r, 0);
-    bool has_strangers = false;
+    const uint32_t *const slots = slot_of(r, 0);
+    bool has_untracked = false;
     for (size_t row = 0, count = in->count; row < count; row++) {
         const sleet_time time = (sleet_time)times[row];
-        if (!places[ids[row]]) SLEET_TRY(enrol(r, ids[row]));
-        const uint32_t place = places[ids[row]];
-        if (place)
-            hear_reading(device_at(r, place - 1), now, time,
+        if (!slots[ids[row]]) SLEET_TRY(track(r, ids[row]));
+        const uint32_t slot = slots[ids[row]];
+        if (slot)
+            hear_reading(device_at(r, slot - 1), now, time,
                          arrival == SLEET_TIME_MAX ? 0 : sleet_time_sub(time, arrival));
         else
-            has_strangers = true;
+            has_untracked = true;
     }
-    if (has_strangers) let_strangers_go(r, in);
+    if (has_untracked) release_untracked_keys(r, in);
     return SLEET_OK;
 }
 
@@ -272,14 +272,14 @@ static void add_ranked(ranking *list, struct ranked added) {
     if (place < DEVICES_SHOWN_MAX) list->items[place] = added;
 }
 
-static sleet_status enrol_restored_keys(roster *r, const sleet_keyed *keyed) {
+static sleet_status track_restored_keys(roster *r, const sleet_keyed *keyed) {
     size_t cursor = 0;
     for (const void *block; (block = sleet_keyed_next(keyed, &cursor));) {
         const sleet_values key = sleet_keyed_key(keyed, block);
         if (key.count != r->key->count) break;
         const key_entry *entry = key_table_insert(&r->worker->keys, key, sleet_values_hash(key));
         if (!entry) return SLEET_ERR_MEMORY;
-        if (!*place_of(r, entry->id)) SLEET_TRY(enrol(r, entry->id));
+        if (!*slot_of(r, entry->id)) SLEET_TRY(track(r, entry->id));
     }
     return SLEET_OK;
 }
@@ -291,24 +291,24 @@ static sleet_status look_at_tasks(roster *r) {
     for (const task *t = w->tasks; t < w->tasks + w->task_count; t++) {
         if (!hears_task(r, t)) continue;
         is_stalled |= task_is_full(t) || t->bolt.paused || t->bolt.aligned;
-        if (!r->surveyed_at && t->bolt.keyed) SLEET_TRY(enrol_restored_keys(r, t->bolt.keyed));
+        if (!r->reported_at && t->bolt.keyed) SLEET_TRY(track_restored_keys(r, t->bolt.keyed));
     }
-    if (is_stalled && r->surveyed_at) r->stalled += w->now - r->surveyed_at;
-    r->surveyed_at = w->now;
+    if (is_stalled && r->reported_at) r->stopped_for += w->now - r->reported_at;
+    r->reported_at = w->now;
     return SLEET_OK;
 }
 
 /* A device of unknown rhythm is given as long as the slowest of the others. */
-static sleet_duration patience_with_strangers(const roster *r) {
-    sleet_duration patience = stranger_patience_min;
+static sleet_duration unknown_rhythm_limit(const roster *r) {
+    sleet_duration limit = unknown_rhythm_limit_min;
     for (size_t i = 0; i < device_count(r); i++)
-        patience = time_max(patience, patience_for(device_at(r, i)->rhythm.usual));
-    return patience;
+        limit = time_max(limit, silence_limit(device_at(r, i)->rhythm.usual));
+    return limit;
 }
 
 /* When it is full, names that came only once or twice make room for those that still come. */
 static void rank_devices(roster *r, ranking *silent, ranking *off) {
-    const sleet_duration stranger_patience = patience_with_strangers(r);
+    const sleet_duration unknown_limit = unknown_rhythm_limit(r);
     const bool needs_room = r->has_overflowed;
     r->has_overflowed = false;
     for (size_t i = device_count(r); i-- > 0;) {
@@ -316,12 +316,12 @@ static void rank_devices(roster *r, ranking *silent, ranking *off) {
         const bool is_known = rhythm_is_known(&d->rhythm);
         const sleet_duration silence = roster_now(r) - d->heard_at;
         const sleet_duration distance = time_max(d->offset, sleet_time_sub(0, d->offset));
-        if (silence > (needs_room && !is_known ? stranger_patience : forget_after)) {
+        if (silence > (needs_room && !is_known ? unknown_limit : forget_after)) {
             forget(r, d);
             continue;
         }
         /* The latest to fall silent come first: those long gone are no news. */
-        if (silence > (is_known ? patience_for(d->rhythm.usual) : stranger_patience))
+        if (silence > (is_known ? silence_limit(d->rhythm.usual) : unknown_limit))
             add_ranked(silent, (struct ranked){key_of(r, d->id), -silence, silence,
                                                is_known ? d->rhythm.usual : 0});
         /* A time ahead proves a wrong clock, while one behind may only have been delayed. */
@@ -385,7 +385,7 @@ static sleet_status add_blamed(roster *r, sleet_buffer *out) {
     return add_total(r, DEVICES_REJECTED, sleet_table_count(r->blamed), out);
 }
 
-sleet_status roster_survey(roster *r, sleet_buffer *out) {
+sleet_status roster_report(roster *r, sleet_buffer *out) {
     ranking silent = {0}, off = {0};
     SLEET_TRY(look_at_tasks(r));
     rank_devices(r, &silent, &off);

@@ -30,6 +30,6 @@ sleet_status roster_blame(roster *r, const sleet_fields *fields, const sleet_val
 void roster_note_unset_clock(roster *r, const sleet_fields *fields, const sleet_value *values);
 
 /* Appends the records of METRICS_DEVICES. It walks all devices, so call it about once a second. */
-sleet_status roster_survey(roster *r, sleet_buffer *out);
+sleet_status roster_report(roster *r, sleet_buffer *out);
 
 #endif

@@ -71,9 +71,9 @@ void task_release(task *t) {
     sleet_arena_release(&t->arena);
 }
 
-static void back_off(backoff *n, sleet_time now) {
-    n->length = time_min(time_max(n->length * 2, backoff_min), backoff_max);
-    n->until = now + n->length;
+static void back_off(backoff *b, sleet_time now) {
+    b->length = time_min(time_max(b->length * 2, backoff_min), backoff_max);
+    b->until = now + b->length;
 }
 
 bool task_is_backing_off(const task *t) {

@@ -46,8 +46,8 @@ static sleet_status wire_receivers(task *t) {
 static void add_sender(task *t, const plan_edge *edge, uint32_t target) {
     worker *w = t->worker;
     const uint32_t channel = edge_channel(edge, t->index, target);
-    sender *o = &t->out.senders[t->out.sender_count++];
-    *o = (sender){
+    sender *s = &t->out.senders[t->out.sender_count++];
+    *s = (sender){
         .credit = (int64_t)w->plan->options.credit_bytes,
         .watermark = SLEET_TIME_MIN,
         .task = t,
@@ -57,11 +57,11 @@ static void add_sender(task *t, const plan_edge *edge, uint32_t target) {
         .worker = w->plan->worker_of_task[edge->to->first_task + target],
         .local = w->receiver_by_channel[channel],
     };
-    if (o->local) {
-        o->local->local = o;
-        if (o->credit > LOCAL_CREDIT_MAX) o->credit = LOCAL_CREDIT_MAX;
+    if (s->local) {
+        s->local->local = s;
+        if (s->credit > LOCAL_CREDIT_MAX) s->credit = LOCAL_CREDIT_MAX;
     }
-    w->sender_by_channel[channel] = o;
+    w->sender_by_channel[channel] = s;
 }
 
 static sleet_status add_route(task *t, const plan_edge *edge) {

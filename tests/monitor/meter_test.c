@@ -29,10 +29,10 @@ static void bursts_give_a_steady_rate_until_they_stop(void) {
 static void one_outage_does_not_hide_the_next(void) {
     rhythm r = {0};
     for (int i = 0; i < 5; i++) rhythm_note_pause(&r, SLEET_SECONDS(5));
-    CHECK_INT(patience_for(r.usual), SLEET_SECONDS(15));
+    CHECK_INT(silence_limit(r.usual), SLEET_SECONDS(15));
     for (int day = 0; day < 3; day++) {
         rhythm_note_pause(&r, SLEET_HOURS(6));
-        CHECK_INT(patience_for(r.usual), SLEET_SECONDS(15));
+        CHECK_INT(silence_limit(r.usual), SLEET_SECONDS(15));
         for (int i = 0; i < 18 * 720; i++) rhythm_note_pause(&r, SLEET_SECONDS(5));
     }
 }
@@ -41,7 +41,7 @@ static void long_bursts_do_not_make_their_pauses_overdue(void) {
     rhythm r = {0};
     for (int round = 0; round < 20; round++) {
         for (int i = 0; i < 30; i++) rhythm_note_pause(&r, SLEET_SECONDS(1));
-        if (round >= 2) CHECK(patience_for(r.usual) > SLEET_MINUTES(5));
+        if (round >= 2) CHECK(silence_limit(r.usual) > SLEET_MINUTES(5));
         rhythm_note_pause(&r, SLEET_MINUTES(5));
     }
 }

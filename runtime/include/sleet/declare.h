@@ -34,14 +34,16 @@ typedef enum sleet_trait {
     SLEET_ALIGNS = 1 << 2,        /* it buffers until all inputs catch up: pause spouts far ahead */
     SLEET_REPLAY_SAFE = 1 << 3,   /* it may run in acked mode, though it saves state */
     SLEET_ALIGNS_BY_KEY = 1 << 4, /* as SLEET_ALIGNS, on key clocks; see sleet_progress_set */
-    SLEET_LIVE = 1 << 8,          /* a spout with a live stream or a place; the plan sets this */
-    SLEET_REWINDS = 1 << 9,       /* without a checkpoint, the spout reads its old input again */
-    SLEET_REPLAYING = 1 << 10,    /* the spout gives only what an earlier job set aside */
-    SLEET_PIECEWISE = 1 << 11,    /* its output for a few tuples is right without its saved state */
-    SLEET_PIPED = 1 << 13,   /* in place of SLEET_LIVE: a pipe, which as a rule carries a file */
-    SLEET_REOPENS = 1 << 14, /* SIGHUP wakes it, so that it can open its file again */
-    SLEET_PASSES_THROUGH = 1 << 15, /* as SLEET_SCALES; its input is grouped for the next bolt */
-    SLEET_WHOLE_KEY = 1 << 16,      /* it is grouped by all of its key, whatever bolt follows it */
+    SLEET_PASSES_THROUGH = 1 << 5, /* as SLEET_SCALES; its input is grouped for the next bolt */
+    SLEET_WHOLE_KEY = 1 << 6,      /* it is grouped by all of its key, whatever bolt follows it */
+    SLEET_PIECEWISE = 1 << 7, /* its output for a few tuples is right without its saved state */
+    SLEET_REOPENS = 1 << 8,   /* SIGHUP wakes it, so that it can open its file again */
+
+    /* For spouts. */
+    SLEET_LIVE = 1 << 9,       /* it has a live stream or a place; the plan sets this */
+    SLEET_PIPED = 1 << 10,     /* in place of SLEET_LIVE: a pipe, which as a rule carries a file */
+    SLEET_REWINDS = 1 << 11,   /* without a checkpoint, it reads its old input again */
+    SLEET_REPLAYING = 1 << 12, /* it gives only what an earlier job set aside */
 } sleet_trait;
 
 /* Adds sleet_trait values, joined by |. */

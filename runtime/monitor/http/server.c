@@ -31,7 +31,7 @@ static sleet_status write_page(const view *v, sleet_buffer *out) {
 static sleet_status write_faults(const view *v, sleet_buffer *out) {
     SLEET_TRY(sleet_buffer_printf(out, "%s\n", v->phase));
     for (const finding *f = v->findings; f; f = f->next)
-        if (f->gravity == GRAVITY_FAULT) SLEET_TRY(sleet_buffer_printf(out, "%s\n", f->text));
+        if (f->severity == SEVERITY_FAULT) SLEET_TRY(sleet_buffer_printf(out, "%s\n", f->text));
     return SLEET_OK;
 }
 

@@ -12,21 +12,21 @@ static sleet_value seconds_or_null(sleet_duration span) {
     return span && span != SLEET_FOREVER ? in_seconds(span) : sleet_null();
 }
 
-static sleet_value gravity_name(gravity level) {
+static sleet_value severity_name(severity level) {
     static const char *const names[] = {
-        [GRAVITY_NOTE] = "note", [GRAVITY_WARNING] = "warning", [GRAVITY_FAULT] = "fault"};
+        [SEVERITY_NOTE] = "note", [SEVERITY_WARNING] = "warning", [SEVERITY_FAULT] = "fault"};
     return sleet_text(names[level]);
 }
 
 static sleet_status add_job(const view *v, sleet_buffer *out) {
     const bool has_checkpoints = v->plan->mode == SLEET_CHECKPOINTED;
     return add_row(out,
-                   SLEET_FIELDS("name", "phase", "over", "verdict", "gravity", "uptime", "workers",
+                   SLEET_FIELDS("name", "phase", "over", "verdict", "severity", "uptime", "workers",
                                 "restarts", "checkpoint", "checkpoint_age", "read_bytes",
                                 "size_bytes", "now"),
                    SLEET_VALUES(sleet_text(v->plan->name), sleet_text(v->phase),
                                 sleet_bool(v->history->is_over), sleet_text(v->verdict),
-                                gravity_name(view_gravity(v)), in_seconds(v->uptime),
+                                severity_name(view_severity(v)), in_seconds(v->uptime),
                                 sleet_u64(v->plan->worker_count), sleet_u64(v->restarts),
                                 has_checkpoints ? sleet_u64(v->checkpoint) : sleet_null(),
                                 in_seconds(v->checkpoint_age), sleet_f64(v->read_bytes),
@@ -44,7 +44,7 @@ static sleet_status add_components(const view *v, sleet_buffer *out) {
                          sleet_u64(n->node->task_count), sleet_text(n->condition),
                          sleet_bool(n == v->bottleneck), sleet_u64(n->counts.received),
                          sleet_u64(n->counts.emitted), sleet_f64(n->received_rate),
-                         sleet_f64(n->emitted_rate), seconds_or_null(n->pulse.silent_for),
+                         sleet_f64(n->emitted_rate), seconds_or_null(n->liveness.silent_for),
                          sleet_f64(n->shares[LOAD_BUSY]), sleet_f64(n->shares[LOAD_WAITING]),
                          n->has_watermark ? sleet_timestamp(n->watermark) : sleet_null())));
     return SLEET_OK;
@@ -83,8 +83,8 @@ static sleet_status add_balances(const view *v, sleet_buffer *out) {
 
 static sleet_status add_findings(const view *v, sleet_buffer *out) {
     for (const finding *f = v->findings; f; f = f->next)
-        SLEET_TRY(add_row(out, SLEET_FIELDS("gravity", "text", "advice", "at"),
-                          SLEET_VALUES(gravity_name(f->gravity), sleet_text(f->text),
+        SLEET_TRY(add_row(out, SLEET_FIELDS("severity", "text", "advice", "at"),
+                          SLEET_VALUES(severity_name(f->severity), sleet_text(f->text),
                                        sleet_text(f->advice), seconds_or_null(f->at))));
     return SLEET_OK;
 }

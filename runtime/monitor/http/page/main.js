@@ -4,7 +4,7 @@ const PERIOD_MS = 1000, TIMEOUT_MS = 3000;
 
 function header(job, isLost) {
   const isWell = job.phase === 'running' || job.phase === 'finished';
-  const look = isLost ? 'fault' : job.gravity !== 'note' ? job.gravity : isWell ? 'good' : '';
+  const look = isLost ? 'fault' : job.severity !== 'note' ? job.severity : isWell ? 'good' : '';
   const facts = [
     job.over ? `at ${clockTime(job.now, Date.now() / 1000)}, after ${span(job.uptime)}` : `up ${span(job.uptime)}`,
     plural(job.workers, 'worker'), job.restarts && plural(job.restarts, 'restart'),

@@ -22,7 +22,7 @@ const withSettings = advice => advice.split('`').map((part, i) => i % 2 ? html('
 function findingsSection({findings, jobs: [job]}) {
   if (!findings.length) return null;
   return section('findings', true, 'Findings', null, html('ul', {}, findings.map(f =>
-    html('li', {class: f.gravity},
+    html('li', {class: f.severity},
       html('p', {class: 'what'}, f.text[0].toUpperCase() + f.text.slice(1)),
       html('p', {class: 'advice'},
         f.at && html('time', {}, `At ${clockTime(f.at, job.now)}, ${ago(job, f.at)}. `),
