@@ -39,7 +39,9 @@ static inline char *decimal_write_padded(char *at, uint64_t number, unsigned wid
 typedef uint64_t digit_word;
 enum { DIGIT_WORD_BASE = 100000000 };
 
-/* Splits it in halves three times, all parts at once. Each product and shift is a division. */
+/* Turns a number into its eight digits by SWAR: it is split into halves, quarters and then digits,
+ * each time in all lanes of the word at once. Each multiply and shift divides, by 100 and then by
+ * 10. */
 static inline digit_word decimal_word(uint32_t below_base) {
     const uint64_t fours = below_base / 10000 | (uint64_t)(below_base % 10000) << 32;
     const uint64_t hundreds = (fours * 10486 >> 20) & UINT64_C(0x0000007f0000007f);

@@ -53,8 +53,9 @@ static inline uint64_t load_front(sleet_str text) {
            load(text.data + size - 1, 1) << 8 * (size - 1);
 }
 
-/* Sets the top bit of the first byte that is a control, a quote, a backslash or not ASCII, and of
- * none before it. Each subtraction borrows from the bytes that it looks for. */
+/* A SWAR search. It sets the top bit of the first byte that is a control, a quote, a backslash or
+ * not ASCII, and of none before it. Each subtraction borrows only at the bytes that it looks
+ * for. */
 static inline uint64_t mark_special(uint64_t word) {
     const uint64_t ones = UINT64_MAX / 255;
     return (word | (word - ones * ' ') | ((word ^ ones * '"') - ones) |
@@ -105,7 +106,7 @@ static inline char *put_value(char *at, const sleet_value *value) {
     return at;
 }
 
-/* Leaves room for one more byte. */
+/* After success there is room for one more byte, such as a comma. */
 static inline sleet_status append_value(const sleet_value *value, sleet_buffer *out) {
     if (value->size == UINT32_MAX) return SLEET_ERR_LIMIT;
     if ((unsigned)value->type > SLEET_BINARY) return SLEET_ERR_TYPE;

@@ -19,6 +19,7 @@ typedef struct date {
     uint32_t year, month, day;
 } date;
 
+/* The Gregorian date of a day that is counted from the base. */
 static date date_of(uint32_t days) {
     const uint32_t century = (4 * days + 3) / DAYS_PER_400_YEARS;
     days -= century * DAYS_PER_400_YEARS / 4;

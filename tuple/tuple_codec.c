@@ -95,8 +95,8 @@ static bool read_origin(const sleet_value *cells, sleet_origin *origin) {
 }
 
 static sleet_status decode(sleet_str bytes, sleet_arena *arena, sleet_tuple **out) {
-    const size_t capacity =
-        bytes.size < CELLS_MAX ? bytes.size : CELLS_MAX; /* a byte or more each */
+    /* Each value takes at least a byte. */
+    const size_t capacity = bytes.size < CELLS_MAX ? bytes.size : CELLS_MAX;
     sleet_value *cells = sleet_arena_alloc(arena, capacity, sizeof *cells);
     if (!cells) return SLEET_ERR_MEMORY;
     size_t count;

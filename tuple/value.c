@@ -118,7 +118,7 @@ static int compare_doubles(double a, double b) {
     return isunordered(a, b) ? ORDER(isnan(a) != 0, isnan(b) != 0) : ORDER(a, b);
 }
 
-/* Rounding keeps order, so the rounded integer decides unless it ties. */
+/* Converting an integer to a double keeps its order, so that decides unless the two then tie. */
 static int compare_integer_to_double(const sleet_value *integer, double number) {
     const bool is_signed = integer->type == SLEET_I64;
     const double rounded = is_signed ? (double)integer->i64 : (double)integer->u64;
@@ -162,8 +162,9 @@ static inline bool same_ends(const char *a, const char *b, size_t size, size_t w
     return memcmp(a, b, width) == 0 && memcmp(a + size - width, b + size - width, width) == 0;
 }
 
-/* Most equal values have one type and the same bits, and most strings in keys are short enough for
- * two words that overlap. False says nothing. */
+/* The fast path of equality: most equal values have one type and the same bits, and most strings in
+ * keys are short enough to compare as two words that overlap. After false they may still be
+ * equal. */
 static inline bool plainly_equal(const sleet_value *a, const sleet_value *b) {
     if (a->type != b->type || a->size != b->size) return false;
     if (a->size >= 8 && a->size <= 16) return same_ends(a->data, b->data, a->size, 8);
@@ -182,7 +183,7 @@ __attribute__((noinline)) static bool compare_equal(const sleet_value *a, const 
     return true;
 }
 
-/* The loop makes no call, and so has no registers to save. */
+/* The slow path is a tail call, so the loop has no registers to save. */
 bool sleet_values_equal(sleet_values a, sleet_values b) {
     if (a.count != b.count) return false;
     for (size_t i = 0; i < a.count; i++)

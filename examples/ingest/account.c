@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* The summary's figures. They are the report's balances, which the monitor shows too. */
+/* The summary's counts. They are the report's balances, which the monitor shows too. */
 typedef struct account {
     uint64_t read, used, duplicates, late, malformed, overwritten, unmatched; /* readings */
     uint64_t failed;  /* readings that a bolt failed before they were in a row */

@@ -213,7 +213,8 @@ static sleet_status read_flag(arguments *args, const flag *given, char *const ar
     return REFUSE(err, "%s: %s", given->name, err->message);
 }
 
-/* Files need none, and without one their rows do not depend on timing. */
+/* Only a live series gets a default --max-wait. Files need none, and without one their rows do not
+ * depend on timing. */
 static void default_max_wait(arguments *args) {
     if (args->max_wait || args->clock != CLOCK_OF_DEVICE) return;
     for (size_t i = 0; i < args->series_count; i++)

@@ -162,7 +162,8 @@ static sleet_status check_devices(const arguments *args, sleet_error *err) {
     return SLEET_OK;
 }
 
-/* Settings that miss their place would leave a connection without its TLS. */
+/* Refuses Kafka settings that were given to one series, where they were probably meant for all: a
+ * connection would go without its TLS. */
 static sleet_status check_kafka_settings(const arguments *args, sleet_error *err) {
     const series *common = &args->common;
     const bool out_has_none = writes_to(args, SLEET_AT_KAFKA) && !common->access.settings_file &&

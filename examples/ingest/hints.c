@@ -45,8 +45,8 @@ static const flag_hint settings[] = {
     {0},
 };
 
-/* A default column that a file lacks. Tables of devices and of rows are refused in the same words,
- * so these hold only for a spout's messages. */
+/* Messages about a default column that a file lacks. A table of devices or of rows is refused in
+ * the same words, so these hints apply only to a spout's messages. */
 static const flag_hint default_columns[] = {
     {"no column \"device\"", "--key"},
     {"no column \"ts\"", "--time"},

@@ -50,7 +50,8 @@ sleet_source_config series_source_config(const series *source) {
 
 /* Lists of columns, whose names may hold commas */
 
-/* Planning a source of CSV files checks their headers. Other sources take any name. */
+/* Asks the source's header by planning a source that wants only this column. One that also accepts
+ * a made-up name has no header to ask. */
 static bool is_in_header(const series *source, const char *name) {
     sleet_source_config config = series_source_config(source);
     config.follow = false;
@@ -65,8 +66,8 @@ static bool is_in_header(const series *source, const char *name) {
     return sleet_topology_outline(&probe, &quiet, NULL, NULL, NULL) != SLEET_OK;
 }
 
-/* The length of the first name in a list. The header has the last word: the whole list may be one
- * of its names, and so may what runs on over commas that a space follows. */
+/* The length of the first name in a list. A name may hold commas if the header has it so: it may be
+ * the whole list, or run on over commas that a space follows. */
 static size_t first_name_size(const series *source, const char *list, sleet_arena *arena) {
     const size_t shortest = strcspn(list, ",");
     if (!list[shortest] || sleet_location_is_url(source->source)) return shortest;

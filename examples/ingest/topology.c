@@ -307,8 +307,8 @@ static sleet_status read_types(const sleet_fields *given, sleet_arena *arena,
     return arena->exhausted ? SLEET_ERR_MEMORY : SLEET_OK;
 }
 
-/* --keep is for the outputs that have a file for each period. If none has, all get it, to refuse.
- */
+/* --keep goes to the outputs that have a file for each period. If none has, it goes to all, so that
+ * they refuse it. */
 static sleet_duration keep_for(const arguments *args, const char *target) {
     for (size_t i = 0; i < args->outs->count; i++) {
         const char *other = args->outs->names[i];

@@ -55,8 +55,8 @@ for second in {0..7}; do
     done
 done
 
-# A row is written once both series are 2 s past it. The stop keeps the newer ones in the state
-# folder, for the next run to complete.
+# A live row waits up to 5 s for its partners. The stop keeps the rows that are still open in the
+# state folder, for the next run to complete.
 await rows_are_in 10
 kill -INT "$job"
 wait "$job"

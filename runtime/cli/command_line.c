@@ -7,7 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-/* Linux takes twice as much in one variable of the environment. */
+/* The flags go into one variable of the environment, which Linux limits to 128 KiB. */
 enum { CONFIG_BYTES_MAX = 64 << 10 };
 
 static const char config_flag[] = "--config", blanks[] = " \t";
@@ -188,8 +188,7 @@ static sleet_status expand(sleet_command_line *line, int argc, char *const argv[
     int first = argc, end = argc;
     SLEET_TRY(find_file(line, argc, argv, &first, &end, err));
 
-    /* A process that a supervisor has started takes the flags from it, and leaves the file alone.
-     */
+    /* A process that a supervisor has started inherits the flags, and does not read the file. */
     const char *inherited = launch_inherited(CONFIG_VARIABLE);
     char *text = sleet_arena_alloc(&line->arena, line->file ? CONFIG_BYTES_MAX + 1 : 1, 1);
     if (!text) return SLEET_ERR_MEMORY;

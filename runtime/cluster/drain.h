@@ -18,11 +18,12 @@ sleet_status drain_for_change(const plan *p, char *const argv[], signals *s, sle
 /* The exit code of that process if it was asked to stop, as `sleet stop` does. */
 enum { DRAIN_EXIT_STOPPED = 75 };
 
-/* In a process that was started so: the components to drain. It exits if its parent is gone. */
+/* In the process that drain_for_change has started: the components to drain. It exits if its parent
+ * is gone. */
 const sleet_fields *drain_join(sleet_arena *arena);
 
-/* Tells the workers that are started next, on any host, to drain these components, or with NULL
- * all; and that they are not to drain. */
+/* drain_order tells the workers that are started next, on any host, to drain these components, or
+ * with NULL all. drain_cancel withdraws that. */
 sleet_status drain_order(const plan *p, const sleet_fields *components, sleet_error *err);
 sleet_status drain_cancel(const plan *p, sleet_error *err);
 

@@ -1,5 +1,5 @@
 /* How a worker process is started, by a supervisor or by an agent: as the same program, with an
- * environment variable that tells it its place.
+ * environment variable that gives its number and where to connect.
  *
  * On one machine all meet in a private folder with a socket for each. Once they are connected the
  * folder is removed, so that even a killed job leaves nothing behind. */

@@ -1,3 +1,4 @@
+/* --nomad: a job file, in HCL, with a group for the coordinator and one for the workers. */
 #include "runtime/cluster/describe.h"
 
 #include "runtime/log.h"

@@ -119,7 +119,8 @@ static sleet_status start_workers(supervisor *s, sleet_error *err) {
     }
 }
 
-/* The command is kept only once it has made a checkpoint, which a mistyped one may never do. */
+/* Tells the service manager when the job runs, and notes each checkpoint. The command is kept for a
+ * later drain only once it has made one, which a mistyped command may never do. */
 static void note_progress(supervisor *s) {
     const coordinator *c = s->coordinator;
     if (!s->is_ready && c->attempt.phase != COORDINATOR_GATHERING && !c->drains) {
@@ -185,8 +186,8 @@ static sleet_status run_attempt(supervisor *s, sleet_error *err) {
     return status;
 }
 
-/* Finding a poison record is progress. Before that each worker may die of one of its own, so that
- * many suspects cost little of the restart budget. */
+/* Finding a poison record is progress, and refills the restart budget. Before that, each worker may
+ * die of a suspect row of its own, so that many such deaths count only as transient failures. */
 static void look_for_poison(supervisor *s) {
     const launcher *l = s->launcher;
     coordinator *c = s->coordinator;

@@ -146,7 +146,8 @@ static sleet_status plan_and_work(worker_process *p, const sleet_topology *topol
     return work(p, err);
 }
 
-/* Stays until the supervisor has the message and ends this process: a close could lose it. */
+/* Sends the failure, and waits for the supervisor to kill this process: closing the socket could
+ * lose the message. */
 static _Noreturn void report_failure(worker_process *p, sleet_status status,
                                      const sleet_error *err) {
     fflush(stdout);

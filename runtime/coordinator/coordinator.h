@@ -31,7 +31,7 @@ typedef struct attempt {
     uint64_t checkpoint, requested; /* the last that began, and one that must not be skipped */
     bool checkpointing, checkpoint_is_last, draining;
     bool has_changes;      /* a worker has written something for the checkpoint under way */
-    bool all_ended;        /* before the last checkpoint began */
+    bool all_ended;        /* all tasks had, when the latest checkpoint began */
     sleet_outcome outcome; /* as it will be once the workers have closed */
     account account;
 } attempt;
@@ -48,8 +48,8 @@ typedef struct coordinator {
     const plan *plan;
     state_folder folder; /* in checkpointed mode */
     attempt attempt;
-    bool had_finished; /* in an earlier run, having read this many tuples */
-    uint64_t read_when_finished;
+    bool had_finished; /* in an earlier run */
+    uint64_t read_when_finished; /* the tuples that it had read by then */
     bool stop_requested;
     bool drains; /* the workers take no new input, so their end is not the job's */
     bool watches_for_hangs;

@@ -19,6 +19,7 @@ component_counts counts_read(const account *a, const char *component) {
     return counts;
 }
 
+/* A subtraction that stops at 0. */
 static uint64_t excess(uint64_t count, uint64_t over) {
     return count > over ? count - over : 0;
 }
@@ -41,7 +42,8 @@ static bool combines(const plan_node *node, const component_counts *counts) {
                                                 node->streams[STREAM_DEFAULT].fields));
 }
 
-/* Whether what it has not passed on may yet come, and has not been dropped. */
+/* Whether the bolt buffers tuples. Those that it has not passed on are then pending, and not
+ * filtered. */
 static bool may_hold_back(const plan_node *node) {
     return node->type->flush || node->type->input_end || node->traits & SLEET_ALIGNS;
 }
@@ -57,7 +59,7 @@ static void add_balance(sleet_balance *sum, const sleet_balance *more) {
     sum->of_rows |= more->of_rows;
 }
 
-/* Returns how many tuples the component has set aside whole. */
+/* Returns how many it has added: the rows that lost only a cell are not among them. */
 static uint64_t add_set_aside(sleet_balance *sum, const component_counts *counts) {
     uint64_t total = 0;
     for (int reason = 0; reason < SLEET_REASON_COUNT; reason++) {

@@ -14,10 +14,10 @@ typedef struct component_counts {
     const metric *used;    /* NULL unless it has that counter */
 } component_counts;
 
-/* Takes it that nothing is on its way to the component. */
+/* `sent` is set as if no tuple were on its way to the component. */
 component_counts counts_read(const account *a, const char *component);
 
-/* How many it has set aside for this reason whole. */
+/* The tuples that it has set aside for this reason, leaving out rows that lost only a cell. */
 uint64_t counts_lost(const component_counts *counts, sleet_reason reason);
 
 typedef struct balance_list {

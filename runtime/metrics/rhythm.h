@@ -24,14 +24,16 @@ static inline bool rhythm_is_known(const rhythm *r) {
     return r->pauses == RHYTHM_PAUSES_MIN;
 }
 
-/* The silence after which it is overdue. */
+/* The silence after which a source with this usual pause is overdue. */
 static inline sleet_duration silence_limit(sleet_duration usual_pause) {
     return time_max(3 * usual_pause, OVERDUE_MIN);
 }
 
-/* One pause that is overdue is an outage, and must not hide the next. Only a second one soon after
- * shows that the source comes in bursts. The usual pause shrinks by the time that passes, and not
- * by the number of pauses, so that a long burst does not make it forget what lies between. */
+/* Learns from a pause. `usual` is a decaying maximum. It shrinks with the time that passes, and not
+ * with the number of pauses, so a long burst does not make it forget the gaps between bursts.
+ *
+ * One overdue pause is an outage, and is kept out of `usual` so that it cannot hide the next. Only
+ * a second one soon after shows that the source comes in bursts. */
 static inline void rhythm_note_pause(rhythm *r, sleet_duration pause) {
     pause = time_min(pause, SLEET_HOURS(24));
     if (rhythm_is_known(r) && pause > silence_limit(r->usual)) {

@@ -57,9 +57,9 @@ typedef enum device_list {
     DEVICE_LIST_COUNT,
 } device_list;
 
-/* A worker sends the foremost of each list. It sends all that have rejects or an unset clock, since
- * other workers may have seen the same devices. The measure of a record without a name adds to the
- * list's length. */
+/* A worker sends the top DEVICES_SHOWN_MAX devices of each list. It sends all that have rejects or
+ * an unset clock, since other workers may have seen the same ones. A record without a name gives,
+ * as its measure, how many devices this worker has in the list. */
 #define DEVICE_METRICS_SHAPE "usii"
 enum { DEVICE_LIST, DEVICE_NAME, DEVICE_MEASURE, DEVICE_USUAL_PAUSE };
 enum { CLOCK_NOT_SET = 0 };

@@ -1,4 +1,4 @@
-/* Is the job itself well? Among equally grave findings, causes come before their effects. */
+/* Is the job itself well? Among equally severe findings, causes come before their effects. */
 #include "runtime/monitor/findings.h"
 
 #include "runtime/clock.h"

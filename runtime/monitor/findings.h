@@ -5,7 +5,7 @@
 
 #include "runtime/monitor/view.h"
 
-/* Adds it behind all that are at least as grave, with this text. */
+/* Adds it behind all that are at least as severe, with this text. */
 void findings_add(view *v, finding found, const char *format, ...) SLEET_PRINTF(3, 4);
 
 /* As: " and 3 other inputs", or nothing for a count of 0. */

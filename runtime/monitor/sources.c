@@ -15,7 +15,8 @@ static const sleet_duration wait_min = SLEET_SECONDS(2);
 /* After good readings, fewer rejects in a row than this are bad luck. */
 enum { GARBAGE_MIN = 3 };
 
-/* Under key clocks there is no watermark to follow: rows wait if readings come and none leave. */
+/* The bolt whose rows wait for this spout, or NULL. Under key clocks there is no watermark to
+ * follow, so there rows are taken to wait if readings come and none leave. */
 static const node_view *bolt_waiting_for(const node_view *spout) {
     const node_view *bolt = spout->aligned_in;
     if (!bolt) return NULL;

@@ -1,3 +1,4 @@
+/* A view as the text that `sleet status` prints. */
 #include "runtime/monitor/view.h"
 
 #include "runtime/clock.h"

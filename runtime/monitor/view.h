@@ -39,8 +39,7 @@ typedef struct node_view {
     double seconds[LOAD_COUNT]; /* summed */
     double shares[LOAD_COUNT];  /* the greatest */
     edge_view *inputs;
-    const struct node_view
-        *aligned_in; /* the first bolt after it that waits for its inputs; or NULL */
+    const struct node_view *aligned_in; /* the next bolt that aligns its inputs; or NULL */
 
     const char *condition;    /* in a word or two */
     const task_view *laggard; /* of those that count, the one with the least watermark; or NULL */
@@ -66,7 +65,7 @@ typedef struct device_view {
 
 typedef struct device_ranking {
     uint64_t total;
-    device_view *items; /* the foremost */
+    device_view *items; /* the top few */
     size_t count;
 } device_ranking;
 
@@ -121,7 +120,7 @@ typedef struct view {
     task_view *tasks;
     node_view *nodes;
     const node_view *bottleneck; /* or NULL */
-    finding *findings;           /* the gravest first */
+    finding *findings;           /* the most severe first */
     reject_view *rejects;        /* by reason, with duplicates last */
     size_t reject_count;
     balance_list balances;
@@ -139,7 +138,8 @@ typedef struct view {
 /* A worker that has said nothing for this long "does not answer". */
 #define SILENCE_MIN SLEET_SECONDS(2)
 
-/* `sites` are those of launch.h, or NULL between attempts. view_release is due even on failure. */
+/* `sites` are those of shared_status.h, or NULL between attempts. view_release is due even on
+ * failure. */
 sleet_status view_take(view *v, const struct coordinator *c, const volatile uint32_t *sites,
                        const history *past);
 void view_release(view *v);

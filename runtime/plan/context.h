@@ -27,8 +27,8 @@ static inline plan *unfinished_plan(const sleet_context *ctx) {
     return (plan *)ctx->plan;
 }
 
-/* Words a callback's failure as: bolt "mean": what sleet_fail was given. Returns an error status.
- */
+/* Sets the error for a callback that failed, as: bolt "mean": what sleet_fail was given. It returns
+ * an error status, even if `status` is none. */
 sleet_status context_blame(const sleet_context *ctx, sleet_status status, sleet_error *err);
 
 #endif

@@ -60,8 +60,9 @@ static bool is_wildcard(const sleet_input *input) {
     return input->from && input->stream && strcmp(input->from, "*") == 0;
 }
 
-/* Marks each bolt with an input from "*", and all behind it, which would else make a cycle. No path
- * has more steps than there are components. */
+/* Marks the collectors: each bolt with an input from "*", and all downstream of it. "*" leaves them
+ * out, or it would make a cycle. The marks spread a step at a time, and no path has more steps than
+ * there are components. */
 static void mark_collectors(const sorter *s, bool *collects) {
     for (size_t step = 0; step < s->names.count; step++)
         for (size_t i = 0; i < s->names.count; i++) {
@@ -119,6 +120,7 @@ static sleet_status add_node(plan *p, const sleet_component *component) {
     return SLEET_OK;
 }
 
+/* A topological sort, depth first. */
 /* NOLINTNEXTLINE(misc-no-recursion): no deeper than the topology has components */
 static sleet_status add_after_its_inputs(sorter *s, size_t index, size_t depth) {
     if (s->visits[index] == PLACED) return SLEET_OK;

@@ -1,3 +1,4 @@
+/* What a bolt can ask about its inputs taken together. */
 #include <sleet/declare.h>
 
 sleet_status sleet_inputs_check_alike(sleet_context *ctx) {

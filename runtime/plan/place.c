@@ -1,3 +1,4 @@
+/* Puts tasks on workers, numbers the channels, and finds the spouts that keep pace. */
 #include "runtime/plan/stages.h"
 
 /* Tasks are dealt to the workers in turn. A node with the same number on each starts at worker 0,

@@ -18,7 +18,8 @@ const plan_setting *setting_find(const plan_setting *list, const char *component
     return list;
 }
 
-/* A newline, which no other setting begins with, comes before each item and after the last. */
+/* A list is stored with a newline before each item and after the last. No other setting begins with
+ * one, which is how change.c tells a list. */
 sleet_status sleet_declare_list(sleet_context *ctx, const char *name, const sleet_fields *items) {
     sleet_buffer text = {0};
     sleet_status status = sleet_buffer_printf(&text, "\n");

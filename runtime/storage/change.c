@@ -40,7 +40,8 @@ static sleet_status compare_setting(const plan_setting *then, const plan_setting
                            now->name, then->value, now->value);
 }
 
-/* Records lie in the key groups of the fields that the inputs were grouped by. Otherwise inputs may
+/* Whether two descriptions of inputs are grouped by the same fields; see describe_inputs in
+ * signature.c. Saved records lie in the key groups of those fields. Apart from that, inputs may
  * come, go and gain fields. */
 static bool keeps_grouping(const char *then, const char *now) {
     static const char by[] = ") by (";

@@ -38,7 +38,8 @@ const char *state_folder_files(const char *state, const char *component, sleet_a
  * closed even after a failure, unless it is -1. */
 sleet_status state_folder_lock(const sleet_options *options, int *fd, sleet_error *err);
 
-/* Gives the folder's state id if a coordinator's lock on it can be seen from here, and else "". */
+/* Gives the folder's state id if a coordinator's lock on it can be seen from here, and else "". The
+ * coordinator thus learns that the agent mounts the same folder, with locks that work. */
 void state_folder_probe(const char *path, char state_id[STATE_ID_LENGTH + 1]);
 
 bool state_folder_is_finished(const char *path);

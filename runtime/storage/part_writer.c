@@ -176,7 +176,7 @@ static sleet_status write_and_sync(part_writer *w, waker *when_synced, sleet_err
     if (!d->has_thread) {
         SLEET_TRY(write_pending(w, err));
         if (!w->plan->sync) return SLEET_OK;
-        /* A thread would keep a seed from repeating its run. */
+        /* Under a test's clock no thread is used, so that a simulation's seed repeats its run. */
         if (w->plan->options.clock) return sync_files(w, err);
         d->waker = when_synced;
         SLEET_TRY(sleet_thread_start(&d->thread, sync_and_wake, w, err));

@@ -28,7 +28,7 @@ bool part_is_kept(const part_writer *w);
 sleet_status part_set_label(part_writer *w, chunk_label label, sleet_error *err);
 sleet_buffer *part_body(part_writer *w);
 
-/* For between two records or entries: ends the chunk, if it is large or in any case. */
+/* Call these between two records or entries. The first ends the chunk only if it is large. */
 sleet_status part_end_large_chunk(part_writer *w, sleet_error *err);
 sleet_status part_end_chunk(part_writer *w, sleet_error *err);
 
@@ -51,8 +51,9 @@ sleet_status part_finish(part_writer *w, waker *when_synced, sleet_error *err);
 /* Appends the manifest's records of the parts that the last checkpoint needs, the older first. */
 sleet_status part_list(const part_writer *w, sleet_buffer *out);
 
-/* The current part has every key, so the one before is not needed. If the current one has grown
- * large, it takes that place and this returns true: every key must then be written again. */
+/* Call this once the current part has every key: it drops the earlier part. If the current one has
+ * grown large, it becomes the earlier one and this returns true. Every key must then be written
+ * again. */
 bool part_retire_earlier(part_writer *w);
 
 #endif

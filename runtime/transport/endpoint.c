@@ -30,7 +30,7 @@ static bool split(const char *address, char host[NI_MAXHOST], unsigned long *por
     return !colon || (colon[1] && !colon[1 + strspn(colon + 1, DIGITS)] && *port <= 65535);
 }
 
-/* False for an address that stands for all. */
+/* False for the wildcard address, 0.0.0.0 or [::]. */
 static bool describe(const struct sockaddr *found, unsigned long port, tcp_endpoint *out) {
     const struct in_addr *v4 = &((const struct sockaddr_in *)found)->sin_addr;
     const struct in6_addr *v6 = &((const struct sockaddr_in6 *)found)->sin6_addr;

@@ -17,7 +17,7 @@ typedef struct tcp_endpoint {
 } tcp_endpoint;
 
 /* Reads "HOST:PORT" or "HOST", and looks a name up. SLEET_ERR_NOT_FOUND if that fails, and
- * SLEET_ERR_INVALID for other text and for the address that stands for all of a host's. */
+ * SLEET_ERR_INVALID for other text and for the wildcard address. */
 sleet_status endpoint_resolve(const char *address, tcp_endpoint *out, sleet_error *err);
 
 #endif

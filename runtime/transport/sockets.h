@@ -18,7 +18,8 @@ typedef struct sockets {
 sleet_status sockets_open(sockets *s, const cluster_key *key, sleet_error *err);
 void sockets_close(sockets *s);
 
-/* A socket that drops what is unsent when it closes, or NULL. The next two fail for NULL. */
+/* A socket that drops what is unsent when it closes, or NULL. sockets_bind and sockets_connect take
+ * that NULL, and report it. */
 void *sockets_new(const sockets *s, int type);
 
 /* `bound` gets the endpoint with the port that was picked, and `fd` the socket's ZMQ_FD. */

@@ -1,5 +1,6 @@
-/* Holds. They are also where a tuple's time can run out: anywhere else it is either in a queue,
- * which is no fault, or lost with a worker or a frame, which restarts the job. */
+/* A hold keeps a bolt's input after its callback has returned; see <sleet/emit.h>. It is the only
+ * place where a tuple can time out. Anywhere else the tuple is in a queue, which is no fault, or
+ * was lost with a worker or a frame, which restarts the job. */
 #ifndef RUNTIME_HOLD_H
 #define RUNTIME_HOLD_H
 
@@ -25,8 +26,8 @@ typedef struct hold_list {
     size_t spare_count;
     sleet_duration check_at; /* none expires before this */
 
-    /* While they keep a barrier or the end waiting: when that has lasted too long, in the task's
-     * free time. Each sign of life sets it back to 0. */
+    /* While holds keep a barrier or the end waiting: when that will have lasted too long, in the
+     * task's free time. Ending a hold or resetting its timeout sets this back to 0. */
     sleet_duration overdue_at;
 } hold_list;
 

@@ -14,8 +14,8 @@ static void drop_oldest(meter *m) {
     m->is_past_start = true;
 }
 
-/* The first rise came after an unknown part of a period, and may be a backlog. So it is left out as
- * soon as there is a second. */
+/* The first rise is measured from the start, which is only a part of a period, and it may be a
+ * backlog. So it is left out as soon as there is a second. */
 static void add_mark(meter *m, sleet_time now, double total) {
     if (m->count == METER_MARKS_MAX || (m->count == 2 && !m->is_past_start)) drop_oldest(m);
     m->marks[m->count++] = (struct meter_mark){now, total};

@@ -14,6 +14,7 @@ static volatile probe_note *note_of(const task *t) {
     return &t->bolt.probe.quarantine->notes[t->worker->peers->self];
 }
 
+/* It is odd, and so never 0, which stands for no row. */
 static uint64_t fingerprint_of(const task *t, sleet_values row) {
     return (sleet_values_hash(row) + site_of(t) * 2ULL) | 1;
 }

@@ -10,18 +10,18 @@ typedef struct bolt_probe {
     bool is_on;
     bool taken_over;      /* see sleet_probe_take_over */
     sleet_duration until; /* in the task's free time: it ends at the first barrier after this */
-    uint64_t last_poison;
-    uint32_t streak;
+    uint64_t last_poison; /* its fingerprint */
+    uint32_t streak;      /* of poison rows, with no good one between them */
 } bolt_probe;
 
 /* Before the task opens. */
 void bolt_join_quarantine(task *t, quarantine *q);
 
-/* A row has been set aside. */
+/* Keeps the probe on for longer, since a row has been set aside. */
 void probe_prolong(task *t);
 
-/* A batch has failed with `status`, and nothing tells which row it was, or how many the bolt has
- * dealt with. Returns the error with which the job goes back to its checkpoint and probes it. */
+/* Asks for a probe, when a batch has failed with `status` and nothing tells at which row. Returns
+ * the error with which the job goes back to its checkpoint, or `status` if it cannot restart. */
 sleet_status probe_ask(const task *t, sleet_status status);
 
 #endif

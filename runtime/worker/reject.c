@@ -15,6 +15,7 @@ const char *sleet_reason_name(sleet_reason reason) {
     return (unsigned)reason < SLEET_REASON_COUNT ? names[reason] : "unknown";
 }
 
+/* Only the first of a run of rejects is logged. The run ends after LOSS_ENDS_AFTER with none. */
 static bool begins_loss(const task *t, sleet_reason reason) {
     return reason != SLEET_DUPLICATE && t->worker->now >= t->watch.loss_lasts_until[reason];
 }
@@ -32,7 +33,8 @@ bool sleet_reject_is_read(const sleet_context *ctx, sleet_reason reason) {
            (reason != SLEET_DUPLICATE && t->out.routes[STREAM_LOSSES]);
 }
 
-/* Keeps it in words, among the latest and perhaps as the first. */
+/* Formats the reject for people. The text is kept as the latest sample of its reason, and perhaps
+ * as the first. */
 static sleet_status show(task *t, const sleet_reject *reject) {
     char line[24] = "", raw[1024], shown[sizeof raw];
     if (reject->line) snprintf(line, sizeof line, ":%" PRIu64, reject->line);

@@ -66,7 +66,8 @@ static void note_rates(const reporter *r, const task *t, task_meters *m, sleet_v
         sleet_f64(meter_read(&m->emitted_rate, r->now, (double)*t->counts.emitted));
 }
 
-/* The counts of the first report are those that were restored, and no sign of life. */
+/* Tracks how long the task has been silent, and learns its rhythm. The counts in the first report
+ * were restored, and are no sign of life. */
 static void note_silence(const task *t, task_meters *m, sleet_value *record) {
     const sleet_duration now = t->schedule.free_time;
     const uint64_t emitted = *t->counts.emitted, set_aside = watch_set_aside(t);

@@ -19,7 +19,7 @@ typedef struct restorer {
     /* The saved task whose records are being read. */
     const plan_node *node; /* NULL if the job no longer has it */
     uint32_t first_group;
-    bool is_reset; /* the manifest disowns its state, so only its counts go on */
+    bool is_reset; /* the job has dropped its state, so only its counts go on */
 } restorer;
 
 /* NULL if that task is in another worker. */
@@ -103,7 +103,8 @@ static sleet_status load_chunk(restorer *r, const part_reader *part, const part_
     return SLEET_OK;
 }
 
-/* Sets *has_share if a task of this worker takes over from one of the part's that can have keys. */
+/* Restores the tasks' own records. It sets *has_share if a bolt of this worker takes over from one
+ * in the part, whose keys must then be read too. */
 static sleet_status restore_tasks(restorer *r, part_reader *part, bool *has_share) {
     part_reader_seek(part, part->entry->tasks_at);
     part_chunk c;
@@ -234,6 +235,7 @@ static sleet_status restore_parts(restorer *r) {
         SLEET_TRY(status);
     }
     for (size_t i = 0; i < m->part_count; i++) {
+        /* A part with no tasks of this checkpoint is the earlier one of the next part's worker. */
         const size_t earlier = i && m->parts[i - 1].tasks_at == m->parts[i - 1].size;
         if (has_share[i]) SLEET_TRY(restore_keys_of(r, &m->parts[i - earlier], 1 + earlier));
     }
@@ -264,7 +266,8 @@ sleet_status snapshot_restore_part(worker *w, sleet_str bytes, sleet_error *err)
 }
 
 sleet_status snapshot_restore(worker *w, const manifest *m, sleet_error *err) {
-    /* A task has ended if all those had whose groups it takes over. */
+    /* A task has ended only if every saved task that it takes over from had. Each starts as ended
+     * here, and take_task undoes that. */
     for (task *t = w->tasks; t < w->tasks + w->task_count; t++) {
         if (node_is_spout(t->node))
             t->out.ended = !spout_looks_again(m, t->node);

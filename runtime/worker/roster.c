@@ -26,7 +26,7 @@ typedef struct device {
 struct roster {
     worker *worker;
     const sleet_fields *key;
-    bool *is_past_key; /* by node: whether what it emits has been through a bolt that is heard */
+    bool *is_past_key; /* by node: whether its output is past a bolt that is keyed by device */
     sleet_value *room; /* for one key */
 
     /* Its clock stands still while readings wait in front of a bolt, since a slow output does not
@@ -129,7 +129,8 @@ static sleet_status cover_all_ids(roster *r) {
     return SLEET_OK;
 }
 
-/* It keeps the key in the table as a keyed task would. A key that is not taken keeps place 0. */
+/* Adds a device, which holds its key in the key table as a keyed task would. If the roster is full
+ * or the key too long, the key keeps slot 0. */
 static sleet_status track(roster *r, sleet_key_id id) {
     r->has_overflowed |= device_count(r) == ROSTER_DEVICES_MAX;
     if (device_count(r) == ROSTER_DEVICES_MAX ||
@@ -182,8 +183,9 @@ static void hear_reading(device *d, sleet_time now, sleet_time time, sleet_durat
     d->time = time;
 }
 
-/* The table removes only the keys that have had a user, and this bolt may never become one. Each
- * key is held before any is dropped, since a drop can remove those that later rows have. */
+/* The key table removes a key when its last user goes, and a key that is not tracked may never get
+ * one. So each is held and dropped here. All are held first, since a drop can remove keys that
+ * later rows have. */
 static void release_untracked_keys(roster *r, const sleet_batch *in) {
     key_table *keys = &r->worker->keys;
     for (size_t row = 0; row < in->count; row++) key_table_entry(keys, in->keys.ids[row])->users++;
@@ -253,7 +255,7 @@ void roster_note_unset_clock(roster *r, const sleet_fields *fields, const sleet_
     if (found_at) *found_at = r->worker->now;
 }
 
-/* The survey */
+/* The report */
 
 /* The devices of one list that stand out most, the foremost first. */
 typedef struct ranking {
@@ -306,7 +308,8 @@ static sleet_duration unknown_rhythm_limit(const roster *r) {
     return limit;
 }
 
-/* When it is full, names that came only once or twice make room for those that still come. */
+/* Ranks the devices, and forgets those that are long gone. After an overflow those of unknown
+ * rhythm are forgotten sooner, to make room for devices that still send. */
 static void rank_devices(roster *r, ranking *silent, ranking *off) {
     const sleet_duration unknown_limit = unknown_rhythm_limit(r);
     const bool needs_room = r->has_overflowed;

@@ -13,7 +13,7 @@
 #include <inttypes.h>
 #include <sleet/codec.h>
 
-/* Less credit waits for a checkpoint that is written anyway. */
+/* With less credit than this, copying waits for a checkpoint that is written anyway. */
 enum { CREDIT_WORTH_A_WRITE = 16 << 10 };
 
 sleet_status snapshot_begin(worker *w, uint64_t number, bool is_last) {
@@ -115,7 +115,8 @@ sleet_status snapshot_save(task *t) {
     return copy_unchanged_keys(t);
 }
 
-/* After a checkpoint that was written. */
+/* After a checkpoint of `size` bytes was written: its changes earn credit for copying, or, if no
+ * key is left to copy, the earlier part is dropped. */
 static void plan_cleaning(worker *w, uint64_t size) {
     saver *s = &w->saver;
     if (s->needs_earlier_part) {

@@ -18,12 +18,11 @@ sleet_status snapshot_advance(worker *w, sleet_error *err);
 /* Reads the current manifest, and takes on its number and its state id. manifest_release is due. */
 sleet_status snapshot_adopt(worker *w, manifest *out, sleet_error *err);
 
-/* Gives each record of the checkpoint to the open task that now owns it, if that is in this worker.
- */
+/* Gives each record of the checkpoint to the open task of this worker that now owns it. */
 sleet_status snapshot_restore(worker *w, const manifest *m, sleet_error *err);
 
-/* The same for a run of tasks' tagged records, such as a whole part in format 1. It sets `err` only
- * for an operator's own error. */
+/* For the fuzzer: the same for a run of tagged records, with no file or manifest around them. It
+ * sets `err` only for an operator's own error. */
 sleet_status snapshot_restore_part(worker *w, sleet_str bytes, sleet_error *err);
 
 #endif

@@ -1,7 +1,10 @@
 /* A task is one running instance of a component. The worker gives each a turn in every round.
  *
- * Functions on a task leave the reason for an error in its context, and the worker adds the name.
- */
+ * A task has a clock of its own, its *free time*, which stands still while the task is held up by a
+ * full output or a pause. Silence and timeouts are measured on it, so a slow sink causes neither.
+ *
+ * A function on a task leaves the reason for an error in its context, and the worker adds the
+ * component's name. */
 #ifndef RUNTIME_TASK_H
 #define RUNTIME_TASK_H
 
@@ -61,7 +64,7 @@ typedef struct task_schedule {
     backoff backoff, commit_backoff;
     sleet_time last_turn;
     bool held_up;             /* by a full output or a pause, since the last turn */
-    sleet_duration free_time; /* how long it has not been: the clock of silence and of timeouts */
+    sleet_duration free_time; /* the total time for which it has not been held up */
 } task_schedule;
 
 /* The metrics that every task has, in its account. */
@@ -117,8 +120,7 @@ static inline bool task_may_emit(const task *t) {
 
 bool task_is_backing_off(const task *t);
 
-/* Calls a resumable callback. If it returns SLEET_AGAIN having emitted nothing, the task backs off.
- */
+/* Calls a resumable callback. After a SLEET_AGAIN with nothing emitted, the task backs off. */
 sleet_status task_resume(task *t, sleet_status (*callback)(sleet_context *));
 
 /* Passes on the status of a callback that is not resumable, with SLEET_AGAIN made an error. */

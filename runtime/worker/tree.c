@@ -4,7 +4,8 @@
 
 enum { ROOT_SERIAL_BITS = 44 };
 
-/* An ack is a sleet_anchor whose edge holds the bits to XOR. No true ack has none. */
+/* An ack is a sleet_anchor whose edge holds the bits to XOR. Those are never all zero, so zero
+ * stands for a failure. */
 enum { EDGES_OF_FAILURE = 0 };
 
 uint64_t tree_new_root(task *spout) {

@@ -1,5 +1,4 @@
-/* Tuple trees as the tasks see them: anchoring, and getting acks to the acker of the right spout.
- */
+/* Tuple trees as the tasks see them: anchoring, and getting acks to the right spout's acker. */
 #ifndef RUNTIME_TREE_H
 #define RUNTIME_TREE_H
 

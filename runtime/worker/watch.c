@@ -46,7 +46,7 @@ uint64_t watch_unwritten(const task *t) {
     return held;
 }
 
-/* A notice for which there is no memory is still in the log. */
+/* Moves what sleet_log_loss has noted into the account. If memory is out, the log still has it. */
 static void account_for_losses(task *t) {
     task_watch *watch = &t->watch;
     metric *losses = account_metric(&t->account, t->node->name, METRIC_LOSSES, METRIC_COUNT);

@@ -17,12 +17,12 @@ typedef struct task_watch {
     sleet_duration busy;   /* in its turns */
     sleet_duration time_in[TASK_CONDITION_COUNT];
 
-    /* Putting a reject into words is slow, so after each report only one of a reason is. */
+    /* Formatting a reject is slow, so between two reports only one of each reason is sampled. */
     bool wants_reject[SLEET_REASON_COUNT];
-    sleet_time loss_lasts_until[SLEET_REASON_COUNT]; /* before then, no reject begins a new one */
+    sleet_time loss_lasts_until[SLEET_REASON_COUNT]; /* a reject before then is not logged */
 
-    /* For a sink: the tuples that it had kept by its last checkpoint, and by the last that it has
-     * committed. Only those are sure to be in its output. */
+    /* For a sink: how many tuples it had kept, and not set aside, by its last checkpoint and by the
+     * last that it has committed. Only the latter are sure to be in its output. */
     uint64_t kept_when_saved, kept_when_committed;
     uint64_t checkpoint, saved_in; /* the last that it passed, and the last that had new tuples */
     uint64_t restored; /* the tuples that it had received when this run gave it the first */
@@ -40,8 +40,8 @@ typedef struct task_watch {
 #define TASK_WATCH_START \
     { .lock = PTHREAD_MUTEX_INITIALIZER }
 
-/* After each turn: charges the task with the time since the worker's `turn_began`, and moves that.
- */
+/* After each turn: charges the task with the time since the worker's `turn_began`, and sets that to
+ * now. */
 void watch_turn(struct task *t);
 
 /* Before a bolt is given the first row of a batch. */

@@ -1,8 +1,7 @@
 /* Builds one worker's share of the plan. */
 #include "runtime/worker/worker.h"
 
-/* Inside a worker there is no delay to cover, and a short queue is read while it is in the cache.
- */
+/* Inside a worker credit comes back at once, and a short queue stays in the cache. */
 enum { LOCAL_CREDIT_MAX = 32 << 10 };
 
 static sleet_origin origin_of(const plan_edge *edge, uint32_t source, uint32_t target) {

@@ -1,6 +1,6 @@
 /* A worker runs its share of a plan's tasks on one thread, a step at a time. It knows the other
- * workers and the coordinator only through its peer links, and time only through the plan's clock.
- */
+ * workers and the coordinator only through its peer links, and reads the time only from the plan's
+ * clock. */
 #ifndef RUNTIME_WORKER_H
 #define RUNTIME_WORKER_H
 
@@ -69,7 +69,8 @@ struct worker {
     sleet_buffer views;   /* the tuples of a call of `process_batch` */
     sleet_batch lone_row; /* the input of `process_columns` in acked mode */
 
-    /* Where it notes the node that it is running, counted from 1, for whoever finds it dead. */
+    /* Its *site* is the node that it is running, counted from 1, or 0 between turns. A supervisor
+     * points this into shared memory, and so can name the component in which a worker died. */
     volatile uint32_t *site;
     uint32_t unwatched_site;
 

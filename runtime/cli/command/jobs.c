@@ -1,3 +1,4 @@
+/* `sleet status` and `sleet stop`, which reach running jobs as jobs_folder.h describes. */
 #include "runtime/cli/command/commands.h"
 
 #include "runtime/monitor/jobs_folder.h"

@@ -54,9 +54,9 @@ sleet_time sleet_monotonic_time(const sleet_context *ctx);
 void *sleet_state(const sleet_context *ctx); /* NULL if the operator has no state_size */
 const sleet_schema *sleet_output_schema(const sleet_context *ctx, size_t stream); /* or NULL */
 
-/* The latest that a right clock can have shown for what arrived at `arrival`, or with
- * SLEET_TIME_MAX for what arrives now. A gateway's own clock may be wrong too: while it is behind
- * the last checkpoint, or the year of this release, this is SLEET_TIME_MAX, so that nothing is
+/* The latest event time that a reading can truly have, if it arrived at `arrival`; SLEET_TIME_MAX
+ * stands for now. This machine's own clock may be wrong too. While it is behind the last
+ * checkpoint, or the year of this release, the result is SLEET_TIME_MAX, so that no reading is
  * judged by it. */
 sleet_time sleet_trusted_time(const sleet_context *ctx, sleet_time arrival);
 

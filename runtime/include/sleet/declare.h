@@ -82,9 +82,10 @@ void sleet_declare_agreed(sleet_context *ctx, sleet_values settings);
  * version from `oldest` on is accepted, so `restore` must tell their records apart. */
 sleet_status sleet_declare_layout(sleet_context *ctx, unsigned version, unsigned oldest);
 
-/* Names that `declare` has found by reading its input, which may be slow, and may give others a
- * moment later. The run's later plans, its workers' among them, get them from sleet_finding, which
- * is NULL until then. `question` says what was looked for, and where. */
+/* Keeps names that `declare` has found by reading its input, such as the metrics in a file. Reading
+ * is slow, and may give other names a moment later. So the run's later plans, including those of
+ * its workers, get the same names from sleet_finding, which is NULL until then. `question` says
+ * what was looked for, and where. */
 sleet_status sleet_declare_finding(sleet_context *ctx, const char *question,
                                    const sleet_fields *names);
 const sleet_fields *sleet_finding(sleet_context *ctx, const char *question);
@@ -121,11 +122,14 @@ typedef enum sleet_late_rule {
     SLEET_LATE_REJECT, /* set it aside as `late` */
 } sleet_late_rule;
 
-/* What follows from a bolt's inputs; these work in any callback. Whether the rule keeps late
- * tuples, whether any input is live, and whether keys go by their own clocks though the config does
- * not say so: they do if an input is live and states no lateness. */
+/* What follows from a bolt's inputs. These work in any callback. */
+
+/* Whether the rule keeps late tuples. */
 bool sleet_keeps_late(const sleet_context *ctx, sleet_late_rule rule);
+/* Whether any input is live. */
 bool sleet_inputs_live(const sleet_context *ctx);
+/* Whether any is live and states no lateness. Keys then go by their own clocks, even if the config
+ * does not ask for that. */
 bool sleet_inputs_need_key_clocks(const sleet_context *ctx);
 
 /* Whether there are inputs, and each is `whole`. */

@@ -33,8 +33,8 @@ sleet_status sleet_save(sleet_context *ctx, uint32_t key_group, sleet_values rec
 sleet_status sleet_save_file(sleet_context *ctx, int fd, const char *name);
 
 /* The checkpoint being saved, or else the last that this task saved or was restored from; 0 before
- * any. They count up by one, and after a restart go on from the last that was completed and not
- * dropped. */
+ * any. The numbers count up by one. After a restart they go on from the last checkpoint that was
+ * completed and not dropped. */
 uint64_t sleet_checkpoint_number(const sleet_context *ctx);
 
 /* A folder inside the state folder for this component's own files, such as a journal. It is made on

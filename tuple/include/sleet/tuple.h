@@ -27,12 +27,12 @@ typedef struct sleet_schema {
      * tuples of one, as a lookup may, they follow each other and differ in these alone. */
     const sleet_fields *added;
 
-    /* Its tuples come as they happen, so that no clock can be right and ahead of their arrival. */
+    /* Its tuples come as they happen, so an event time that is later than its arrival is wrong. */
     bool live;
 
     /* No lateness was stated at its source. Watermarks are then no promise, and by default a tuple
-     * that is behind them is still delivered. If it is also live, each key goes by its own clock.
-     */
+     * that is behind them is still delivered. If the stream is also live, each key goes by its own
+     * clock. */
     bool any_order;
 
     /* Its sources have all their tuples at hand, as files do. So its watermarks are exact after
