@@ -76,9 +76,7 @@ static const sleet_topology replay = {
          .type = &shipping_operator,
          .inputs = SLEET_INPUTS({.from = "orders", .grouping = SLEET_BY_SHUFFLE}),
          .parallelism = SLEET_PER_WORKER},
-        {.name = "out",
-         SLEET_FILE_SINK(.path = "-"),
-         SLEET_FROM("shipping")}),
+        {.name = "out", SLEET_FILE_SINK(.path = "-"), SLEET_FROM("shipping")}),
 };
 
 int main(int argc, char **argv) {

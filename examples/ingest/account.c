@@ -216,8 +216,7 @@ static void name_empty_source(const arguments *args, const series *source,
         if (each == source) index = sources;
         sources += strcmp(each->name, source->name) == 0;
     }
-    const char *reader =
-        name_of_reader(source, index, names);
+    const char *reader = name_of_reader(source, index, names);
     if (!reader) return;
     const uint64_t read = sleet_report_counter(report, reader, "read");
     if (read > sleet_report_counter(report, reader, "malformed"))

@@ -24,8 +24,7 @@ static sleet_status add_components(sleet_builder *builder, arguments *args, slee
     const char *rows;
     SLEET_TRY(topology_add_rows(builder, args, &rows, err));
     SLEET_TRY(sleet_builder_add(
-        builder,
-        &(sleet_component){.name = "head", .type = &head, SLEET_FROM(rows)}));
+        builder, &(sleet_component){.name = "head", .type = &head, SLEET_FROM(rows)}));
     const sleet_component out = {
         .name = "out",
         SLEET_FROM("head"),

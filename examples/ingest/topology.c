@@ -181,8 +181,7 @@ static sleet_status add_series(const job *self, const series *first, const char 
     bool is_live = false;
     for (const series *source = first; source < args->series + args->series_count; source++) {
         if (strcmp(source->name, first->name) != 0) continue;
-        const char *name =
-            name_of_reader(source, count, self->arena);
+        const char *name = name_of_reader(source, count, self->arena);
         readers[count++] = (sleet_input){.from = name, .fields = self->key};
         SLEET_TRY(add_reader(self, source, name));
         sorts &= series_is_on_disk(source);
@@ -368,10 +367,8 @@ sleet_status topology_add_outs(sleet_builder *builder, arguments *args, const ch
     for (size_t i = 0; i < sleet_fields_count(args->outs); i++) {
         const out_name name = name_of_out(i);
         const sleet_sink_config config = sink_config(&self, args->outs->names[i], types);
-        const sleet_component out = {.name = name.text,
-                                     .type = &sleet_sink_operator,
-                                     .config = &config,
-                                     SLEET_FROM(rows)};
+        const sleet_component out = {
+            .name = name.text, .type = &sleet_sink_operator, .config = &config, SLEET_FROM(rows)};
         SLEET_TRY(sleet_builder_add(builder, &out));
     }
     return SLEET_OK;

@@ -41,9 +41,7 @@ static const sleet_topology plant = {
          SLEET_FROM("rows"),
          SLEET_BATCH_QUERY(.key = SLEET_FIELDS("device"), .columns = SLEET_FIELDS("site"),
                            .store = SLEET_SQLITE(.path = "plant.db", .table = "devices"))},
-        {.name = "readings",
-         SLEET_FROM("sited"),
-         SLEET_SQLITE_SINK(.path = "rows.db")},
+        {.name = "readings", SLEET_FROM("sited"), SLEET_SQLITE_SINK(.path = "rows.db")},
 
         {.name = "rejects",
          .inputs = SLEET_INPUTS({.from = "temp_in", .stream = "malformed"},

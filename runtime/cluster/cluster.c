@@ -35,14 +35,16 @@ static sleet_status check_network(const sleet_options *options, sleet_error *err
 }
 
 /* Gives a report only if this process saw a job to its end. */
-static sleet_status run(const plan *p, invocation *process, sleet_report **report, sleet_error *err) {
+static sleet_status run(const plan *p, invocation *process, sleet_report **report,
+                        sleet_error *err) {
     SLEET_TRY(check_plan(p, err));
     SLEET_TRY(check_network(&p->options, err));
     if (p->options.action == SLEET_PRINT_NOMAD_JOB) return nomad_print_job(p, process->argv, err);
     if (p->options.action != SLEET_RUN) return describe_plan(p, err);
     SLEET_TRY(signals_open(&process->signals, err));
-    const sleet_status status = p->options.worker_of ? agent_run(p, process->argv, &process->signals, err)
-                                                     : supervisor_run(p, process, report, err);
+    const sleet_status status = p->options.worker_of
+                                    ? agent_run(p, process->argv, &process->signals, err)
+                                    : supervisor_run(p, process, report, err);
     signals_close(&process->signals);
     return status;
 }
@@ -78,7 +80,9 @@ static _Noreturn void run_old_job(const sleet_topology *topology, sleet_options 
     if (status != SLEET_OK)
         log_runtime(&options, SLEET_LOG_ERROR, "under the old flags: %s", err.message);
     sleet_arena_release(&arena);
-    exit(process->was_stopped ? DRAIN_EXIT_STOPPED : status == SLEET_OK ? EXIT_SUCCESS : EXIT_FAILURE);
+    exit(process->was_stopped ? DRAIN_EXIT_STOPPED
+         : status == SLEET_OK ? EXIT_SUCCESS
+                              : EXIT_FAILURE);
 }
 
 sleet_status sleet_cluster_run(const sleet_topology *topology, const sleet_options *options,

@@ -164,9 +164,9 @@ static sleet_status start_old_command(const sleet_fields *command, const sleet_f
     };
     if (arena->exhausted) return sleet_error_set(err, SLEET_ERR_MEMORY, "out of memory");
     return launch_self(&(launch_command){.argv = (char *const *)command->names + COMMAND_ARGUMENTS,
-                                       .entries = {entries, sizeof entries / sizeof *entries},
-                                       .folder = command->names[COMMAND_FOLDER]},
-                        out, err);
+                                         .entries = {entries, sizeof entries / sizeof *entries},
+                                         .folder = command->names[COMMAND_FOLDER]},
+                       out, err);
 }
 
 /* Passes stop signals on to it. SLEET_AGAIN if either of the two was asked to stop. */

@@ -94,10 +94,10 @@ sleet_status launch_spawn(const launch *l, uint32_t index, char *const argv[], p
     l->shared.memory->sites[index] = 0;
     quarantine_renew(&l->shared.memory->quarantine, index);
     return launch_self(&(launch_command){.argv = argv,
-                                       .entries = {entries, count},
-                                       .fds = (const int[]){l->shared.fd, l->lock_fd},
-                                       .fd_count = l->lock_fd >= 0 ? 2 : 1},
-                        out, err);
+                                         .entries = {entries, count},
+                                         .fds = (const int[]){l->shared.fd, l->lock_fd},
+                                         .fd_count = l->lock_fd >= 0 ? 2 : 1},
+                       out, err);
 }
 
 const char *launch_inherited(const char *variable) {
@@ -148,6 +148,7 @@ void launch_unlink(const launch *l, uint32_t node) {
 }
 
 void launch_remove_folder(launch *l) {
-    for (uint32_t node = 0; l->address[0] && node <= l->worker_count; node++) launch_unlink(l, node);
+    for (uint32_t node = 0; l->address[0] && node <= l->worker_count; node++)
+        launch_unlink(l, node);
     l->address[0] = '\0';
 }

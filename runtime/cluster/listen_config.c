@@ -25,7 +25,8 @@ sleet_status listen_config_read(const sleet_options *options, listen_config *out
 
 sleet_status listen_config_try(const listen_config *config, sleet_error *err) {
     transport *trial = NULL;
-    SLEET_TRY(transport_new_zeromq(config->endpoint.text, listen_config_key(config), 0, &trial, err));
+    SLEET_TRY(
+        transport_new_zeromq(config->endpoint.text, listen_config_key(config), 0, &trial, err));
     transport_free(trial);
     return SLEET_OK;
 }

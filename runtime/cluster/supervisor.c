@@ -30,8 +30,8 @@ typedef struct supervisor {
     failure_kind failure;
     uint32_t failed_worker; /* of a fault */
 
-    sleet_time checkpointed_at;   /* as last seen */
-    bool is_ready;                /* the service manager has been told */
+    sleet_time checkpointed_at; /* as last seen */
+    bool is_ready;              /* the service manager has been told */
 } supervisor;
 
 static sleet_time now(const supervisor *s) {
@@ -40,7 +40,8 @@ static sleet_time now(const supervisor *s) {
 
 static sleet_status handle_signals(supervisor *s, sleet_error *err) {
     const bool stops = signals_take(&s->process->signals);
-    if (signals_take_hangup(&s->process->signals) && s->launcher->hang_up) s->launcher->hang_up(s->launcher);
+    if (signals_take_hangup(&s->process->signals) && s->launcher->hang_up)
+        s->launcher->hang_up(s->launcher);
     if (!stops) return SLEET_OK;
     if (s->stop_signalled_at == SLEET_TIME_MAX) {
         s->stop_signalled_at = now(s);

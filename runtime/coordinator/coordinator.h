@@ -48,7 +48,7 @@ typedef struct coordinator {
     const plan *plan;
     state_folder folder; /* in checkpointed mode */
     attempt attempt;
-    bool had_finished; /* in an earlier run */
+    bool had_finished;           /* in an earlier run */
     uint64_t read_when_finished; /* the tuples that it had read by then */
     bool stop_requested;
     bool drains; /* the workers take no new input, so their end is not the job's */

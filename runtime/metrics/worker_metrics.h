@@ -29,15 +29,15 @@ enum {
     TASK_METRIC_LEAD,    /* the greatest watermark among its inputs */
     TASK_METRIC_TROUBLED_FOR,
     TASK_METRIC_TROUBLE,
-    TASK_METRIC_RESTORED,    /* the tuples that it had received in earlier runs */
-    TASK_METRIC_UNWRITTEN,   /* those that it has, and that are not in a sink's output for sure */
-    TASK_METRIC_SILENT_FOR,  /* since it last emitted or set aside anything */
-    TASK_METRIC_USUAL_PAUSE, /* of that, or 0 while its rhythm is not known */
-    TASK_METRIC_NO_OUTPUT_FOR,  /* since it last emitted anything */
-    TASK_METRIC_REJECTED,    /* how many it has set aside since then */
+    TASK_METRIC_RESTORED,      /* the tuples that it had received in earlier runs */
+    TASK_METRIC_UNWRITTEN,     /* those that it has, and that are not in a sink's output for sure */
+    TASK_METRIC_SILENT_FOR,    /* since it last emitted or set aside anything */
+    TASK_METRIC_USUAL_PAUSE,   /* of that, or 0 while its rhythm is not known */
+    TASK_METRIC_NO_OUTPUT_FOR, /* since it last emitted anything */
+    TASK_METRIC_REJECTED,      /* how many it has set aside since then */
     TASK_METRIC_RECEIVED_RATE,
     TASK_METRIC_EMITTED_RATE,
-    TASK_METRIC_SECONDS,                          /* one for each kind of load */
+    TASK_METRIC_SECONDS,                                   /* one for each kind of load */
     TASK_METRIC_SHARES = TASK_METRIC_SECONDS + LOAD_COUNT, /* of recent time, likewise */
     TASK_METRIC_ACCOUNT = TASK_METRIC_SHARES + LOAD_COUNT,
     TASK_METRIC_COUNT,

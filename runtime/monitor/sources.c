@@ -20,9 +20,10 @@ enum { GARBAGE_MIN = 3 };
 static const node_view *bolt_waiting_for(const node_view *spout) {
     const node_view *bolt = spout->aligned_in;
     if (!bolt) return NULL;
-    const bool waits = bolt->node->traits & SLEET_ALIGNS_BY_KEY
-                           ? bolt->received_rate > 0 && bolt->emitted_rate == 0
-                           : bolt->held_by == spout->node && bolt->liveness.no_output_for >= wait_min;
+    const bool waits =
+        bolt->node->traits & SLEET_ALIGNS_BY_KEY
+            ? bolt->received_rate > 0 && bolt->emitted_rate == 0
+            : bolt->held_by == spout->node && bolt->liveness.no_output_for >= wait_min;
     return waits ? bolt : NULL;
 }
 
@@ -102,8 +103,8 @@ static void find_lag(view *v, const node_view *n) {
     else if (watermark != SLEET_TIME_MIN && lag > limit)
         findings_add(v,
                      (finding){SEVERITY_NOTE, .advice =
-                                                 "Unless it is working through a backlog, "
-                                                 "check its devices' clocks and `time_zone`."},
+                                                  "Unless it is working through a backlog, "
+                                                  "check its devices' clocks and `time_zone`."},
                      "rows wait in \"%s\": the times of \"%s\" are %s behind the other inputs'",
                      waiting->node->name, n->node->name, words_for_duration(lag).text);
 }

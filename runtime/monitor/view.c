@@ -15,7 +15,8 @@ static node_view *node_of_task(const view *v, uint64_t id) {
 
 static void take_liveness(liveness *liveliest, const sleet_value *record) {
     liveliest->rejected += record[TASK_METRIC_REJECTED].u64;
-    liveliest->no_output_for = time_min(liveliest->no_output_for, record[TASK_METRIC_NO_OUTPUT_FOR].i64);
+    liveliest->no_output_for =
+        time_min(liveliest->no_output_for, record[TASK_METRIC_NO_OUTPUT_FOR].i64);
     if (record[TASK_METRIC_SILENT_FOR].i64 >= liveliest->silent_for) return;
     liveliest->silent_for = record[TASK_METRIC_SILENT_FOR].i64;
     liveliest->usual_pause = record[TASK_METRIC_USUAL_PAUSE].i64;

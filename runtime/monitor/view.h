@@ -34,7 +34,7 @@ typedef struct node_view {
     account account;
     component_counts counts;
     uint64_t sent, unwritten; /* what its workers add to the counts */
-    liveness liveness;              /* of the liveliest task */
+    liveness liveness;        /* of the liveliest task */
     double received_rate, emitted_rate;
     double seconds[LOAD_COUNT]; /* summed */
     double shares[LOAD_COUNT];  /* the greatest */

@@ -137,7 +137,8 @@ sleet_status sleet_declare_exclusive(sleet_context *ctx, const char *resource) {
                               "it cannot share %s with \"%s\"; give each its own", resource,
                               other->name);
 
-    ctx->declaring->exclusives = sleet_arena_fields_with(ctx->arena, ctx->node->exclusives, sleet_arena_text(ctx->arena, resource));
+    ctx->declaring->exclusives = sleet_arena_fields_with(ctx->arena, ctx->node->exclusives,
+                                                         sleet_arena_text(ctx->arena, resource));
     return ctx->arena->exhausted ? SLEET_ERR_MEMORY : SLEET_OK;
 }
 

@@ -46,8 +46,8 @@ struct plan_node {
     sleet_encoder *encoder; /* NULL unless other workers encode its rows */
     const void *encoder_config;
     const sleet_fields *exclusives, *files_read; /* or NULL */
-    const char *file_written;       /* or NULL */
-    const char *early_call;         /* the first call in `declare` that needs a task */
+    const char *file_written;                    /* or NULL */
+    const char *early_call;                      /* the first call in `declare` that needs a task */
 
     uint32_t task_count, first_task; /* tasks are numbered through the whole plan */
     bool *paced_with;                /* by node: the spouts that this one must not outrun */

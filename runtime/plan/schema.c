@@ -30,8 +30,10 @@ static bool has_same_time(const sleet_schema *a, const sleet_schema *b) {
 /* A bolt that both drops and adds fields has reshaped its rows. It may have made one of each
  * column, which a table must not merge, so it has to declare a key itself. */
 static bool keeps_key(const sleet_schema *schema, const sleet_schema *input) {
-    return input->key && fields_contain_all(schema->fields, input->key) && has_same_time(schema, input) &&
-           (fields_contain_all(schema->fields, input->fields) || fields_contain_all(input->fields, schema->fields));
+    return input->key && fields_contain_all(schema->fields, input->key) &&
+           has_same_time(schema, input) &&
+           (fields_contain_all(schema->fields, input->fields) ||
+            fields_contain_all(input->fields, schema->fields));
 }
 
 static void inherit_key(sleet_schema *schema, const sleet_schema *input, sleet_arena *arena) {

@@ -112,7 +112,8 @@ static sleet_status check_sources(const plan *p, const manifest *m, sleet_error 
     const char *lost = NULL;
     for (const plan_setting *then = m->settings; then; then = then->next) {
         if (!is_named(then, SETTING_INPUTS) || strcmp(then->value, "none") != 0) continue;
-        if (plan_find(p, then->component) || setting_find(m->settings, then->component, SETTING_DRAINED))
+        if (plan_find(p, then->component) ||
+            setting_find(m->settings, then->component, SETTING_DRAINED))
             return SLEET_OK;
         lost = then->component;
     }

@@ -11,8 +11,7 @@ typedef struct bolt_state {
     size_t receiver_count, next_receiver;
     uint32_t *open_channels; /* by input: how many have not ended */
     bool paused;
-    bool dormant; /* it had ended in an earlier run, and has had no tuple since: no callback is due
-                   */
+    bool dormant; /* it ended in an earlier run and has had no tuple since: no callback is due */
     bool keeps_open_rows; /* in a drain: it is not told that its inputs end */
 
     /* What the receivers say, taken together. */

@@ -57,8 +57,7 @@ static sleet_status add_edges(const view *v, sleet_buffer *out) {
             SLEET_TRY(add_row(
                 out, SLEET_FIELDS("from", "to", "stream", "side", "rate", "full"),
                 SLEET_VALUES(sleet_i64(edge->from - v->plan->nodes), sleet_i64(n - v->nodes),
-                             sleet_text(edge->schema->stream),
-                             sleet_bool(!edge_carries_data(edge)),
+                             sleet_text(edge->schema->stream), sleet_bool(!edge_carries_data(edge)),
                              sleet_f64(n->inputs[i].rate), sleet_bool(n->inputs[i].is_full))));
         }
     return SLEET_OK;
