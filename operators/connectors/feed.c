@@ -30,8 +30,8 @@ sleet_status feed_start(sleet_context *ctx) {
     return sleet_journal_new(ctx, &self->intake, &self->journal);
 }
 
-static sleet_status refuse(sleet_context *ctx, const sleet_payload *payload, const char *detail,
-                           bool cut) {
+sleet_status feed_refuse(sleet_context *ctx, const sleet_payload *payload, const char *detail,
+                         bool cut) {
     feed *self = sleet_state(ctx);
     ++*self->read;
     return sleet_set_aside(ctx, &(sleet_reject){.reason = SLEET_MALFORMED,
@@ -47,7 +47,7 @@ static sleet_status read_payload(sleet_context *ctx, sleet_payload payload) {
     feed *self = sleet_state(ctx);
     const char *fault =
         self->read_topic ? self->read_topic(self, payload.source, &payload.given) : NULL;
-    if (fault) return refuse(ctx, &payload, fault, false);
+    if (fault) return feed_refuse(ctx, &payload, fault, false);
     payload.stamp = self->arrival_time;
     payload.restamp = self->restamps ? payload.arrival : 0;
     return sleet_record_read(self->reader, &payload, &self->clock);
@@ -67,7 +67,7 @@ static sleet_status read_message(sleet_context *ctx, const sleet_journal_entry *
     char detail[96];
     snprintf(detail, sizeof detail, "the message has %" PRIu64 " bytes, past payload_bytes_max",
              entry->size);
-    return refuse(ctx, &payload, detail, true);
+    return feed_refuse(ctx, &payload, detail, true);
 }
 
 sleet_status feed_replay(sleet_context *ctx, const sleet_reject *rejects, size_t count) {

@@ -29,6 +29,10 @@ sleet_status feed_declare(sleet_context *ctx, const sleet_record_rules *rules,
                           sleet_duration lateness, bool arrival_time);
 sleet_status feed_open(sleet_context *ctx, const sleet_record_rules *rules,
                        const sleet_format *format, sleet_duration lateness);
+/* Counts the payload as read, and sets it aside as malformed. `cut` is as in sleet_reject. */
+sleet_status feed_refuse(sleet_context *ctx, const sleet_payload *payload, const char *detail,
+                         bool cut);
+
 sleet_status feed_start(sleet_context *ctx);
 sleet_status feed_next(sleet_context *ctx);
 sleet_status feed_replay(sleet_context *ctx, const sleet_reject *rejects, size_t count);

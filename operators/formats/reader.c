@@ -398,14 +398,6 @@ sleet_status reader_append(sleet_record_reader *reader) {
     return sleet_batch_is_full(rows) ? reader_flush(reader) : SLEET_OK;
 }
 
-sleet_status reader_emit(sleet_record_reader *reader) {
-    if (!reader->spreads) return reader_append(reader);
-    const char *fault = NULL;
-    SLEET_TRY(spread_emit(reader, &fault));
-    reader->is_at_fault = fault != NULL;
-    return fault ? reader_reject(reader, fault) : SLEET_OK;
-}
-
 sleet_status reader_reject(sleet_record_reader *reader, const char *detail) {
     const sleet_value *culprit = reader->is_at_fault ? reader->values : reader->source->given;
     reader->is_at_fault = false;

@@ -173,10 +173,6 @@ static inline bool reader_knows_metric(const sleet_record_reader *reader, sleet_
 const char *reader_blame(sleet_record_reader *reader, sleet_str column, sleet_value value,
                          const char *fault);
 
-/* Adds the converted record's tuples to `rows`. Under `values`, if one of its cells is faulty, the
- * others still make tuples and the record is set aside too. */
-sleet_status reader_emit(sleet_record_reader *reader);
-
 /* Adds `values` to `rows` as one tuple. */
 sleet_status reader_append(sleet_record_reader *reader);
 

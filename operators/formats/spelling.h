@@ -24,6 +24,24 @@ static inline bool str_is(sleet_str text, const char *word) {
     return text.size == strlen(word) && memcmp(text.data, word, text.size) == 0;
 }
 
+/* Short texts are compared by two overlapping loads, with no call to memcmp. */
+static inline bool str_equal(sleet_str a, sleet_str b) {
+    if (a.size != b.size) return false;
+    if (a.size > 16) return memcmp(a.data, b.data, a.size) == 0;
+    if (a.size >= 8)
+        return !memcmp(a.data, b.data, 8) && !memcmp(a.data + a.size - 8, b.data + a.size - 8, 8);
+    if (a.size >= 4)
+        return !memcmp(a.data, b.data, 4) && !memcmp(a.data + a.size - 4, b.data + a.size - 4, 4);
+    return !a.size || (a.data[0] == b.data[0] && a.data[a.size / 2] == b.data[a.size / 2] &&
+                       a.data[a.size - 1] == b.data[a.size - 1]);
+}
+
+/* Orders as strcmp does. */
+static inline int str_compare(sleet_str a, sleet_str b) {
+    const int order = memcmp(a.data, b.data, a.size < b.size ? a.size : b.size);
+    return order ? order : (a.size > b.size) - (a.size < b.size);
+}
+
 static inline sleet_str str_after(sleet_str text, size_t count) {
     return (sleet_str){text.data + count, text.size - count};
 }

@@ -86,15 +86,4 @@ sleet_status tape_end(tape *t);
 /* Ends the maps and arrays that a parser has left open. */
 void tape_end_all(tape *t);
 
-static inline bool str_equal(sleet_str a, sleet_str b) {
-    if (a.size != b.size) return false;
-    if (a.size > 16) return memcmp(a.data, b.data, a.size) == 0;
-    if (a.size >= 8)
-        return !memcmp(a.data, b.data, 8) && !memcmp(a.data + a.size - 8, b.data + a.size - 8, 8);
-    if (a.size >= 4)
-        return !memcmp(a.data, b.data, 4) && !memcmp(a.data + a.size - 4, b.data + a.size - 4, 4);
-    return !a.size || (a.data[0] == b.data[0] && a.data[a.size / 2] == b.data[a.size / 2] &&
-                       a.data[a.size - 1] == b.data[a.size - 1]);
-}
-
 #endif

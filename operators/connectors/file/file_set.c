@@ -55,7 +55,7 @@ void file_set_release(file_set *set) {
 /* The order of files */
 
 static bool is_current(const input_file *file) {
-    return !file->lost && str_compare(str_of(file->path), file->stem) == 0;
+    return !file->lost && str_equal(str_of(file->path), file->stem);
 }
 
 /* Loggers number their old files either way, so for those that are followed the times decide. */
@@ -92,7 +92,7 @@ static family family_of(const update *u, const char *origin) {
         else
             end = middle;
     }
-    while (begin + count < u->known && str_compare(files[begin + count]->stem, stem) == 0) count++;
+    while (begin + count < u->known && str_equal(files[begin + count]->stem, stem)) count++;
     return (family){count ? files + begin : NULL, count};
 }
 
@@ -166,7 +166,7 @@ static int compare_texts(const void *a, const void *b) {
 
 static sleet_status list_folder(update *u, const char *path) {
     const sleet_str folder = {path, (size_t)(basename(path) - path)};
-    if (u->neighbours && str_compare(folder, u->folder) == 0) return SLEET_OK;
+    if (u->neighbours && str_equal(folder, u->folder)) return SLEET_OK;
     sleet_fields paths;
     SLEET_TRY(folder_list(folder, &u->arena, &paths));
     u->folder = folder;
@@ -212,7 +212,7 @@ static sleet_status list_siblings(update *u) {
         const input_file *file = u->set->files[i];
         const sighting *named = find_sighting(u, sorted, file->origin);
         if (!file->lost && !file->was_stirred && (!named || named->file)) continue;
-        if ((last && str_compare(last->stem, file->stem) == 0) || !is_wanted(u, file)) continue;
+        if ((last && str_equal(last->stem, file->stem)) || !is_wanted(u, file)) continue;
         SLEET_TRY(list_siblings_of(u, last = file, sorted));
     }
     drop_repeated_sightings(u);
@@ -344,7 +344,7 @@ static sleet_status find_known(update *u) {
  * they exist, so any other is new if it is newer than the oldest. A checkpoint that has no time for
  * an empty log has its inode. */
 static bool was_missed(const update *u, const sighting *s) {
-    if (str_compare(path_stem(s->path), str_of(s->origin)) != 0) return false;
+    if (!str_equal(path_stem(s->path), str_of(s->origin))) return false;
     const family known = family_of(u, s->origin);
     for (size_t i = 0; i < known.count; i++) {
         const input_file *file = known.files[i];
@@ -463,7 +463,7 @@ static bool has_rotated(const update *u, const input_file *file) {
     const sighting *all = sightings_of(u, &count);
     for (size_t i = 0; i < count; i++)
         if (strlen(all[i].path) > file->stem.size &&
-            str_compare(path_stem(all[i].path), file->stem) == 0 && (all[i].is_new || all[i].file))
+            str_equal(path_stem(all[i].path), file->stem) && (all[i].is_new || all[i].file))
             return true;
     return false;
 }
@@ -538,7 +538,7 @@ static void mark_superseded(const file_set *set) {
     const input_file *newer = NULL;
     for (size_t i = set->count; i-- > 0;) {
         input_file *file = set->files[i];
-        const bool superseded = newer && str_compare(newer->stem, file->stem) == 0;
+        const bool superseded = newer && str_equal(newer->stem, file->stem);
         if (superseded && !file->superseded) file->caught_up = file->ended;
         file->superseded = superseded;
         if (!file->lost && file->head.size) newer = file;

@@ -2,7 +2,7 @@
  * returns, so a tuple that is acked is in the file; but a flood of untracked rows is gathered
  * briefly into larger writes. Only a stream can refuse bytes; the sink then takes no input until
  * they are out. */
-#include "operators/connectors/place.h"
+#include "operators/connectors/path.h"
 #include "period.h"
 #include "rotation.h"
 #include "sink_config.h"
@@ -58,7 +58,7 @@ static sleet_status sink_declare(sleet_context *ctx) {
     else
         SLEET_TRY(sleet_declare_file_written(ctx, path));
     if (sink_takes_rejects(ctx)) return SLEET_OK;
-    if (!output_is_stream(path)) SLEET_TRY(sleet_declare_place(ctx, place_of_file(ctx, path)));
+    if (!output_is_stream(path)) SLEET_TRY(sleet_declare_place(ctx, path_canonical(ctx, path)));
     /* The folder is left out so that a job can be moved. */
     return sleet_declare_setting(ctx, "file", "%s", basename(path));
 }

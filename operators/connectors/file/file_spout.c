@@ -173,7 +173,7 @@ static sleet_status queue_followed(file_spout *spout) {
     for (size_t i = 0; i < set->count; i++) {
         input_file *file = set->files[i];
         if (!has_more(spout, file)) continue;
-        if (count && str_compare(waiting[count - 1]->stem, file->stem) == 0) continue;
+        if (count && str_equal(waiting[count - 1]->stem, file->stem)) continue;
         if (spout->watermark > file->source.clock.watermark)
             file->source.clock.watermark = spout->watermark;
         waiting[count++] = file;
@@ -208,7 +208,7 @@ static sleet_status find_successor(const file_spout *spout, const input_file *fi
     const file_set *set = &spout->set;
     size_t at = 0;
     while (set->files[at] != file) at++;
-    while (++at < set->count && str_compare(set->files[at]->stem, file->stem) == 0) {
+    while (++at < set->count && str_equal(set->files[at]->stem, file->stem)) {
         input_file *next = set->files[at];
         if (next->fingerprint.size == 0 && file->line)
             SLEET_TRY(input_file_inherit(next, file, spout->inputs.columns->count));

@@ -154,7 +154,7 @@ static sleet_status check_file(cursor *c, const input_list *inputs, size_t index
     const bool may_inherit =
         inputs->kind == INPUT_FOLLOWED &&
         (sleet_job_resumes(c->ctx) ||
-         (index && str_compare(path_stem(paths[index - 1]), path_stem(paths[index])) == 0));
+         (index && str_equal(path_stem(paths[index - 1]), path_stem(paths[index]))));
     input_file *file;
     SLEET_TRY(input_file_new(c->ctx, inputs, paths[index], paths[index], &file));
     const sleet_status status = c->config->format || may_inherit ? SLEET_OK : read_header(c, file);

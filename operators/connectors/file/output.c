@@ -1,5 +1,7 @@
 #include "output.h"
 
+#include "operators/connectors/path.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -50,8 +52,7 @@ static sleet_status cannot(const char *verb, const output *out, int error, sleet
 /* Some file systems cannot sync a folder, and some folders may be entered but not read. */
 bool output_sync_folder_of(const char *path) {
     char folder[PATH_MAX];
-    snprintf(folder, sizeof folder, "%.*s.", (int)(basename(path) - path), path);
-    const int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    const int fd = open(path_folder(path, folder), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (fd < 0) return errno == EACCES;
     const bool is_synced = fsync(fd) == 0 || errno == EINVAL;
     close(fd);

@@ -147,11 +147,6 @@ sleet_str path_stem(const char *path) {
     return is_rotated ? (sleet_str){path, (size_t)(stem_end - path)} : whole;
 }
 
-int str_compare(sleet_str a, sleet_str b) {
-    const int order = memcmp(a.data, b.data, a.size < b.size ? a.size : b.size);
-    return order ? order : (a.size > b.size) - (a.size < b.size);
-}
-
 int path_compare(const char *a, const char *b) {
     enum { COUNT_BYTES_MAX = sizeof ".999" - 1 };
     const sleet_str left = path_stem(a), right = path_stem(b);

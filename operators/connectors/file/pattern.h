@@ -35,9 +35,6 @@ bool path_is_packed(const char *path);
 /* The path without what rotation adds: "log.csv" for log.csv.2.gz and for log.csv-20240301. */
 sleet_str path_stem(const char *path);
 
-/* As strcmp. */
-int str_compare(sleet_str a, sleet_str b);
-
 /* Orders paths by their stems, and those of one stem as logrotate ages them, the oldest first. */
 int path_compare(const char *a, const char *b);
 

@@ -4,7 +4,7 @@
  * mark of each, and the undo log has those of files that were taken into use since, so a restart
  * can cut them all back. A live job forgets the files that it has not written lately. A job over
  * finished input writes each file anew, and so must remember them all. */
-#include "operators/connectors/place.h"
+#include "operators/connectors/path.h"
 #include "period.h"
 #include "rotation.h"
 #include "sink_config.h"
@@ -54,7 +54,7 @@ static sleet_status period_declare(sleet_context *ctx) {
     row_text rows;
     SLEET_TRY(sink_init_rows(ctx, &rows));
     return sink_takes_rejects(ctx) ? SLEET_OK
-                                   : sleet_declare_place(ctx, place_of_file(ctx, config->path));
+                                   : sleet_declare_place(ctx, path_canonical(ctx, config->path));
 }
 
 /* The table of files */

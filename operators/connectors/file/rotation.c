@@ -1,5 +1,7 @@
 #include "rotation.h"
 
+#include "operators/connectors/path.h"
+
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -104,8 +106,7 @@ static bool is_rotated_name(const char *name, const char *of) {
 /* The folder of `path`; NULL if it cannot be read. */
 static DIR *open_folder_of(const char *path) {
     char folder[PATH_MAX];
-    snprintf(folder, sizeof folder, "%.*s.", (int)(basename(path) - path), path);
-    return opendir(folder);
+    return opendir(path_folder(path, folder));
 }
 
 /* The next name in the listing that rotation may have given to `path`, or NULL. */

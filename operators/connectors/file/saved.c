@@ -186,7 +186,7 @@ static sleet_status read_repeat(const file_set *set, const sleet_value *at) {
     const repeat entry = {
         at[REPEAT_DEVICE].u64, at[REPEAT_TIME].time, {at[REPEAT_FIRST].u64, at[REPEAT_SECOND].u64}};
     for (size_t i = set->count; i-- > 0;)
-        if (str_compare(str_of(set->files[i]->path), (sleet_str){at->data, at->size}) == 0)
+        if (str_equal(str_of(set->files[i]->path), (sleet_str){at->data, at->size}))
             return repeats_add(&set->files[i]->source.repeats, &entry);
     return SLEET_OK;
 }
@@ -223,7 +223,7 @@ static void read_numbers(const sleet_value *at, input_file *file) {
 /* Most files of a glob have the header of the one before, and share its copy. */
 static sleet_str keep_header(const file_set *set, sleet_str text) {
     const sleet_str last = set->count > 1 ? set->files[set->count - 2]->saved.header : str_of("");
-    if (last.size == text.size && str_compare(last, text) == 0) return last;
+    if (str_equal(last, text)) return last;
     return (sleet_str){
         sleet_arena_copy(sleet_context_arena(set->cursor->ctx), text.data, text.size), text.size};
 }

@@ -3,7 +3,7 @@
 #include "port.h"
 
 #include "operators/connectors/feed.h"
-#include "operators/connectors/place.h"
+#include "operators/connectors/path.h"
 #include "operators/formats/reader.h"
 #include "operators/formats/spelling.h"
 
@@ -53,13 +53,9 @@ static const sleet_format parsed_format = {.name = "a frame", .parse = describe_
 
 static sleet_status set_aside(sleet_context *ctx, sleet_str bytes, const char *detail, bool cut) {
     const framed_spout *self = sleet_state(ctx);
-    ++*self->feed.read;
-    return sleet_set_aside(ctx, &(sleet_reject){.reason = SLEET_MALFORMED,
-                                                .detail = detail,
-                                                .source = self->feed.origin,
-                                                .text = bytes,
-                                                .arrived = self->arrival,
-                                                .cut = cut});
+    const sleet_payload payload = {
+        .bytes = bytes, .source = self->feed.origin, .arrival = self->arrival};
+    return feed_refuse(ctx, &payload, detail, cut);
 }
 
 static sleet_status read_frame(sleet_context *ctx, sleet_payload payload) {
@@ -118,7 +114,7 @@ static sleet_status cut_delimited(sleet_context *ctx, sleet_str *rest, sleet_tim
     *rest = str_after(*rest, frame.size + (end ? delimiter.size : 0));
     const alignment before = self->alignment;
     self->alignment = end ? ALIGNED : SKIPPING;
-    if (end && str_equal(delimiter, str_of("\n")) && frame.size && end[-1] == '\r') frame.size--;
+    if (end && str_is(delimiter, "\n") && frame.size && end[-1] == '\r') frame.size--;
     if (before == SKIPPING || frame.size == 0) return SLEET_OK;
     if (frame.size > frame_limit(config)) return refuse_long(ctx, frame);
     if (before == ALIGNED) return take_frame(ctx, frame, arrived);
@@ -235,7 +231,7 @@ static sleet_status declare(sleet_context *ctx) {
     if (strcmp(config->path, "-") == 0) return sleet_declare_exclusive(ctx, "standard input");
 
     /* By its name as given: /dev/serial/by-id is there only while the adapter is. */
-    const char *place = config->path[0] == '/' ? config->path : place_of_file(ctx, config->path);
+    const char *place = config->path[0] == '/' ? config->path : path_canonical(ctx, config->path);
     if (!place) return SLEET_ERR_MEMORY;
     SLEET_TRY(sleet_declare_exclusive(ctx, place));
     return sleet_declare_place(ctx, place);

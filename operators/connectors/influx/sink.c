@@ -1,5 +1,6 @@
 /* One batch fills while the writer has the other, and input pauses when both are taken. Nothing is
  * saved: `flush` holds a barrier back until the server has answered for every row before it. */
+#include "../holds.h"
 #include "address.h"
 #include "writer.h"
 
@@ -8,12 +9,6 @@
 
 enum { DEFAULT_BATCH_SIZE = 5000, BATCH_BYTES = 4 << 20 };
 #define DEFAULT_DELAY SLEET_MILLIS(100)
-#define RENEW_HOLDS_EVERY SLEET_MILLIS(100)
-
-typedef struct held_batch {
-    influx_batch points;
-    sleet_buffer holds; /* in acked mode, on its tuples */
-} held_batch;
 
 typedef struct influx_sink {
     size_t batch_size;
@@ -24,9 +19,9 @@ typedef struct influx_sink {
     int64_t *number_lead; /* for each field, how many more numbers than texts it has held */
 
     influx_writer *writer;
-    held_batch filling, writing;
+    influx_batch filling, writing;
+    batch_holds holds;
     sleet_time due; /* when `filling` is written even if it is not full */
-    sleet_time renew_at;
 
     uint64_t *retries, *failed_cells;
     double *down, *unwritten;
@@ -94,10 +89,9 @@ static sleet_status sink_open(sleet_context *ctx) {
     return influx_writer_new(ctx, config, &self->writer);
 }
 
-static void release_batch(held_batch *batch) {
-    sleet_buffer_release(&batch->points.lines);
-    sleet_buffer_release(&batch->points.refused);
-    sleet_buffer_release(&batch->holds);
+static void release_batch(influx_batch *batch) {
+    sleet_buffer_release(&batch->lines);
+    sleet_buffer_release(&batch->refused);
 }
 
 static void sink_close(sleet_context *ctx) {
@@ -105,17 +99,10 @@ static void sink_close(sleet_context *ctx) {
     influx_writer_free(self->writer);
     release_batch(&self->filling);
     release_batch(&self->writing);
+    holds_release(&self->holds);
 }
 
 /* The writer's results */
-
-static size_t hold_count(const held_batch *batch) {
-    return batch->holds.size / sizeof(sleet_hold *);
-}
-
-static sleet_hold *hold_at(const held_batch *batch, size_t index) {
-    return ((sleet_hold *const *)batch->holds.data)[index];
-}
 
 static sleet_status set_refused_aside(sleet_context *ctx, const sleet_buffer *refused) {
     for (size_t done = 0; done < refused->size;) {
@@ -131,10 +118,9 @@ static sleet_status set_refused_aside(sleet_context *ctx, const sleet_buffer *re
     return SLEET_OK;
 }
 
-/* A refused point is acked too: it would be refused again at every replay. */
 static sleet_status collect(sleet_context *ctx, influx_sink *self) {
-    held_batch *batch = &self->writing;
-    if (!batch->points.count) return SLEET_OK;
+    influx_batch *batch = &self->writing;
+    if (!batch->count) return SLEET_OK;
     sleet_pool_activity activity;
     const sleet_status status =
         influx_writer_poll(self->writer, &activity, sleet_context_error(ctx));
@@ -142,48 +128,33 @@ static sleet_status collect(sleet_context *ctx, influx_sink *self) {
     *self->down = activity.down;
     if (status != SLEET_OK) return status == SLEET_AGAIN ? SLEET_OK : status;
 
-    SLEET_TRY(set_refused_aside(ctx, &batch->points.refused));
-    for (size_t i = 0; i < hold_count(batch); i++)
-        SLEET_TRY(sleet_hold_ack(ctx, hold_at(batch, i)));
-    batch->points.count = batch->points.lines.size = batch->points.refused.size = 0;
-    batch->holds.size = 0;
-    return SLEET_OK;
+    SLEET_TRY(set_refused_aside(ctx, &batch->refused));
+    batch->count = batch->lines.size = batch->refused.size = 0;
+    return holds_ack_written(ctx, &self->holds);
 }
 
 /* Scheduling */
 
 static bool is_full(const influx_sink *self) {
-    const influx_batch *points = &self->filling.points;
-    return points->count >= self->batch_size || points->lines.size >= BATCH_BYTES;
+    return self->filling.count >= self->batch_size || self->filling.lines.size >= BATCH_BYTES;
 }
 
 static bool could_write(const influx_sink *self) {
-    return self->filling.points.count && !self->writing.points.count;
+    return self->filling.count && !self->writing.count;
 }
 
 static void write_batch(influx_sink *self) {
-    const held_batch spare = self->writing;
+    const influx_batch spare = self->writing;
     self->writing = self->filling;
     self->filling = spare;
-    influx_writer_submit(self->writer, &self->writing.points);
-}
-
-/* Waiting for the server is no reason to replay. Returns the time until it is next needed. */
-static sleet_duration renew_holds(sleet_context *ctx, influx_sink *self, sleet_time now) {
-    if (!hold_count(&self->filling) && !hold_count(&self->writing)) return SLEET_FOREVER;
-    if (now < self->renew_at) return self->renew_at - now;
-    for (size_t i = 0; i < hold_count(&self->filling); i++)
-        sleet_hold_reset_timeout(ctx, hold_at(&self->filling, i));
-    for (size_t i = 0; i < hold_count(&self->writing); i++)
-        sleet_hold_reset_timeout(ctx, hold_at(&self->writing, i));
-    self->renew_at = sleet_time_add(now, RENEW_HOLDS_EVERY);
-    return RENEW_HOLDS_EVERY;
+    holds_begin_write(&self->holds);
+    influx_writer_submit(self->writer, &self->writing);
 }
 
 /* With checkpoints or acks the runtime knows this itself. */
 static void count_unwritten(const sleet_context *ctx, influx_sink *self) {
     if (sleet_job_mode(ctx) == SLEET_UNGUARDED)
-        *self->unwritten = (double)(self->filling.points.count + self->writing.points.count);
+        *self->unwritten = (double)(self->filling.count + self->writing.count);
 }
 
 static sleet_status sink_advance(sleet_context *ctx) {
@@ -194,7 +165,7 @@ static sleet_status sink_advance(sleet_context *ctx) {
     count_unwritten(ctx, self);
     sleet_input_pause(ctx, is_full(self));
 
-    const sleet_duration renew_in = renew_holds(ctx, self, now);
+    const sleet_duration renew_in = holds_renew(ctx, &self->holds, now);
     const sleet_duration write_in = could_write(self) ? self->due - now : SLEET_FOREVER;
     sleet_timer_set(ctx, write_in < renew_in ? write_in : renew_in);
     return SLEET_OK;
@@ -204,7 +175,7 @@ static sleet_status sink_flush(sleet_context *ctx) {
     influx_sink *self = sleet_state(ctx);
     self->due = SLEET_TIME_MIN;
     SLEET_TRY(sink_advance(ctx));
-    return self->writing.points.count ? SLEET_AGAIN : SLEET_OK;
+    return self->writing.count ? SLEET_AGAIN : SLEET_OK;
 }
 
 /* Input. Text such as "ERR" in a field of numbers must not reach the server: InfluxDB would refuse
@@ -266,7 +237,7 @@ static sleet_status take_out_stray_text(sleet_context *ctx, influx_sink *self, b
 }
 
 static sleet_status add_points(sleet_context *ctx, influx_sink *self, const sleet_batch *in) {
-    influx_batch *points = &self->filling.points;
+    influx_batch *points = &self->filling;
     const bool has_stray_text = count_types(self, in);
     for (size_t row = 0; row < in->count; row++) {
         sleet_batch_row(in, row, self->row);
@@ -281,22 +252,14 @@ static sleet_status add_points(sleet_context *ctx, influx_sink *self, const slee
     return SLEET_OK;
 }
 
-/* A tracked tuple comes alone. */
-static sleet_status hold_if_tracked(sleet_context *ctx, influx_sink *self, const sleet_batch *in) {
-    const sleet_tuple *tuple = sleet_input_tuple(ctx, in, 0);
-    if (!tuple->id) return SLEET_OK;
-    sleet_hold *hold;
-    SLEET_TRY(sleet_hold_take(ctx, tuple, &hold));
-    return sleet_buffer_append(&self->filling.holds, &hold, sizeof(sleet_hold *));
-}
-
 static sleet_status sink_process(sleet_context *ctx, sleet_batch *in) {
     influx_sink *self = sleet_state(ctx);
-    const size_t count_before = self->filling.points.count;
+    const size_t count_before = self->filling.count;
     SLEET_TRY(add_points(ctx, self, in));
-    if (self->filling.points.count == count_before) return SLEET_OK;
+    if (self->filling.count == count_before) return SLEET_OK;
     count_unwritten(ctx, self);
-    if (sleet_job_mode(ctx) == SLEET_ACKED) SLEET_TRY(hold_if_tracked(ctx, self, in));
+    if (sleet_job_mode(ctx) == SLEET_ACKED) /* a tracked tuple comes alone */
+        SLEET_TRY(holds_take(ctx, &self->holds, sleet_input_tuple(ctx, in, 0)));
 
     if (!count_before) self->due = sleet_time_add(sleet_monotonic_time(ctx), self->delay);
     return !count_before || is_full(self) ? sink_advance(ctx) : SLEET_OK;

@@ -10,7 +10,7 @@ static bool is_small_and_whole(double number) {
     return number >= -0x1p53 && number <= 0x1p53 && number == (double)(int64_t)number;
 }
 
-value_kinds kind_of(const sleet_value *value) {
+static value_kinds kind_of(const sleet_value *value) {
     switch (value->type) {
     case SLEET_NULL: return 0;
     case SLEET_BOOL: return BOOLS;

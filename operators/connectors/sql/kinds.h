@@ -20,8 +20,6 @@ enum {
     ANYTHING = BOOLS | NUMBERS | TIMES | BINARIES | STRINGS,
 };
 
-value_kinds kind_of(const sleet_value *value);
-
 /* What a column of this type holds. One whose type is left to Sleet holds anything. */
 value_kinds kinds_of_type(sleet_column_type type);
 

@@ -6,22 +6,13 @@
 #include <sleet/codec.h>
 
 enum { BATCH_BYTES = 1 << 20 };
-#define TICK SLEET_MILLIS(100) /* how often holds are renewed */
 
 static bool is_full(const database_sink *self) {
     return self->filling.count >= self->config.batch_size || self->filling.rows.size >= BATCH_BYTES;
 }
 
-static size_t hold_count(const sink_batch *batch) {
-    return batch->holds.size / sizeof(sleet_hold *);
-}
-
-static sleet_hold *hold_at(const sink_batch *batch, size_t index) {
-    return ((sleet_hold *const *)batch->holds.data)[index];
-}
-
 static void clear_batch(sink_batch *batch) {
-    batch->rows.size = batch->holds.size = batch->count = 0;
+    batch->rows.size = batch->count = 0;
 }
 
 static void submit(database_sink *self, sink_job job) {
@@ -35,6 +26,7 @@ static void write_batch(database_sink *self) {
     const sink_batch spare = self->writing;
     self->writing = self->filling;
     self->filling = spare;
+    holds_begin_write(&self->holds);
     self->owes_table = false;
     submit(self, (sink_job){.step = SINK_WRITE, .batch = &self->writing.rows});
 }
@@ -92,7 +84,6 @@ static sleet_status set_aside(sleet_context *ctx, database_sink *self, sleet_str
     return SLEET_OK;
 }
 
-/* A refused row is acked too: it would be refused again at every replay. */
 static sleet_status finish_job(sleet_context *ctx, database_sink *self) {
     self->busy = false;
     if (self->job.step == SINK_TRY) self->tried = self->job.spool.size;
@@ -101,10 +92,8 @@ static sleet_status finish_job(sleet_context *ctx, database_sink *self) {
         self->sealed_for = self->database;
         SLEET_TRY(spool_empty(&self->sealed, sleet_context_error(ctx)));
     }
-    for (size_t i = 0; i < hold_count(&self->writing); i++)
-        SLEET_TRY(sleet_hold_ack(ctx, hold_at(&self->writing, i)));
     clear_batch(&self->writing);
-    return SLEET_OK;
+    return holds_ack_written(ctx, &self->holds);
 }
 
 static sleet_status collect(sleet_context *ctx, database_sink *self) {
@@ -123,10 +112,6 @@ static sleet_status collect(sleet_context *ctx, database_sink *self) {
 
 /* Scheduling */
 
-static void renew_holds(sleet_context *ctx, const sink_batch *batch) {
-    for (size_t i = 0; i < hold_count(batch); i++) sleet_hold_reset_timeout(ctx, hold_at(batch, i));
-}
-
 /* In the other modes the runtime knows which rows still wait for the database. */
 static void count_unwritten(const database_sink *self) {
     if (self->mode == SLEET_UNGUARDED)
@@ -140,15 +125,7 @@ static void schedule_batches(sleet_context *ctx, database_sink *self) {
         write_batch(self);
     sleet_input_pause(ctx, is_full(self));
 
-    sleet_duration delay = SLEET_FOREVER;
-    if (hold_count(&self->filling) || hold_count(&self->writing)) {
-        if (now >= self->next_tick) {
-            renew_holds(ctx, &self->filling);
-            renew_holds(ctx, &self->writing);
-            self->next_tick = sleet_time_add(now, TICK);
-        }
-        delay = self->next_tick - now;
-    }
+    sleet_duration delay = holds_renew(ctx, &self->holds, now);
     if (!self->busy && self->filling.count && self->due - now < delay) delay = self->due - now;
     sleet_timer_set(ctx, delay);
 }
@@ -217,10 +194,7 @@ static sleet_status add_row(sleet_context *ctx, database_sink *self, const sleet
     if (self->target.split_field != SLEET_NO_FIELD) row = with_text_apart(self, row);
     SLEET_TRY(rows_append(&self->filling.rows, row, is_distinct(self, in)));
     self->filling.count++;
-    if (self->mode != SLEET_ACKED || !in->id) return SLEET_OK;
-    sleet_hold *hold;
-    SLEET_TRY(sleet_hold_take(ctx, in, &hold));
-    return sleet_buffer_append(&self->filling.holds, &hold, sizeof hold);
+    return self->mode == SLEET_ACKED ? holds_take(ctx, &self->holds, in) : SLEET_OK;
 }
 
 sleet_status sink_process(sleet_context *ctx, const sleet_tuple *in, size_t count) {

@@ -2,11 +2,12 @@
 #ifndef DATABASE_SINK_H
 #define DATABASE_SINK_H
 
+#include "../holds.h"
 #include "writer.h"
 
-/* A batch that is being filled or written, and in acked mode the holds on its tuples. */
+/* A batch that is being filled or written, in the form of rows.h. */
 typedef struct sink_batch {
-    sleet_buffer rows, holds;
+    sleet_buffer rows;
     size_t count;
 } sink_batch;
 
@@ -29,8 +30,8 @@ typedef struct database_sink {
     sink_job job; /* the last that the writer was given */
 
     sink_batch filling, writing;
-    sleet_time due; /* when `filling` is written even if it is not full */
-    sleet_time next_tick;
+    batch_holds holds;
+    sleet_time due;   /* when `filling` is written even if it is not full */
     bool has_written; /* or is about to: there will be a table */
     bool owes_table;  /* the input has ended without a row */
 

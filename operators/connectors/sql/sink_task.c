@@ -162,16 +162,12 @@ sleet_status sink_save(sleet_context *ctx) {
     return saved_write_sink(ctx, self);
 }
 
-static void release_batch(sink_batch *batch) {
-    sleet_buffer_release(&batch->rows);
-    sleet_buffer_release(&batch->holds);
-}
-
 void sink_close(sleet_context *ctx) {
     database_sink *self = sleet_state(ctx);
     writer_free(self->writer);
-    release_batch(&self->filling);
-    release_batch(&self->writing);
+    sleet_buffer_release(&self->filling.rows);
+    sleet_buffer_release(&self->writing.rows);
+    holds_release(&self->holds);
     if (self->open.fd >= 0) close(self->open.fd);
     if (self->sealed.fd >= 0) close(self->sealed.fd);
 }

@@ -1,4 +1,4 @@
-#include "../place.h"
+#include "../path.h"
 #include "sink.h"
 #include "sqlite_table.h"
 
@@ -206,12 +206,12 @@ static const sink_driver driver = {
 static sleet_status declare(sleet_context *ctx) {
     SLEET_TRY(sink_declare(ctx));
     const sleet_database_sink_config *config = sleet_config(ctx);
-    return sink_declare_place(ctx, place_of_file(ctx, config->url));
+    return sink_declare_place(ctx, path_canonical(ctx, config->url));
 }
 
 static sleet_status open_task(sleet_context *ctx) {
     const sleet_database_sink_config *config = sleet_config(ctx);
-    return sink_open(ctx, &driver, place_of_file(ctx, config->url));
+    return sink_open(ctx, &driver, path_canonical(ctx, config->url));
 }
 
 const sleet_operator sleet_sqlite_sink_operator = SINK_OPERATOR("sqlite_sink", declare, open_task);

@@ -18,6 +18,7 @@
 #include <sleet/framed.h>
 #include <sleet/job.h>
 #include <sleet/journal.h>
+#include <sleet/json.h>
 #include <sleet/line_protocol.h>
 #include <sleet/location.h>
 #include <sleet/merge.h>
@@ -34,9 +35,6 @@
 /* An installation has only the connectors that were built. */
 #if __has_include(<sleet/influx.h>)
 #include <sleet/influx.h>
-#endif
-#if __has_include(<sleet/json.h>)
-#include <sleet/json.h>
 #endif
 #if __has_include(<sleet/kafka.h>)
 #include <sleet/kafka.h>
