@@ -54,6 +54,10 @@ static inline bool token_is_nested(const token *t) {
     return t->kind >= TOKEN_MAP;
 }
 
+static inline bool token_is_plain(const token *t) {
+    return t->kind < TOKEN_DAMAGED;
+}
+
 static inline void token_set_name(token *t, sleet_str name) {
     t->name = name.data;
     t->name_size = (uint16_t)(name.size < UINT16_MAX ? name.size : UINT16_MAX);

@@ -1,10 +1,12 @@
-/* An update lists the names that are on disk, as sightings, and gives each file of the set the one
- * that holds what was read from it. A sighting that is left over is a new file, unless it is a copy
- * of a known one. Names beside a log that `path` does not match, such as log.csv.2.gz, are looked
- * at only when something has happened to that log. */
+/* An update goes in three steps. It lists the files that are on disk. It finds each known file
+ * among those by its content: under its old name, or else by its inode, or else by its first bytes.
+ * A file on disk that is left over is then added as new, unless it is a copy of a known one.
+ *
+ * The rotated names beside a log, such as log.csv.2.gz, need not match `path`. They are listed only
+ * when something has happened to that log. */
 #include "file_set.h"
 
-#include "operators/formats/spelling.h"
+#include "listing.h"
 #include "probe.h"
 
 #include <stdlib.h>
@@ -12,30 +14,13 @@
 /* A followed file that comes back within this time goes on from its position. */
 #define LOST_FILE_KEPT SLEET_MINUTES(1)
 
-typedef struct sighting {
-    const char *path;
-    const char *origin; /* the path itself, if the spout's `path` matches it; or the log's */
-    bool is_listed;     /* it does match */
-    file_stamp stamp;
-    input_file *file; /* the one that it was found to be */
-    file_head head;
-    bool is_spent; /* all that it holds has been read from its original */
-    bool is_new;
-} sighting;
-
 typedef struct update {
     file_set *set;
     sleet_context *ctx;
     bool follows;
     size_t known; /* how many of the set's files were there before */
     size_t lost;  /* how many of those have not been found */
-    uint64_t digest;
-    sleet_buffer sightings;
-    sleet_arena arena;
-
-    sleet_str folder; /* the last that was listed, and its files in the order of strcmp */
-    const char **neighbours;
-    size_t neighbour_count;
+    listing disk;
 } update;
 
 sleet_status file_set_add(file_set *set, const char *path, const char *origin, input_file **out) {
@@ -96,104 +81,16 @@ static family family_of(const update *u, const char *origin) {
     return (family){count ? files + begin : NULL, count};
 }
 
-/* Sightings */
-
-static sighting *sightings_of(const update *u, size_t *count) {
-    *count = u->sightings.size / sizeof(sighting);
-    return (sighting *)u->sightings.data;
-}
-
-static int compare_sightings(const void *a, const void *b) {
-    return strcmp(((const sighting *)a)->path, ((const sighting *)b)->path);
-}
-
-static void sort_sightings(update *u) {
-    size_t count;
-    sighting *all = sightings_of(u, &count);
-    if (count > 1) qsort(all, count, sizeof *all, compare_sightings);
-}
-
-/* Among the first `sorted`. */
-static sighting *find_sighting(const update *u, size_t sorted, const char *path) {
-    if (sorted == 0) return NULL;
-    return bsearch(&(sighting){.path = path}, u->sightings.data, sorted, sizeof(sighting),
-                   compare_sightings);
-}
-
-static sleet_status add_sighting(update *u, const char *path, const char *origin, bool is_listed) {
-    struct stat info;
-    if (stat(path, &info) != 0 || !S_ISREG(info.st_mode)) return SLEET_OK;
-    const sighting s = {.path = is_listed ? path : sleet_arena_text(&u->arena, path),
-                        .origin = is_listed ? path : sleet_arena_text(&u->arena, origin),
-                        .is_listed = is_listed,
-                        .stamp = stamp_of(&info)};
-    if (u->arena.exhausted) return SLEET_ERR_MEMORY;
-    u->digest += sleet_values_hash(
-        SLEET_VALUES(sleet_text(path), sleet_u64(s.stamp.inode), sleet_u64(s.stamp.size),
-                     sleet_i64(s.stamp.modified), sleet_u64(info.st_mode), sleet_u64(info.st_uid)));
-    return sleet_buffer_append(&u->sightings, &s, sizeof s);
-}
-
-static void drop_repeated_sightings(update *u) {
-    size_t count, kept = 0;
-    sighting *all = sightings_of(u, &count);
-    sort_sightings(u);
-    for (size_t i = 0; i < count; i++)
-        if (!kept || compare_sightings(&all[kept - 1], &all[i]) != 0) all[kept++] = all[i];
-    u->sightings.size = kept * sizeof *all;
-}
+/* Listing */
 
 /* What `path` matches, and the names that the set's files had last time. */
 static sleet_status list_names(update *u) {
-    const file_set *set = u->set;
-    sleet_fields paths;
-    SLEET_TRY(pattern_list(&set->inputs->pattern, &u->arena, &paths));
-    for (size_t i = 0; i < paths.count; i++) SLEET_TRY(add_sighting(u, paths.names[i], NULL, true));
-    sort_sightings(u);
-    const size_t listed = u->set->present = u->sightings.size / sizeof(sighting);
-    for (size_t i = 0; i < set->count; i++) {
-        const input_file *file = set->files[i];
-        if (strcmp(file->path, file->origin) != 0 && !find_sighting(u, listed, file->path))
-            SLEET_TRY(add_sighting(u, file->path, file->origin, false));
-    }
-    drop_repeated_sightings(u);
-    return SLEET_OK;
-}
-
-static int compare_texts(const void *a, const void *b) {
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
-static sleet_status list_folder(update *u, const char *path) {
-    const sleet_str folder = {path, (size_t)(basename(path) - path)};
-    if (u->neighbours && str_equal(folder, u->folder)) return SLEET_OK;
-    sleet_fields paths;
-    SLEET_TRY(folder_list(folder, &u->arena, &paths));
-    u->folder = folder;
-    u->neighbour_count = paths.count;
-    u->neighbours = sleet_arena_alloc(&u->arena, paths.count, sizeof *u->neighbours);
-    if (!u->neighbours) return SLEET_ERR_MEMORY;
-    for (size_t i = 0; i < paths.count; i++) u->neighbours[i] = paths.names[i];
-    qsort(u->neighbours, paths.count, sizeof *u->neighbours, compare_texts);
-    return SLEET_OK;
-}
-
-/* The names that go on from a file's stem. */
-static sleet_status list_siblings_of(update *u, const input_file *file, size_t sorted) {
-    SLEET_TRY(list_folder(u, file->origin));
-    size_t at = 0;
-    for (size_t end = u->neighbour_count; at < end;) {
-        const size_t middle = at + (end - at) / 2;
-        if (strncmp(u->neighbours[middle], file->stem.data, file->stem.size) < 0)
-            at = middle + 1;
-        else
-            end = middle;
-    }
-    for (; at < u->neighbour_count; at++) {
-        if (strncmp(u->neighbours[at], file->stem.data, file->stem.size) != 0) break;
-        if (!find_sighting(u, sorted, u->neighbours[at]))
-            SLEET_TRY(add_sighting(u, u->neighbours[at], file->origin, false));
-    }
+    file_set *set = u->set;
+    SLEET_TRY(listing_add_matches(&u->disk, &set->inputs->pattern));
+    listing_sort(&u->disk);
+    set->present = u->disk.sorted;
+    for (size_t i = 0; i < set->count; i++) SLEET_TRY(listing_add_known(&u->disk, set->files[i]));
+    listing_sort(&u->disk);
     return SLEET_OK;
 }
 
@@ -206,80 +103,83 @@ static bool is_wanted(const update *u, const input_file *file) {
 /* Of each log that has lost a file, or has a new one under its name. A listing can miss a file that
  * is being renamed, so after a change the next update looks once more. */
 static sleet_status list_siblings(update *u) {
-    const size_t sorted = u->sightings.size / sizeof(sighting);
     const input_file *last = NULL;
     for (size_t i = 0; i < u->known; i++) {
         const input_file *file = u->set->files[i];
-        const sighting *named = find_sighting(u, sorted, file->origin);
+        const disk_file *named = listing_find(&u->disk, file->origin);
         if (!file->lost && !file->was_stirred && (!named || named->file)) continue;
         if ((last && str_equal(last->stem, file->stem)) || !is_wanted(u, file)) continue;
-        SLEET_TRY(list_siblings_of(u, last = file, sorted));
+        SLEET_TRY(listing_add_siblings(&u->disk, file));
+        last = file;
     }
-    drop_repeated_sightings(u);
+    listing_sort(&u->disk);
     return SLEET_OK;
 }
 
 /* Finding the known files */
 
-static bool is_own(const update *u, const sighting *s) {
-    return sleet_owns_group(u->ctx, stem_group(path_stem(s->origin)));
+static bool is_own(const update *u, const disk_file *found) {
+    return sleet_owns_group(u->ctx, stem_group(path_stem(found->origin)));
 }
 
-static sleet_status claim(update *u, sighting *s, input_file *file, file_head head) {
-    if (s->is_listed && !is_own(u, s))
+static sleet_status claim(update *u, disk_file *found, input_file *file, file_head head) {
+    if (found->matches_pattern && !is_own(u, found))
         return sleet_fail(u->ctx, SLEET_ERR_STATE,
                           "%s was read by another task, as %s; run the job once with one worker "
                           "and a `parallelism` of 1, which moves its position",
-                          s->path, file->path);
-    s->file = file;
-    s->head = head;
-    if (!file->stamp.modified) file->stamp.modified = s->stamp.modified;
+                          found->path, file->path);
+    found->file = file;
+    found->head = head;
+    if (!file->stamp.modified) file->stamp.modified = found->stamp.modified;
     file->lost = false;
     u->lost--;
     return SLEET_OK;
 }
 
 /* The same readings under a name that gives other fields are another device's. */
-static sleet_status is_named_alike(update *u, const sighting *s, const input_file *file,
+static sleet_status is_named_alike(update *u, const disk_file *found, const input_file *file,
                                    bool *out) {
     *out = true;
-    if (!file->given || !s->is_listed) return SLEET_OK;
+    if (!file->given || !found->matches_pattern) return SLEET_OK;
     input_file *named;
-    SLEET_TRY(input_file_new(u->ctx, u->set->inputs, s->path, s->path, &named));
+    SLEET_TRY(input_file_new(u->ctx, u->set->inputs, found->path, found->path, &named));
     *out = input_files_give_alike(file, named, u->set->inputs->columns->count);
     input_file_free(named);
     return SLEET_OK;
 }
 
-static sleet_status claim_if_held(update *u, sighting *s, file_probe *probe, input_file *file) {
+static sleet_status claim_if_held(update *u, disk_file *found, file_probe *probe,
+                                  input_file *file) {
     const probe_verdict verdict = probe_judge(probe, file);
-    const bool is_same_name = strcmp(s->path, file->path) == 0;
+    const bool is_same_name = strcmp(found->path, file->path) == 0;
     /* Lines that come while a log is copied and truncated may be read, and not be in the copy. */
     const bool is_spent =
         verdict == PROBE_HOLDS_PART && !is_same_name && (u->follows || file->ended);
     if (verdict != PROBE_HOLDS && !is_spent) return SLEET_OK;
-    if (!is_same_name && !is_own(u, s) && file->position.offset && file->line <= 1) return SLEET_OK;
+    if (!is_same_name && !is_own(u, found) && file->position.offset && file->line <= 1)
+        return SLEET_OK;
     bool is_alike;
-    SLEET_TRY(is_named_alike(u, s, file, &is_alike));
+    SLEET_TRY(is_named_alike(u, found, file, &is_alike));
     if (!is_alike) return SLEET_OK;
-    s->is_spent = is_spent;
-    return claim(u, s, file, probe_head(probe));
+    found->is_spent = is_spent;
+    return claim(u, found, file, probe_head(probe));
 }
 
 /* A file that is there and cannot be read is not to be taken for gone. */
 static sleet_status find_in_place(update *u, input_file *file, bool any_inode) {
-    sighting *s = find_sighting(u, u->sightings.size / sizeof *s, file->path);
-    if (!file->lost || !s || s->file || (s->stamp.inode != file->stamp.inode) != any_inode)
+    disk_file *found = listing_find(&u->disk, file->path);
+    if (!file->lost || !found || found->file ||
+        (found->stamp.inode != file->stamp.inode) != any_inode)
         return SLEET_OK;
-    if (stamps_equal(s->stamp, file->stamp)) return claim(u, s, file, file->head);
+    if (stamps_equal(found->stamp, file->stamp)) return claim(u, found, file, file->head);
     file_probe probe;
-    sleet_status status = probe_open(&probe, s->path, s->stamp.inode);
+    sleet_status status = probe_open(&probe, found->path, found->stamp.inode);
     if (status == SLEET_OK)
-        status = claim_if_held(u, s, &probe, file);
+        status = claim_if_held(u, found, &probe, file);
     else if (status == SLEET_ERR_NOT_FOUND || (any_inode && u->follows && status == SLEET_ERR_IO))
         status = SLEET_OK;
     else
-        sleet_fail(u->ctx, status, "%s %s", s->path, probe.content.fault.message);
+        sleet_fail(u->ctx, status, "%s %s", found->path, probe.content.fault.message);
     probe_close(&probe);
     return status;
 }
@@ -287,19 +187,19 @@ static sleet_status find_in_place(update *u, input_file *file, bool any_inode) {
 /* The very file is best. An archive is last, since it may be half made from a plain one. */
 typedef enum search_round { SAME_INODE, ANY_PLAIN, ANY_FILE } search_round;
 
-static sleet_status offer(update *u, sighting *s, input_file *const *lost, size_t count,
+static sleet_status offer(update *u, disk_file *found, input_file *const *lost, size_t count,
                           search_round round) {
     size_t first = 0;
-    while (round == SAME_INODE && first < count && lost[first]->stamp.inode != s->stamp.inode)
+    while (round == SAME_INODE && first < count && lost[first]->stamp.inode != found->stamp.inode)
         first++;
     if (first == count) return SLEET_OK;
     file_probe probe;
     sleet_status status = SLEET_OK;
-    const bool is_eligible = probe_open(&probe, s->path, s->stamp.inode) == SLEET_OK &&
+    const bool is_eligible = probe_open(&probe, found->path, found->stamp.inode) == SLEET_OK &&
                              (round == ANY_FILE || !probe.content.unpacker);
-    for (size_t i = first; is_eligible && i < count && !s->file && status == SLEET_OK; i++)
-        if (lost[i]->lost && (round != SAME_INODE || lost[i]->stamp.inode == s->stamp.inode))
-            status = claim_if_held(u, s, &probe, lost[i]);
+    for (size_t i = first; is_eligible && i < count && !found->file && status == SLEET_OK; i++)
+        if (lost[i]->lost && (round != SAME_INODE || lost[i]->stamp.inode == found->stamp.inode))
+            status = claim_if_held(u, found, &probe, lost[i]);
     probe_close(&probe);
     return status;
 }
@@ -314,13 +214,13 @@ static int compare_lengths(const void *left, const void *right) {
 
 static sleet_status find_elsewhere(update *u, search_round round) {
     if (u->lost == 0) return SLEET_OK;
-    input_file **lost = sleet_arena_alloc(&u->arena, u->lost, sizeof *lost);
+    input_file **lost = sleet_arena_alloc(&u->disk.arena, u->lost, sizeof *lost);
     if (!lost) return SLEET_ERR_MEMORY;
     size_t lost_count = 0, count;
     for (size_t i = 0; i < u->known; i++)
         if (u->set->files[i]->lost) lost[lost_count++] = u->set->files[i];
     qsort(lost, lost_count, sizeof *lost, compare_lengths);
-    sighting *all = sightings_of(u, &count);
+    disk_file *all = listing_files(&u->disk, &count);
     for (size_t i = 0; i < count && u->lost; i++)
         if (!all[i].file) SLEET_TRY(offer(u, &all[i], lost, lost_count, round));
     return SLEET_OK;
@@ -343,13 +243,14 @@ static sleet_status find_known(update *u) {
 /* Whether a log was written, and rotated away, unseen. Those that were seen stay in the set while
  * they exist, so any other is new if it is newer than the oldest. A checkpoint that has no time for
  * an empty log has its inode. */
-static bool was_missed(const update *u, const sighting *s) {
-    if (!str_equal(path_stem(s->path), str_of(s->origin))) return false;
-    const family known = family_of(u, s->origin);
+static bool was_missed(const update *u, const disk_file *found) {
+    if (!str_equal(path_stem(found->path), str_of(found->origin))) return false;
+    const family known = family_of(u, found->origin);
     for (size_t i = 0; i < known.count; i++) {
         const input_file *file = known.files[i];
-        if (file->stamp.modified ? file->stamp.modified < s->stamp.modified
-                                 : !file->fingerprint.size && file->stamp.inode == s->stamp.inode)
+        if (file->stamp.modified
+                ? file->stamp.modified < found->stamp.modified
+                : !file->fingerprint.size && file->stamp.inode == found->stamp.inode)
             return true;
     }
     return false;
@@ -357,9 +258,10 @@ static bool was_missed(const update *u, const sighting *s) {
 
 static void mark_new(const update *u) {
     size_t count;
-    sighting *all = sightings_of(u, &count);
-    for (sighting *s = all; count && s < all + count; s++)
-        s->is_new = !s->file && (s->is_listed ? is_own(u, s) : was_missed(u, s));
+    disk_file *all = listing_files(&u->disk, &count);
+    for (disk_file *found = all; count && found < all + count; found++)
+        found->is_new =
+            !found->file && (found->matches_pattern ? is_own(u, found) : was_missed(u, found));
 }
 
 /* Rotation may go on during an update. If the original has been moved or emptied since it was seen,
@@ -378,13 +280,13 @@ static bool is_copy_of(const update *u, file_probe *probe, const input_file *fil
 }
 
 /* Of a known file, or of one that has just been added. A first run over whole files reads all. */
-static bool is_copy(const update *u, const sighting *s, file_probe *probe) {
+static bool is_copy(const update *u, const disk_file *found, file_probe *probe) {
     if (probe->size == 0 || (!u->follows && !u->known)) return false;
-    const family known = family_of(u, s->origin);
+    const family known = family_of(u, found->origin);
     for (size_t i = 0; i < known.count; i++)
         if (is_copy_of(u, probe, known.files[i])) return true;
     input_file *const *files = u->set->files;
-    const sleet_str stem = path_stem(s->origin);
+    const sleet_str stem = path_stem(found->origin);
     for (size_t i = u->set->count; i-- > u->known && str_equal(files[i]->stem, stem);)
         if (is_copy_of(u, probe, files[i])) return true;
     return false;
@@ -392,7 +294,7 @@ static bool is_copy(const update *u, const sighting *s, file_probe *probe) {
 
 /* Within a stem, a file comes before any that may be its copy. */
 static int compare_originals(const void *left, const void *right) {
-    const sighting *a = left, *b = right;
+    const disk_file *a = left, *b = right;
     const int order = str_compare(path_stem(a->origin), path_stem(b->origin));
     if (order) return order;
     if (path_is_packed(a->path) != path_is_packed(b->path)) return path_is_packed(a->path) ? 1 : -1;
@@ -408,10 +310,10 @@ static sleet_status inherit(const update *u, input_file *file) {
     return best ? input_file_inherit(file, best, u->set->inputs->columns->count) : SLEET_OK;
 }
 
-static sleet_status add_new(update *u, const sighting *s, file_head head) {
+static sleet_status add_new(update *u, const disk_file *found, file_head head) {
     input_file *file;
-    SLEET_TRY(file_set_add(u->set, s->path, s->origin, &file));
-    file->stamp = s->stamp;
+    SLEET_TRY(file_set_add(u->set, found->path, found->origin, &file));
+    file->stamp = found->stamp;
     file->head = head;
     file->was_stirred = u->known > 0;
     u->set->is_stirred |= file->was_stirred;
@@ -419,20 +321,20 @@ static sleet_status add_new(update *u, const sighting *s, file_head head) {
 }
 
 /* A file that will not be looked for again needs no head. */
-static sleet_status admit(update *u, const sighting *s) {
+static sleet_status admit(update *u, const disk_file *found) {
     if (!u->follows && sleet_job_mode(u->ctx) != SLEET_CHECKPOINTED)
-        return add_new(u, s, (file_head){0});
+        return add_new(u, found, (file_head){0});
     file_probe probe;
-    sleet_status status = probe_open(&probe, s->path, s->stamp.inode);
+    sleet_status status = probe_open(&probe, found->path, found->stamp.inode);
     const char *fault = probe.content.fault.message;
     if (status == SLEET_OK) {
-        if (!is_copy(u, s, &probe)) status = add_new(u, s, probe_head(&probe));
+        if (!is_copy(u, found, &probe)) status = add_new(u, found, probe_head(&probe));
     } else if (u->follows && (status == SLEET_ERR_IO || status == SLEET_ERR_NOT_FOUND)) {
         if (status == SLEET_ERR_IO)
-            sleet_log(u->ctx, SLEET_LOG_WARNING, "%s %s; waiting for it", s->path, fault);
+            sleet_log(u->ctx, SLEET_LOG_WARNING, "%s %s; waiting for it", found->path, fault);
         status = SLEET_OK;
     } else {
-        sleet_fail(u->ctx, status, "%s %s", s->path, fault);
+        sleet_fail(u->ctx, status, "%s %s", found->path, fault);
     }
     probe_close(&probe);
     return status;
@@ -445,22 +347,24 @@ static sleet_status leave(const update *u, const input_file *file) {
     return c->file == file ? cursor_move(c, NULL) : SLEET_OK;
 }
 
-static sleet_status move_to(const update *u, const sighting *s) {
-    input_file *file = s->file;
-    file->was_stirred = strcmp(s->path, file->path) != 0;
+static sleet_status move_to(const update *u, const disk_file *found) {
+    input_file *file = found->file;
+    file->was_stirred = strcmp(found->path, file->path) != 0;
     u->set->is_stirred |= file->was_stirred;
-    if (s->stamp.inode != file->stamp.inode) SLEET_TRY(leave(u, file));
-    if (!stamps_equal(s->stamp, file->stamp)) file->ended = file->caught_up = s->is_spent;
-    file->stamp = s->stamp;
-    file->head = s->head;
-    if (strcmp(s->path, file->path) == 0 && !(s->is_listed && strcmp(s->path, file->origin) != 0))
+    if (found->stamp.inode != file->stamp.inode) SLEET_TRY(leave(u, file));
+    if (!stamps_equal(found->stamp, file->stamp)) file->ended = file->caught_up = found->is_spent;
+    file->stamp = found->stamp;
+    file->head = found->head;
+    if (strcmp(found->path, file->path) == 0 &&
+        !(found->matches_pattern && strcmp(found->path, file->origin) != 0))
         return SLEET_OK;
-    return input_file_rename(file, s->path, s->is_listed ? s->path : file->origin);
+    return input_file_rename(file, found->path,
+                             found->matches_pattern ? found->path : file->origin);
 }
 
 static bool has_rotated(const update *u, const input_file *file) {
     size_t count;
-    const sighting *all = sightings_of(u, &count);
+    const disk_file *all = listing_files(&u->disk, &count);
     for (size_t i = 0; i < count; i++)
         if (strlen(all[i].path) > file->stem.size &&
             str_equal(path_stem(all[i].path), file->stem) && (all[i].is_new || all[i].file))
@@ -470,11 +374,11 @@ static bool has_rotated(const update *u, const input_file *file) {
 
 /* For whole files. Another file under a known name would give rows twice if it is an edit. */
 static sleet_status check_loss(const update *u, const input_file *file) {
-    const sighting *s = find_sighting(u, u->sightings.size / sizeof *s, file->path);
+    const disk_file *found = listing_find(&u->disk, file->path);
     const bool has_given = file->position.offset || file->sort.rows || file->sort.rejects;
-    if (s && s->is_listed && !s->file) {
+    if (found && found->matches_pattern && !found->file) {
         if (!has_given || (file->ended && has_rotated(u, file))) return SLEET_OK;
-        return disk_refuse_changed(u->ctx, file, s->stamp.size < file->fingerprint.size);
+        return disk_refuse_changed(u->ctx, file, found->stamp.size < file->fingerprint.size);
     }
     if (!is_wanted(u, file)) {
         if (u->set->present) return SLEET_OK;
@@ -496,7 +400,7 @@ static sleet_status match_files(update *u) {
         if (set->files[i]->lost) SLEET_TRY(check_loss(u, set->files[i]));
 
     size_t count;
-    sighting *all = sightings_of(u, &count);
+    disk_file *all = listing_files(&u->disk, &count);
     for (size_t i = 0; i < count; i++)
         if (all[i].file) SLEET_TRY(move_to(u, &all[i]));
     sort_files(u);
@@ -549,17 +453,16 @@ sleet_status file_set_update(file_set *set) {
     update u = {.set = set,
                 .ctx = set->cursor->ctx,
                 .follows = set->inputs->kind == INPUT_FOLLOWED,
-                .digest = 1};
+                .disk.digest = 1};
     cursor_note(set->cursor);
     sleet_status status = list_names(&u);
-    if (status == SLEET_OK && (u.digest != set->digest || set->is_stirred)) {
-        set->digest = u.digest;
+    if (status == SLEET_OK && (u.disk.digest != set->digest || set->is_stirred)) {
+        set->digest = u.disk.digest;
         set->is_stirred = false;
         status = match_files(&u);
         mark_superseded(set);
     }
     if (status == SLEET_OK) status = forget_lost(&u);
-    sleet_buffer_release(&u.sightings);
-    sleet_arena_release(&u.arena);
+    listing_release(&u.disk);
     return status;
 }

@@ -6,7 +6,7 @@ cmake_dependent_option(SLEET_WITH_MQTT "Build sleet::mqtt, which needs libmosqui
 if(SLEET_WITH_MQTT)
   # It has its own copy of the feed, which a shared core does not export.
   add_library(sleet_mqtt ../feed.c mqtt_address.c mqtt_answers.c mqtt_credentials.c mqtt_link.c
-                         mqtt_outbox.c mqtt_sink.c mqtt_spout.c)
+                         mqtt_outbox.c mqtt_sink.c mqtt_spout.c mqtt_subscriber.c)
   add_library(sleet::mqtt ALIAS sleet_mqtt)
   target_include_directories(sleet_mqtt PRIVATE ${PROJECT_SOURCE_DIR})
   target_link_libraries(sleet_mqtt PUBLIC sleet::json PRIVATE PkgConfig::MOSQUITTO Threads::Threads)

@@ -1,12 +1,9 @@
-#include "mqtt_link.h"
+/* The MQTT spout's task. It reads the messages that its subscriber has put in the journal, and
+ * takes fields from the levels of their topics. */
+#include "mqtt_subscriber.h"
 #include "operators/connectors/feed.h"
 
-#include <inttypes.h>
-#include <mqtt_protocol.h>
 #include <sleet/json.h>
-
-enum { MAX_UNACKED_DEFAULT = 500, NOT_ANSWERED = -1 };
-#define SESSION_EXPIRY_DEFAULT (7 * SLEET_HOURS(24))
 
 /* What the topics of a subscription's messages look like. */
 typedef struct level_map {
@@ -16,12 +13,6 @@ typedef struct level_map {
     size_t count;
 } level_map;
 
-/* A counter to which the intake thread adds. Only the task may write the runtime's own. */
-typedef struct relayed_counter {
-    uint64_t *total;
-    atomic_uint_fast64_t added;
-} relayed_counter;
-
 typedef struct mqtt_spout {
     feed feed;
     sleet_record_rules rules;
@@ -29,205 +20,10 @@ typedef struct mqtt_spout {
     sleet_value *given;
     bool has_seen_stray;
     double *broker_down;
-    relayed_counter retained_skipped, subscriptions, sessions_lost;
-
-    /* The filters of earlier runs, as `const char *`, to which the session may still be subscribed.
-     * The intake thread counts those that the broker has confirmed to be ended. */
-    sleet_buffer old_filters;
-    atomic_size_t old_filters_ended;
-
-    /* The intake thread's. */
-    mqtt_link link;
-    sleet_journal *journal;
-    bool skip_retained, batch_has_room, had_session;
-    uint32_t session_expiry_told_s;
-    uint64_t received;
-    uint64_t singly_until; /* until `received` is here, a batch is one message */
-    int unsubscribe_id;    /* of the UNSUBSCRIBE that awaits its answer, or 0 */
-    int granted;           /* the SUBACK's code */
+    mqtt_subscriber subscriber;
 } mqtt_spout;
 
-/* The intake thread */
-
-static void on_message(struct mosquitto *client, void *data,
-                       const struct mosquitto_message *message) {
-    (void)client;
-    mqtt_spout *self = ((mqtt_link *)data)->owner;
-    self->received++;
-    if (message->retain && self->skip_retained) {
-        self->retained_skipped.added++;
-        return;
-    }
-    self->batch_has_room =
-        sleet_journal_append(self->journal, (sleet_str){message->topic, strlen(message->topic)},
-                             (sleet_str){message->payload, (size_t)message->payloadlen});
-}
-
-static void on_subscribe(struct mosquitto *client, void *data, int id, int count,
-                         const int *granted) {
-    (void)client, (void)id;
-    mqtt_spout *self = ((mqtt_link *)data)->owner;
-    self->granted = count > 0 ? granted[0] : MQTT_RC_UNSPECIFIED;
-    if (mqtt_subscribe_fault(self->granted) != SLEET_FAULT_NONE) return;
-    self->had_session = true;
-    self->subscriptions.added++;
-}
-
-static void on_unsubscribe(struct mosquitto *client, void *data, int id) {
-    (void)client;
-    mqtt_spout *self = ((mqtt_link *)data)->owner;
-    if (id != self->unsubscribe_id) return;
-    self->unsubscribe_id = 0;
-    self->old_filters_ended++;
-}
-
-static void attach(struct mosquitto *client) {
-    mosquitto_message_callback_set(client, on_message);
-    mosquitto_subscribe_callback_set(client, on_subscribe);
-    mosquitto_unsubscribe_callback_set(client, on_unsubscribe);
-}
-
-/* A full journal is waited out, so that it is not taken for a broker that does not answer. */
-static sleet_status wait_for(mqtt_link *link, struct pollfd *watch, sleet_duration timeout) {
-    const mqtt_spout *self = link->owner;
-    SLEET_TRY(sleet_journal_wait(self->journal, NULL, SLEET_FOREVER));
-    return sleet_journal_wait(self->journal, watch, timeout);
-}
-
-static void note_session(mqtt_spout *self) {
-    const mqtt_link *link = &self->link;
-    if (self->had_session && !link->session_present) {
-        sleet_log_loss(
-            link->ctx,
-            "%s kept no session for this job: what was published while it was away is lost",
-            link->name);
-        self->had_session = false;
-        self->sessions_lost.added++;
-        sleet_wake(link->ctx);
-    }
-    const uint32_t granted_s = link->terms.session_expiry_s;
-    if (granted_s < link->session_expiry_s && granted_s != self->session_expiry_told_s)
-        sleet_log(link->ctx, SLEET_LOG_WARNING,
-                  "%s keeps this job's session for %" PRIu32 " s, not the %" PRIu32
-                  " s of session_expiry: if the job is away for longer, messages are lost",
-                  link->name, granted_s, link->session_expiry_s);
-    self->session_expiry_told_s = granted_s;
-}
-
-/* It subscribes even to a session that the broker kept, which a crash may have left without one. */
-static sleet_status subscribe(mqtt_spout *self) {
-    mqtt_link *link = &self->link;
-    self->granted = NOT_ANSWERED;
-    self->unsubscribe_id = 0;
-    const int options = link->version == SLEET_MQTT_5 ? MQTT_SUB_OPT_SEND_RETAIN_NEW : 0;
-    return mqtt_link_check(
-        link, mosquitto_subscribe_v5(link->client, NULL, link->address.filter, 1, options, NULL));
-}
-
-static const char *old_filter(const mqtt_spout *self, size_t index) {
-    const char *const *filters = (const char *const *)self->old_filters.data;
-    return index < self->old_filters.size / sizeof *filters ? filters[index] : NULL;
-}
-
-/* Only once the new subscription stands, so that no topic which both match has a gap. */
-static sleet_status end_old_subscription(mqtt_spout *self) {
-    const char *filter = old_filter(self, self->old_filters_ended);
-    if (!filter || self->unsubscribe_id || self->granted == NOT_ANSWERED ||
-        mqtt_subscribe_fault(self->granted) != SLEET_FAULT_NONE)
-        return SLEET_OK;
-    return mqtt_link_check(&self->link,
-                           mosquitto_unsubscribe(self->link.client, &self->unsubscribe_id, filter));
-}
-
-static sleet_status note_subscription(mqtt_spout *self, sleet_error *err) {
-    mqtt_link *link = &self->link;
-    if (self->granted == NOT_ANSWERED) return SLEET_OK;
-    const sleet_fault fault = mqtt_subscribe_fault(self->granted);
-    if (fault != SLEET_FAULT_NONE) {
-        sleet_error cause;
-        sleet_error_set(&cause, SLEET_OK, "refuses a subscription to %s: %s", link->address.filter,
-                        mqtt_reason_text(self->granted));
-        return fault == SLEET_FAULT_SETUP
-                   ? sleet_error_set(err, SLEET_ERR_INVALID, "%s %s", link->name, cause.message)
-                   : sleet_error_set(&link->trouble, SLEET_AGAIN, "it %s", cause.message);
-    }
-
-    if (!mqtt_link_note_working(link)) return SLEET_OK;
-    if (self->granted == 0)
-        sleet_log(link->ctx, SLEET_LOG_WARNING,
-                  "%s grants only QoS 0, at which messages can be lost", link->name);
-    sleet_log(link->ctx, SLEET_LOG_INFO, "subscribed to %s at %s", link->address.filter,
-              link->address.name);
-    return SLEET_OK;
-}
-
-/* libmosquitto hangs up on a message that it finds malformed, before the batch is acknowledged, and
- * the broker then sends them all again. So that those ahead of it are not journalled over and over,
- * the next connection reads and acknowledges that many one by one. */
-static sleet_status lose_to_malformed(mqtt_spout *self, uint64_t batch_size) {
-    self->singly_until = self->received + batch_size + 1;
-    return mqtt_link_lose(&self->link,
-                          "it sends a message that libmosquitto cannot read, as with a control "
-                          "character in a topic or property. If this lasts, delete it at the "
-                          "broker, or take a new client id and lose what is queued");
-}
-
-/* Reads what has come, up to one batch. `*more` is set if it stopped short of that, since TLS may
- * hold bytes that poll does not show. */
-static sleet_status read_batch(mqtt_spout *self, bool *more) {
-    const uint64_t first = self->received;
-    self->batch_has_room = true;
-    do {
-        const uint64_t before = self->received;
-        const int result = mosquitto_loop_read(self->link.client, 1);
-        if (result == MOSQ_ERR_MALFORMED_UTF8 || result == MOSQ_ERR_MALFORMED_PACKET ||
-            result == MOSQ_ERR_PROTOCOL)
-            return lose_to_malformed(self, self->received - first);
-        SLEET_TRY(mqtt_link_check(&self->link, result));
-        *more = self->received != before;
-    } while (*more && self->batch_has_room && self->received >= self->singly_until);
-    return SLEET_OK;
-}
-
-/* While the journal is full nothing is read, so the answer to a ping would be missed and
- * libmosquitto would hang up. Any other packet keeps the broker content too. */
-static sleet_status show_life(mqtt_link *link) {
-    return mqtt_link_check(link, mosquitto_unsubscribe(link->client, NULL, "sleet/keepalive"));
-}
-
-static sleet_status serve(mqtt_link *link, sleet_error *err) {
-    mqtt_spout *self = link->owner;
-    note_session(self);
-    sleet_status connection = subscribe(self);
-    for (bool more = true;;) {
-        /* The one write, with its acknowledgements, comes after the sync. */
-        SLEET_TRY(sleet_journal_sync(self->journal, err));
-        SLEET_TRY(connection);
-        SLEET_TRY(end_old_subscription(self));
-        SLEET_TRY(mqtt_link_write(link));
-        SLEET_TRY(note_subscription(self, err));
-
-        struct pollfd watch = mqtt_link_watch(link);
-        const sleet_status waited =
-            sleet_journal_wait(self->journal, more ? NULL : &watch, mqtt_link_patience(link));
-        if (waited == SLEET_END) return SLEET_END;
-        if (waited == SLEET_ERR_LIMIT) {
-            connection = show_life(link);
-            continue;
-        }
-        connection = read_batch(self, &more);
-        if (connection == SLEET_OK)
-            connection = mqtt_link_check(link, mosquitto_loop_misc(link->client));
-    }
-}
-
-static sleet_status take_in(sleet_journal *journal, void *state, sleet_error *err) {
-    mqtt_spout *self = state;
-    self->journal = journal;
-    return mqtt_link_run(&self->link, err);
-}
-
-/* The task */
+/* Topics */
 
 /* Brokers deliver a message without these first levels of its subscription. */
 static size_t count_prefix_levels(const mqtt_address *address) {
@@ -291,17 +87,17 @@ static sleet_status complete_rules(sleet_context *ctx, const level_map *levels,
  * id goes on delivering. MQTT has no way to list them, and thus none to end them. */
 static const char *refuse_stray(mqtt_spout *self) {
     if (!self->has_seen_stray)
-        sleet_log(self->link.ctx, SLEET_LOG_WARNING,
+        sleet_log(self->subscriber.link.ctx, SLEET_LOG_WARNING,
                   "%s sends topics that %s does not match, and they are set aside. Its "
                   "session probably has an older subscription; a new client id starts without it",
-                  self->link.name, self->link.address.filter);
+                  self->subscriber.link.name, self->subscriber.link.address.filter);
     self->has_seen_stray = true;
     return "the topic does not match the subscription";
 }
 
 static const char *read_topic(feed *base, const char *topic, const sleet_value **given) {
     mqtt_spout *self = (mqtt_spout *)base;
-    const char *filter = self->link.address.filter;
+    const char *filter = self->subscriber.link.address.filter;
 
     /* A broker that does not know the prefix treats it as part of the topic. */
     const size_t prefix_size = self->levels.prefix_size;
@@ -318,6 +114,8 @@ static const char *read_topic(feed *base, const char *topic, const sleet_value *
     *given = self->given;
     return NULL;
 }
+
+/* The task */
 
 static sleet_status declare(sleet_context *ctx) {
     const sleet_mqtt_spout_config *config = sleet_config(ctx);
@@ -339,47 +137,23 @@ static sleet_status declare(sleet_context *ctx) {
                                      "acknowledged at a crash come again; Dedup removes them");
 }
 
-/* The broker is asked to keep a session only if the next run will have the same client id. */
-static void choose_session(sleet_context *ctx, mqtt_link *link) {
-    const sleet_mqtt_spout_config *config = sleet_config(ctx);
-    if (sleet_state_id(ctx))
-        link->id_seed = sleet_values_hash(
-            SLEET_VALUES(sleet_text(sleet_state_id(ctx)), sleet_text(sleet_component_name(ctx))));
-    const int64_t seconds =
-        sleet_duration_or(config->session_expiry, SESSION_EXPIRY_DEFAULT) / SLEET_SECONDS(1);
-    if (config->client_id || sleet_state_id(ctx))
-        link->session_expiry_s = seconds < UINT32_MAX ? (uint32_t)seconds : UINT32_MAX;
-}
-
 static sleet_status open_spout(sleet_context *ctx) {
-    static const mqtt_role subscriber = {.wait = wait_for, .attach = attach, .serve = serve};
     const sleet_mqtt_spout_config *config = sleet_config(ctx);
     mqtt_spout *self = sleet_state(ctx);
-    self->skip_retained = config->skip_retained;
-    self->link.role = &subscriber;
-    self->link.owner = self;
-    self->link.max_unacked = config->max_unacked ? config->max_unacked : MAX_UNACKED_DEFAULT;
-    choose_session(ctx, &self->link);
-    self->session_expiry_told_s = self->link.session_expiry_s;
-    SLEET_TRY(mqtt_link_open(&self->link, ctx, &config->broker));
-
-    SLEET_TRY(map_levels(ctx, &self->link.address, &self->levels));
+    SLEET_TRY(mqtt_subscriber_open(&self->subscriber, ctx));
+    SLEET_TRY(map_levels(ctx, &self->subscriber.link.address, &self->levels));
     self->rules = config->rules;
     SLEET_TRY(complete_rules(ctx, &self->levels, &self->rules));
     self->given =
         sleet_arena_alloc(sleet_context_arena(ctx), config->fields->count, sizeof *self->given);
     if (!self->given) return SLEET_ERR_MEMORY;
     SLEET_TRY(sleet_gauge(ctx, "broker_down", SLEET_GAUGE_MAX, &self->broker_down));
-    SLEET_TRY(sleet_counter(ctx, "retained_skipped", &self->retained_skipped.total));
-    SLEET_TRY(sleet_counter(ctx, "subscriptions", &self->subscriptions.total));
-    SLEET_TRY(sleet_counter(ctx, "sessions_lost", &self->sessions_lost.total));
-
     self->feed = (feed){
-        .intake = {.intake = take_in,
-                   .state = self,
+        .intake = {.intake = mqtt_subscriber_run,
+                   .state = &self->subscriber,
                    .bytes_max = config->journal_bytes_max,
                    .payload_bytes_max = config->payload_bytes_max},
-        .origin = self->link.address.name,
+        .origin = self->subscriber.link.address.name,
         .arrival_time = config->arrival_time,
         .restamps = true,
         .read_topic = read_topic,
@@ -391,25 +165,19 @@ static sleet_status open_spout(sleet_context *ctx) {
 /* The counter and the position have come back from the checkpoint by now. */
 static sleet_status start(sleet_context *ctx) {
     mqtt_spout *self = sleet_state(ctx);
-    self->had_session = *self->subscriptions.total > 0 || self->feed.position > 0;
+    mqtt_subscriber *subscriber = &self->subscriber;
+    subscriber->had_session = *subscriber->subscriptions.total > 0 || self->feed.position > 0;
     return feed_start(ctx);
-}
-
-static void relay(relayed_counter *counter) {
-    *counter->total += atomic_exchange(&counter->added, 0);
 }
 
 static sleet_status next(sleet_context *ctx) {
     mqtt_spout *self = sleet_state(ctx);
-    const bool down = !self->link.up;
+    const bool down = !self->subscriber.link.up;
     *self->broker_down = down;
-    relay(&self->retained_skipped);
-    relay(&self->subscriptions);
-    relay(&self->sessions_lost);
-
+    mqtt_subscriber_count(&self->subscriber);
     /* The broker may be queueing for this session. Were the spout to go idle meanwhile, other
      * inputs would move the watermark on, and that backlog would all be late. */
-    if (down && self->link.session_expiry_s) sleet_silence_reset(ctx);
+    if (down && self->subscriber.link.session_expiry_s) sleet_silence_reset(ctx);
     return feed_next(ctx);
 }
 
@@ -417,8 +185,9 @@ static sleet_status next(sleet_context *ctx) {
 static sleet_status save(sleet_context *ctx) {
     const mqtt_spout *self = sleet_state(ctx);
     SLEET_TRY(feed_save(ctx));
-    const char *filter = self->link.address.filter;
-    for (size_t i = self->old_filters_ended; filter; filter = old_filter(self, i++))
+    const char *filter = self->subscriber.link.address.filter;
+    for (size_t i = self->subscriber.old_filters_ended; filter;
+         filter = mqtt_subscriber_old_filter(&self->subscriber, i++))
         SLEET_TRY(sleet_save(ctx, sleet_home_group(ctx), SLEET_VALUES(sleet_text(filter))));
     return SLEET_OK;
 }
@@ -431,8 +200,8 @@ static sleet_status restore(sleet_context *ctx, uint32_t key_group, sleet_values
     const char *filter =
         sleet_arena_printf(sleet_context_arena(ctx), "%.*s", (int)saved.size, saved.data);
     if (!filter) return SLEET_ERR_MEMORY;
-    if (strcmp(filter, self->link.address.filter) == 0) return SLEET_OK;
-    return sleet_buffer_append(&self->old_filters, (const void *)&filter, sizeof filter);
+    if (strcmp(filter, self->subscriber.link.address.filter) == 0) return SLEET_OK;
+    return sleet_buffer_append(&self->subscriber.old_filters, (const void *)&filter, sizeof filter);
 }
 
 /* Opening connects to nothing: the intake thread does, and is not started. */
@@ -445,8 +214,7 @@ static sleet_status replay(sleet_context *ctx, const sleet_reject *rejects, size
 static void close_spout(sleet_context *ctx) {
     mqtt_spout *self = sleet_state(ctx);
     feed_close(ctx);
-    mqtt_link_close(&self->link);
-    sleet_buffer_release(&self->old_filters);
+    mqtt_subscriber_close(&self->subscriber);
 }
 
 static void keep_config(void *copy, sleet_arena *arena) {
