@@ -27,7 +27,7 @@ typedef struct blocking_task {
     sleet_pool *pool;
     pending_call *ring;
     size_t capacity, first, count, bytes;
-    sleet_value *room; /* for one output */
+    sleet_value *scratch; /* for one output */
     sleet_refusals refusals;
     uint64_t *filtered, *retries;
 } blocking_task;
@@ -116,9 +116,10 @@ static sleet_status blocking_declare(sleet_context *ctx) {
 
 static sleet_status open_ring(sleet_context *ctx, blocking_task *self, size_t capacity) {
     const row_layout *layout = &self->layout;
-    self->room = sleet_arena_alloc(sleet_context_arena(ctx), layout->out_width, sizeof *self->room);
+    self->scratch =
+        sleet_arena_alloc(sleet_context_arena(ctx), layout->out_width, sizeof *self->scratch);
     self->ring = sleet_arena_alloc(sleet_context_arena(ctx), capacity, sizeof *self->ring);
-    if (!self->room || !self->ring) return SLEET_ERR_MEMORY;
+    if (!self->scratch || !self->ring) return SLEET_ERR_MEMORY;
     self->capacity = capacity;
     for (size_t i = 0; i < capacity; i++)
         SLEET_TRY(call_open(ctx, &self->ring[i].call, layout->read_count, layout->write_count,
@@ -186,9 +187,10 @@ static sleet_status blocking_process(sleet_context *ctx, const sleet_tuple *in) 
 static sleet_status emit(sleet_context *ctx, blocking_task *self, pending_call *pending) {
     const row_layout *layout = &self->layout;
     const sleet_value *written = (const sleet_value *)pending->written.data;
-    for (size_t i = 0; i < layout->in_width; i++) self->room[i] = pending->tuple->values[i];
-    for (size_t i = 0; i < layout->write_count; i++) self->room[layout->write_at[i]] = written[i];
-    return sleet_emit_with(ctx, (sleet_values){self->room, layout->out_width},
+    for (size_t i = 0; i < layout->in_width; i++) self->scratch[i] = pending->tuple->values[i];
+    for (size_t i = 0; i < layout->write_count; i++)
+        self->scratch[layout->write_at[i]] = written[i];
+    return sleet_emit_with(ctx, (sleet_values){self->scratch, layout->out_width},
                            &(sleet_emit_options){.anchors = &pending->hold, .anchor_count = 1});
 }
 

@@ -6,19 +6,19 @@
 static void init_key(sleet_context *ctx, void *block) {
     const keyed_task *self = sleet_state(ctx);
     key_timers_clear(self, block);
-    if (self->expires) *heard_at(self, block) = sleet_keyed_now(self->keyed);
+    if (self->expires) *last_seen_at(self, block) = sleet_keyed_now(self->keyed);
 }
 
 static sleet_status open_state(sleet_context *ctx, keyed_task *self) {
     const sleet_keyed_bolt_config *config = self->config;
     const size_t align = _Alignof(key_timers);
     self->head_offset = (config->state_size + align - 1) / align * align;
-    self->heard_offset =
+    self->last_seen_offset =
         self->head_offset + sizeof(key_head) + (self->has_timers ? sizeof(key_timers) : 0);
     self->bytes_max = config->state_bytes_max ? config->state_bytes_max : DEFAULT_BYTES_MAX;
     const sleet_keyed_config state = {
         .key = config->key,
-        .block_size = self->heard_offset + (self->expires ? sizeof(sleet_time) : 0),
+        .block_size = self->last_seen_offset + (self->expires ? sizeof(sleet_time) : 0),
         .bytes_max = self->bytes_max,
         .timers = config->event_timer ? 1 : 0,
         .wall_timer = config->wall_timer || self->key_clocks || self->expires,
@@ -88,7 +88,7 @@ static sleet_status process_row(keyed_task *self, size_t row, void *block) {
     row_runner *runner = &self->runner;
     const sleet_time time = runner_time(runner, row);
     if (self->config->event_timer) SLEET_TRY(key_fire_through(self, block, time));
-    take_key_in_hand(self, block);
+    set_current_key(self, block);
     self->late_by = runner->batch->late_by[row];
     SLEET_TRY(self->probed ? runner_probe(runner, row) : runner_call(runner, row));
     return self->key_clocks ? key_note_time(self, block, time) : SLEET_OK;
@@ -159,11 +159,11 @@ static sleet_status catch_up(sleet_context *ctx, keyed_task *self) {
     return SLEET_OK;
 }
 
-static sleet_status note_heard(const keyed_task *self, void *const *blocks, size_t count) {
+static sleet_status note_seen(const keyed_task *self, void *const *blocks, size_t count) {
     const sleet_time now = sleet_keyed_now(self->keyed);
     const sleet_time expiry = sleet_time_add(now, self->config->expire_after);
     for (size_t row = 0; row < count; row++) {
-        *heard_at(self, blocks[row]) = now;
+        *last_seen_at(self, blocks[row]) = now;
         SLEET_TRY(sleet_keyed_wake_by(self->keyed, blocks[row], SLEET_WALL_TIMER, expiry));
     }
     return SLEET_OK;
@@ -174,7 +174,7 @@ static sleet_status keyed_bolt_process_columns(sleet_context *ctx, sleet_batch *
     void *blocks[SLEET_BATCH_ROWS_MAX];
     self->idle = false;
     SLEET_TRY(sleet_keyed_blocks(self->keyed, in, blocks));
-    if (self->expires) SLEET_TRY(note_heard(self, blocks, in->count));
+    if (self->expires) SLEET_TRY(note_seen(self, blocks, in->count));
     if (!self->reorders) return tidy(ctx, self, process_at_once(self, in, blocks));
 
     for (size_t row = 0; row < in->count; row++) head_of(self, blocks[row])->waiting++;

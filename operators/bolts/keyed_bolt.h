@@ -33,7 +33,7 @@ typedef struct keyed_task {
     const sleet_keyed_bolt_config *config;
     sleet_keyed *keyed;
     row_runner runner;
-    size_t head_offset, heard_offset;
+    size_t head_offset, last_seen_offset;
     bool has_timers, expires;
     bool key_clocks; /* event timers go by each key's own times, and not by the watermark */
     bool reorders;   /* tuples wait for the watermark */
@@ -69,18 +69,18 @@ static inline key_timers *timers_of(const keyed_task *self, void *block) {
 }
 
 /* On the clock of sleet_keyed_now, so it is negative if that was in an earlier run. */
-static inline sleet_time *heard_at(const keyed_task *self, void *block) {
-    return (sleet_time *)((char *)block + self->heard_offset);
+static inline sleet_time *last_seen_at(const keyed_task *self, void *block) {
+    return (sleet_time *)((char *)block + self->last_seen_offset);
 }
 
 /* With no `state_size`, the function gets no state: one that writes to it all the same would
  * otherwise overwrite the key's timers. */
-static inline void take_key_in_hand(keyed_task *self, void *block) {
+static inline void set_current_key(keyed_task *self, void *block) {
     self->block = block;
     self->runner.call.row.state = self->config->state_size ? block : NULL;
 }
 
-static inline void *key_in_hand(const keyed_task *self) {
+static inline void *current_key(const keyed_task *self) {
     return self->config->state_size ? self->runner.call.row.state : self->block;
 }
 

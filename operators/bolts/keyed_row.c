@@ -34,7 +34,7 @@ static sleet_time earliest_end(const keyed_task *self, countdown wait) {
 
 static countdown expiry_of(const keyed_task *self, void *block) {
     const sleet_duration length = self->config->expire_after;
-    return self->expires ? (countdown){sleet_time_add(*heard_at(self, block), length), length}
+    return self->expires ? (countdown){sleet_time_add(*last_seen_at(self, block), length), length}
                          : stopped;
 }
 
@@ -117,7 +117,7 @@ static sleet_status fire(keyed_task *self, sleet_row_function *function, void *b
                          sleet_time time) {
     row_call *call = &self->runner.call;
     call->row.in = call->row.out = NULL;
-    take_key_in_hand(self, block);
+    set_current_key(self, block);
     call->row.time = time;
     self->late_by = 0;
     const sleet_status status = function(&call->row);
@@ -219,7 +219,7 @@ static sleet_status refuse(sleet_row *row, const char *function, const char *nee
 
 sleet_values sleet_row_key(sleet_row *row) {
     const keyed_task *self = task_of(row);
-    if (self) return sleet_keyed_key(self->keyed, key_in_hand(self));
+    if (self) return sleet_keyed_key(self->keyed, current_key(self));
     refuse(row, __func__, NULL);
     return (sleet_values){0};
 }
@@ -228,7 +228,7 @@ sleet_status sleet_row_emit(sleet_row *row, sleet_values values) {
     const keyed_task *self = task_of(row);
     if (!self || !self->config->emits || values.count != self->config->emits->count)
         return refuse(row, __func__, "`emits` in the config, and a value for each of its fields");
-    const sleet_values key = sleet_keyed_key(self->keyed, key_in_hand(self));
+    const sleet_values key = sleet_keyed_key(self->keyed, current_key(self));
     size_t count = 0;
     for (size_t i = 0; i < key.count; i++) self->emitted[count++] = key.items[i];
     if (self->runner.layout.time_at != SLEET_NO_FIELD)
@@ -242,25 +242,25 @@ sleet_status sleet_row_wake_at(sleet_row *row, sleet_time time) {
     const keyed_task *self = task_of(row);
     if (!self || !self->config->event_timer)
         return refuse(row, __func__, "a function in `event_timer`");
-    key_timers *timers = timers_of(self, key_in_hand(self));
+    key_timers *timers = timers_of(self, current_key(self));
     timers->event_at = time;
     timers->silence = stopped; /* it is counted anew when the function has returned */
-    return wake_by(self, key_in_hand(self), EVENT_TIMER, time);
+    return wake_by(self, current_key(self), EVENT_TIMER, time);
 }
 
 sleet_status sleet_row_wake_after(sleet_row *row, sleet_duration delay) {
     const keyed_task *self = task_of(row);
     if (!self || !self->config->wall_timer)
         return refuse(row, __func__, "a function in `wall_timer`");
-    key_timers *timers = timers_of(self, key_in_hand(self));
+    key_timers *timers = timers_of(self, current_key(self));
     timers->wall = countdown_of(self, delay);
     timers->wall_at = sleet_time_add(row->time, timers->wall.length);
-    return wake_by(self, key_in_hand(self), SLEET_WALL_TIMER, timers->wall.due);
+    return wake_by(self, current_key(self), SLEET_WALL_TIMER, timers->wall.due);
 }
 
 sleet_status sleet_row_forget(sleet_row *row) {
     keyed_task *self = task_of(row);
-    return self ? forget(self, key_in_hand(self)) : refuse(row, __func__, NULL);
+    return self ? forget(self, current_key(self)) : refuse(row, __func__, NULL);
 }
 
 /* A key with zeroed state and no timer is the same as one that was never seen. */

@@ -80,7 +80,7 @@ sleet_status keyed_save_key(sleet_context *ctx, void *block) {
         count += TIMER_VALUES;
     }
     if (self->expires && wall_clock_is_set(ctx))
-        record[count++] = wall_time_of(ctx, self, *heard_at(self, block));
+        record[count++] = wall_time_of(ctx, self, *last_seen_at(self, block));
     return sleet_save(ctx, sleet_keyed_group(self->keyed, block), (sleet_values){record, count});
 }
 
@@ -153,12 +153,12 @@ static sleet_status restore_timers(sleet_context *ctx, const keyed_task *self, v
     return SLEET_OK;
 }
 
-static sleet_status restore_heard(sleet_context *ctx, const keyed_task *self, void *block,
-                                  const sleet_value *value) {
-    int64_t heard;
-    if (sleet_get_i64(value, &heard) != SLEET_OK) return refuse_damage(ctx);
-    const sleet_duration ago = sleet_time_sub(sleet_wall_time(ctx), heard);
-    if (self->expires && ago > 0) *heard_at(self, block) = sleet_keyed_now(self->keyed) - ago;
+static sleet_status restore_last_seen(sleet_context *ctx, const keyed_task *self, void *block,
+                                      const sleet_value *value) {
+    int64_t last_seen;
+    if (sleet_get_i64(value, &last_seen) != SLEET_OK) return refuse_damage(ctx);
+    const sleet_duration ago = sleet_time_sub(sleet_wall_time(ctx), last_seen);
+    if (self->expires && ago > 0) *last_seen_at(self, block) = sleet_keyed_now(self->keyed) - ago;
     return SLEET_OK;
 }
 
@@ -176,8 +176,8 @@ static sleet_status restore_key(sleet_context *ctx, const keyed_task *self, slee
                           "its state was saved under another `key`; to start with none, give the "
                           "component a new name");
     const bool has_timer = record.count >= untimed + TIMER_VALUES;
-    const size_t heard = untimed + (has_timer ? TIMER_VALUES : 0);
-    if (record.count != heard && record.count != heard + 1) return refuse_damage(ctx);
+    const size_t last_seen = untimed + (has_timer ? TIMER_VALUES : 0);
+    if (record.count != last_seen && record.count != last_seen + 1) return refuse_damage(ctx);
 
     void *block;
     SLEET_TRY(make_block(ctx, self, record.items + KEY_VALUES, &block));
@@ -187,7 +187,8 @@ static sleet_status restore_key(sleet_context *ctx, const keyed_task *self, slee
     else if (saved.bytes.size)
         memcpy(block, saved.bytes.data, saved.bytes.size);
     if (has_timer) SLEET_TRY(restore_timers(ctx, self, block, record.items + untimed));
-    if (record.count > heard) SLEET_TRY(restore_heard(ctx, self, block, record.items + heard));
+    if (record.count > last_seen)
+        SLEET_TRY(restore_last_seen(ctx, self, block, record.items + last_seen));
     return key_timers_arm(self, block);
 }
 

@@ -56,7 +56,7 @@ sleet_status runner_open(sleet_context *ctx, row_runner *runner, const sleet_fie
     const row_layout *layout = &runner->layout;
     sleet_arena *arena = sleet_context_arena(ctx);
     SLEET_TRY(row_layout_make(ctx, reads, writes, &runner->layout));
-    runner->room = sleet_arena_alloc(arena, layout->out_width, sizeof *runner->room);
+    runner->scratch = sleet_arena_alloc(arena, layout->out_width, sizeof *runner->scratch);
     runner->read_columns = sleet_arena_alloc(arena, layout->read_count, sizeof(sleet_column));
     runner->write_columns = sleet_arena_alloc(arena, layout->write_count, sizeof(sleet_column));
     if (!runner->passes_none) SLEET_TRY(sleet_counter(ctx, "filtered", &runner->filtered));
@@ -92,8 +92,9 @@ sleet_status runner_finish(row_runner *runner) {
 
 static sleet_values input_of(const row_runner *runner, size_t row) {
     for (size_t i = 0; i < runner->layout.in_width; i++)
-        runner->room[i] = sleet_batch_get(runner->batch, sleet_batch_column(runner->batch, i), row);
-    return (sleet_values){runner->room, runner->layout.in_width};
+        runner->scratch[i] =
+            sleet_batch_get(runner->batch, sleet_batch_column(runner->batch, i), row);
+    return (sleet_values){runner->scratch, runner->layout.in_width};
 }
 
 __attribute__((cold)) static sleet_status fail_row(row_runner *runner, size_t row,

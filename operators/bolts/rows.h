@@ -30,7 +30,7 @@ typedef struct row_runner {
     sleet_row_function *function;
     bool passes_none; /* the bolt emits tuples of its own instead */
     uint64_t *filtered;
-    sleet_value *room; /* for one input */
+    sleet_value *scratch; /* for one input */
 
     /* The batch in hand */
     sleet_batch *batch;

@@ -1,7 +1,7 @@
 /* What the MQTT and ZeroMQ spouts have in common: messages come out of a journal and become tuples.
  * A spout's state begins with a feed, so the callbacks below serve as its own. */
-#ifndef LIVE_FEED_H
-#define LIVE_FEED_H
+#ifndef CONNECTORS_FEED_H
+#define CONNECTORS_FEED_H
 
 #include <sleet/buffer.h>
 #include <sleet/journal.h>

@@ -321,7 +321,7 @@ sleet_status reader_settle_pass(sleet_record_reader *reader) {
     /* For a pass that looks for the least times, the earlier of the two will do. */
     if (reader->diversion.times_only) return SLEET_OK;
     const uint64_t reading = sleet_values_hash((sleet_values){reader->values, reader->count});
-    SLEET_TRY(repeats_settle(&source->repeats, device, reading, other, &time));
+    SLEET_TRY(folds_settle(&source->folds, device, reading, other, &time));
     stamp->time = time;
     return SLEET_OK;
 }

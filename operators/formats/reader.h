@@ -4,7 +4,7 @@
 #define FORMAT_READER_H
 
 #include "dialect.h"
-#include "operators/formats/time/repeats.h"
+#include "operators/formats/time/folds.h"
 #include "operators/formats/time/times.h"
 #include "tape.h"
 
@@ -27,7 +27,7 @@ typedef struct record_source {
     sleet_time latest; /* what `newest` cannot pass; set by reader_begin */
     bool is_file;
     const sleet_value *given; /* NULL, or as in sleet_payload */
-    repeats repeats;          /* of a file */
+    fold_table folds;         /* of a file */
     uint64_t rejects;         /* the malformed records that have been met */
     uint64_t rejects_to_skip; /* the first so many were set aside when it was read before */
 } record_source;

@@ -174,9 +174,9 @@ static sleet_status check_dialect(sleet_context *ctx, const sleet_record_rules *
         return sleet_fail(ctx, SLEET_ERR_INVALID, "decimal must be '.' or ','");
     if (rules->max_future < SLEET_NO_TIME)
         return sleet_fail(ctx, SLEET_ERR_INVALID, "max_future must not be negative");
-    zone place = {0};
-    const sleet_status status = zone_load(&place, rules->time_zone, sleet_context_error(ctx));
-    zone_release(&place);
+    zone tz = {0};
+    const sleet_status status = zone_load(&tz, rules->time_zone, sleet_context_error(ctx));
+    zone_release(&tz);
     return status;
 }
 

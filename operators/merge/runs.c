@@ -53,12 +53,12 @@ static merge_entry *take_entry(merge_runs *runs, size_t size) {
     merge_entry *entry = runs->spares;
     if (entry) {
         runs->spares = entry->next;
-        if (entry->room >= size && entry->room / 4 <= size + 32) return entry;
+        if (entry->capacity >= size && entry->capacity / 4 <= size + 32) return entry;
         free(entry);
     }
-    const size_t room = size + size / 8;
-    entry = malloc(sizeof *entry + room);
-    if (entry) entry->room = room;
+    const size_t capacity = size + size / 8;
+    entry = malloc(sizeof *entry + capacity);
+    if (entry) entry->capacity = capacity;
     return entry;
 }
 
@@ -68,10 +68,10 @@ merge_entry *merge_runs_copy(merge_runs *runs, const sleet_merger_row *row) {
     merge_entry *entry =
         take_entry(runs, key_cells * sizeof(sleet_value) + sleet_values_footprint(row->values));
     if (!entry) return NULL;
-    *entry = (merge_entry){.row = *row, .room = entry->room, .users = 1};
+    *entry = (merge_entry){.row = *row, .capacity = entry->capacity, .users = 1};
     entry->row.key = sleet_values_copy_to(row->key, entry->cells);
     entry->row.values = sleet_values_copy_to(row->values, entry->cells + key_cells);
-    runs->bytes += sizeof *entry + entry->room;
+    runs->bytes += sizeof *entry + entry->capacity;
     return entry;
 }
 
@@ -79,7 +79,7 @@ void merge_runs_replace(merge_runs *runs, merge_entry **slot, merge_entry *entry
     merge_entry *old = *slot;
     *slot = entry;
     if (!old || --old->users) return;
-    runs->bytes -= sizeof *old + old->room;
+    runs->bytes -= sizeof *old + old->capacity;
     old->next = runs->spares;
     runs->spares = old;
 }

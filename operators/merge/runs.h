@@ -14,7 +14,7 @@ typedef struct merge_entry {
     uint64_t arrival;
     struct merge_entry *next; /* in its run, or among the spares */
     TAILQ_ENTRY(merge_entry) by_arrival;
-    size_t room; /* the bytes at `cells` */
+    size_t capacity; /* the bytes at `cells` */
     unsigned users;
     bool waiting;
     sleet_value cells[];

@@ -1,4 +1,4 @@
-#include "shelf.h"
+#include "chunks.h"
 
 #define TIDY_EVERY SLEET_MINUTES(10)
 
@@ -101,7 +101,7 @@ static void remove_if_bare(window_store *store, window_history *history, int64_t
     const int64_t last = count ? history->sealed[count - 1].last : INT64_MIN;
     if (last >= present && !store->plan.descending) return;
     if (last > store->closed) store->closed = last;
-    shelves_remove(store, history);
+    chunks_remove(store, history);
     sleet_keyed_remove(store->keyed, history);
 }
 
@@ -109,7 +109,7 @@ static void forget_in_all(sleet_context *ctx, window_store *store, int64_t kept)
     const sleet_time past = sleet_time_sub(sleet_wall_time(ctx), TIDY_EVERY);
     size_t cursor = 0;
     for (window_history *history; (history = sleet_keyed_next(store->keyed, &cursor));) {
-        if (window_is_shelf(store, history)) continue;
+        if (window_is_chunk(store, history)) continue;
         forget(store, history, kept);
         if (!kept) remove_if_bare(store, history, window_pane_at(&store->plan, past));
     }
@@ -166,7 +166,7 @@ sleet_status history_admit(sleet_context *ctx, window_output *output, window_sto
     const bool is_new = window_pane_count(series) > count;
     series->seen += is_new;
     pane->touched = series->seen;
-    pane->shelf = 0;
+    pane->chunk = 0;
     pane->owed = window_first_of(plan, pane);
     history->before_latest = history->latest;
     history->latest = time;

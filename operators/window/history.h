@@ -23,7 +23,7 @@ typedef struct window_range {
 typedef struct window_history {
     window_series series;
     sleet_time latest, before_latest; /* the (mirrored) times of its last two tuples */
-    struct window_shelf *shelves;
+    struct window_chunk *chunks;
     size_t sealed_count;
     window_range sealed[WINDOW_SEALED_MAX + 1]; /* in order; the last is room to insert */
 } window_history;

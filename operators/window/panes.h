@@ -24,7 +24,7 @@ typedef struct window_pane {
 
     /* All that a tuple touches lies together, from here on. */
     int64_t number;
-    uint32_t shelf;     /* with which it is saved, or 0; see shelf.h */
+    uint32_t chunk;     /* with which it is saved, or 0; see chunks.h */
     bool has_left;      /* a session: under its present start */
     bool is_written;    /* the end of input wrote its open windows, and no tuple has come since */
     partial partials[]; /* one for each aggregate */

@@ -15,7 +15,7 @@ typedef enum record_kind {
     RECORD_PROGRESS, /* owed, touched; then the time until it ends; of the pane before it */
 
     /* From layout 3. */
-    RECORD_SHELF, /* 0, 0; then the key of the series whose panes follow */
+    RECORD_CHUNK, /* 0, 0; then the key of the series whose panes follow */
 } record_kind;
 enum { HEAD = 3 };
 enum { HAS_LEFT = 1, IS_WRITTEN = 2 }; /* from layout 3 */
@@ -75,19 +75,19 @@ size_t window_record_room(const window_plan *plan) {
 sleet_status window_save_block(sleet_context *ctx, const window_store *store, const void *block,
                                sleet_value *record) {
     const writer out = {ctx, store, record};
-    const bool is_shelf = window_is_shelf(store, block);
-    const window_shelf *shelf = block;
-    const window_series *series = is_shelf ? &shelf->owner->series : block;
+    const bool is_chunk = window_is_chunk(store, block);
+    const window_chunk *chunk = block;
+    const window_series *series = is_chunk ? &chunk->owner->series : block;
     const uint32_t group = sleet_keyed_group(store->keyed, series);
     const sleet_values key = sleet_keyed_key(store->keyed, series);
     for (size_t i = 0; i < key.count; i++) record[HEAD + i] = key.items[i];
-    SLEET_TRY(is_shelf
-                  ? save_record(&out, group, RECORD_SHELF, 0, 0, key.count)
+    SLEET_TRY(is_chunk
+                  ? save_record(&out, group, RECORD_CHUNK, 0, 0, key.count)
                   : save_record(&out, group, RECORD_SERIES, series->due, series->seen, key.count));
-    if (!is_shelf && window_has_history(&store->plan)) SLEET_TRY(save_history(&out, group, block));
+    if (!is_chunk && window_has_history(&store->plan)) SLEET_TRY(save_history(&out, group, block));
     for (size_t i = 0; i < window_pane_count(series); i++) {
         const window_pane *pane = window_pane_of(store, series, i);
-        if (pane->shelf == (is_shelf ? shelf->number : 0)) SLEET_TRY(save_pane(&out, group, pane));
+        if (pane->chunk == (is_chunk ? chunk->number : 0)) SLEET_TRY(save_pane(&out, group, pane));
     }
     return SLEET_OK;
 }
@@ -108,7 +108,7 @@ static sleet_status restore_series(window_restorer *restorer, window_store *stor
     if (key.count != store->plan.key_count || head[2] < 0) return SLEET_ERR_STATE;
     window_series *series = sleet_keyed_block(store->keyed, key);
     if (!series) return SLEET_ERR_MEMORY;
-    *restorer = (window_restorer){.series = series, .has_history = head[0] == RECORD_SHELF};
+    *restorer = (window_restorer){.series = series, .has_history = head[0] == RECORD_CHUNK};
     if (restorer->has_history) return window_has_history(&store->plan) ? SLEET_OK : SLEET_ERR_STATE;
     series->seen = head[2];
     return window_series_await(store, series, head[1]);
@@ -185,7 +185,7 @@ sleet_status window_restore(window_restorer *restorer, window_store *store, slee
         if (head[2] > store->newest) store->newest = head[2];
         return SLEET_OK;
     case RECORD_SERIES:
-    case RECORD_SHELF: return restore_series(restorer, store, head, rest);
+    case RECORD_CHUNK: return restore_series(restorer, store, head, rest);
     case RECORD_HISTORY:
         if (!window_has_history(&store->plan)) return SLEET_ERR_STATE;
         restorer->has_history = true;

@@ -2,7 +2,7 @@
 #ifndef WINDOW_SAVED_H
 #define WINDOW_SAVED_H
 
-#include "shelf.h"
+#include "chunks.h"
 
 /* What the coming records belong to. All zeros to begin with. */
 typedef struct window_restorer {

@@ -3,12 +3,12 @@
 
 static void release_block(sleet_context *ctx, void *block) {
     window_task *self = sleet_state(ctx);
-    if (!window_is_shelf(&self->store, block)) window_series_release(&self->store, block);
+    if (!window_is_chunk(&self->store, block)) window_series_release(&self->store, block);
 }
 
 static void init_history(sleet_context *ctx, void *block) {
     const window_task *self = sleet_state(ctx);
-    if (!window_is_shelf(&self->store, block)) history_init(&self->store, block);
+    if (!window_is_chunk(&self->store, block)) history_init(&self->store, block);
 }
 
 static sleet_status save_block(sleet_context *ctx, void *block) {
@@ -18,8 +18,8 @@ static sleet_status save_block(sleet_context *ctx, void *block) {
 
 static uint32_t group_of_block(sleet_context *ctx, const void *block) {
     const window_store *store = &((const window_task *)sleet_state(ctx))->store;
-    if (!window_is_shelf(store, block)) return SLEET_KEY_GROUPS;
-    return sleet_keyed_group(store->keyed, ((const window_shelf *)block)->owner);
+    if (!window_is_chunk(store, block)) return SLEET_KEY_GROUPS;
+    return sleet_keyed_group(store->keyed, ((const window_chunk *)block)->owner);
 }
 
 static sleet_status window_open(sleet_context *ctx) {
@@ -64,7 +64,7 @@ static void window_close(sleet_context *ctx) {
 
 static sleet_status save(sleet_context *ctx) {
     window_task *self = sleet_state(ctx);
-    SLEET_TRY(shelves_update(&self->store, self->record));
+    SLEET_TRY(chunks_update(&self->store, self->record));
     return window_save(ctx, &self->store);
 }
 

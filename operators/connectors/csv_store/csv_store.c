@@ -300,11 +300,11 @@ static sleet_status query(sleet_store_call *call, const sleet_values *keys, size
         disconnect(self);
         SLEET_TRY(connect_store(call));
     }
-    char(*rooms)[SLEET_NUMBER_TEXT_MAX] = calloc(call->key->count, sizeof *rooms);
-    sleet_status status = rooms ? SLEET_OK : SLEET_ERR_MEMORY;
+    char(*scratch)[SLEET_NUMBER_TEXT_MAX] = calloc(call->key->count, sizeof *scratch);
+    sleet_status status = scratch ? SLEET_OK : SLEET_ERR_MEMORY;
     for (size_t i = 0; i < count && status == SLEET_OK; i++) {
         for (size_t k = 0; k < keys[i].count; k++) {
-            const sleet_str spelling = sleet_store_spell(&keys[i].items[k], rooms[k]);
+            const sleet_str spelling = sleet_store_spell(&keys[i].items[k], scratch[k]);
             self->values[k] = sleet_string(spelling.data, spelling.size);
         }
         const sleet_values key = {self->values, keys[i].count};
@@ -313,7 +313,7 @@ static sleet_status query(sleet_store_call *call, const sleet_values *keys, size
              row = place_of(self, row)->next)
             status = answer_with(call, i, row);
     }
-    free(rooms);
+    free(scratch);
     return status;
 }
 

@@ -48,11 +48,11 @@ static sleet_status read_bytes(table_file *file, int fd, const sleet_store_call 
     let_writer_finish(file, call);
 
     const size_t size = (size_t)file->version.st_size;
-    SLEET_TRY(sleet_buffer_reserve(&file->room, size + CSV_PADDING));
-    const ssize_t got = read(fd, file->room.data, size);
+    SLEET_TRY(sleet_buffer_reserve(&file->storage, size + CSV_PADDING));
+    const ssize_t got = read(fd, file->storage.data, size);
     if (got < 0) return cannot_read(call);
-    file->room.size = (size_t)got;
-    if (file->room.size == size && !table_file_has_changed(file, path)) return SLEET_OK;
+    file->storage.size = (size_t)got;
+    if (file->storage.size == size && !table_file_has_changed(file, path)) return SLEET_OK;
     return sleet_error_set(call->err, SLEET_ERR_IO, "%s changed while it was read", path);
 }
 
@@ -83,11 +83,11 @@ sleet_status table_file_read(table_file *file, const sleet_store_call *call) {
     const sleet_status status = read_bytes(file, fd, call);
     close(fd);
     SLEET_TRY(status);
-    if (config->encoding) SLEET_TRY(decode(&file->room, call));
+    if (config->encoding) SLEET_TRY(decode(&file->storage, call));
 
-    char *end = memset(file->room.data + file->room.size, 0, CSV_PADDING);
+    char *end = memset(file->storage.data + file->storage.size, 0, CSV_PADDING);
     *end = '\n';
-    sleet_str text = {file->room.data, file->room.size};
+    sleet_str text = {file->storage.data, file->storage.size};
     str_take(&text, "\ufeff");
     file->text = (csv_text){.bytes = text, .last = true};
     const sleet_str sound = str_cut(text, sleet_utf8_prefix(text));
@@ -99,5 +99,5 @@ sleet_status table_file_read(table_file *file, const sleet_store_call *call) {
 }
 
 void table_file_release(table_file *file) {
-    sleet_buffer_release(&file->room);
+    sleet_buffer_release(&file->storage);
 }

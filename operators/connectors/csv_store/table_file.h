@@ -10,7 +10,7 @@
 /* All zeros is none. */
 typedef struct table_file {
     csv_text text;
-    sleet_buffer room;
+    sleet_buffer storage;
     struct stat version;
 } table_file;
 

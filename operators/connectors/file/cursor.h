@@ -1,7 +1,7 @@
 /* The file spout from inside. A task has one cursor, with one descriptor and one read buffer, which
  * it moves from file to file; of the others it keeps only their places. */
-#ifndef FORMAT_CURSOR_H
-#define FORMAT_CURSOR_H
+#ifndef FILE_CURSOR_H
+#define FILE_CURSOR_H
 
 #include "input_file.h"
 #include "operators/formats/columns.h"

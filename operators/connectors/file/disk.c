@@ -86,7 +86,7 @@ static sleet_status read_block(cursor *c) {
     size_t size = left < c->block_bytes ? (size_t)left : c->block_bytes;
     if (size == 0) return finish(c);
     sleet_status status =
-        content_read(content, c->place, read_buffer_room(&c->buffer, c->place), &size);
+        content_read(content, c->place, read_buffer_reserve(&c->buffer, c->place), &size);
     if (status != SLEET_OK && status != SLEET_AGAIN) return failure(c, status);
 
     /* A plain file is checked after each read, so no byte comes from one that has changed. */

@@ -44,7 +44,7 @@ static bool is_current(const input_file *file) {
 }
 
 /* Loggers number their old files either way, so for those that are followed the times decide. */
-static int compare_files(const void *left, const void *right, void *by_time) {
+static int compare_ages(const void *left, const void *right, void *by_time) {
     const input_file *a = *(input_file *const *)left, *b = *(input_file *const *)right;
     const int order = str_compare(a->stem, b->stem);
     if (order) return order;
@@ -57,16 +57,16 @@ static int compare_files(const void *left, const void *right, void *by_time) {
 static void sort_files(update *u) {
     file_set *set = u->set;
     if (set->count > 1)
-        qsort_r(set->files, set->count, sizeof *set->files, compare_files, &u->follows);
+        qsort_r(set->files, set->count, sizeof *set->files, compare_ages, &u->follows);
 }
 
 /* The known files with one stem: a log, and what rotation has made of it. */
-typedef struct family {
+typedef struct stem_files {
     input_file *const *files;
     size_t count;
-} family;
+} stem_files;
 
-static family family_of(const update *u, const char *origin) {
+static stem_files files_of_stem(const update *u, const char *origin) {
     const sleet_str stem = path_stem(origin);
     input_file *const *files = u->set->files;
     size_t begin = 0, count = 0;
@@ -78,7 +78,7 @@ static family family_of(const update *u, const char *origin) {
             end = middle;
     }
     while (begin + count < u->known && str_equal(files[begin + count]->stem, stem)) count++;
-    return (family){count ? files + begin : NULL, count};
+    return (stem_files){count ? files + begin : NULL, count};
 }
 
 /* Listing */
@@ -107,7 +107,7 @@ static sleet_status list_siblings(update *u) {
     for (size_t i = 0; i < u->known; i++) {
         const input_file *file = u->set->files[i];
         const disk_file *named = listing_find(&u->disk, file->origin);
-        if (!file->lost && !file->was_stirred && (!named || named->file)) continue;
+        if (!file->lost && !file->just_changed && (!named || named->file)) continue;
         if ((last && str_equal(last->stem, file->stem)) || !is_wanted(u, file)) continue;
         SLEET_TRY(listing_add_siblings(&u->disk, file));
         last = file;
@@ -150,12 +150,11 @@ static sleet_status is_named_alike(update *u, const disk_file *found, const inpu
 
 static sleet_status claim_if_held(update *u, disk_file *found, file_probe *probe,
                                   input_file *file) {
-    const probe_verdict verdict = probe_judge(probe, file);
+    const probe_match match = probe_compare(probe, file);
     const bool is_same_name = strcmp(found->path, file->path) == 0;
     /* Lines that come while a log is copied and truncated may be read, and not be in the copy. */
-    const bool is_spent =
-        verdict == PROBE_HOLDS_PART && !is_same_name && (u->follows || file->ended);
-    if (verdict != PROBE_HOLDS && !is_spent) return SLEET_OK;
+    const bool is_spent = match == PROBE_HOLDS_PART && !is_same_name && (u->follows || file->ended);
+    if (match != PROBE_HOLDS && !is_spent) return SLEET_OK;
     if (!is_same_name && !is_own(u, found) && file->position.offset && file->line <= 1)
         return SLEET_OK;
     bool is_alike;
@@ -187,8 +186,8 @@ static sleet_status find_in_place(update *u, input_file *file, bool any_inode) {
 /* The very file is best. An archive is last, since it may be half made from a plain one. */
 typedef enum search_round { SAME_INODE, ANY_PLAIN, ANY_FILE } search_round;
 
-static sleet_status offer(update *u, disk_file *found, input_file *const *lost, size_t count,
-                          search_round round) {
+static sleet_status try_lost_files(update *u, disk_file *found, input_file *const *lost,
+                                   size_t count, search_round round) {
     size_t first = 0;
     while (round == SAME_INODE && first < count && lost[first]->stamp.inode != found->stamp.inode)
         first++;
@@ -222,7 +221,7 @@ static sleet_status find_elsewhere(update *u, search_round round) {
     qsort(lost, lost_count, sizeof *lost, compare_lengths);
     disk_file *all = listing_files(&u->disk, &count);
     for (size_t i = 0; i < count && u->lost; i++)
-        if (!all[i].file) SLEET_TRY(offer(u, &all[i], lost, lost_count, round));
+        if (!all[i].file) SLEET_TRY(try_lost_files(u, &all[i], lost, lost_count, round));
     return SLEET_OK;
 }
 
@@ -245,7 +244,7 @@ static sleet_status find_known(update *u) {
  * an empty log has its inode. */
 static bool was_missed(const update *u, const disk_file *found) {
     if (!str_equal(path_stem(found->path), str_of(found->origin))) return false;
-    const family known = family_of(u, found->origin);
+    const stem_files known = files_of_stem(u, found->origin);
     for (size_t i = 0; i < known.count; i++) {
         const input_file *file = known.files[i];
         if (file->stamp.modified
@@ -267,14 +266,14 @@ static void mark_new(const update *u) {
 /* Rotation may go on during an update. If the original has been moved or emptied since it was seen,
  * or has turned up only now, the next update will tell what is what. */
 static bool is_copy_of(const update *u, file_probe *probe, const input_file *file) {
-    if (file->lost) return u->follows && probe_judge(probe, file) == PROBE_HOLDS;
+    if (file->lost) return u->follows && probe_compare(probe, file) == PROBE_HOLDS;
     file_probe original;
     const sleet_status status = probe_open(&original, file->path, file->stamp.inode);
     bool is_copy = status == SLEET_ERR_NOT_FOUND;
     if (status == SLEET_OK)
-        is_copy = probe_repeats(probe, &original, u->follows) ||
+        is_copy = probe_is_copy(probe, &original, u->follows) ||
                   (file->head.size && !stamps_equal(original.content.stamp, file->stamp) &&
-                   probe_judge(&original, file) != PROBE_HOLDS);
+                   probe_compare(&original, file) != PROBE_HOLDS);
     probe_close(&original);
     return is_copy;
 }
@@ -282,7 +281,7 @@ static bool is_copy_of(const update *u, file_probe *probe, const input_file *fil
 /* Of a known file, or of one that has just been added. A first run over whole files reads all. */
 static bool is_copy(const update *u, const disk_file *found, file_probe *probe) {
     if (probe->size == 0 || (!u->follows && !u->known)) return false;
-    const family known = family_of(u, found->origin);
+    const stem_files known = files_of_stem(u, found->origin);
     for (size_t i = 0; i < known.count; i++)
         if (is_copy_of(u, probe, known.files[i])) return true;
     input_file *const *files = u->set->files;
@@ -303,7 +302,7 @@ static int compare_originals(const void *left, const void *right) {
 }
 
 static sleet_status inherit(const update *u, input_file *file) {
-    const family known = family_of(u, file->origin);
+    const stem_files known = files_of_stem(u, file->origin);
     const input_file *best = NULL;
     for (size_t i = 0; i < known.count; i++)
         if (!best || known.files[i]->line || !best->line) best = known.files[i];
@@ -315,13 +314,13 @@ static sleet_status add_new(update *u, const disk_file *found, file_head head) {
     SLEET_TRY(file_set_add(u->set, found->path, found->origin, &file));
     file->stamp = found->stamp;
     file->head = head;
-    file->was_stirred = u->known > 0;
-    u->set->is_stirred |= file->was_stirred;
+    file->just_changed = u->known > 0;
+    u->set->has_changed |= file->just_changed;
     return u->follows ? inherit(u, file) : SLEET_OK;
 }
 
 /* A file that will not be looked for again needs no head. */
-static sleet_status admit(update *u, const disk_file *found) {
+static sleet_status add_unless_copy(update *u, const disk_file *found) {
     if (!u->follows && sleet_job_mode(u->ctx) != SLEET_CHECKPOINTED)
         return add_new(u, found, (file_head){0});
     file_probe probe;
@@ -342,16 +341,16 @@ static sleet_status admit(update *u, const disk_file *found) {
 
 /* Putting it into effect */
 
-static sleet_status leave(const update *u, const input_file *file) {
+static sleet_status release_cursor(const update *u, const input_file *file) {
     cursor *c = u->set->cursor;
     return c->file == file ? cursor_move(c, NULL) : SLEET_OK;
 }
 
 static sleet_status move_to(const update *u, const disk_file *found) {
     input_file *file = found->file;
-    file->was_stirred = strcmp(found->path, file->path) != 0;
-    u->set->is_stirred |= file->was_stirred;
-    if (found->stamp.inode != file->stamp.inode) SLEET_TRY(leave(u, file));
+    file->just_changed = strcmp(found->path, file->path) != 0;
+    u->set->has_changed |= file->just_changed;
+    if (found->stamp.inode != file->stamp.inode) SLEET_TRY(release_cursor(u, file));
     if (!stamps_equal(found->stamp, file->stamp)) file->ended = file->caught_up = found->is_spent;
     file->stamp = found->stamp;
     file->head = found->head;
@@ -406,7 +405,7 @@ static sleet_status match_files(update *u) {
     sort_files(u);
     if (count > 1) qsort(all, count, sizeof *all, compare_originals);
     for (size_t i = 0; i < count; i++)
-        if (all[i].is_new) SLEET_TRY(admit(u, &all[i]));
+        if (all[i].is_new) SLEET_TRY(add_unless_copy(u, &all[i]));
     sort_files(u);
     return SLEET_OK;
 }
@@ -422,7 +421,7 @@ static sleet_status forget_lost(const update *u) {
         if (!file->lost || !file->seen_at) file->seen_at = now;
         const bool is_overdue =
             file->lost && (!u->follows || now - file->seen_at >= LOST_FILE_KEPT);
-        if (is_overdue && status == SLEET_OK) status = leave(u, file);
+        if (is_overdue && status == SLEET_OK) status = release_cursor(u, file);
         if (!is_overdue || (u->follows && !set->present)) {
             set->files[kept++] = file;
             continue;
@@ -456,9 +455,9 @@ sleet_status file_set_update(file_set *set) {
                 .disk.digest = 1};
     cursor_note(set->cursor);
     sleet_status status = list_names(&u);
-    if (status == SLEET_OK && (u.disk.digest != set->digest || set->is_stirred)) {
+    if (status == SLEET_OK && (u.disk.digest != set->digest || set->has_changed)) {
         set->digest = u.disk.digest;
-        set->is_stirred = false;
+        set->has_changed = false;
         status = match_files(&u);
         mark_superseded(set);
     }

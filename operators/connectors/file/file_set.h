@@ -14,9 +14,9 @@ typedef struct file_set {
     size_t count;
     sleet_buffer storage;
 
-    uint64_t digest; /* of the names and stamps that the last update saw */
-    bool is_stirred; /* it added or renamed a file */
-    size_t present;  /* how many files it saw, those of other tasks included */
+    uint64_t digest;  /* of the names and stamps that the last update saw */
+    bool has_changed; /* it added or renamed a file */
+    size_t present;   /* how many files it saw, those of other tasks included */
 
     uint64_t old_columns; /* saved.c: for records that do not have their own; 0 until needed */
 } file_set;

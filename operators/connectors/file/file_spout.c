@@ -16,7 +16,7 @@ enum {
 };
 
 #define LIVE_IDLE_AFTER SLEET_SECONDS(10)
-#define LIVE_REPEATS_KEPT SLEET_HOURS(24)
+#define LIVE_FOLDS_KEPT SLEET_HOURS(24)
 
 /* Looking for followed files takes about a fiftieth of the time, however many there are. */
 #define LOOK_PAUSE_PER_FILE SLEET_MICROS(200)
@@ -386,8 +386,7 @@ static sleet_status save_spout(sleet_context *ctx) {
     for (size_t i = 0; i < spout->set.count && c->kind != INPUT_FILES; i++) {
         record_source *source = &spout->set.files[i]->source;
         if (!c->config->descending)
-            repeats_forget_before(&source->repeats,
-                                  sleet_time_sub(source->newest, LIVE_REPEATS_KEPT));
+            folds_forget_before(&source->folds, sleet_time_sub(source->newest, LIVE_FOLDS_KEPT));
     }
     if (c->journal && c->file) sleet_journal_keep(c->journal, c->file->position.mark.place);
     return saved_write(&spout->set);

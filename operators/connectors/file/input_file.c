@@ -58,7 +58,7 @@ sleet_status input_file_new(sleet_context *ctx, const input_list *inputs, const 
 
 void input_file_free(input_file *file) {
     if (!file) return;
-    repeats_release(&file->source.repeats);
+    folds_release(&file->source.folds);
     sleet_buffer_release(&file->wrapper);
     free(file->given);
     free((char *)file->path);
@@ -96,7 +96,7 @@ sleet_status input_file_inherit(input_file *file, const input_file *from, size_t
     file->source.dialect = from->source.dialect;
     file->source.clock = from->source.clock;
     file->source.newest = from->source.newest;
-    repeats_release(&file->source.repeats);
-    file->source.repeats = (repeats){0};
-    return repeats_copy(&file->source.repeats, &from->source.repeats);
+    folds_release(&file->source.folds);
+    file->source.folds = (fold_table){0};
+    return folds_copy(&file->source.folds, &from->source.folds);
 }

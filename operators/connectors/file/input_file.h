@@ -45,10 +45,10 @@ typedef struct input_file {
     uint64_t counted; /* its bytes on disk that the gauge of progress takes in */
 
     /* For `follow`. */
-    bool caught_up;   /* every whole line that it had at its stamp has been read */
-    bool superseded;  /* its writer has gone on to a newer file, so its last line needs no end */
-    bool lost;        /* it was not found under any name */
-    bool was_stirred; /* the last update added it, or found it under another name */
+    bool caught_up;    /* every whole line that it had at its stamp has been read */
+    bool superseded;   /* its writer has gone on to a newer file, so its last line needs no end */
+    bool lost;         /* it was not found under any name */
+    bool just_changed; /* the last update added it, or found it under another name */
     sleet_time seen_at;
 
     sleet_value *given; /* NULL, or for each field the part of the origin that stands for it */

@@ -1,6 +1,6 @@
 /* What a file spout's config stands for: which files, of what kind, with which fields. */
-#ifndef FORMAT_INPUTS_H
-#define FORMAT_INPUTS_H
+#ifndef FILE_INPUTS_H
+#define FILE_INPUTS_H
 
 #include "cursor.h"
 #include "pattern.h"

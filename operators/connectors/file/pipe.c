@@ -40,7 +40,7 @@ sleet_status pipe_fill(cursor *c) {
         return sleet_fail(c->ctx, SLEET_ERR_INVALID,
                           "%s is compressed; name the file in `path`, or unpack it into the pipe",
                           c->file->source.name);
-    memcpy(read_buffer_room(&c->buffer, entry.number), entry.payload.data, entry.payload.size);
+    memcpy(read_buffer_reserve(&c->buffer, entry.number), entry.payload.data, entry.payload.size);
     read_buffer_add(&c->buffer, entry.payload.size);
     c->arrived = entry.arrived;
     return SLEET_OK;

@@ -33,16 +33,17 @@ static sleet_status check(file_probe *probe, const file_fingerprint *fingerprint
     return status;
 }
 
-probe_verdict probe_judge(file_probe *probe, const input_file *file) {
+probe_match probe_compare(file_probe *probe, const input_file *file) {
     const file_head *head = &file->head;
     if (head->size ? !head_begins(head, (sleet_str){probe->head, probe->size})
                    : !file->fingerprint.size)
-        return PROBE_OTHER;
+        return PROBE_DIFFERS;
     const bool is_long = probe->size == UNPACK_HEAD_BYTES && file->fingerprint.size > probe->size;
     if (probe->content.unpacker && is_long && head->size) return PROBE_HOLDS;
     const sleet_status status = check(probe, &file->fingerprint);
     if (status == SLEET_OK) return PROBE_HOLDS;
-    return status == SLEET_END && head->size == UNPACK_HEAD_BYTES ? PROBE_HOLDS_PART : PROBE_OTHER;
+    return status == SLEET_END && head->size == UNPACK_HEAD_BYTES ? PROBE_HOLDS_PART
+                                                                  : PROBE_DIFFERS;
 }
 
 /* Of an archive, as much as can be unpacked. */
@@ -58,10 +59,10 @@ static uint64_t measure(file_probe *probe) {
     }
 }
 
-bool probe_repeats(file_probe *probe, file_probe *other, bool is_hasty) {
+bool probe_is_copy(file_probe *probe, file_probe *other, bool by_head) {
     if (probe->size > other->size || memcmp(probe->head, other->head, probe->size) != 0)
         return false;
-    if (is_hasty && probe->content.unpacker) return true;
+    if (by_head && probe->content.unpacker) return true;
     file_fingerprint whole;
     return content_fingerprint(&probe->content, measure(probe), &whole) == SLEET_OK &&
            check(other, &whole) == SLEET_OK;

@@ -17,18 +17,18 @@ void probe_close(file_probe *probe);
 
 file_head probe_head(const file_probe *probe);
 
-typedef enum probe_verdict {
-    PROBE_OTHER,
+typedef enum probe_match {
+    PROBE_DIFFERS,
     PROBE_HOLDS,      /* all that was read from the file */
     PROBE_HOLDS_PART, /* it begins as the file does, and ends before its position */
-} probe_verdict;
+} probe_match;
 
 /* A long archive is judged by its head alone, and the cursor checks the rest. */
-probe_verdict probe_judge(file_probe *probe, const input_file *file);
+probe_match probe_compare(file_probe *probe, const input_file *file);
 
 /* Whether it has nothing that the other lacks, as a copy or an archive that is being made. With
- * `is_hasty` an archive is judged by its head, as it must be if it is asked about again and again.
+ * `by_head` an archive is judged by its head, as it must be if it is asked about again and again.
  */
-bool probe_repeats(file_probe *probe, file_probe *other, bool is_hasty);
+bool probe_is_copy(file_probe *probe, file_probe *other, bool by_head);
 
 #endif

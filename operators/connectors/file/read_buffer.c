@@ -22,7 +22,7 @@ static sleet_status open_converter(read_buffer *b) {
 }
 
 /* Shows the converter some bytes, and returns how many it took. */
-static size_t convert_unseen(read_buffer *b, uint32_t bytes, size_t size) {
+static size_t prime_converter(read_buffer *b, uint32_t bytes, size_t size) {
     char output[4 * CHARACTER_BYTES_MAX], *in = (char *)&bytes, *out = output;
     size_t left = size, room = sizeof output;
     iconv(b->converter, &in, &left, &out, &room);
@@ -31,13 +31,13 @@ static size_t convert_unseen(read_buffer *b, uint32_t bytes, size_t size) {
 
 sleet_status read_buffer_open(read_buffer *b, size_t record_bytes_max, const char *encoding) {
     *b = (read_buffer){.encoding = encoding, .unit = 1};
-    b->room = malloc(record_bytes_max + DECODED_BYTES + (size_t)2 * CSV_PADDING);
-    if (!b->room) return SLEET_ERR_MEMORY;
+    b->storage = malloc(record_bytes_max + DECODED_BYTES + (size_t)2 * CSV_PADDING);
+    if (!b->storage) return SLEET_ERR_MEMORY;
     if (encoding) {
         b->raw = malloc(RAW_BYTES);
         if (!b->raw) return SLEET_ERR_MEMORY;
         SLEET_TRY(open_converter(b));
-        while (b->unit < sizeof(uint32_t) && !convert_unseen(b, 0, b->unit)) b->unit *= 2;
+        while (b->unit < sizeof(uint32_t) && !prime_converter(b, 0, b->unit)) b->unit *= 2;
     }
     return read_buffer_move(b, (read_position){0});
 }
@@ -45,17 +45,17 @@ sleet_status read_buffer_open(read_buffer *b, size_t record_bytes_max, const cha
 void read_buffer_release(read_buffer *b) {
     if (b->converter) iconv_close(b->converter);
     free(b->raw);
-    free(b->room);
+    free(b->storage);
 }
 
 static void pad(read_buffer *b) {
-    char *end = b->room + (b->text.bytes.data - b->room) + b->text.bytes.size;
+    char *end = b->storage + (b->text.bytes.data - b->storage) + b->text.bytes.size;
     memset(end, 0, CSV_PADDING);
     *end = '\n';
 }
 
 sleet_status read_buffer_move(read_buffer *b, read_position position) {
-    b->text = (csv_text){.bytes = {b->room, 0}};
+    b->text = (csv_text){.bytes = {b->storage, 0}};
     b->position = position;
     b->latest = position.mark;
     b->added = position.mark.offset;
@@ -63,7 +63,7 @@ sleet_status read_buffer_move(read_buffer *b, read_position position) {
     pad(b);
     if (!b->encoding) return SLEET_OK;
     SLEET_TRY(open_converter(b));
-    if (position.mark.place) convert_unseen(b, position.head, sizeof position.head);
+    if (position.mark.place) prime_converter(b, position.head, sizeof position.head);
     return SLEET_OK;
 }
 
@@ -74,12 +74,12 @@ read_position read_buffer_tell(const read_buffer *b) {
 }
 
 static char *move_to_front(read_buffer *b) {
-    b->text.bytes.data = memmove(b->room, b->text.bytes.data, b->text.bytes.size);
+    b->text.bytes.data = memmove(b->storage, b->text.bytes.data, b->text.bytes.size);
     pad(b);
-    return b->room + b->text.bytes.size;
+    return b->storage + b->text.bytes.size;
 }
 
-char *read_buffer_room(read_buffer *b, uint64_t place) {
+char *read_buffer_reserve(read_buffer *b, uint64_t place) {
     b->position = read_buffer_tell(b);
     if (!b->carried) b->latest = (read_mark){place, b->added};
     char *end = move_to_front(b);
@@ -87,7 +87,7 @@ char *read_buffer_room(read_buffer *b, uint64_t place) {
 }
 
 static size_t decode(read_buffer *b, size_t size) {
-    char *const begin = b->room + b->text.bytes.size;
+    char *const begin = b->storage + b->text.bytes.size;
     char *in = b->raw, *out = begin;
     size_t left = b->carried + size, room = DECODED_BYTES;
     if (!b->position.head && left >= 2) memcpy(&b->position.head, in, left < 4 ? left : 4);

@@ -26,7 +26,7 @@ typedef struct read_buffer {
     read_position position;
     read_mark latest; /* of the last block, which may lie ahead of the position */
     uint64_t added;   /* the offset after the last byte */
-    char *room;
+    char *storage;
 
     const char *encoding; /* NULL for UTF-8, which needs none of what follows */
     iconv_t converter;
@@ -46,7 +46,7 @@ read_position read_buffer_tell(const read_buffer *b);
 
 /* Where to put the block that begins at `place`; read_buffer_add then takes it in. The bytes that
  * are still unread must be too few to hold a record. */
-char *read_buffer_room(read_buffer *b, uint64_t place);
+char *read_buffer_reserve(read_buffer *b, uint64_t place);
 void read_buffer_add(read_buffer *b, size_t size);
 
 /* No more blocks will come. */

@@ -1,6 +1,7 @@
 /* A file's place in a checkpoint: its path, these integers, three strings, and then the cell of
- * each column if the header's line is not known. A record follows for each `repeat`, with the path
- * and then a time where the version would be. Nothing in them changes while the file does not. */
+ * each column if the header's line is not known. A record follows for each `fold_entry`, with the
+ * path and then a time where the version would be. Nothing in them changes while the file does not.
+ */
 #include "file_set.h"
 
 #include "operators/formats/spelling.h"
@@ -48,7 +49,7 @@ enum {
     CELLS,
 };
 
-enum { REPEAT_TIME = 1, REPEAT_DEVICE, REPEAT_FIRST, REPEAT_SECOND, REPEAT_COUNT };
+enum { FOLD_TIME = 1, FOLD_DEVICE, FOLD_FIRST, FOLD_SECOND, FOLD_COUNT };
 
 /* What decides which rows a file gives, and so how many come before a place in its sort. */
 static uint64_t hash_columns(const input_list *inputs) {
@@ -69,8 +70,8 @@ static uint64_t hash_encoding(const cursor *c) {
 
 /* Writing */
 
-static sleet_status write_repeats(sleet_context *ctx, const input_file *file) {
-    for (const repeat *entry = NULL; (entry = repeats_next(&file->source.repeats, entry));)
+static sleet_status write_folds(sleet_context *ctx, const input_file *file) {
+    for (const fold_entry *entry = NULL; (entry = folds_next(&file->source.folds, entry));)
         SLEET_TRY(sleet_save(ctx, stem_group(file->stem),
                              SLEET_VALUES(sleet_text(file->path), sleet_timestamp(entry->first),
                                           sleet_u64(entry->device), sleet_u64(entry->readings[0]),
@@ -144,7 +145,7 @@ static sleet_status write_file(const file_set *set, const input_file *file, uint
     const sleet_status status =
         sleet_save(ctx, stem_group(file->stem), (sleet_values){record, count});
     free(record);
-    return status == SLEET_OK ? write_repeats(ctx, file) : status;
+    return status == SLEET_OK ? write_folds(ctx, file) : status;
 }
 
 sleet_status saved_write(const file_set *set) {
@@ -177,17 +178,17 @@ static bool is_sound(sleet_values record) {
             (at[NAMED].u64 <= at[WIDTH].u64 && csv_can_delimit((char)at[DELIMITER].u64)));
 }
 
-static bool is_repeat(sleet_values record) {
-    return record.count == REPEAT_COUNT && record.items[0].type == SLEET_STRING &&
-           record.items[REPEAT_TIME].type == SLEET_TIME;
+static bool is_fold_entry(sleet_values record) {
+    return record.count == FOLD_COUNT && record.items[0].type == SLEET_STRING &&
+           record.items[FOLD_TIME].type == SLEET_TIME;
 }
 
-static sleet_status read_repeat(const file_set *set, const sleet_value *at) {
-    const repeat entry = {
-        at[REPEAT_DEVICE].u64, at[REPEAT_TIME].time, {at[REPEAT_FIRST].u64, at[REPEAT_SECOND].u64}};
+static sleet_status read_fold_entry(const file_set *set, const sleet_value *at) {
+    const fold_entry entry = {
+        at[FOLD_DEVICE].u64, at[FOLD_TIME].time, {at[FOLD_FIRST].u64, at[FOLD_SECOND].u64}};
     for (size_t i = set->count; i-- > 0;)
         if (str_equal(str_of(set->files[i]->path), (sleet_str){at->data, at->size}))
-            return repeats_add(&set->files[i]->source.repeats, &entry);
+            return folds_add(&set->files[i]->source.folds, &entry);
     return SLEET_OK;
 }
 
@@ -265,7 +266,7 @@ static sleet_status read_file(file_set *set, sleet_values record, sleet_arena *n
 
 /* A pipe's position is in its journal, so it means nothing for a file, nor a file's for a pipe. */
 sleet_status saved_read(file_set *set, sleet_values record) {
-    if (is_repeat(record)) return read_repeat(set, record.items);
+    if (is_fold_entry(record)) return read_fold_entry(set, record.items);
     if (!is_sound(record))
         return sleet_fail(set->cursor->ctx, SLEET_ERR_STATE,
                           "a saved file position is damaged, or too new");

@@ -1,21 +1,21 @@
-/* A first pass over the times, the survey, tells how far the files are from being in order. If they
- * are near it they are read again in place, under exact watermarks, and the bolts put the rows in
- * order. Otherwise the rows are gathered into a sorter, and emitted from its merge.
+/* A first pass over the times, the prescan, tells how far the files are from being in order. If
+ * they are near it they are read again in place, under exact watermarks, and the bolts put the rows
+ * in order. Otherwise the rows are gathered into a sorter, and emitted from its merge.
  *
- * Neither the survey nor the sorted runs are saved: a restart makes them again from the files. So
+ * Neither the prescan nor the sorted runs are saved: a restart makes them again from the files. So
  * the passes that emit no rows move copies of the files' positions. A file that is being sorted
  * keeps the position at which the sort began, and counts the rows and the rejects that have left.
  * The sort is stable, so the same ones come first again, with any other files beside it. */
 #include "whole.h"
 
+#include "prescan.h"
 #include "sorter.h"
-#include "survey.h"
 
 #include <stdlib.h>
 
 enum { SORT_BYTES_DEFAULT = 32 << 20 };
 
-typedef enum whole_phase { SURVEYING, READING_IN_PLACE, GATHERING, MERGING } whole_phase;
+typedef enum whole_phase { PRESCANNING, READING_IN_PLACE, GATHERING, MERGING } whole_phase;
 
 struct whole_reader {
     cursor *cursor;
@@ -29,7 +29,7 @@ struct whole_reader {
     size_t current; /* the file that this phase has come to */
     sleet_time watermark;
 
-    survey survey;
+    prescan prescan;
     row_sorter *sorter;
     uint64_t rows_gathered, rows_merged;
     sleet_batch batch;
@@ -46,12 +46,12 @@ static void advance_watermark(whole_reader *w, sleet_time watermark) {
 
 /* Where rows go that are not to be emitted yet */
 
-static sleet_status survey_rows(void *state, const sleet_batch *rows) {
+static sleet_status prescan_rows(void *state, const sleet_batch *rows) {
     whole_reader *w = state;
     const uint64_t *times = sleet_batch_column(rows, w->cursor->records->time_field).words;
     const bool descending = is_descending(w);
     for (size_t row = 0; row < rows->count; row++)
-        survey_add(&w->survey, sleet_time_mirror((sleet_time)times[row], descending));
+        prescan_add(&w->prescan, sleet_time_mirror((sleet_time)times[row], descending));
     return SLEET_OK;
 }
 
@@ -66,16 +66,16 @@ static sleet_status gather_rows(void *state, const sleet_batch *rows) {
 static sleet_status begin_phase(whole_reader *w, whole_phase phase) {
     w->phase = phase;
     w->current = 0;
-    w->cursor->records->diversion = phase == SURVEYING   ? (row_diversion){survey_rows, w, true}
+    w->cursor->records->diversion = phase == PRESCANNING ? (row_diversion){prescan_rows, w, true}
                                     : phase == GATHERING ? (row_diversion){gather_rows, w, false}
                                                          : (row_diversion){0};
     return cursor_move(w->cursor, NULL);
 }
 
-static sleet_status begin_survey(whole_reader *w) {
-    survey_release(&w->survey);
-    survey_init(&w->survey, w->memory_bytes);
-    return begin_phase(w, SURVEYING);
+static sleet_status begin_prescan(whole_reader *w) {
+    prescan_release(&w->prescan);
+    prescan_init(&w->prescan, w->memory_bytes);
+    return begin_phase(w, PRESCANNING);
 }
 
 static sleet_status begin_sort(whole_reader *w) {
@@ -88,17 +88,17 @@ static sleet_status begin_sort(whole_reader *w) {
 static sleet_status copy_file(const whole_reader *w, input_file *to, const input_file *from) {
     uint16_t *cells = to->layout.cells;
     const sleet_buffer wrapper = {to->wrapper.data, 0, to->wrapper.capacity};
-    repeats_release(&to->source.repeats);
+    folds_release(&to->source.folds);
     const uint64_t counted = to->counted;
     *to = *from;
     to->counted = counted;
-    to->source.repeats = (repeats){0};
+    to->source.folds = (fold_table){0};
     to->wrapper = wrapper;
     to->layout.cells =
         memcpy(cells, from->layout.cells, w->cursor->records->column_count * sizeof *cells);
     if (from->wrapper.size)
         SLEET_TRY(sleet_buffer_append(&to->wrapper, from->wrapper.data, from->wrapper.size));
-    return repeats_copy(&to->source.repeats, &from->source.repeats);
+    return folds_copy(&to->source.folds, &from->source.folds);
 }
 
 /* Reads on in the copy of the current file, which is made when the cursor comes to it. A file that
@@ -123,18 +123,18 @@ static sleet_status read_copy(whole_reader *w) {
     return cursor_read(c, UINT64_MAX);
 }
 
-static survey_place place_of_cursor(const whole_reader *w) {
-    return (survey_place){w->current, w->cursor->buffer.position.offset};
+static prescan_position position_of_cursor(const whole_reader *w) {
+    return (prescan_position){w->current, w->cursor->buffer.position.offset};
 }
 
-static sleet_status survey_some(whole_reader *w) {
-    if (w->current == w->count) SLEET_TRY(survey_finish(&w->survey, place_of_cursor(w)));
-    if (w->survey.needs_sort) return begin_sort(w);
+static sleet_status prescan_some(whole_reader *w) {
+    if (w->current == w->count) SLEET_TRY(prescan_finish(&w->prescan, position_of_cursor(w)));
+    if (w->prescan.needs_sort) return begin_sort(w);
     if (w->current == w->count) return begin_phase(w, READING_IN_PLACE);
 
     const sleet_status status = read_copy(w);
     if (status != SLEET_OK && status != SLEET_END) return status;
-    SLEET_TRY(survey_reach(&w->survey, place_of_cursor(w)));
+    SLEET_TRY(prescan_reach(&w->prescan, position_of_cursor(w)));
     w->current += status == SLEET_END;
     return SLEET_OK;
 }
@@ -149,7 +149,7 @@ static sleet_status read_in_place(whole_reader *w) {
     if (status != SLEET_OK && status != SLEET_END) return status;
     progress_note(w->progress, file, c);
     progress_share(c->ctx, w->progress);
-    advance_watermark(w, survey_watermark(&w->survey, place_of_cursor(w)));
+    advance_watermark(w, prescan_watermark(&w->prescan, position_of_cursor(w)));
     file->ended = status == SLEET_END;
     w->current += file->ended;
     return SLEET_OK;
@@ -178,7 +178,7 @@ static sleet_status gather_some(whole_reader *w) {
     return SLEET_OK;
 }
 
-/* The files take their copies' positions. Whatever has been appended to them is surveyed next. */
+/* The files take their copies' positions. Whatever has been appended to them is prescanned next. */
 static sleet_status end_sort(whole_reader *w) {
     sorter_free(w->sorter);
     w->sorter = NULL;
@@ -188,7 +188,7 @@ static sleet_status end_sort(whole_reader *w) {
         w->files[i]->source.rejects_to_skip = 0;
         w->files[i]->ended = !w->copies[i].sort.end; /* or else it was read only as far as that */
     }
-    return begin_survey(w);
+    return begin_prescan(w);
 }
 
 /* A copy starts with the count of its file's rows that have left, which it counts down. */
@@ -226,7 +226,7 @@ static sleet_status merge_some(whole_reader *w) {
 
 sleet_status whole_step(whole_reader *w) {
     switch (w->phase) {
-    case SURVEYING: return survey_some(w);
+    case PRESCANNING: return prescan_some(w);
     case READING_IN_PLACE: return read_in_place(w);
     case GATHERING: return gather_some(w);
     case MERGING: return merge_some(w);
@@ -260,16 +260,16 @@ sleet_status whole_new(cursor *c, input_file *const *files, size_t count, input_
         sorting |= files[i]->sort.begun;
     }
     sleet_progress_set(c->ctx, 0);
-    return sorting ? begin_sort(w) : begin_survey(w);
+    return sorting ? begin_sort(w) : begin_prescan(w);
 }
 
 void whole_free(whole_reader *w) {
     if (!w) return;
     for (size_t i = 0; i < w->count; i++) {
-        repeats_release(&w->copies[i].source.repeats);
+        folds_release(&w->copies[i].source.folds);
         sleet_buffer_release(&w->copies[i].wrapper);
     }
-    survey_release(&w->survey);
+    prescan_release(&w->prescan);
     sorter_free(w->sorter);
     sleet_batch_release(&w->batch);
 }

@@ -11,9 +11,9 @@ enum { FRAME_BYTES_DEFAULT = 64 << 10, FRAME_BYTES_MOST = 1 << 20, LAYOUT_VERSIO
 
 /* What is known of the next bytes. Checkpoints hold these numbers. */
 typedef enum alignment {
-    ALIGNED,  /* they begin a frame, or go on with the one in hand */
-    ADRIFT,   /* they may be the end of a frame whose beginning was missed */
-    SKIPPING, /* they are the rest of a frame that was too long */
+    ALIGNED,   /* they begin a frame, or go on with the one in hand */
+    UNALIGNED, /* they may be the end of a frame whose beginning was missed */
+    SKIPPING,  /* they are the rest of a frame that was too long */
 } alignment;
 
 typedef struct framed_spout {
@@ -125,7 +125,7 @@ static sleet_status cut_sized(sleet_context *ctx, sleet_str *rest, sleet_time ar
     const sleet_framed_spout_config *config = sleet_config(ctx);
     const framed_spout *self = sleet_state(ctx);
     const sleet_str all = *rest;
-    if (self->alignment == ADRIFT) {
+    if (self->alignment == UNALIGNED) {
         rest->size = 0;
         return set_aside(ctx, all,
                          "no silence has shown yet where a frame begins: lower `frame_gap`, or "
@@ -147,11 +147,12 @@ static sleet_status cut_sized(sleet_context *ctx, sleet_str *rest, sleet_time ar
 static sleet_status break_off(sleet_context *ctx, alignment next) {
     framed_spout *self = sleet_state(ctx);
     const sleet_str begun = {self->unread.data, self->unread.size};
-    const bool is_news = begun.size && self->alignment != SKIPPING;
+    const bool must_report = begun.size && self->alignment != SKIPPING;
     self->unread.size = 0;
     self->alignment = next;
-    return is_news ? set_aside(ctx, begun, "the input broke off in the middle of this frame", true)
-                   : SLEET_OK;
+    return must_report
+               ? set_aside(ctx, begun, "the input broke off in the middle of this frame", true)
+               : SLEET_OK;
 }
 
 /* Halves from either side of a break are not joined, since they could make a reading that nobody
@@ -161,9 +162,9 @@ static sleet_status heed_mark(sleet_context *ctx, sleet_str mark) {
     const framed_spout *self = sleet_state(ctx);
     if (str_is(mark, BLOCK_OPENED) || (str_is(mark, BLOCK_PAUSED) && config->frame_bytes))
         return break_off(ctx, ALIGNED);
-    if (str_is(mark, BLOCK_JOINED)) return break_off(ctx, config->split ? ALIGNED : ADRIFT);
+    if (str_is(mark, BLOCK_JOINED)) return break_off(ctx, config->split ? ALIGNED : UNALIGNED);
     if (str_is(mark, BLOCK_RESUMED) && is_delimited(config) && self->unread.size)
-        return break_off(ctx, ADRIFT);
+        return break_off(ctx, UNALIGNED);
     return SLEET_OK;
 }
 

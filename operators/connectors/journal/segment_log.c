@@ -20,7 +20,7 @@ typedef struct listed {
 
 /* The segments, oldest first. */
 typedef struct listing {
-    sleet_buffer room;
+    sleet_buffer storage;
     listed *items;
     size_t count;
     bool has_marker;
@@ -50,14 +50,14 @@ static sleet_status list_segments(const segment_log *files, listing *out, sleet_
         struct stat info;
         if (fstatat(files->folder_fd, item->d_name, &info, 0) == 0) {
             const listed found = {strtoull(item->d_name, NULL, 10), (uint64_t)info.st_size};
-            status = sleet_buffer_append(&out->room, &found, sizeof found);
+            status = sleet_buffer_append(&out->storage, &found, sizeof found);
         } else if (errno != ENOENT) { /* a worker that was replaced may still be trimming */
             status = segment_io_error("list", files->folder, err);
         }
     }
     closedir(folder);
-    out->items = (listed *)out->room.data;
-    out->count = out->room.size / sizeof(listed);
+    out->items = (listed *)out->storage.data;
+    out->count = out->storage.size / sizeof(listed);
     if (out->count > 1) qsort(out->items, out->count, sizeof(listed), by_first);
     return status;
 }
@@ -170,7 +170,7 @@ sleet_status segment_log_open(segment_log *files, sleet_context *task, const cha
     listing segments = {0};
     sleet_status status = list_segments(files, &segments, err);
     if (status == SLEET_OK) status = recover(files, task, &segments, resume_at, found, err);
-    sleet_buffer_release(&segments.room);
+    sleet_buffer_release(&segments.storage);
     return status;
 }
 
@@ -216,6 +216,6 @@ sleet_status segment_log_trim(const segment_log *files, uint64_t keep, uint64_t 
         else
             status = segment_io_error("delete", path, err);
     }
-    sleet_buffer_release(&segments.room);
+    sleet_buffer_release(&segments.storage);
     return status;
 }

@@ -7,34 +7,34 @@
 #include <unistd.h>
 
 /* Closing may have to wait for an answer, so the patience is short. */
-enum { SCOUT_EVERY_MS = 1000, SCOUT_PATIENCE_MS = 2000, CONNECTION_POLL_MS = 20 };
+enum { METADATA_EVERY_MS = 1000, METADATA_TIMEOUT_MS = 2000, CONNECTION_POLL_MS = 20 };
 
 typedef enum kafka_absence { UNANSWERED = 1, NO_SUCH_TOPIC, FORBIDDEN, ILLEGAL_NAME } kafka_absence;
 
 /* The scout */
 
 /* False if the task is closing. */
-static bool rest(const kafka_client *self, int milliseconds) {
+static bool sleep_unless_closing(const kafka_client *self, int milliseconds) {
     return poll(&(struct pollfd){.fd = self->stop_fd, .events = POLLIN}, 1, milliseconds) <= 0;
 }
 
 /* Nothing ends a call to rd_kafka_metadata early, so the wait for a connection is made here. */
 static bool await_connection(const kafka_client *self) {
-    for (int waited = 0; waited < SCOUT_PATIENCE_MS; waited += CONNECTION_POLL_MS) {
+    for (int waited = 0; waited < METADATA_TIMEOUT_MS; waited += CONNECTION_POLL_MS) {
         const struct rd_kafka_metadata *metadata;
         const rd_kafka_resp_err_t error =
             rd_kafka_metadata(self->handle, false, self->topic, &metadata, 0);
         if (!error) rd_kafka_metadata_destroy(metadata);
         if (error != RD_KAFKA_RESP_ERR__TRANSPORT) return true;
-        if (!rest(self, CONNECTION_POLL_MS)) break;
+        if (!sleep_unless_closing(self, CONNECTION_POLL_MS)) break;
     }
     return false;
 }
 
-static int32_t look(const kafka_client *self) {
+static int32_t fetch_topic_state(const kafka_client *self) {
     const struct rd_kafka_metadata *metadata;
-    if ((self->sighting <= 0 && !await_connection(self)) ||
-        rd_kafka_metadata(self->handle, false, self->topic, &metadata, SCOUT_PATIENCE_MS))
+    if ((self->topic_state <= 0 && !await_connection(self)) ||
+        rd_kafka_metadata(self->handle, false, self->topic, &metadata, METADATA_TIMEOUT_MS))
         return -UNANSWERED;
     const rd_kafka_metadata_topic_t topic =
         metadata->topic_cnt ? metadata->topics[0] : (rd_kafka_metadata_topic_t){0};
@@ -47,12 +47,12 @@ static int32_t look(const kafka_client *self) {
     }
 }
 
-static void *scout(void *client) {
+static void *poll_metadata(void *client) {
     kafka_client *self = client;
     do {
-        const int32_t sighting = look(self);
-        if (atomic_exchange(&self->sighting, sighting) != sighting) sleet_wake(self->ctx);
-    } while (rest(self, SCOUT_EVERY_MS));
+        const int32_t topic_state = fetch_topic_state(self);
+        if (atomic_exchange(&self->topic_state, topic_state) != topic_state) sleet_wake(self->ctx);
+    } while (sleep_unless_closing(self, METADATA_EVERY_MS));
     return NULL;
 }
 
@@ -62,8 +62,9 @@ static void *scout(void *client) {
 static void on_log(const rd_kafka_t *handle, int level, const char *facility, const char *text) {
     const kafka_client *self = rd_kafka_opaque(handle);
     if (strcmp(facility, "CONF") == 0) return;
-    const bool is_news = level <= LOG_WARNING && strcmp(facility, "FAIL") != 0; /* see on_error */
-    sleet_log(self->ctx, is_news ? SLEET_LOG_WARNING : SLEET_LOG_DEBUG, "librdkafka: %s", text);
+    const bool is_warning =
+        level <= LOG_WARNING && strcmp(facility, "FAIL") != 0; /* see on_error */
+    sleet_log(self->ctx, is_warning ? SLEET_LOG_WARNING : SLEET_LOG_DEBUG, "librdkafka: %s", text);
 }
 
 static void on_error(rd_kafka_t *handle, int code, const char *reason, void *client) {
@@ -75,7 +76,7 @@ static void on_error(rd_kafka_t *handle, int code, const char *reason, void *cli
         if (self->failure == SLEET_OK)
             self->failure = sleet_error_set(&self->error, SLEET_ERR_IO, "%s", reason);
     } else if (code != RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN) {
-        snprintf(self->last_complaint, sizeof self->last_complaint, "%s", reason);
+        snprintf(self->last_error, sizeof self->last_error, "%s", reason);
     }
 }
 
@@ -126,16 +127,16 @@ sleet_status kafka_client_open(kafka_client *self, sleet_context *ctx,
     if (self->stop_fd < 0)
         return sleet_fail(ctx, SLEET_ERR_IO, "cannot make an eventfd: %s", strerror(errno));
     const sleet_status status =
-        sleet_thread_start(&self->scout, scout, self, sleet_context_error(ctx));
-    self->scouting = status == SLEET_OK;
-    if (!self->scouting) close(self->stop_fd);
+        sleet_thread_start(&self->poller, poll_metadata, self, sleet_context_error(ctx));
+    self->poller_started = status == SLEET_OK;
+    if (!self->poller_started) close(self->stop_fd);
     return status;
 }
 
 void kafka_client_close(kafka_client *self) {
-    if (self->scouting) {
+    if (self->poller_started) {
         eventfd_write(self->stop_fd, 1);
-        pthread_join(self->scout, NULL);
+        pthread_join(self->poller, NULL);
         close(self->stop_fd);
     }
     if (self->topic) rd_kafka_topic_destroy(self->topic);
@@ -147,27 +148,27 @@ void kafka_client_close(kafka_client *self) {
 static const char *explain(const kafka_client *self, kafka_absence absence) {
     if (absence == NO_SUCH_TOPIC) return "there is no such topic";
     if (absence == FORBIDDEN) return "the brokers do not allow it";
-    return *self->last_complaint ? self->last_complaint : "no broker answers";
+    return *self->last_error ? self->last_error : "no broker answers";
 }
 
 sleet_status kafka_client_serve(kafka_client *self) {
     rd_kafka_poll(self->handle, 0);
     if (self->failure) return sleet_fail(self->ctx, self->failure, "%s", self->error.message);
-    const int32_t sighting = atomic_load(&self->sighting);
-    if (sighting == 0) return SLEET_OK;
-    if (sighting == -ILLEGAL_NAME)
+    const int32_t topic_state = atomic_load(&self->topic_state);
+    if (topic_state == 0) return SLEET_OK;
+    if (topic_state == -ILLEGAL_NAME)
         return sleet_fail(self->ctx, SLEET_ERR_INVALID,
                           "cannot use %s: no topic may have that name", self->name);
 
-    if (sighting > self->partition_count) self->partition_count = sighting;
-    if (self->down && sighting > 0) self->last_complaint[0] = '\0';
+    if (topic_state > self->partition_count) self->partition_count = topic_state;
+    if (self->down && topic_state > 0) self->last_error[0] = '\0';
 
     /* Brokers that come back without the topic begin a new outage, so that the log says so. */
-    if (sighting < 0 && sighting != self->last_sighting) self->outage = (sleet_outage){0};
-    self->last_sighting = sighting;
-    self->down = sighting < 0;
+    if (topic_state < 0 && topic_state != self->last_topic_state) self->outage = (sleet_outage){0};
+    self->last_topic_state = topic_state;
+    self->down = topic_state < 0;
     *self->down_gauge = self->down;
-    const char *cause = self->down ? explain(self, (kafka_absence)-sighting) : self->refusal;
+    const char *cause = self->down ? explain(self, (kafka_absence)-topic_state) : self->refusal;
     if (cause)
         sleet_outage_note(&self->outage, self->ctx, self->name, cause);
     else

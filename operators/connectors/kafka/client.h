@@ -22,7 +22,7 @@ typedef struct kafka_client {
 
     /* As of the last kafka_client_serve. */
     int32_t partition_count; /* 0 until the topic has been reached */
-    int32_t last_sighting;
+    int32_t last_topic_state;
     bool down;
 
     /* The owner sets this while brokers that are there put its fetches or messages off. */
@@ -31,13 +31,13 @@ typedef struct kafka_client {
 
     sleet_status failure; /* of a callback, whose message is in `error` */
     sleet_error error;
-    char last_complaint[256];
+    char last_error[256];
     double *down_gauge;
 
-    pthread_t scout;
+    pthread_t poller;
     int stop_fd;
-    bool scouting;
-    _Atomic int32_t sighting; /* the partitions, or the negated kafka_absence; 0 before any */
+    bool poller_started;
+    _Atomic int32_t topic_state; /* the partitions, or the negated kafka_absence; 0 before any */
 } kafka_client;
 
 /* With `delivered` it is a producer, and otherwise a consumer. Close it whatever the result. */

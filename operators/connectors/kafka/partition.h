@@ -13,7 +13,7 @@
 #include <sleet/kafka.h>
 
 /* What a task's partitions share. */
-typedef struct kafka_intake {
+typedef struct kafka_consumer {
     kafka_client client;
     const sleet_kafka_spout_config *config;
     sleet_duration idle_after;
@@ -25,7 +25,7 @@ typedef struct kafka_intake {
     /* Names a message in rejects, as "topic[partition]@offset". */
     char source[320];
     size_t offset_at;
-} kafka_intake;
+} kafka_consumer;
 
 typedef struct kafka_partition {
     int32_t number;
@@ -45,14 +45,14 @@ typedef struct kafka_partition {
     sleet_time quiet_from, quiet_until; /* no message came between the two */
 } kafka_partition;
 
-sleet_status kafka_partition_start(kafka_partition *self, kafka_intake *intake, sleet_time now);
-void kafka_partition_stop(kafka_partition *self, const kafka_intake *intake);
+sleet_status kafka_partition_start(kafka_partition *self, kafka_consumer *consumer, sleet_time now);
+void kafka_partition_stop(kafka_partition *self, const kafka_consumer *consumer);
 
 /* Emits a few hundred of the messages that have been fetched, at most. */
-sleet_status kafka_partition_read(kafka_partition *self, kafka_intake *intake, sleet_time now);
+sleet_status kafka_partition_read(kafka_partition *self, kafka_consumer *consumer, sleet_time now);
 
 /* Emits a message's records, with its key as the field that `message_key` names. */
-sleet_status kafka_read_payload(kafka_intake *intake, sleet_payload payload,
+sleet_status kafka_read_payload(kafka_consumer *consumer, sleet_payload payload,
                                 sleet_event_clock *clock);
 
 bool kafka_partition_is_ready(const kafka_partition *self);
@@ -60,7 +60,7 @@ bool kafka_partition_is_ready(const kafka_partition *self);
 /* Whether the broker has more, and should be about to send it. */
 bool kafka_partition_is_awaited(const kafka_partition *self, sleet_time now);
 
-bool kafka_partition_is_idle(const kafka_partition *self, const kafka_intake *intake,
+bool kafka_partition_is_idle(const kafka_partition *self, const kafka_consumer *consumer,
                              sleet_time now);
 
 #endif

@@ -12,7 +12,7 @@
 #include <sys/queue.h>
 
 typedef struct kafka_message {
-    TAILQ_ENTRY(kafka_message) neighbours;
+    TAILQ_ENTRY(kafka_message) entries;
     sleet_hold *hold;
     bool suspect; /* it was in a batch that was refused for some message's fault */
     size_t key_size, size;
@@ -28,8 +28,8 @@ typedef struct kafka_sink {
     TAILQ_HEAD(, kafka_message) undelivered; /* the oldest first */
     kafka_message *unsent;                   /* it and those after it are not with librdkafka */
     size_t in_flight;
-    bool given_back; /* nothing is sent until none is in flight; then it goes on from the oldest */
-    sleet_outage pacing; /* counts the pauses in a row */
+    bool must_resend; /* nothing is sent until none is in flight; then it goes on from the oldest */
+    sleet_outage backoff; /* counts the pauses in a row */
     sleet_time paused_until;
 } kafka_sink;
 
@@ -97,8 +97,8 @@ static sleet_fault fault_of(rd_kafka_resp_err_t error) {
 
 static sleet_hold *forget(kafka_sink *self, kafka_message *message) {
     sleet_hold *hold = message->hold;
-    if (self->unsent == message) self->unsent = TAILQ_NEXT(message, neighbours);
-    TAILQ_REMOVE(&self->undelivered, message, neighbours);
+    if (self->unsent == message) self->unsent = TAILQ_NEXT(message, entries);
+    TAILQ_REMOVE(&self->undelivered, message, entries);
     free(message);
     return hold;
 }
@@ -120,19 +120,19 @@ static sleet_status note_result(kafka_sink *self, kafka_message *message,
                           rd_kafka_err2str(error));
     if (fault == SLEET_FAULT_PASSING) {
         client->refusal = rd_kafka_err2str(error);
-        self->given_back = true;
+        self->must_resend = true;
         return SLEET_OK;
     }
-    if (!self->given_back) {
+    if (!self->must_resend) {
         client->refusal = NULL;
-        self->pacing = (sleet_outage){0};
+        self->backoff = (sleet_outage){0};
     }
     if (fault == SLEET_FAULT_NONE) {
         sleet_refusals_note_taken(&self->refusals, 1);
         return sleet_hold_ack(client->ctx, forget(self, message));
     }
     if (message->suspect) return refuse(self, message, rd_kafka_err2str(error));
-    message->suspect = self->given_back = true;
+    message->suspect = self->must_resend = true;
     return SLEET_OK;
 }
 
@@ -153,7 +153,7 @@ static sleet_status send_next(kafka_sink *self) {
     if (rd_kafka_produce(self->client.topic, RD_KAFKA_PARTITION_UA, 0, message->bytes + key_size,
                          message->size - key_size, key_size ? message->bytes : NULL, key_size,
                          message) == 0) {
-        self->unsent = TAILQ_NEXT(message, neighbours);
+        self->unsent = TAILQ_NEXT(message, entries);
         self->in_flight++;
         return SLEET_OK;
     }
@@ -170,18 +170,18 @@ static sleet_status send_next(kafka_sink *self) {
 
 static void rewind_to_oldest(sleet_context *ctx, kafka_sink *self) {
     const kafka_client *client = &self->client;
-    self->given_back = false;
+    self->must_resend = false;
     self->unsent = TAILQ_FIRST(&self->undelivered);
     if (!client->refusal) return;
     const sleet_duration pause =
-        sleet_outage_note(&self->pacing, NULL, client->name, client->refusal);
+        sleet_outage_note(&self->backoff, NULL, client->name, client->refusal);
     self->paused_until = sleet_monotonic_time(ctx) + pause;
     sleet_timer_set(ctx, pause);
 }
 
 /* A suspect is sent only when none is in flight, and so it is then the oldest. */
 static bool may_send(sleet_context *ctx, const kafka_sink *self) {
-    if (!self->unsent || self->given_back) return false;
+    if (!self->unsent || self->must_resend) return false;
     if (self->in_flight) return !self->unsent->suspect && !TAILQ_FIRST(&self->undelivered)->suspect;
     return sleet_monotonic_time(ctx) >= self->paused_until;
 }
@@ -189,7 +189,7 @@ static bool may_send(sleet_context *ctx, const kafka_sink *self) {
 static sleet_status send_unsent(sleet_context *ctx, kafka_sink *self) {
     sleet_status status = SLEET_OK;
     while (status == SLEET_OK) {
-        if (self->given_back && !self->in_flight) rewind_to_oldest(ctx, self);
+        if (self->must_resend && !self->in_flight) rewind_to_oldest(ctx, self);
         status = may_send(ctx, self) ? send_next(self) : SLEET_AGAIN;
     }
     sleet_input_pause(ctx, self->unsent != NULL);
@@ -218,7 +218,7 @@ static sleet_status process(sleet_context *ctx, const sleet_tuple *in) {
     if (!message) return SLEET_ERR_MEMORY;
     *message = (kafka_message){.key_size = key_size, .size = encoded->size};
     memcpy(message->bytes, encoded->data, encoded->size);
-    TAILQ_INSERT_TAIL(&self->undelivered, message, neighbours);
+    TAILQ_INSERT_TAIL(&self->undelivered, message, entries);
     if (!self->unsent) self->unsent = message;
     SLEET_TRY(sleet_hold_take(ctx, in, &message->hold));
     return send_unsent(ctx, self);
@@ -254,7 +254,7 @@ static void close_sink(sleet_context *ctx) {
     kafka_sink *self = sleet_state(ctx);
     kafka_client_close(&self->client);
     for (kafka_message *each = TAILQ_FIRST(&self->undelivered), *next; each; each = next) {
-        next = TAILQ_NEXT(each, neighbours);
+        next = TAILQ_NEXT(each, entries);
         free(each);
     }
     sleet_buffer_release(&self->encoded);

@@ -12,19 +12,19 @@
 enum { PARTITION_LAYOUT = 1, FIRST_COUNT_LAYOUT = 2 };
 enum { SAVED_LAYOUT, SAVED_PARTITION, SAVED_OFFSET, SAVED_WATERMARK, SAVED_COUNT };
 #define PARTITION_IDLE_AFTER SLEET_SECONDS(10)
-#define COMMIT_PATIENCE SLEET_SECONDS(3)
+#define COMMIT_TIMEOUT SLEET_SECONDS(3)
 
 typedef struct kafka_spout {
-    kafka_intake intake;
+    kafka_consumer consumer;
     sleet_buffer partitions; /* this task's */
     int32_t known_count;     /* the topic's, as far as they have been divided */
     int32_t first_count;     /* the topic's when the job first reached it; 0 until then */
     size_t last_turn;
     double *partitions_gauge, *lag_gauge;
 
-    uint64_t told_checkpoint; /* the last whose offsets were sent to the group */
-    sleet_time told_at;
-    bool telling, telling_fails;
+    uint64_t committed_checkpoint; /* the last whose offsets were sent to the group */
+    sleet_time commit_sent_at;
+    bool committing, commit_failed;
     uint64_t *commits_failed;
 } kafka_spout;
 
@@ -111,13 +111,13 @@ static sleet_status add_partition(kafka_spout *self, int32_t number, int64_t off
         .number = number,
         .offset = offset,
         .saved_offset = offset,
-        .clock = {sleet_live_clock(self->intake.config->lateness).lateness, watermark},
+        .clock = {sleet_live_clock(self->consumer.config->lateness).lateness, watermark},
     };
     return sleet_buffer_append(&self->partitions, &added, sizeof added);
 }
 
 static sleet_status take_up_partitions(sleet_context *ctx, kafka_spout *self, sleet_time now) {
-    const kafka_client *client = &self->intake.client;
+    const kafka_client *client = &self->consumer.client;
     if (!self->first_count) self->first_count = client->partition_count;
 
     /* What had expired before the job began was never its to read. All of a later partition is. */
@@ -138,7 +138,7 @@ static sleet_status take_up_partitions(sleet_context *ctx, kafka_spout *self, sl
                               ": it was made anew; remove the state folder to start over",
                               partition->number, client->address.topic, self->known_count);
         partition->is_new = partition->number >= self->first_count;
-        if (!partition->queue) SLEET_TRY(kafka_partition_start(partition, &self->intake, now));
+        if (!partition->queue) SLEET_TRY(kafka_partition_start(partition, &self->consumer, now));
     }
     return SLEET_OK;
 }
@@ -174,9 +174,9 @@ static void advance_watermark(sleet_context *ctx, kafka_spout *self, sleet_time 
         kafka_partition *each = &first_partition(self)[i];
         if (each->offset >= 0 && each->end > each->offset)
             *self->lag_gauge += (double)(each->end - each->offset);
-        if (self->intake.client.down) each->quiet_from = now; /* producers may be cut off too */
+        if (self->consumer.client.down) each->quiet_from = now; /* producers may be cut off too */
         if (each->clock.watermark > greatest) greatest = each->clock.watermark;
-        if (kafka_partition_is_idle(each, &self->intake, now)) continue;
+        if (kafka_partition_is_idle(each, &self->consumer, now)) continue;
         any_active = true;
         if (each->clock.watermark < least_active) least_active = each->clock.watermark;
     }
@@ -192,7 +192,7 @@ static const char *find_refusal(const kafka_spout *self) {
 
 static sleet_status next(sleet_context *ctx) {
     kafka_spout *self = sleet_state(ctx);
-    kafka_client *client = &self->intake.client;
+    kafka_client *client = &self->consumer.client;
     const sleet_time now = sleet_monotonic_time(ctx);
     client->refusal = find_refusal(self);
     SLEET_TRY(kafka_client_serve(client));
@@ -203,7 +203,7 @@ static sleet_status next(sleet_context *ctx) {
     if (self->known_count < client->partition_count) SLEET_TRY(take_up_partitions(ctx, self, now));
 
     kafka_partition *chosen = choose(self, now);
-    if (chosen) SLEET_TRY(kafka_partition_read(chosen, &self->intake, now));
+    if (chosen) SLEET_TRY(kafka_partition_read(chosen, &self->consumer, now));
     advance_watermark(ctx, self, now);
     return chosen ? SLEET_OK : SLEET_AGAIN;
 }
@@ -217,40 +217,41 @@ static sleet_status open_client(sleet_context *ctx, kafka_spout *self) {
                  sleet_state_id(ctx));
     kafka_preset with_group[1 + sizeof presets / sizeof *presets] = {{"group.id", group, NULL}};
     memcpy(with_group + 1, presets, sizeof presets);
-    const kafka_settings settings = settings_of(self->intake.config, with_group);
-    return kafka_client_open(&self->intake.client, ctx, &settings, NULL);
+    const kafka_settings settings = settings_of(self->consumer.config, with_group);
+    return kafka_client_open(&self->consumer.client, ctx, &settings, NULL);
 }
 
-static sleet_status open_reader(sleet_context *ctx, kafka_intake *intake) {
+static sleet_status open_reader(sleet_context *ctx, kafka_consumer *consumer) {
     const sleet_kafka_spout_config *config = sleet_config(ctx);
-    intake->config = config;
-    intake->idle_after = sleet_duration_or(config->partition_idle_after, PARTITION_IDLE_AFTER);
+    consumer->config = config;
+    consumer->idle_after = sleet_duration_or(config->partition_idle_after, PARTITION_IDLE_AFTER);
     if (config->message_key) {
-        intake->key_field = sleet_fields_index(config->fields, config->message_key);
-        intake->given = sleet_arena_alloc(sleet_context_arena(ctx), config->fields->count,
-                                          sizeof *intake->given);
-        if (!intake->given) return SLEET_ERR_MEMORY;
+        consumer->key_field = sleet_fields_index(config->fields, config->message_key);
+        consumer->given = sleet_arena_alloc(sleet_context_arena(ctx), config->fields->count,
+                                            sizeof *consumer->given);
+        if (!consumer->given) return SLEET_ERR_MEMORY;
     }
     const sleet_format *format = config->format ? config->format : &sleet_json_format;
-    return sleet_record_reader_new(ctx, &config->rules, format, &intake->reader);
+    return sleet_record_reader_new(ctx, &config->rules, format, &consumer->reader);
 }
 
 static sleet_status replay(sleet_context *ctx, const sleet_reject *rejects, size_t count) {
-    kafka_intake *intake = &((kafka_spout *)sleet_state(ctx))->intake;
-    if (!intake->reader) SLEET_TRY(open_reader(ctx, intake));
+    kafka_consumer *consumer = &((kafka_spout *)sleet_state(ctx))->consumer;
+    if (!consumer->reader) SLEET_TRY(open_reader(ctx, consumer));
     sleet_payload payload = sleet_payload_again(ctx, rejects, count);
     payload.sent = payload.restamp = payload.arrival;
-    payload.stamp = intake->config->arrival_time && rejects->arrived;
+    payload.stamp = consumer->config->arrival_time && rejects->arrived;
     if (!payload.stamp) payload.arrival = sleet_wall_time(ctx);
-    return kafka_read_payload(intake, payload, &(sleet_event_clock){SLEET_FOREVER, SLEET_TIME_MIN});
+    return kafka_read_payload(consumer, payload,
+                              &(sleet_event_clock){SLEET_FOREVER, SLEET_TIME_MIN});
 }
 
 static sleet_status open_spout(sleet_context *ctx) {
     kafka_spout *self = sleet_state(ctx);
-    kafka_intake *intake = &self->intake;
-    SLEET_TRY(open_reader(ctx, intake));
-    SLEET_TRY(sleet_counter(ctx, "read", &intake->read));
-    SLEET_TRY(sleet_counter(ctx, "expired", &intake->expired));
+    kafka_consumer *consumer = &self->consumer;
+    SLEET_TRY(open_reader(ctx, consumer));
+    SLEET_TRY(sleet_counter(ctx, "read", &consumer->read));
+    SLEET_TRY(sleet_counter(ctx, "expired", &consumer->expired));
     SLEET_TRY(sleet_counter(ctx, "commits_failed", &self->commits_failed));
     SLEET_TRY(sleet_gauge(ctx, "partitions", SLEET_GAUGE_SUM, &self->partitions_gauge));
     SLEET_TRY(sleet_gauge(ctx, "lag_messages", SLEET_GAUGE_SUM, &self->lag_gauge));
@@ -260,9 +261,9 @@ static sleet_status open_spout(sleet_context *ctx) {
 static void close_spout(sleet_context *ctx) {
     kafka_spout *self = sleet_state(ctx);
     for (size_t i = 0; i < partition_count(self); i++)
-        kafka_partition_stop(&first_partition(self)[i], &self->intake);
-    kafka_client_close(&self->intake.client);
-    sleet_record_reader_free(self->intake.reader);
+        kafka_partition_stop(&first_partition(self)[i], &self->consumer);
+    kafka_client_close(&self->consumer.client);
+    sleet_record_reader_free(self->consumer.reader);
     sleet_buffer_release(&self->partitions);
 }
 
@@ -317,17 +318,17 @@ static void on_committed(rd_kafka_t *handle, rd_kafka_resp_err_t error,
     (void)handle;
     kafka_spout *self = spout;
     for (int i = 0; offsets && i < offsets->cnt && !error; i++) error = offsets->elems[i].err;
-    if (error && !self->telling_fails)
-        sleet_log(self->intake.client.ctx, SLEET_LOG_WARNING,
+    if (error && !self->commit_failed)
+        sleet_log(self->consumer.client.ctx, SLEET_LOG_WARNING,
                   "cannot commit offsets to the group, so lag tools will be behind: %s",
                   rd_kafka_err2str(error));
-    self->telling = false;
-    self->telling_fails = error != RD_KAFKA_RESP_ERR_NO_ERROR;
-    *self->commits_failed += self->telling_fails;
+    self->committing = false;
+    self->commit_failed = error != RD_KAFKA_RESP_ERR_NO_ERROR;
+    *self->commits_failed += self->commit_failed;
 }
 
-static void tell_group(kafka_spout *self) {
-    const kafka_client *client = &self->intake.client;
+static void commit_offsets(kafka_spout *self) {
+    const kafka_client *client = &self->consumer.client;
     rd_kafka_topic_partition_list_t *offsets = rd_kafka_topic_partition_list_new(0);
     for (size_t i = 0; i < partition_count(self); i++) {
         const kafka_partition *each = &first_partition(self)[i];
@@ -335,9 +336,9 @@ static void tell_group(kafka_spout *self) {
         rd_kafka_topic_partition_list_add(offsets, client->address.topic, each->number)->offset =
             each->saved_offset;
     }
-    self->telling = offsets->cnt > 0;
+    self->committing = offsets->cnt > 0;
     const rd_kafka_resp_err_t error =
-        self->telling
+        self->committing
             ? rd_kafka_commit_queue(client->handle, offsets, client->events, on_committed, self)
             : RD_KAFKA_RESP_ERR_NO_ERROR;
     if (error) on_committed(client->handle, error, NULL, self);
@@ -348,14 +349,15 @@ static void tell_group(kafka_spout *self) {
 static sleet_status commit(sleet_context *ctx, uint64_t checkpoint) {
     kafka_spout *self = sleet_state(ctx);
     const sleet_time now = sleet_monotonic_time(ctx);
-    SLEET_TRY(kafka_client_serve(&self->intake.client));
+    SLEET_TRY(kafka_client_serve(&self->consumer.client));
     if (checkpoint != sleet_checkpoint_number(ctx)) return SLEET_OK; /* its offsets are replaced */
-    if (!self->telling && self->told_checkpoint != checkpoint && !self->intake.client.down) {
-        self->told_checkpoint = checkpoint;
-        self->told_at = now;
-        tell_group(self);
+    if (!self->committing && self->committed_checkpoint != checkpoint &&
+        !self->consumer.client.down) {
+        self->committed_checkpoint = checkpoint;
+        self->commit_sent_at = now;
+        commit_offsets(self);
     }
-    return self->telling && now - self->told_at < COMMIT_PATIENCE ? SLEET_AGAIN : SLEET_OK;
+    return self->committing && now - self->commit_sent_at < COMMIT_TIMEOUT ? SLEET_AGAIN : SLEET_OK;
 }
 
 const sleet_operator sleet_kafka_spout_operator = {

@@ -1,7 +1,7 @@
 /* Where an MQTT connector goes: its broker's settings, checked, with the URL and the topic taken
  * apart. All memory is the context's arena's. */
-#ifndef LIVE_MQTT_ADDRESS_H
-#define LIVE_MQTT_ADDRESS_H
+#ifndef MQTT_ADDRESS_H
+#define MQTT_ADDRESS_H
 
 #include <sleet/mqtt.h>
 

@@ -72,9 +72,9 @@ bool mqtt_refuses_topic(int code) {
 
 sleet_fault mqtt_publish_fault(int code) {
     if (code < MQTT_RC_UNSPECIFIED) return SLEET_FAULT_NONE;
-    const bool is_the_rows = mqtt_refuses_topic(code) || code == MQTT_RC_PACKET_TOO_LARGE ||
-                             code == MQTT_RC_PAYLOAD_FORMAT_INVALID;
-    return is_the_rows ? SLEET_FAULT_ROW : SLEET_FAULT_PASSING;
+    const bool is_row_fault = mqtt_refuses_topic(code) || code == MQTT_RC_PACKET_TOO_LARGE ||
+                              code == MQTT_RC_PAYLOAD_FORMAT_INVALID;
+    return is_row_fault ? SLEET_FAULT_ROW : SLEET_FAULT_PASSING;
 }
 
 const char *mqtt_reason_text(int code) {

@@ -1,8 +1,8 @@
 /* What a broker's answers mean: the terms that it sets in CONNACK, and whose fault each reason code
  * is, by the rule in <sleet/fault.h>. A code that is not known to be the row's or the set-up's is
  * waited out. */
-#ifndef LIVE_MQTT_ANSWERS_H
-#define LIVE_MQTT_ANSWERS_H
+#ifndef MQTT_ANSWERS_H
+#define MQTT_ANSWERS_H
 
 #include <mosquitto.h>
 #include <sleet/fault.h>

@@ -1,6 +1,6 @@
 /* What a client shows its broker: a client id, a login, and certificates. */
-#ifndef LIVE_MQTT_CREDENTIALS_H
-#define LIVE_MQTT_CREDENTIALS_H
+#ifndef MQTT_CREDENTIALS_H
+#define MQTT_CREDENTIALS_H
 
 #include <mosquitto.h>
 #include <sleet/mqtt.h>

@@ -12,7 +12,7 @@
 
 #define CONNECT_TIMEOUT SLEET_SECONDS(10)
 #define PROBATION SLEET_SECONDS(2)
-enum { GOODBYE_MS = 1000, GOODBYE_READS_MOST = 4096, SHORT_CONNECTIONS_TOLERATED = 1 };
+enum { DISCONNECT_MS = 1000, DISCONNECT_READS_MAX = 4096, SHORT_CONNECTIONS_TOLERATED = 1 };
 enum { NOT_ANSWERED = -1 };
 
 sleet_status mqtt_link_open(mqtt_link *link, sleet_context *ctx, const sleet_mqtt_broker *broker) {
@@ -57,7 +57,7 @@ bool mqtt_link_note_working(mqtt_link *link) {
     return true;
 }
 
-sleet_duration mqtt_link_patience(const mqtt_link *link) {
+sleet_duration mqtt_link_poll_timeout(const mqtt_link *link) {
     const sleet_duration for_pings = SLEET_SECONDS(link->terms.keepalive_s) / 8;
     return link->outage.failures && for_pings > PROBATION / 4 ? PROBATION / 4 : for_pings;
 }
@@ -87,14 +87,14 @@ sleet_status mqtt_link_write(mqtt_link *link) {
 
 /* Closing a socket that has unread bytes resets it, and the broker may then miss the last
  * acknowledgements. So a duplicate stays open until the broker has closed its end. */
-static void say_goodbye(mqtt_link *link) {
+static void disconnect_gracefully(mqtt_link *link) {
     struct pollfd kept = {fcntl(mosquitto_socket(link->client), F_DUPFD_CLOEXEC, 0), POLLIN, 0};
     if (kept.fd < 0) return;
     mosquitto_disconnect(link->client);
     mosquitto_loop_write(link->client, 1);
     char unread[16384];
-    for (int i = 0; i < GOODBYE_READS_MOST; i++)
-        if (poll(&kept, 1, GOODBYE_MS) <= 0 || read(kept.fd, unread, sizeof unread) <= 0) break;
+    for (int i = 0; i < DISCONNECT_READS_MAX; i++)
+        if (poll(&kept, 1, DISCONNECT_MS) <= 0 || read(kept.fd, unread, sizeof unread) <= 0) break;
     close(kept.fd);
 }
 
@@ -242,7 +242,7 @@ static sleet_status serve(mqtt_link *link, sleet_error *err) {
     mosquitto_log_callback_set(link->client, NULL); /* or it formats a line for each packet */
 
     const sleet_status status = link->role->serve(link, err);
-    if (status == SLEET_END) say_goodbye(link);
+    if (status == SLEET_END) disconnect_gracefully(link);
     const bool was_short = status == SLEET_AGAIN && link->up && sleet_deadline_left(&lasted);
     if (was_short)
         link->short_connections++;

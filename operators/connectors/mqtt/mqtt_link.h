@@ -3,8 +3,8 @@
  *
  * libmosquitto's own loops send PUBACK before the message is handed over. In threaded mode it only
  * queues what it has to send, until mqtt_link_write: that is how acknowledgements are held back. */
-#ifndef LIVE_MQTT_LINK_H
-#define LIVE_MQTT_LINK_H
+#ifndef MQTT_LINK_H
+#define MQTT_LINK_H
 
 #include "mqtt_address.h"
 #include "mqtt_answers.h"
@@ -76,7 +76,7 @@ sleet_status mqtt_link_write(mqtt_link *link);
 sleet_status mqtt_link_lose(mqtt_link *link, const char *cause);
 
 /* The longest that `serve` may wait before its next round. */
-sleet_duration mqtt_link_patience(const mqtt_link *link);
+sleet_duration mqtt_link_poll_timeout(const mqtt_link *link);
 
 /* For each round in which the role is at work. It ends an outage, and returns true if the link has
  * only now come up. */

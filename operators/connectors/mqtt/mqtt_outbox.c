@@ -4,32 +4,32 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-#define BARRED_FOR SLEET_SECONDS(10)
+#define BLOCKED_FOR SLEET_SECONDS(10)
 
-static mqtt_letter *letter_at(mqtt_outbox *box, uint64_t number) {
-    return &box->letters[number % MQTT_OUTBOX_LETTERS];
+static mqtt_message *message_at(mqtt_outbox *box, uint64_t number) {
+    return &box->messages[number % MQTT_OUTBOX_MESSAGES];
 }
 
 /* The broker's answers */
 
-static void finish(mqtt_letter *letter, const char *refusal) {
-    letter->state = LETTER_DONE;
-    letter->refusal = refusal;
+static void finish(mqtt_message *message, const char *refusal) {
+    message->state = MESSAGE_DONE;
+    message->refusal = refusal;
 }
 
-static void note_puback(mqtt_outbox *box, mqtt_letter *letter, int code) {
+static void note_puback(mqtt_outbox *box, mqtt_message *message, int code) {
     const sleet_fault fault = mqtt_publish_fault(code);
     box->in_flight--;
-    if (fault == SLEET_FAULT_PASSING) box->put_off = mqtt_reason_text(code);
+    if (fault == SLEET_FAULT_PASSING) box->throttled = mqtt_reason_text(code);
 
     /* A message that has overtaken another is sent again after it, so that the last is retained. */
-    if (fault == SLEET_FAULT_PASSING || (box->put_off && box->retain)) {
-        letter->state = LETTER_WAITING;
+    if (fault == SLEET_FAULT_PASSING || (box->throttled && box->retain)) {
+        message->state = MESSAGE_WAITING;
         return;
     }
-    finish(letter, fault == SLEET_FAULT_ROW ? mqtt_reason_text(code) : NULL);
-    box->pacing = (sleet_outage){0};
-    if (box->window < MQTT_OUTBOX_LETTERS) box->window++;
+    finish(message, fault == SLEET_FAULT_ROW ? mqtt_reason_text(code) : NULL);
+    box->backoff = (sleet_outage){0};
+    if (box->window < MQTT_OUTBOX_MESSAGES) box->window++;
 }
 
 static void on_publish(struct mosquitto *client, void *data, int id, int code,
@@ -37,23 +37,23 @@ static void on_publish(struct mosquitto *client, void *data, int id, int code,
     (void)client, (void)properties;
     mqtt_outbox *box = ((mqtt_link *)data)->owner;
     for (uint64_t number = box->finished; number < box->published; number++) {
-        mqtt_letter *letter = letter_at(box, number);
-        if (letter->state != LETTER_IN_FLIGHT || letter->id != id) continue;
-        note_puback(box, letter, code);
+        mqtt_message *message = message_at(box, number);
+        if (message->state != MESSAGE_IN_FLIGHT || message->id != id) continue;
+        note_puback(box, message, code);
         return;
     }
 }
 
-static uint64_t hash_topic(const mqtt_letter *letter) {
-    return sleet_values_hash(SLEET_VALUES(sleet_text(letter->topic.data)));
+static uint64_t hash_topic(const mqtt_message *message) {
+    return sleet_values_hash(SLEET_VALUES(sleet_text(message->topic.data)));
 }
 
-static void blame(mqtt_outbox *box, mqtt_letter *letter, int code) {
-    finish(letter, mqtt_reason_text(code));
+static void blame(mqtt_outbox *box, mqtt_message *message, int code) {
+    finish(message, mqtt_reason_text(code));
     if (!mqtt_refuses_topic(code)) return;
-    const uint64_t hash = hash_topic(letter);
-    box->barred[hash % MQTT_BARRED_TOPICS] =
-        (mqtt_barred_topic){hash, letter->refusal, sleet_deadline_after(BARRED_FOR, -1)};
+    const uint64_t hash = hash_topic(message);
+    box->blocked[hash % MQTT_BLOCKED_TOPICS] =
+        (mqtt_blocked_topic){hash, message->refusal, sleet_deadline_after(BLOCKED_FOR, -1)};
 }
 
 /* A DISCONNECT does not say which message it is about, and its code may be about none, as when a
@@ -61,19 +61,19 @@ static void blame(mqtt_outbox *box, mqtt_letter *letter, int code) {
  * Returns what `serve` is to return. */
 static sleet_status note_lost_connection(mqtt_outbox *box) {
     mqtt_link *link = &box->link;
-    const bool is_a_rows = mqtt_publish_fault(link->disconnect_code) == SLEET_FAULT_ROW;
-    const mqtt_letter *oldest = NULL;
+    const bool is_row_fault = mqtt_publish_fault(link->disconnect_code) == SLEET_FAULT_ROW;
+    const mqtt_message *oldest = NULL;
     for (uint64_t number = box->finished; number < box->published; number++) {
-        mqtt_letter *letter = letter_at(box, number);
-        if (letter->state != LETTER_IN_FLIGHT) continue;
-        if (!oldest) oldest = letter;
-        letter->state = LETTER_WAITING;
-        if (is_a_rows && letter->suspect && box->in_flight == 1)
-            blame(box, letter, link->disconnect_code);
-        letter->suspect = is_a_rows;
+        mqtt_message *message = message_at(box, number);
+        if (message->state != MESSAGE_IN_FLIGHT) continue;
+        if (!oldest) oldest = message;
+        message->state = MESSAGE_WAITING;
+        if (is_row_fault && message->suspect && box->in_flight == 1)
+            blame(box, message, link->disconnect_code);
+        message->suspect = is_row_fault;
     }
     if (!oldest) return SLEET_AGAIN;
-    if (is_a_rows) return SLEET_OK;
+    if (is_row_fault) return SLEET_OK;
     return sleet_error_set(&link->trouble, SLEET_AGAIN, "%s (the next message is for %s)",
                            link->trouble.message, oldest->topic.data);
 }
@@ -97,68 +97,70 @@ static sleet_status wait_for(mqtt_link *link, struct pollfd *watch, sleet_durati
 }
 
 /* Why the broker is sure to refuse the message, or NULL. */
-static const char *foresee_refusal(const mqtt_outbox *box, const mqtt_letter *letter) {
-    if (!mqtt_terms_allow(&box->link.terms, letter->topic.size - 1, letter->payload.size))
+static const char *foresee_refusal(const mqtt_outbox *box, const mqtt_message *message) {
+    if (!mqtt_terms_allow(&box->link.terms, message->topic.size - 1, message->payload.size))
         return "the message is larger than supported by the broker";
-    const uint64_t hash = hash_topic(letter);
-    const mqtt_barred_topic *barred = &box->barred[hash % MQTT_BARRED_TOPICS];
-    return barred->refusal && barred->hash == hash && sleet_deadline_left(&barred->until)
-               ? barred->refusal
+    const uint64_t hash = hash_topic(message);
+    const mqtt_blocked_topic *blocked = &box->blocked[hash % MQTT_BLOCKED_TOPICS];
+    return blocked->refusal && blocked->hash == hash && sleet_deadline_left(&blocked->until)
+               ? blocked->refusal
                : NULL;
 }
 
 static sleet_status fill_window(mqtt_outbox *box) {
     while (box->published < box->posted && box->in_flight < box->window) {
-        mqtt_letter *letter = letter_at(box, box->published++);
-        if (letter->state == LETTER_DONE) continue;
-        const char *refusal = foresee_refusal(box, letter);
+        mqtt_message *message = message_at(box, box->published++);
+        if (message->state == MESSAGE_DONE) continue;
+        const char *refusal = foresee_refusal(box, message);
         if (refusal) {
-            finish(letter, refusal);
+            finish(message, refusal);
             continue;
         }
         const int result =
-            mosquitto_publish(box->link.client, &letter->id, letter->topic.data,
-                              (int)letter->payload.size, letter->payload.data, 1, box->retain);
+            mosquitto_publish(box->link.client, &message->id, message->topic.data,
+                              (int)message->payload.size, message->payload.data, 1, box->retain);
         SLEET_TRY(mqtt_link_check(&box->link, result));
-        letter->state = LETTER_IN_FLIGHT;
+        message->state = MESSAGE_IN_FLIGHT;
         box->in_flight++;
     }
     return SLEET_OK;
 }
 
-static void start_slowly(mqtt_outbox *box, sleet_duration pause) {
+static void begin_slow_start(mqtt_outbox *box, sleet_duration pause) {
     box->published = box->finished;
     box->window = 1;
     box->in_flight = 0;
-    box->put_off = NULL;
+    box->throttled = NULL;
     box->pause = sleet_deadline_after(pause, -1);
 }
 
 static void hand_back_done(mqtt_outbox *box) {
     uint64_t finished = box->finished;
-    while (finished < box->published && letter_at(box, finished)->state == LETTER_DONE) finished++;
+    while (finished < box->published && message_at(box, finished)->state == MESSAGE_DONE)
+        finished++;
     if (atomic_exchange(&box->finished, finished) != finished) sleet_wake(box->link.ctx);
 }
 
 static sleet_status publish_until_lost(mqtt_outbox *box) {
     mqtt_link *link = &box->link;
-    start_slowly(box, 0);
+    begin_slow_start(box, 0);
     for (;;) {
         if (mqtt_link_note_working(link))
             sleet_log(link->ctx, SLEET_LOG_INFO, "publishing to %s at %s", link->address.topic,
                       link->address.name);
-        if (box->put_off && !box->in_flight) {
-            mqtt_link_note_busy(link, box->put_off);
-            start_slowly(box, sleet_outage_note(&box->pacing, NULL, link->name, box->put_off));
+        if (box->throttled && !box->in_flight) {
+            mqtt_link_note_busy(link, box->throttled);
+            begin_slow_start(box,
+                             sleet_outage_note(&box->backoff, NULL, link->name, box->throttled));
         }
         const sleet_duration pause = sleet_deadline_left(&box->pause);
-        if (!pause && !box->put_off) SLEET_TRY(fill_window(box));
+        if (!pause && !box->throttled) SLEET_TRY(fill_window(box));
         hand_back_done(box);
         SLEET_TRY(mqtt_link_write(link));
 
         struct pollfd watch = mqtt_link_watch(link);
-        const sleet_duration patience = mqtt_link_patience(link);
-        if (wait_for(link, &watch, pause && pause < patience ? pause : patience) == SLEET_END)
+        const sleet_duration timeout = mqtt_link_poll_timeout(link);
+        if (wait_for(link, &watch, pause && pause < timeout ? pause : timeout) == SLEET_END)
             return SLEET_END;
         SLEET_TRY(mqtt_link_check(link, mosquitto_loop_read(link->client, 1)));
         SLEET_TRY(mqtt_link_check(link, mosquitto_loop_misc(link->client)));
@@ -210,7 +212,7 @@ sleet_status mqtt_outbox_open(mqtt_outbox *box, sleet_context *ctx,
     box->retain = config->retain;
     box->link.role = &publisher;
     box->link.owner = box;
-    box->link.max_unacked = MQTT_OUTBOX_LETTERS;
+    box->link.max_unacked = MQTT_OUTBOX_MESSAGES;
     SLEET_TRY(mqtt_link_open(&box->link, ctx, &config->broker));
 
     SLEET_TRY(sleet_thread_start(&box->thread, run, box, sleet_context_error(ctx)));
@@ -226,19 +228,19 @@ void mqtt_outbox_close(mqtt_outbox *box) {
     if (box->work >= 0) close(box->work);
     if (box->stop >= 0) close(box->stop);
     mqtt_link_close(&box->link);
-    for (size_t i = 0; i < MQTT_OUTBOX_LETTERS; i++) {
-        sleet_buffer_release(&box->letters[i].topic);
-        sleet_buffer_release(&box->letters[i].payload);
+    for (size_t i = 0; i < MQTT_OUTBOX_MESSAGES; i++) {
+        sleet_buffer_release(&box->messages[i].topic);
+        sleet_buffer_release(&box->messages[i].payload);
     }
 }
 
-mqtt_letter *mqtt_outbox_blank(mqtt_outbox *box) {
-    if (box->posted - box->collected == MQTT_OUTBOX_LETTERS) return NULL;
-    mqtt_letter *letter = letter_at(box, box->posted);
-    letter->topic.size = letter->payload.size = 0;
-    letter->state = LETTER_WAITING;
-    letter->suspect = false;
-    return letter;
+mqtt_message *mqtt_outbox_reserve(mqtt_outbox *box) {
+    if (box->posted - box->collected == MQTT_OUTBOX_MESSAGES) return NULL;
+    mqtt_message *message = message_at(box, box->posted);
+    message->topic.size = message->payload.size = 0;
+    message->state = MESSAGE_WAITING;
+    message->suspect = false;
+    return message;
 }
 
 void mqtt_outbox_post(mqtt_outbox *box) {
@@ -246,6 +248,6 @@ void mqtt_outbox_post(mqtt_outbox *box) {
     eventfd_write(box->work, 1);
 }
 
-mqtt_letter *mqtt_outbox_collect(mqtt_outbox *box) {
-    return box->collected < box->finished ? letter_at(box, box->collected++) : NULL;
+mqtt_message *mqtt_outbox_collect(mqtt_outbox *box) {
+    return box->collected < box->finished ? message_at(box, box->collected++) : NULL;
 }

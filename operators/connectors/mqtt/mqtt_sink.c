@@ -97,25 +97,25 @@ static sleet_status refuse(sleet_context *ctx, sleet_hold *hold, const char *rea
 static sleet_status process(sleet_context *ctx, const sleet_tuple *in) {
     const sleet_mqtt_sink_config *config = sleet_config(ctx);
     mqtt_sink *self = sleet_state(ctx);
-    mqtt_letter *letter = mqtt_outbox_blank(&self->box);
-    SLEET_TRY(sleet_hold_take(ctx, in, &letter->hold));
+    mqtt_message *message = mqtt_outbox_reserve(&self->box);
+    SLEET_TRY(sleet_hold_take(ctx, in, &message->hold));
 
-    const sleet_status addressed = write_topic(self, in, &letter->topic);
+    const sleet_status addressed = write_topic(self, in, &message->topic);
     if (addressed == SLEET_ERR_TYPE)
-        return refuse(ctx, letter->hold,
+        return refuse(ctx, message->hold,
                       "a level of the topic must be a number, or text without /, + or #");
     SLEET_TRY(addressed);
     SLEET_TRY(config->msgpack
-                  ? sleet_values_encode(sleet_tuple_values(in), &letter->payload)
-                  : sleet_values_to_json(sleet_tuple_fields(in), in->values, &letter->payload));
-    if (letter->payload.size >
+                  ? sleet_values_encode(sleet_tuple_values(in), &message->payload)
+                  : sleet_values_to_json(sleet_tuple_fields(in), in->values, &message->payload));
+    if (message->payload.size >
         (config->payload_bytes_max ? config->payload_bytes_max : PAYLOAD_BYTES_DEFAULT)) {
-        sleet_buffer_release(&letter->payload);
-        return refuse(ctx, letter->hold, "the message is past payload_bytes_max");
+        sleet_buffer_release(&message->payload);
+        return refuse(ctx, message->hold, "the message is past payload_bytes_max");
     }
 
     mqtt_outbox_post(&self->box);
-    if (!mqtt_outbox_blank(&self->box)) sleet_input_pause(ctx, true);
+    if (!mqtt_outbox_reserve(&self->box)) sleet_input_pause(ctx, true);
     return SLEET_OK;
 }
 
@@ -125,10 +125,10 @@ static sleet_status wake(sleet_context *ctx) {
     if (failure != SLEET_OK) return sleet_fail(ctx, failure, "%s", self->box.error.message);
     *self->broker_down = !self->box.link.up;
 
-    for (const mqtt_letter *letter; (letter = mqtt_outbox_collect(&self->box));) {
-        sleet_refusals_note_taken(&self->refusals, !letter->refusal);
-        SLEET_TRY(letter->refusal ? refuse(ctx, letter->hold, letter->refusal)
-                                  : sleet_hold_ack(ctx, letter->hold));
+    for (const mqtt_message *message; (message = mqtt_outbox_collect(&self->box));) {
+        sleet_refusals_note_taken(&self->refusals, !message->refusal);
+        SLEET_TRY(message->refusal ? refuse(ctx, message->hold, message->refusal)
+                                   : sleet_hold_ack(ctx, message->hold));
         sleet_input_pause(ctx, false);
     }
     return SLEET_OK;

@@ -150,7 +150,7 @@ static sleet_status read_batch(mqtt_subscriber *self, bool *more) {
 
 /* While the journal is full nothing is read, so the answer to a ping would be missed and
  * libmosquitto would hang up. Any other packet keeps the broker content too. */
-static sleet_status show_life(mqtt_link *link) {
+static sleet_status send_keepalive(mqtt_link *link) {
     return mqtt_link_check(link, mosquitto_unsubscribe(link->client, NULL, "sleet/keepalive"));
 }
 
@@ -168,10 +168,10 @@ static sleet_status serve(mqtt_link *link, sleet_error *err) {
 
         struct pollfd watch = mqtt_link_watch(link);
         const sleet_status waited =
-            sleet_journal_wait(self->journal, more ? NULL : &watch, mqtt_link_patience(link));
+            sleet_journal_wait(self->journal, more ? NULL : &watch, mqtt_link_poll_timeout(link));
         if (waited == SLEET_END) return SLEET_END;
         if (waited == SLEET_ERR_LIMIT) {
-            connection = show_life(link);
+            connection = send_keepalive(link);
             continue;
         }
         connection = read_batch(self, &more);

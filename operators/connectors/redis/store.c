@@ -133,8 +133,8 @@ static sleet_status name_key(redis_store *self, const char *prefix, sleet_values
     SLEET_TRY(sleet_buffer_reserve(&self->name, 1));
     if (prefix) SLEET_TRY(sleet_buffer_append(&self->name, prefix, strlen(prefix)));
     for (size_t i = 0; i < key.count; i++) {
-        char room[SLEET_NUMBER_TEXT_MAX];
-        const sleet_str spelling = sleet_store_spell(&key.items[i], room);
+        char scratch[SLEET_NUMBER_TEXT_MAX];
+        const sleet_str spelling = sleet_store_spell(&key.items[i], scratch);
         if (i) SLEET_TRY(sleet_buffer_append(&self->name, ":", 1));
         SLEET_TRY(sleet_buffer_append(&self->name, spelling.data, spelling.size));
     }

@@ -1,6 +1,6 @@
 /* What a sink needs of one kind of database. Transactions end with plain SQL. */
-#ifndef DATABASE_DRIVER_H
-#define DATABASE_DRIVER_H
+#ifndef SQL_DRIVER_H
+#define SQL_DRIVER_H
 
 #include "rows.h"
 #include "table.h"

@@ -62,8 +62,8 @@ static sleet_value as_number(const sleet_value *value, number_spelling spelling)
 static sleet_value as_bool(const sleet_value *value) {
     static const char *const words[] = {"false", "true", "0", "1", "off", "on",
                                         "no",    "yes",  "f", "t", "n",   "y"};
-    char room[SLEET_NUMBER_TEXT_MAX];
-    const sleet_str text = sleet_store_spell(value, room);
+    char scratch[SLEET_NUMBER_TEXT_MAX];
+    const sleet_str text = sleet_store_spell(value, scratch);
     for (size_t i = 0; i < sizeof words / sizeof *words; i++)
         if (text.size == strlen(words[i]) && strncasecmp(text.data, words[i], text.size) == 0)
             return sleet_bool(i % 2);

@@ -1,6 +1,6 @@
 /* The kinds of value that columns tell apart, and the conversions that lose nothing. */
-#ifndef DATABASE_KINDS_H
-#define DATABASE_KINDS_H
+#ifndef SQL_KINDS_H
+#define SQL_KINDS_H
 
 #include "sql.h"
 

@@ -42,8 +42,8 @@ static bool may_be_null(const sink_loader *self, size_t field) {
 
 static void spell_as_text(sleet_value *cell, sleet_arena *arena) {
     if (cell->type == SLEET_NULL || sleet_value_has_data(cell)) return;
-    char room[SLEET_NUMBER_TEXT_MAX];
-    const sleet_str text = sleet_store_spell(cell, room);
+    char scratch[SLEET_NUMBER_TEXT_MAX];
+    const sleet_str text = sleet_store_spell(cell, scratch);
     *cell = sleet_string(sleet_arena_copy(arena, text.data, text.size), text.size);
 }
 
@@ -161,7 +161,7 @@ static sleet_status insert_rows(sink_loader *self) {
 
 /* A checkpoint of layout 1 or 2 may have cut its list of fields short. */
 static sleet_status unpack(sink_loader *self, sleet_buffer *batch, size_t width) {
-    const sleet_status status = rows_unpack(batch, width, &self->room, &self->rows);
+    const sleet_status status = rows_unpack(batch, width, &self->storage, &self->rows);
     if (status == SLEET_OK || status == SLEET_ERR_MEMORY) return status;
     return sleet_error_set(&self->table.target->err, SLEET_ERR_STATE,
                            "an earlier release has left rows with other fields in the state "
@@ -182,6 +182,6 @@ sleet_status loader_load(sink_loader *loader, sleet_buffer *batch) {
 
 void loader_release(sink_loader *loader) {
     table_release(&loader->table);
-    rows_release(&loader->room);
+    rows_release(&loader->storage);
     sleet_buffer_release(&loader->two_rows);
 }

@@ -1,7 +1,7 @@
 /* Puts a batch into the table, within the caller's transaction, and finds the rows and the cells
  * that cannot go in. */
-#ifndef DATABASE_LOADER_H
-#define DATABASE_LOADER_H
+#ifndef SQL_LOADER_H
+#define SQL_LOADER_H
 
 #include "driver.h"
 
@@ -26,7 +26,7 @@ typedef struct sink_loader {
 
     const sleet_buffer *batch;
     sink_rows rows;
-    rows_room room;
+    rows_storage storage;
     sleet_buffer two_rows;
     sleet_value *original, *trial; /* those rows */
     sleet_error reason;            /* of the last refusal */

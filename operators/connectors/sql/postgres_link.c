@@ -18,7 +18,7 @@ static const char *const refusing_states[] = {"22",    "23",    "27",    "44",  
 
 /* A wrong user, password or database. Before the session starts, libpq has the state only as text.
  */
-static const char *const final_greetings[] = {" 28000: ", " 28P01: ", " 3D000: ", " 42501: "};
+static const char *const login_failure_states[] = {" 28000: ", " 28P01: ", " 3D000: ", " 42501: "};
 
 sleet_status postgres_link_check_url(const char *url, sleet_error *err) {
     PQconninfoOption *options = PQconninfoParse(url, NULL);
@@ -57,11 +57,11 @@ static sleet_status await(const postgres_link *link, sleet_readiness readiness) 
     return await_until(link, link->deadline, readiness);
 }
 
-static sleet_status turned_away(const postgres_link *link) {
+static sleet_status connect_failure(const postgres_link *link) {
     const char *message = PQerrorMessage(link->connection);
-    for (size_t i = 0; i < COUNT(final_greetings); i++) {
-        const char *state = strstr(message, final_greetings[i]);
-        if (state) return fail(link, SLEET_ERR_INVALID, state + strlen(final_greetings[i]));
+    for (size_t i = 0; i < COUNT(login_failure_states); i++) {
+        const char *state = strstr(message, login_failure_states[i]);
+        if (state) return fail(link, SLEET_ERR_INVALID, state + strlen(login_failure_states[i]));
     }
     const bool bad_option = strncmp(message, "invalid ", strlen("invalid ")) == 0;
     const char *cause = strstr(message, " failed: ");
@@ -143,7 +143,7 @@ static sleet_status connect_first(postgres_link *link, const char *url, host_lis
     for (PostgresPollingStatusType step = PGRES_POLLING_WRITING; step != PGRES_POLLING_OK;
          step = PQconnectPoll(link->connection)) {
         if (step == PGRES_POLLING_FAILED || PQstatus(link->connection) == CONNECTION_BAD)
-            return turned_away(link);
+            return connect_failure(link);
         SLEET_TRY(await_until(link, &deadline,
                               step == PGRES_POLLING_READING ? SLEET_READABLE : SLEET_WRITABLE));
     }

@@ -3,8 +3,8 @@
  *
  * Nothing that it sets outlives a transaction. A pooler such as PgBouncer may give the server's
  * session to another program after each one, and give this connection another session. */
-#ifndef DATABASE_POSTGRES_LINK_H
-#define DATABASE_POSTGRES_LINK_H
+#ifndef SQL_POSTGRES_LINK_H
+#define SQL_POSTGRES_LINK_H
 
 #include "sql.h"
 

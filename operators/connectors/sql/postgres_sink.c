@@ -65,8 +65,8 @@ static sleet_status judge(postgres_sink *self, sleet_status status, size_t count
 /* COPY */
 
 static void add_cell(sql_text *data, const sleet_value *value) {
-    char room[SLEET_NUMBER_TEXT_MAX];
-    const sleet_str spelling = sleet_store_spell(value, room);
+    char scratch[SLEET_NUMBER_TEXT_MAX];
+    const sleet_str spelling = sleet_store_spell(value, scratch);
     if (value->type == SLEET_NULL)
         sql_add_bytes(data, "\\N", 2);
     else if (value->type == SLEET_BINARY)
@@ -108,12 +108,12 @@ static size_t add_array(sql_text *data, sink_rows rows, size_t field, uint32_t v
     for (size_t i = 0; i < rows.count; i++) {
         if (rows.notes[i].version != version) continue;
         const sleet_value *value = &rows_at(rows, i)[field];
-        char room[SLEET_NUMBER_TEXT_MAX];
+        char scratch[SLEET_NUMBER_TEXT_MAX];
         sql_add_bytes(data, count++ ? "," : "{", 1);
         if (value->type == SLEET_NULL)
             sql_add_bytes(data, "NULL", 4);
         else
-            postgres_link_add_element(data, sleet_store_spell(value, room),
+            postgres_link_add_element(data, sleet_store_spell(value, scratch),
                                       value->type == SLEET_BINARY);
     }
     sql_add_bytes(data, "}", 2);

@@ -175,8 +175,8 @@ static sleet_status describe(const sleet_store_call *call, sleet_arena *arena,
 }
 
 static void add_element(sql_text *array, const key_type *type, const sleet_value *value) {
-    char room[SLEET_NUMBER_TEXT_MAX];
-    const sleet_str spelling = sleet_store_spell(value, room);
+    char scratch[SLEET_NUMBER_TEXT_MAX];
+    const sleet_str spelling = sleet_store_spell(value, scratch);
     if (type->takes(value, spelling))
         postgres_link_add_element(array, spelling, type->column == POSTGRES_BYTEA);
     else

@@ -33,14 +33,14 @@ static const column_type *type_for(value_kinds kinds) {
     return type;
 }
 
-static value_kinds held_by_own(Oid oid) {
+static value_kinds held_by_own_type(Oid oid) {
     for (size_t i = 0; i < sizeof column_types / sizeof *column_types; i++)
         if (column_types[i].oid == oid) return column_types[i].holds;
     return ANYTHING;
 }
 
 /* This spares the server the commonest misfits. It judges the rest. */
-static value_kinds held_by_users(Oid oid) {
+static value_kinds held_by_users_type(Oid oid) {
     switch (oid) {
     case POSTGRES_BOOL: return BOOLS;
     case POSTGRES_INT2:
@@ -56,7 +56,7 @@ static void add_table(postgres_sink *self, const char *before) {
     sql_add_table(&self->link.sql, before, self->target->table, true, NULL);
 }
 
-static sleet_status run_written(postgres_sink *self) {
+static sleet_status run_sql(postgres_sink *self) {
     return postgres_link_run(&self->link, sql_finish(&self->link.sql), NULL, 0);
 }
 
@@ -88,7 +88,8 @@ static sleet_status note_columns(postgres_sink *self, sink_table *table) {
                                .type = PQgetvalue(result, row, TYPE),
                                .is_own = is_chosen || is_undecided,
                                .not_null = *PQgetvalue(result, row, NOT_NULL) == 't'};
-        if (!is_undecided) column.holds = is_chosen ? held_by_own(oid) : held_by_users(oid);
+        if (!is_undecided)
+            column.holds = is_chosen ? held_by_own_type(oid) : held_by_users_type(oid);
         SLEET_TRY(table_note_column(table, column));
         self->has_children = *PQgetvalue(result, row, HAS_CHILDREN) == 't';
         self->may_copy = *PQgetvalue(result, row, MAY_COPY) == 't';
@@ -136,7 +137,7 @@ sleet_status postgres_table_create(void *connection, const value_kinds *kinds) {
     }
     sql_add(&self->link.sql, ")");
     for (size_t i = 0; i < fields->count; i++) add_comment(self, fields->names[i], kinds[i]);
-    return run_written(self);
+    return run_sql(self);
 }
 
 sleet_status postgres_table_add_column(void *connection, const char *name, value_kinds kinds) {
@@ -145,7 +146,7 @@ sleet_status postgres_table_add_column(void *connection, const char *name, value
     sql_add_name(&self->link.sql, " ADD ", name);
     sql_add(&self->link.sql, " %s", type_for(kinds)->name);
     add_comment(self, name, kinds);
-    return run_written(self);
+    return run_sql(self);
 }
 
 /* Whether a bigint column may become a double depends on what is in it. */
@@ -155,7 +156,7 @@ static sleet_status kinds_present(postgres_sink *self, const table_column *of, v
     add_table(self, "SELECT 1 FROM ");
     sql_add_name(&self->link.sql, " WHERE abs(", of->name);
     sql_add(&self->link.sql, "::numeric) > 9007199254740992 LIMIT 1"); /* 2^53 */
-    SLEET_TRY(run_written(self));
+    SLEET_TRY(run_sql(self));
     if (!PQntuples(self->link.result)) *kinds = SMALL_INTEGERS;
     return SLEET_OK;
 }
@@ -177,7 +178,7 @@ sleet_status postgres_table_retype(void *connection, table_column *column, value
     }
     add_comment(self, column->name, kinds);
 
-    const sleet_status status = run_written(self);
+    const sleet_status status = run_sql(self);
     if (status != SLEET_OK && status != SLEET_ERR_INVALID) return status;
     if (status == SLEET_OK) {
         column->type = type->name;
@@ -186,5 +187,5 @@ sleet_status postgres_table_retype(void *connection, table_column *column, value
         column->holds = ANYTHING;
     }
     sql_add(sql, "%sRELEASE retyping", status == SLEET_OK ? "" : "ROLLBACK TO retyping; ");
-    return run_written(self);
+    return run_sql(self);
 }

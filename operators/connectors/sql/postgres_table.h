@@ -1,6 +1,6 @@
 /* The PostgreSQL sink's connection, and its driver's calls that read and alter the table. */
-#ifndef DATABASE_POSTGRES_TABLE_H
-#define DATABASE_POSTGRES_TABLE_H
+#ifndef SQL_POSTGRES_TABLE_H
+#define SQL_POSTGRES_TABLE_H
 
 #include "driver.h"
 #include "postgres_link.h"

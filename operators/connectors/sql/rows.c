@@ -30,25 +30,25 @@ static sleet_status read_row(sleet_str *rest, size_t width, sleet_value *out) {
     return count == width ? SLEET_OK : SLEET_ERR_MALFORMED;
 }
 
-sleet_status rows_unpack(sleet_buffer *batch, size_t width, rows_room *room, sink_rows *out) {
+sleet_status rows_unpack(sleet_buffer *batch, size_t width, rows_storage *storage, sink_rows *out) {
     const size_t row_bytes = width * sizeof(sleet_value);
     size_t count = 0;
-    room->cells.size = room->notes.size = 0;
+    storage->cells.size = storage->notes.size = 0;
     for (sleet_str rest = {batch->data, batch->size}; rest.size;) {
         char *mark = batch->data + (batch->size - rest.size);
-        SLEET_TRY(sleet_buffer_reserve(&room->cells, row_bytes));
-        SLEET_TRY(read_row(&rest, width, (sleet_value *)room->cells.data + count * width));
+        SLEET_TRY(sleet_buffer_reserve(&storage->cells, row_bytes));
+        SLEET_TRY(read_row(&rest, width, (sleet_value *)storage->cells.data + count * width));
         if (*mark == REFUSED) continue;
 
         const row_notes notes = {.mark = mark,
                                  .is_distinct = is_distinct(*mark),
                                  .was_partial = *mark == PARTIAL || *mark == PARTIAL_DISTINCT};
-        SLEET_TRY(sleet_buffer_append(&room->notes, &notes, sizeof notes));
-        room->cells.size += row_bytes;
+        SLEET_TRY(sleet_buffer_append(&storage->notes, &notes, sizeof notes));
+        storage->cells.size += row_bytes;
         count++;
     }
-    *out =
-        (sink_rows){(sleet_value *)room->cells.data, (row_notes *)room->notes.data, width, count};
+    *out = (sink_rows){(sleet_value *)storage->cells.data, (row_notes *)storage->notes.data, width,
+                       count};
     return SLEET_OK;
 }
 
@@ -66,7 +66,7 @@ void rows_mark_partial(const row_notes *row) {
     *row->mark = is_distinct(*row->mark) ? PARTIAL_DISTINCT : PARTIAL;
 }
 
-void rows_release(rows_room *room) {
-    sleet_buffer_release(&room->cells);
-    sleet_buffer_release(&room->notes);
+void rows_release(rows_storage *storage) {
+    sleet_buffer_release(&storage->cells);
+    sleet_buffer_release(&storage->notes);
 }

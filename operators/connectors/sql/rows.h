@@ -1,7 +1,7 @@
 /* A batch of rows as it waits in memory or in the spool: each row is a byte that marks what is
  * known of it, and then its values as msgpack. */
-#ifndef DATABASE_ROWS_H
-#define DATABASE_ROWS_H
+#ifndef SQL_ROWS_H
+#define SQL_ROWS_H
 
 #include <sleet/buffer.h>
 #include <sleet/value.h>
@@ -33,12 +33,12 @@ static inline sink_rows rows_slice(sink_rows rows, size_t first, size_t count) {
 }
 
 /* The memory of unpacked rows. All zeros is empty. */
-typedef struct rows_room {
+typedef struct rows_storage {
     sleet_buffer cells, notes;
-} rows_room;
+} rows_storage;
 
-/* Gives the rows of a batch that are not refused. They borrow from it, and from `room`. */
-sleet_status rows_unpack(sleet_buffer *batch, size_t width, rows_room *room, sink_rows *out);
+/* Gives the rows of a batch that are not refused. They borrow from it, and from `storage`. */
+sleet_status rows_unpack(sleet_buffer *batch, size_t width, rows_storage *storage, sink_rows *out);
 
 /* Reads a row again as it was appended, whatever has become of its cells. */
 sleet_status rows_reread(const sleet_buffer *batch, const row_notes *row, size_t width,
@@ -48,6 +48,6 @@ sleet_status rows_reread(const sleet_buffer *batch, const row_notes *row, size_t
 void rows_mark_refused(const row_notes *row);
 void rows_mark_partial(const row_notes *row);
 
-void rows_release(rows_room *room);
+void rows_release(rows_storage *storage);
 
 #endif

@@ -4,8 +4,8 @@
  * the database refuses while those can still be set aside. That transaction stays open, and is
  * committed with the spool's number once the checkpoint is complete. If it is lost before then, the
  * rows are inserted again; the number tells whether they must be. */
-#ifndef DATABASE_SESSION_H
-#define DATABASE_SESSION_H
+#ifndef SQL_SESSION_H
+#define SQL_SESSION_H
 
 #include "loader.h"
 #include "spool.h"
@@ -17,13 +17,13 @@ typedef enum sink_step {
     SINK_COMMIT, /* sees a spool's rows committed */
 } sink_step;
 
-typedef struct sink_job {
+typedef struct sink_command {
     sink_step step;
     sleet_buffer *batch;
     spool spool;
     const row_shape *shape; /* of its rows */
     bool is_handover;       /* the spools before this one may have gone to another database */
-} sink_job;
+} sink_command;
 
 typedef struct sink_session sink_session;
 
@@ -50,7 +50,7 @@ struct sink_session {
 };
 
 /* After a failure the message is in the target, and the job may be tried again. */
-sleet_status session_run(sink_session *session, const sink_job *job);
+sleet_status session_run(sink_session *session, const sink_command *command);
 
 /* Gives up the open transaction and its locks. */
 void session_roll_back(sink_session *session);

@@ -15,11 +15,11 @@ static void clear_batch(sink_batch *batch) {
     batch->rows.size = batch->count = 0;
 }
 
-static void submit(database_sink *self, sink_job job) {
-    job.shape = job.step == SINK_COMMIT ? self->sealed_shape : &self->target.shape;
-    self->job = job;
+static void submit(database_sink *self, sink_command command) {
+    command.shape = command.step == SINK_COMMIT ? self->sealed_shape : &self->target.shape;
+    self->command = command;
     self->busy = true;
-    writer_submit(self->writer, job);
+    writer_submit(self->writer, command);
 }
 
 static void write_batch(database_sink *self) {
@@ -28,7 +28,7 @@ static void write_batch(database_sink *self) {
     self->filling = spare;
     holds_begin_write(&self->holds);
     self->owes_table = false;
-    submit(self, (sink_job){.step = SINK_WRITE, .batch = &self->writing.rows});
+    submit(self, (sink_command){.step = SINK_WRITE, .batch = &self->writing.rows});
 }
 
 static sleet_status spool_batch(sleet_context *ctx, database_sink *self) {
@@ -84,10 +84,10 @@ static sleet_status set_aside(sleet_context *ctx, database_sink *self, sleet_str
     return SLEET_OK;
 }
 
-static sleet_status finish_job(sleet_context *ctx, database_sink *self) {
+static sleet_status finish_command(sleet_context *ctx, database_sink *self) {
     self->busy = false;
-    if (self->job.step == SINK_TRY) self->tried = self->job.spool.size;
-    if (self->job.step == SINK_COMMIT) {
+    if (self->command.step == SINK_TRY) self->tried = self->command.spool.size;
+    if (self->command.step == SINK_COMMIT) {
         self->progress = SPOOL_COMMITTED;
         self->sealed_for = self->database;
         SLEET_TRY(spool_empty(&self->sealed, sleet_context_error(ctx)));
@@ -98,16 +98,16 @@ static sleet_status finish_job(sleet_context *ctx, database_sink *self) {
 
 static sleet_status collect(sleet_context *ctx, database_sink *self) {
     if (!self->busy) return SLEET_OK;
-    writer_news news;
-    const sleet_status status = writer_poll(self->writer, &news, sleet_context_error(ctx));
-    *self->retries += news.retries;
-    *self->down = news.down;
+    writer_report report;
+    const sleet_status status = writer_poll(self->writer, &report, sleet_context_error(ctx));
+    *self->retries += report.retries;
+    *self->down = report.down;
     const sleet_status told =
-        set_aside(ctx, self, (sleet_str){news.refusals.data, news.refusals.size});
-    sleet_buffer_release(&news.refusals);
+        set_aside(ctx, self, (sleet_str){report.refusals.data, report.refusals.size});
+    sleet_buffer_release(&report.refusals);
     SLEET_TRY(told);
     if (status == SLEET_AGAIN) return SLEET_OK;
-    return status == SLEET_OK ? finish_job(ctx, self) : status;
+    return status == SLEET_OK ? finish_command(ctx, self) : status;
 }
 
 /* Scheduling */
@@ -133,12 +133,12 @@ static void schedule_batches(sleet_context *ctx, database_sink *self) {
 /* A new database gets the sealed spool, unless the old one is known to have it: only then is its
  * file emptied, or used again. */
 static void commit_sealed(database_sink *self) {
-    sink_job job = {.step = SINK_COMMIT,
-                    .spool = self->sealed,
-                    .is_handover = self->sealed_for != self->database};
-    if (job.is_handover && spool_fingerprint(&self->sealed) != self->sealed_fingerprint)
-        job.spool.size = 0;
-    submit(self, job);
+    sink_command command = {.step = SINK_COMMIT,
+                            .spool = self->sealed,
+                            .is_handover = self->sealed_for != self->database};
+    if (command.is_handover && spool_fingerprint(&self->sealed) != self->sealed_fingerprint)
+        command.spool.size = 0;
+    submit(self, command);
 }
 
 sleet_status sink_advance(sleet_context *ctx) {
@@ -220,7 +220,7 @@ static sleet_status flush_spool(sleet_context *ctx, database_sink *self) {
     if (self->filling.count) SLEET_TRY(spool_batch(ctx, self));
     if (self->tried == self->open.size) return SLEET_OK;
     if (!self->busy && self->progress == SPOOL_COMMITTED)
-        submit(self, (sink_job){.step = SINK_TRY, .spool = self->open});
+        submit(self, (sink_command){.step = SINK_TRY, .spool = self->open});
     return SLEET_AGAIN;
 }
 
@@ -229,7 +229,7 @@ sleet_status sink_flush(sleet_context *ctx) {
     self->due = SLEET_TIME_MIN;
     SLEET_TRY(sink_advance(ctx));
     if (self->owes_table && !self->busy) write_batch(self);
-    if (self->owes_table || (self->busy && self->job.step == SINK_WRITE)) return SLEET_AGAIN;
+    if (self->owes_table || (self->busy && self->command.step == SINK_WRITE)) return SLEET_AGAIN;
     if (self->mode == SLEET_CHECKPOINTED) return flush_spool(ctx, self);
     return self->filling.count ? SLEET_AGAIN : SLEET_OK;
 }

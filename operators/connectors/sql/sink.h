@@ -1,6 +1,6 @@
 /* The operator that both database sinks are. Each brings its driver, and may add checks. */
-#ifndef DATABASE_SINK_H
-#define DATABASE_SINK_H
+#ifndef SQL_SINK_H
+#define SQL_SINK_H
 
 #include "../holds.h"
 #include "writer.h"
@@ -27,7 +27,7 @@ typedef struct database_sink {
     const sink_driver *driver;
     sink_writer *writer;
     bool busy;
-    sink_job job; /* the last that the writer was given */
+    sink_command command; /* the last that the writer was given */
 
     sink_batch filling, writing;
     batch_holds holds;

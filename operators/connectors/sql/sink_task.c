@@ -138,10 +138,10 @@ sleet_status sink_start(sleet_context *ctx) {
     database_sink *self = sleet_state(ctx);
     if (self->mode == SLEET_CHECKPOINTED) SLEET_TRY(open_spools(ctx, self));
     SLEET_TRY(start_writer(ctx, self));
-    self->job =
-        (sink_job){.step = SINK_CHECK, .batch = &self->writing.rows, .shape = &self->target.shape};
+    self->command = (sink_command){
+        .step = SINK_CHECK, .batch = &self->writing.rows, .shape = &self->target.shape};
     self->busy = true;
-    writer_submit(self->writer, self->job);
+    writer_submit(self->writer, self->command);
     return SLEET_OK;
 }
 

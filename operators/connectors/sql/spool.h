@@ -1,7 +1,7 @@
 /* A spool is a file with the rows of one checkpoint, as batches that each follow their size and
  * checksum. Spools are numbered from 1, and take turns in two files. */
-#ifndef DATABASE_SPOOL_H
-#define DATABASE_SPOOL_H
+#ifndef SQL_SPOOL_H
+#define SQL_SPOOL_H
 
 #include <sleet/buffer.h>
 #include <stdint.h>

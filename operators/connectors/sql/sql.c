@@ -162,7 +162,7 @@ sleet_status sql_source_describe(const sql_source *source, const sleet_store_cal
 
 bool sql_spells_number(sleet_str spelling, sleet_value *number) {
     if (sleet_number_parse(spelling, number) != SLEET_OK) return false;
-    char room[SLEET_NUMBER_TEXT_MAX];
-    const sleet_str usual = sleet_store_spell(number, room);
+    char scratch[SLEET_NUMBER_TEXT_MAX];
+    const sleet_str usual = sleet_store_spell(number, scratch);
     return usual.size == spelling.size && memcmp(usual.data, spelling.data, usual.size) == 0;
 }

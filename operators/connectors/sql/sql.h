@@ -1,6 +1,6 @@
 /* What SQLite and PostgreSQL have in common: writing SQL, and finding columns by name. */
-#ifndef DATABASE_SQL_H
-#define DATABASE_SQL_H
+#ifndef SQL_H
+#define SQL_H
 
 #include <sleet/database.h>
 

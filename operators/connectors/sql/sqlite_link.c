@@ -70,12 +70,12 @@ sleet_status sqlite_link_prepare(sqlite_link *link, const char *sql, sqlite3_stm
 }
 
 static int bind_spelling(sqlite3_stmt *statement, int parameter, const sleet_value *value) {
-    char room[SLEET_NUMBER_TEXT_MAX];
-    const sleet_str text = sleet_store_spell(value, room);
+    char scratch[SLEET_NUMBER_TEXT_MAX];
+    const sleet_str text = sleet_store_spell(value, scratch);
     if (value->type == SLEET_BINARY)
         return sqlite3_bind_blob(statement, parameter, text.data, (int)text.size, SQLITE_STATIC);
     return sqlite3_bind_text(statement, parameter, text.data, (int)text.size,
-                             text.data == room ? SQLITE_TRANSIENT : SQLITE_STATIC);
+                             text.data == scratch ? SQLITE_TRANSIENT : SQLITE_STATIC);
 }
 
 /* Whole seconds get three decimals too, so that times sort as text down to the millisecond. */

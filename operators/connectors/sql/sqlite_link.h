@@ -1,6 +1,6 @@
 /* A SQLite connection whose waits and queries end at a deadline. */
-#ifndef DATABASE_SQLITE_LINK_H
-#define DATABASE_SQLITE_LINK_H
+#ifndef SQL_SQLITE_LINK_H
+#define SQL_SQLITE_LINK_H
 
 #include "sql.h"
 

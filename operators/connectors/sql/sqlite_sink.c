@@ -35,7 +35,7 @@ static sleet_status begin(void *connection) {
 /* A file that is moved */
 
 /* All zeros if there is no such file. */
-static struct stat about_file(const char *path) {
+static struct stat stat_file(const char *path) {
     struct stat about;
     return stat(path, &about) == 0 ? about : (struct stat){0};
 }
@@ -45,7 +45,7 @@ static void note_side_files(sqlite_sink *self) {
         side_file *file = &self->side_files[i];
         snprintf(file->path, sizeof file->path, "%s%s", sqlite3_db_filename(self->link.db, "main"),
                  side_suffixes[i]);
-        file->inode = about_file(file->path).st_ino;
+        file->inode = stat_file(file->path).st_ino;
     }
 }
 
@@ -53,7 +53,7 @@ static void note_side_files(sqlite_sink *self) {
 static sleet_status check_for_orphaned_log(const sqlite_sink *self) {
     const char *path = sqlite3_db_filename(self->link.db, "main"),
                *log = sqlite3_filename_wal(path);
-    if (!log || !about_file(log).st_size || about_file(path).st_size) return SLEET_OK;
+    if (!log || !stat_file(log).st_size || stat_file(path).st_size) return SLEET_OK;
     return sleet_error_set(
         self->link.err, SLEET_ERR_STATE,
         "%s is left from a database that was moved or deleted, and may hold its "
@@ -77,7 +77,7 @@ static sleet_status leave_moved(void *connection) {
     SLEET_TRY(begin(self));
     for (const side_file *file = self->side_files; file < self->side_files + SIDE_FILE_COUNT;
          file++)
-        if (file->inode && about_file(file->path).st_ino == file->inode) unlink(file->path);
+        if (file->inode && stat_file(file->path).st_ino == file->inode) unlink(file->path);
     return run(self, "ROLLBACK");
 }
 

@@ -25,7 +25,7 @@ typedef struct sqlite_store {
 /* The forms of one key: forms[1] for each value whose bit is set in `twofold`. */
 typedef struct key_forms {
     sleet_value forms[2][SQL_KEY_FIELDS_MAX];
-    char room[SQL_KEY_FIELDS_MAX][SLEET_NUMBER_TEXT_MAX];
+    char scratch[SQL_KEY_FIELDS_MAX][SLEET_NUMBER_TEXT_MAX];
     unsigned twofold;
 } key_forms;
 
@@ -60,7 +60,7 @@ static sleet_status open_file(sqlite_store *self, const sleet_store_call *call, 
 /* A file in WAL mode that nobody has open, in a folder that we may not write to. SQLite cannot make
  * the log's files there, and reads it only on the promise that it does not change. */
 
-static bool needs_promise(const sqlite_store *self, sleet_status status) {
+static bool needs_immutable(const sqlite_store *self, sleet_status status) {
     const int code = sqlite3_extended_errcode(self->link.db);
     const char *path = sqlite3_db_filename(self->link.db, "main");
     return status != SLEET_OK && (code == SQLITE_READONLY_DIRECTORY || code == SQLITE_CANTOPEN) &&
@@ -82,7 +82,7 @@ static sleet_status open_as_immutable(sqlite_store *self, const sleet_store_call
     return open_file(self, call, uri, SQLITE_OPEN_URI);
 }
 
-static bool promise_is_broken(const sqlite_store *self) {
+static bool immutable_file_changed(const sqlite_store *self) {
     struct stat now;
     return self->log_path &&
            (access(self->log_path, F_OK) == 0 || stat(self->link.path, &now) != 0 ||
@@ -95,7 +95,7 @@ static sleet_status connect(const sleet_store_call *call) {
     sqlite_store *self = call->connection;
     const sleet_database_store_config *config = call->config;
     const sleet_status status = open_file(self, call, config->path, 0);
-    SLEET_TRY(needs_promise(self, status) ? open_as_immutable(self, call) : status);
+    SLEET_TRY(needs_immutable(self, status) ? open_as_immutable(self, call) : status);
     SLEET_TRY(sql_source_resolve(&self->source, call, &self->link.sql));
     sleet_arena *arena = &self->source.arena;
     self->select = sleet_arena_text(arena, sql_finish(&self->link.sql));
@@ -143,7 +143,7 @@ static void find_forms(sleet_values key, key_forms *out) {
     out->twofold = 0;
     for (size_t i = 0; i < key.count; i++) {
         const sleet_value *value = &key.items[i];
-        const sleet_str spelling = sleet_store_spell(value, out->room[i]);
+        const sleet_str spelling = sleet_store_spell(value, out->scratch[i]);
         sleet_value *number = &out->forms[1][i];
         out->forms[0][i] = *value;
         if (value->type == SLEET_BINARY || !sql_spells_number(spelling, number)) continue;
@@ -183,7 +183,7 @@ static sleet_status bind_row(sqlite_store *self, size_t row, size_t key_index, s
     for (size_t i = 0; i < key_width && code == SQLITE_OK; i++) {
         const sleet_value *form = &key->forms[as_numbers >> i & 1][i];
         const int parameter = first + 1 + (int)i;
-        if (form->type == SLEET_STRING && form->data == key->room[i])
+        if (form->type == SLEET_STRING && form->data == key->scratch[i])
             code = sqlite3_bind_text(self->join, parameter, form->data, (int)form->size,
                                      SQLITE_TRANSIENT);
         else
@@ -195,7 +195,7 @@ static sleet_status bind_row(sqlite_store *self, size_t row, size_t key_index, s
 /* A file that was replaced, or changed against the promise, would go on giving the old rows. */
 static sleet_status follow_file(sleet_store_call *call) {
     sqlite_store *self = call->connection;
-    if (!sqlite_link_has_moved(&self->link) && !promise_is_broken(self)) return SLEET_OK;
+    if (!sqlite_link_has_moved(&self->link) && !immutable_file_changed(self)) return SLEET_OK;
     disconnect(self);
     *self = (sqlite_store){0};
     return connect(call);
@@ -229,7 +229,7 @@ static sleet_status query(sleet_store_call *call, const sleet_values *keys, size
     const sqlite_store *self = call->connection;
     SLEET_TRY(follow_file(call));
     const sleet_status status = join_keys(call, keys, count);
-    if (!promise_is_broken(self)) return status;
+    if (!immutable_file_changed(self)) return status;
     return sleet_error_set(call->err, SLEET_ERR_IO, "%s changed while it was read",
                            self->link.path);
 }

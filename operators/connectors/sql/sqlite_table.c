@@ -25,7 +25,7 @@ static const char *text_at(const sqlite_sink *self, int column) {
     return text ? text : "";
 }
 
-static sleet_status run_written(sqlite_sink *self) {
+static sleet_status run_sql(sqlite_sink *self) {
     SLEET_TRY(sqlite_link_prepare(&self->link, sql_finish(&self->link.sql), &self->statement));
     return sqlite_link_check(&self->link, sqlite3_step(self->statement));
 }
@@ -75,7 +75,7 @@ static sleet_status note_form_of_times(sqlite_sink *self, sink_table *table) {
         sql_add_name(&self->link.sql, "SELECT (SELECT ", columns[i].name);
         sql_add_name(&self->link.sql, " FROM ", self->target->table);
         sql_add(&self->link.sql, " LIMIT 1)");
-        SLEET_TRY(run_written(self));
+        SLEET_TRY(run_sql(self));
         const int type = sqlite3_column_type(self->statement, 0);
         sqlite3_reset(self->statement);
         if (type != SQLITE_NULL)
@@ -135,7 +135,7 @@ sleet_status sqlite_table_create(void *connection, const value_kinds *kinds) {
     for (size_t i = 0; i < self->target->shape.fields->count; i++)
         sql_add_name(sql, i ? ", " : " (", self->target->shape.fields->names[i]);
     sql_add(sql, ")");
-    return run_written(self);
+    return run_sql(self);
 }
 
 sleet_status sqlite_table_add_column(void *connection, const char *name, value_kinds kinds) {
@@ -143,7 +143,7 @@ sleet_status sqlite_table_add_column(void *connection, const char *name, value_k
     sqlite_sink *self = connection;
     sql_add_name(&self->link.sql, "ALTER TABLE ", self->target->table);
     sql_add_name(&self->link.sql, " ADD ", name);
-    return run_written(self);
+    return run_sql(self);
 }
 
 /* A column is one of numbers if most of its first values are numbers: those that are stored, or
@@ -155,7 +155,7 @@ sleet_status sqlite_table_retype(void *connection, table_column *column, value_k
     sql_add_name(sql, " AS v FROM ", self->target->table);
     sql_add_name(sql, " WHERE ", column->name);
     sql_add(sql, " IS NOT NULL LIMIT 1000)");
-    SLEET_TRY(run_written(self));
+    SLEET_TRY(run_sql(self));
     const bool is_empty = sqlite3_column_type(self->statement, 0) == SQLITE_NULL;
     const bool of_numbers =
         is_empty ? kinds & NUMBER_COLUMN : sqlite3_column_double(self->statement, 0) >= 0.5;

@@ -1,6 +1,6 @@
 /* The SQLite sink's connection, and its driver's calls that read and alter the table. */
-#ifndef DATABASE_SQLITE_TABLE_H
-#define DATABASE_SQLITE_TABLE_H
+#ifndef SQL_SQLITE_TABLE_H
+#define SQL_SQLITE_TABLE_H
 
 #include "driver.h"
 #include "sqlite_link.h"

@@ -16,7 +16,7 @@ static size_t width_of(const sink_table *self) {
     return self->target->shape.fields->count;
 }
 
-static sleet_status run_written(sink_table *self) {
+static sleet_status run_sql(sink_table *self) {
     return self->driver->execute(self->connection, sql_finish(&self->sql), NULL, 0, NULL);
 }
 
@@ -162,7 +162,7 @@ static sleet_status create_key(sink_table *self) {
         before = ", ";
     }
     sql_add(&self->sql, ")");
-    return run_written(self);
+    return run_sql(self);
 }
 
 static sleet_status create_table(sink_table *self, sink_rows rows) {
@@ -312,7 +312,7 @@ static sleet_status fit_key(sink_table *self, sink_rows rows) {
                   self->target->table);
         sql_add_table(&self->sql, "DROP INDEX ", self->target->table, self->driver->schemas,
                       self->key_name);
-        SLEET_TRY(run_written(self));
+        SLEET_TRY(run_sql(self));
         SLEET_TRY(read_table(self));
     }
 }

@@ -1,7 +1,7 @@
 /* A sink's table: what it is like now, and the changes that ready it for a batch. Other programs
  * may alter it at any time, so it is read anew for each batch. */
-#ifndef DATABASE_TABLE_H
-#define DATABASE_TABLE_H
+#ifndef SQL_TABLE_H
+#define SQL_TABLE_H
 
 #include "kinds.h"
 #include "rows.h"

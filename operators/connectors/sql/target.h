@@ -1,6 +1,6 @@
 /* Where a sink's rows go, and what its config and its input say about them. */
-#ifndef DATABASE_TARGET_H
-#define DATABASE_TARGET_H
+#ifndef SQL_TARGET_H
+#define SQL_TARGET_H
 
 #include "sql.h"
 

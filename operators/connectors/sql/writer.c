@@ -11,7 +11,7 @@ struct sink_writer {
     sleet_context *task;
     sleet_pool *thread;
     sleet_request request;
-    sink_job job;
+    sink_command command;
 
     pthread_mutex_t lock; /* guards what follows */
     pthread_cond_t taken;
@@ -39,13 +39,13 @@ static sleet_status refused(sink_session *session, const load_refusal *refusal) 
     return status;
 }
 
-static sleet_status try_job(sleet_pool_call *call) {
+static sleet_status try_command(sleet_pool_call *call) {
     sink_writer *self = call->owner;
     sink_session *session = &self->session;
     session->timeout = call->timeout;
     session->target.deadline = call->deadline;
     const sleet_time began = now();
-    const sleet_status status = session_run(session, &self->job);
+    const sleet_status status = session_run(session, &self->command);
     if (status != SLEET_OK) call->err = session->target.err;
 
     /* An open transaction is given up in time, so that its locks cannot hold back another sink, and
@@ -56,7 +56,7 @@ static sleet_status try_job(sleet_pool_call *call) {
     return status;
 }
 
-static void finish_job(sleet_pool_call *call, sleet_status status) {
+static void finish_command(sleet_pool_call *call, sleet_status status) {
     sink_writer *self = call->owner;
     pthread_mutex_lock(&self->lock);
     self->status = status;
@@ -91,8 +91,8 @@ sleet_status writer_new(sleet_context *task, const char *name, const sink_driver
                                       .owner = self,
                                       .timeout = config->timeout,
                                       .retry_for = config->retry_for,
-                                      .run = try_job,
-                                      .finish = finish_job,
+                                      .run = try_command,
+                                      .finish = finish_command,
                                       .idle = give_up_transaction,
                                       .release = release_session};
     const sleet_status status = sleet_pool_new(&thread, &self->thread, sleet_context_error(task));
@@ -115,23 +115,23 @@ void writer_free(sink_writer *writer) {
     free(writer);
 }
 
-void writer_submit(sink_writer *writer, sink_job job) {
-    writer->job = job;
+void writer_submit(sink_writer *writer, sink_command command) {
+    writer->command = command;
     writer->status = SLEET_AGAIN;
     sleet_pool_submit(writer->thread, &writer->request);
 }
 
-sleet_status writer_poll(sink_writer *writer, writer_news *news, sleet_error *err) {
+sleet_status writer_poll(sink_writer *writer, writer_report *report, sleet_error *err) {
     pthread_mutex_lock(&writer->lock);
     const sleet_status status = writer->status;
     if (status != SLEET_OK && status != SLEET_AGAIN) *err = writer->failure;
-    news->refusals = writer->refusals;
+    report->refusals = writer->refusals;
     writer->refusals = (sleet_buffer){0};
     pthread_cond_signal(&writer->taken);
     pthread_mutex_unlock(&writer->lock);
 
     const sleet_pool_activity activity = sleet_pool_take_activity(writer->thread);
-    news->retries = activity.retries;
-    news->down = activity.down;
+    report->retries = activity.retries;
+    report->down = activity.down;
     return status;
 }

@@ -1,6 +1,6 @@
 /* The one socket of a ZeroMQ spout or sink, in a ZeroMQ context of its own. */
-#ifndef LIVE_ZEROMQ_SOCKET_H
-#define LIVE_ZEROMQ_SOCKET_H
+#ifndef ZEROMQ_SOCKET_H
+#define ZEROMQ_SOCKET_H
 
 #include <sleet/context.h>
 #include <zmq.h>

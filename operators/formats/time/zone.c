@@ -11,24 +11,25 @@
 enum { ZONE_FILE_MAX = 1 << 16, TZIF_HEADER = 44, TZIF_TYPE = 6, LAST_YEAR = 2262 };
 
 /* Far enough back for every time, and far enough from INT64_MIN to add an offset to. */
-#define DAWN (INT64_MIN / 2)
+#define DISTANT_PAST (INT64_MIN / 2)
 
 typedef struct period {
     int64_t from;   /* seconds since 1970 UTC */
     int64_t offset; /* seconds east of Greenwich */
 } period;
 
-static const period *periods_of(const zone *place, size_t *count) {
-    *count = place->periods.size / sizeof(period);
-    return (const period *)(const void *)place->periods.data;
+static const period *periods_of(const zone *tz, size_t *count) {
+    *count = tz->periods.size / sizeof(period);
+    return (const period *)(const void *)tz->periods.data;
 }
 
 /* Periods stay in order: one that is no later than the last is left out. */
-static sleet_status add_period(zone *place, period next) {
+static sleet_status add_period(zone *tz, period next) {
     size_t count;
-    const period *periods = periods_of(place, &count);
-    if (count && (next.from <= periods[count - 1].from || next.from > -DAWN)) return SLEET_OK;
-    return sleet_buffer_append(&place->periods, &next, sizeof next);
+    const period *periods = periods_of(tz, &count);
+    if (count && (next.from <= periods[count - 1].from || next.from > -DISTANT_PAST))
+        return SLEET_OK;
+    return sleet_buffer_append(&tz->periods, &next, sizeof next);
 }
 
 /* The rule for the years after a file's table, such as CET-1CEST,M3.5.0,M10.5.0/3. */
@@ -78,7 +79,7 @@ static int64_t local_time_of(const yearly_change *change, int year) {
     return (first + days) * SECONDS_PER_DAY + change->clock;
 }
 
-static sleet_status add_yearly_periods(zone *place, const char *rule) {
+static sleet_status add_yearly_periods(zone *tz, const char *rule) {
     skip_abbreviation(&rule);
     const int64_t winter = -take_clock(&rule);
     skip_abbreviation(&rule);
@@ -90,8 +91,8 @@ static sleet_status add_yearly_periods(zone *place, const char *rule) {
         const period forward = {local_time_of(&spring, year) - winter, summer};
         const period back = {local_time_of(&autumn, year) - summer, winter};
         const bool northern = forward.from < back.from;
-        SLEET_TRY(add_period(place, northern ? forward : back));
-        SLEET_TRY(add_period(place, northern ? back : forward));
+        SLEET_TRY(add_period(tz, northern ? forward : back));
+        SLEET_TRY(add_period(tz, northern ? back : forward));
     }
     return SLEET_OK;
 }
@@ -127,41 +128,41 @@ static int64_t offset_of(const tzif_block *block, size_t type) {
 }
 
 /* A NUL follows `file`. */
-static sleet_status read_tzif(zone *place, sleet_str file) {
+static sleet_status read_tzif(zone *tz, sleet_str file) {
     tzif_block block;
     if (!take_block(&file, 4, &block) || !take_block(&file, 8, &block)) return SLEET_ERR_INVALID;
-    SLEET_TRY(add_period(place, (period){DAWN, offset_of(&block, 0)}));
+    SLEET_TRY(add_period(tz, (period){DISTANT_PAST, offset_of(&block, 0)}));
     for (size_t i = 0; i < block.change_count; i++) {
         const size_t type = (uint8_t)block.change_types[i];
         if (type >= block.type_count) return SLEET_ERR_INVALID;
         const int64_t from = (int64_t)big_endian(block.times + 8 * i, 8);
-        SLEET_TRY(add_period(place, (period){from, offset_of(&block, type)}));
+        SLEET_TRY(add_period(tz, (period){from, offset_of(&block, type)}));
     }
-    return str_take(&file, "\n") ? add_yearly_periods(place, file.data) : SLEET_OK;
+    return str_take(&file, "\n") ? add_yearly_periods(tz, file.data) : SLEET_OK;
 }
 
-static sleet_status read_zone_file(zone *place, const char *path) {
+static sleet_status read_zone_file(zone *tz, const char *path) {
     FILE *file = fopen(path, "re");
     if (!file) return SLEET_ERR_INVALID;
     char *bytes = calloc(ZONE_FILE_MAX + 1, 1);
     const sleet_status status =
-        bytes ? read_tzif(place, (sleet_str){bytes, fread(bytes, 1, ZONE_FILE_MAX, file)})
+        bytes ? read_tzif(tz, (sleet_str){bytes, fread(bytes, 1, ZONE_FILE_MAX, file)})
               : SLEET_ERR_MEMORY;
     free(bytes);
     fclose(file);
     return status;
 }
 
-sleet_status zone_load(zone *place, const char *name, sleet_error *err) {
+sleet_status zone_load(zone *tz, const char *name, sleet_error *err) {
     int offset = 0;
     if (!name || date_parse_offset(str_of(name), &offset))
-        return offset ? add_period(place, (period){DAWN, offset}) : SLEET_OK;
+        return offset ? add_period(tz, (period){DISTANT_PAST, offset}) : SLEET_OK;
 
     const char *folder = getenv("TZDIR");
     if (!folder) folder = "/usr/share/zoneinfo";
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%s/%s", folder, name);
-    const sleet_status status = read_zone_file(place, path);
+    const sleet_status status = read_zone_file(tz, path);
     if (status != SLEET_ERR_INVALID) return status;
     return sleet_error_set(err, status,
                            "no time zone \"%s\" in %s; give UTC, an offset such as +05:30, or a "
@@ -169,14 +170,14 @@ sleet_status zone_load(zone *place, const char *name, sleet_error *err) {
                            name, folder);
 }
 
-void zone_release(zone *place) {
-    sleet_buffer_release(&place->periods);
+void zone_release(zone *tz) {
+    sleet_buffer_release(&tz->periods);
 }
 
-int64_t zone_to_utc(const zone *place, int64_t local, sleet_time previous, bool descending,
+int64_t zone_to_utc(const zone *tz, int64_t local, sleet_time previous, bool descending,
                     sleet_duration *to_other) {
     size_t count;
-    const period *now = periods_of(place, &count);
+    const period *now = periods_of(tz, &count);
     if (count == 0) return local;
 
     /* Find the last period that has begun by its own clock. */
@@ -186,7 +187,7 @@ int64_t zone_to_utc(const zone *place, int64_t local, sleet_time previous, bool 
         count -= half;
     }
     const int64_t second = local - now->offset;
-    if (now->from == DAWN) return second;
+    if (now->from == DISTANT_PAST) return second;
     const int64_t first = local - now[-1].offset;
     if (first >= now->from) return second;
 

@@ -3,7 +3,7 @@
 #include "operators/formats/cell.h"
 #include "operators/formats/csv_model.h"
 #include "operators/formats/reading.h"
-#include "operators/formats/time/repeats.h"
+#include "operators/formats/time/folds.h"
 #include "operators/formats/time/times.h"
 
 #include <time.h>
@@ -150,7 +150,7 @@ typedef struct model {
     const sleet_file_spout_config *config;
     time_rules times;
     dialect seen;
-    repeats repeats;
+    fold_table folds;
     sleet_event_clock clock;
     bool sniffing;
     char delimiter;
@@ -194,9 +194,9 @@ static const char *convert_cell(model *m, size_t field, sleet_str text, sleet_va
 
 static void emit_row(model *m, sleet_value *row) {
     if (m->seen.other_pass)
-        CHECK_OK(repeats_settle(&m->repeats, sleet_values_hash(SLEET_VALUES(row[DEVICE])),
-                                sleet_values_hash((sleet_values){row + TS + 1, FIELDS - TS - 1}),
-                                row[TS].time + m->seen.other_pass, &row[TS].time));
+        CHECK_OK(folds_settle(&m->folds, sleet_values_hash(SLEET_VALUES(row[DEVICE])),
+                              sleet_values_hash((sleet_values){row + TS + 1, FIELDS - TS - 1}),
+                              row[TS].time + m->seen.other_pass, &row[TS].time));
     const sleet_time mirrored = sleet_time_mirror(row[TS].time, m->config->descending);
     reading_write_row(&m->rows, (sleet_values){row, FIELDS},
                       sleet_event_clock_observe(&m->clock, mirrored));
@@ -283,7 +283,7 @@ static void check_against_model(const reading *r, const sleet_file_spout_config 
     check_same_lines(r->rows.data, m.rows.data);
     sleet_buffer_release(&m.rows);
     sleet_buffer_release(&m.rejects);
-    repeats_release(&m.repeats);
+    folds_release(&m.folds);
     zone_release(&m.times.zone);
 }
 

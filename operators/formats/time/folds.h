@@ -1,34 +1,34 @@
 /* Tells apart the two passes through the hour that daylight saving repeats, where the time before a
  * reading in its file cannot: a device's second reading at one local time is the other pass. */
-#ifndef FORMAT_REPEATS_H
-#define FORMAT_REPEATS_H
+#ifndef FORMAT_FOLDS_H
+#define FORMAT_FOLDS_H
 
 #include <sleet/table.h>
 #include <sleet/time.h>
 
 /* What one device has read at one local time of such an hour. */
-typedef struct repeat {
+typedef struct fold_entry {
     uint64_t device;      /* a hash of its name */
     sleet_time first;     /* the time in the first pass */
     uint64_t readings[2]; /* a hash of the values in each pass; 0 for none yet */
-} repeat;
+} fold_entry;
 
-/* All zeros is empty. The table's entries are of type `repeat`. */
-typedef struct repeats {
+/* All zeros is empty. The table's entries are of type `fold_entry`. */
+typedef struct fold_table {
     sleet_table *table;
-} repeats;
+} fold_table;
 
-void repeats_release(repeats *seen);
-sleet_status repeats_copy(repeats *to, const repeats *from);
-sleet_status repeats_add(repeats *seen, const repeat *entry);
+void folds_release(fold_table *seen);
+sleet_status folds_copy(fold_table *to, const fold_table *from);
+sleet_status folds_add(fold_table *seen, const fold_entry *entry);
 
 /* The entry after `entry`, the first after NULL, and NULL after the last. */
-const repeat *repeats_next(const repeats *seen, const repeat *entry);
+const fold_entry *folds_next(const fold_table *seen, const fold_entry *entry);
 
-void repeats_forget_before(repeats *seen, sleet_time time);
+void folds_forget_before(fold_table *seen, sleet_time time);
 
 /* Settles `*time`, which is the likelier pass, or moves it to `other`. */
-sleet_status repeats_settle(repeats *seen, uint64_t device, uint64_t reading, sleet_time other,
-                            sleet_time *time);
+sleet_status folds_settle(fold_table *seen, uint64_t device, uint64_t reading, sleet_time other,
+                          sleet_time *time);
 
 #endif
