@@ -1,4 +1,4 @@
-/* One call of a user's function: the row that it is given, and what lies behind that. */
+/* One call of a user's function: the sleet_row that it is given, and the buffers behind that. */
 #ifndef BOLTS_CALL_H
 #define BOLTS_CALL_H
 

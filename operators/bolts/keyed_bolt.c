@@ -139,14 +139,16 @@ static sleet_status advance_to(sleet_context *ctx, keyed_task *self, sleet_time 
 
 /* Time */
 
-/* A stall shows that the idleness before it proved nothing, so the count starts again after it. */
+/* The event time that idle inputs are taken to have reached. Silence before a stall proves nothing,
+ * so the count starts again after one. */
 static sleet_time idle_time(const sleet_context *ctx, const keyed_task *self) {
     const sleet_duration idle_for = sleet_monotonic_time(ctx) - self->idle_since;
     const sleet_duration flowing_for = sleet_inputs_flowing_for(ctx);
     return sleet_time_add(self->idle_from, idle_for < flowing_for ? idle_for : flowing_for);
 }
 
-/* While the inputs are idle, and whenever the output was too full to finish. */
+/* Processes what is due, and sets the task's timer for the rest. It is needed while the inputs are
+ * idle, and after the output was too full to finish. */
 static sleet_status catch_up(sleet_context *ctx, keyed_task *self) {
     const sleet_time now = self->idle ? idle_time(ctx, self) : self->reached;
     const sleet_status status = advance_to(ctx, self, now);

@@ -20,8 +20,8 @@ typedef struct countdown {
     sleet_duration length;
 } countdown;
 
-/* The runtime's timers only move earlier. So the real times are here, and a timer that has been put
- * off is set again when the runtime finds it due. */
+/* A timer of the keyed state can only be moved earlier. So the real times are kept here, and a
+ * timer that has been postponed is set again when the runtime finds it due. */
 typedef struct key_timers {
     sleet_time event_at; /* SLEET_TIME_MAX if it is not set */
     countdown silence;   /* on key clocks: until the event timer fires without another tuple */
@@ -37,7 +37,7 @@ typedef struct keyed_task {
     bool has_timers, expires;
     bool key_clocks; /* event timers go by each key's own times, and not by the watermark */
     bool reorders;   /* tuples wait for the watermark */
-    bool probed;     /* it has crashed before, and its tuples wait, so it marks each one itself */
+    bool probed;     /* it is searched for a poison record; see sleet_probe_take_over */
     double *state_bytes;
     size_t bytes_max;
 

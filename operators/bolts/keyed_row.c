@@ -95,7 +95,8 @@ sleet_status key_note_time(const keyed_task *self, void *block, sleet_time time)
 
 /* Firing */
 
-/* A timer has no tuple, so its key is set aside. That is no input to read again, hence `cut`. */
+/* Sets a timer's failure aside. It has no tuple, so the reject holds its key, and is marked `cut`
+ * so that no replay takes it for input. */
 static sleet_status set_key_aside(keyed_task *self, void *block, sleet_status status) {
     const row_call *call = &self->runner.call;
     call_explain(call, status, NULL);

@@ -12,8 +12,9 @@ typedef struct descriptor_intake {
     int fd;
     size_t block_bytes;
 
-    /* The entries' sources, or NULL: of the first block if it comes at once, of the first if it
-     * follows a silence of `gap`, and of any later one that follows such a silence. */
+    /* The `source` that an entry gets, or NULL for none. `first_mark` is for a first block that
+     * comes at once, `first_gap_mark` for one that follows a silence of `gap`, and `gap_mark` for
+     * any later block that follows such a silence. */
     const char *first_mark, *first_gap_mark, *gap_mark;
     sleet_duration gap; /* 0 for none */
 

@@ -1,5 +1,5 @@
-/* What the MQTT and ZeroMQ spouts have in common: messages come out of a journal and become tuples.
- * A spout's state begins with a feed, so the callbacks below serve as its own. */
+/* What the MQTT, ZeroMQ and framed spouts have in common: messages come out of a journal and become
+ * tuples. A spout's state begins with a feed, so the callbacks below serve as its own. */
 #ifndef CONNECTORS_FEED_H
 #define CONNECTORS_FEED_H
 

@@ -92,7 +92,7 @@ static bool is_grouped(const local_number *number, size_t end) {
 
 typedef enum separator_role { NO_NUMBER, DECIMAL_MARK, THOUSANDS, EITHER } separator_role;
 
-/* 1,234 and 1.234 have two readings. */
+/* Decides what the separator in 1,234 or 1.234 is, by the setting or else by the dialect. */
 static separator_role settle_role(char mark, char setting, unsigned shown) {
     if (setting) return mark == setting ? DECIMAL_MARK : THOUSANDS;
     const unsigned marks = shown & (DIALECT_POINTS | DIALECT_COMMAS);

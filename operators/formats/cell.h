@@ -15,7 +15,7 @@ const char *cell_parse(sleet_value *cell, const sleet_record_rules *rules, diale
 /* The quick cases of cell_parse, for many cells under one dialect. They take integers, and the
  * decimals that have one meaning and would teach the dialect nothing. */
 
-/* How to read a digit word that has the decimal mark in one of its bytes. */
+/* SWAR constants for reading eight digits in a word that has the decimal mark in one byte. */
 typedef struct mark_place {
     uint64_t mark;   /* what clears that byte */
     uint64_t margin; /* what takes any byte past 0x0f if it is too large: past 9, or past 0 there */

@@ -44,7 +44,8 @@ typedef struct dialect {
     unsigned shown;
     sleet_time previous; /* the last time read, or SLEET_TIME_MIN */
 
-    /* If the clocks showed the last time twice, how far off its other pass is; otherwise 0. */
+    /* If the last time is in the hour that daylight saving repeats, how far off its other pass is.
+     * Otherwise 0. */
     sleet_duration other_pass;
 
     known_day day; /* only saves work, so checkpoints leave it out */

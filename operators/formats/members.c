@@ -38,7 +38,8 @@ static sleet_str path_of(member_finder *finder, size_t prefix, const token *pare
     return (sleet_str){finder->path, prefix + name.size};
 }
 
-/* Returns the last name that is exactly the path, or 0. */
+/* Notes `t` under each name that is the path, or else under each that is alike. Returns the index
+ * of the last exact match as a hint, or 0. */
 static size_t match(const member_finder *finder, sleet_str path, const token *t, member *found) {
     size_t exact = SLEET_NO_FIELD;
     for (size_t i = 0; i < finder->count && path.size; i++)
@@ -97,7 +98,7 @@ const char *member_fault(sleet_record_reader *reader, sleet_str name, const toke
                                            : t->value.data);
 }
 
-/* "*" */
+/* All members as values, for "*" */
 
 typedef struct leaf_walk {
     member_finder *finder;

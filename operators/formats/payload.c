@@ -178,7 +178,8 @@ static sleet_status write_name(sleet_str name, sleet_buffer *out) {
     return sleet_buffer_append(out, ":", 1);
 }
 
-/* What no record could take is written as a string with a wrong escape, so that none does. */
+/* A value that no record could take is written as a string with a wrong escape, so that it is as
+ * malformed in the outline as it was in the document. */
 static sleet_status write_value(const token *t, sleet_buffer *out) {
     const sleet_str text = token_text(t);
     if (!token_is_plain(t) || text.size > READER_SHARED_BYTES_MAX ||

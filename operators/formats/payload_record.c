@@ -3,8 +3,9 @@
 
 /* Times */
 
-/* One device's records in a message must not overwrite each other, in a database either, while
- * those of different devices or metrics belong together. */
+/* A time for a record that takes its message's. Each further record of one device gets a
+ * microsecond more, so that none overwrites another, in a database either. Those of different
+ * devices or metrics keep the same time. */
 static sleet_time distinct_time(sleet_record_reader *reader, sleet_time time) {
     payload_walk *walk = reader->walk;
     uint64_t device = 0;
@@ -80,7 +81,8 @@ static const char *find_by_place(sleet_record_reader *reader, const token *recor
     return place < count ? "the record has fewer values than there are fields" : NULL;
 }
 
-/* Where the name is in the elements of one of the record's arrays, those are likely the records. */
+/* Words the fault of a record that lacks `name`, with a hint if it looks like SenML or like a
+ * wrapper around an array of records. */
 static const char *lacks(sleet_record_reader *reader, const token *record, sleet_str name) {
     const token *const end = record->kind == TOKEN_MAP ? token_end(record) : record;
     for (const token *t = record + 1; t < end && !reader->rules->records; t += t->span) {
@@ -99,7 +101,8 @@ static const char *lacks(sleet_record_reader *reader, const token *record, sleet
                         has_base_name ? ": if this is SenML, set `format` to senml" : "");
 }
 
-/* Other kinds of record are told by what they lack: the time, or every one of the values. */
+/* Says what the record lacks, if that makes it malformed: a required field, the time, or every one
+ * of the values. That is how messages of another kind are told from readings. */
 static const char *find_absence(sleet_record_reader *reader, const token *record,
                                 const member *found) {
     bool has_values = false;

@@ -252,7 +252,7 @@ static const char *blame(sleet_record_reader *reader, size_t index, const char *
     return reader_blame(reader, reader->fields[index].column, reader->values[index], fault);
 }
 
-/* A timestamp, such as a message's arrival, needs no date. */
+/* A time that is a timestamp already, such as a message's arrival, needs no date. */
 const char *reader_join_date(sleet_record_reader *reader) {
     if (reader->values[reader->time_field].type == SLEET_TIME) return NULL;
     size_t size = 0;
@@ -297,8 +297,8 @@ const char *reader_convert(sleet_record_reader *reader) {
     return fault;
 }
 
-/* The text fields name the device. Without any, one of several other fields might, so only a lone
- * value is taken for one device's. */
+/* Hashes the text fields, which name the device. False if that cannot be told: there is no text
+ * field, and any of several others might name it. */
 static bool find_device(const sleet_record_reader *reader, uint64_t *device) {
     *device = 0;
     for (size_t i = 0; i < reader->count; i++)

@@ -58,7 +58,8 @@ typedef struct spread_cells {
     sleet_buffer cells, names;
 } spread_cells;
 
-/* Takes the good rows, which are then neither emitted nor counted. All zeros is none. */
+/* Diverts the good rows to a callback, as for a prescan or a sort. They are then neither emitted
+ * nor counted. All zeros is no diversion. */
 typedef struct row_diversion {
     sleet_status (*take)(void *state, const sleet_batch *rows);
     void *state;
@@ -140,8 +141,8 @@ const char *reader_convert(sleet_record_reader *reader);
 /* The same, but a faulty value that the record can do without becomes null, and sets `*spared`. */
 const char *reader_convert_sparing(sleet_record_reader *reader, const char **spared);
 
-/* Its two steps, which return NULL unless they find a fault. The first puts a date that has a
- * column of its own before the time of day, and the second converts one value. */
+/* The two steps of reader_convert, which return NULL unless they find a fault. The first puts a
+ * date that has a column of its own before the time of day, and the second converts one value. */
 const char *reader_join_date(sleet_record_reader *reader);
 const char *reader_convert_cell(sleet_record_reader *reader, size_t index);
 

@@ -1,4 +1,4 @@
-/* Turns a wide record into long tuples: one for each of the cells that `values` names. */
+/* Unpivots a wide record into long tuples: one for each of the cells that `values` names. */
 #include "reader.h"
 
 typedef struct spread_cell {

@@ -294,7 +294,7 @@ static sleet_status take(sleet_context *ctx, const sleet_tuple *in) {
     return self->merger->runs.bytes > self->limit ? refuse_more(ctx, self) : SLEET_OK;
 }
 
-/* In `process`, the tuples that leave would take on the lateness of the one that let them. */
+/* It is not `process`, where the tuples that leave would inherit the input tuple's `late_by`. */
 static sleet_status merge_process_batch(sleet_context *ctx, const sleet_tuple *in, size_t count) {
     for (size_t i = 0; i < count; i++) SLEET_TRY(take(ctx, &in[i]));
     return SLEET_OK;

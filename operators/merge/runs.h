@@ -8,7 +8,7 @@
 #include <sleet/merge.h>
 #include <sys/queue.h>
 
-/* A counted copy of a row. */
+/* A reference-counted copy of a row. */
 typedef struct merge_entry {
     sleet_merger_row row;
     uint64_t arrival;

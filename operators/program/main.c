@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
-enum { EXIT_WRONG_CALL = 2 };
+enum { EXIT_USAGE = 2 };
 
 typedef struct command {
     sleet_options options;
@@ -57,7 +57,7 @@ static int run(const sleet_topology *topology, const command *c, char *const arg
         sleet_program_run(topology, &c->options, &c->program, argv, &report, &err);
     if (status != SLEET_OK) {
         sleet_options_log(&c->options, SLEET_LOG_ERROR, err.message);
-        return status == SLEET_ERR_INVALID ? EXIT_WRONG_CALL : EXIT_FAILURE;
+        return status == SLEET_ERR_INVALID ? EXIT_USAGE : EXIT_FAILURE;
     }
     sleet_report_print(report, stderr);
     const bool fails = c->strict && sleet_report_has_losses(report);
@@ -69,11 +69,11 @@ static int refuse(const command *c, const sleet_error *cause) {
     sleet_error err;
     sleet_error_set(&err, SLEET_ERR_INVALID, "%s; see --help", cause->message);
     sleet_options_log(&c->options, SLEET_LOG_ERROR, err.message);
-    return EXIT_WRONG_CALL;
+    return EXIT_USAGE;
 }
 
-static int obey(const sleet_topology *topology, const sleet_command_line *line,
-                char *const argv[]) {
+static int parse_and_run(const sleet_topology *topology, const sleet_command_line *line,
+                         char *const argv[]) {
     command c = {0};
     for (int index = 1; index < line->argc;) {
         const int first = index;
@@ -99,7 +99,7 @@ int sleet_main(const sleet_topology *topology, int argc, char *const argv[]) {
     sleet_command_line line;
     sleet_error err;
     const int exit_code = sleet_command_line_read(argc, argv, &line, &err) == SLEET_OK
-                              ? obey(topology, &line, argv)
+                              ? parse_and_run(topology, &line, argv)
                               : refuse(&(command){0}, &err);
     sleet_command_line_release(&line);
     return exit_code;

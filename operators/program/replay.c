@@ -112,7 +112,7 @@ static sleet_status end_bolt(sleet_context *ctx) {
     return real->end ? real->end(ctx) : SLEET_OK;
 }
 
-/* A mean of the replayed readings alone would take the place of the true one in a table. */
+/* A bolt with state refuses replayed tuples: a mean of those alone would replace the true one. */
 static sleet_status refuse_rows(sleet_context *ctx, sleet_batch *in) {
     (void)in;
     return sleet_fail(ctx, SLEET_NACK,

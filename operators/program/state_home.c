@@ -198,7 +198,7 @@ static sleet_status choose(const search *s, const char *parent, sleet_options *o
 
 /* Making it */
 
-/* A disk that is full, or not mounted yet, is no wrong call: trying again may mend it. */
+/* A disk that is full, or not mounted yet, is no usage error: trying again may mend it. */
 static sleet_status cannot_make(const char *path, sleet_error *err) {
     return sleet_error_set(err, errno == ENOTDIR ? SLEET_ERR_INVALID : SLEET_ERR_IO,
                            "cannot make %s for the job's state: %s; %s", path, strerror(errno),

@@ -1,6 +1,7 @@
-/* A checkpoint writes each block that has changed, whole. So that a tuple does not cost its key's
- * whole history, closed panes are saved a few at a time as blocks of their own, called chunks. The
- * panes stay where they are, and only bear their chunk's number. A restore needs no chunks.
+/* A checkpoint writes each block that has changed, whole. So that one tuple does not cause its
+ * key's whole history to be written, closed panes are saved in chunks of a few, and each chunk is a
+ * block of the keyed state. The panes stay in their series, and only bear their chunk's number. A
+ * restore needs no chunks.
  *
  * A chunk's key is that of its series and then its number. */
 #ifndef WINDOW_CHUNKS_H

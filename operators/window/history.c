@@ -39,7 +39,8 @@ static void join_with_next(window_history *history, size_t index) {
     memmove(range + 1, range + 2, (history->sealed_count - index - 1) * sizeof *range);
 }
 
-/* The range after which the fewest windows are unsealed, other than where the key is now. */
+/* Picks two neighbouring sealed ranges to join, when there are too many: those with the fewest
+ * windows between them, unless the key's present window is one of those. */
 static size_t narrowest_gap(const window_plan *plan, const window_history *history) {
     const int64_t present = window_first_with(plan, window_pane_at(plan, history->latest));
     size_t narrowest = 0;
@@ -93,8 +94,9 @@ static void forget(window_store *store, window_history *history, int64_t kept) {
     window_series_shrink(store, series, count);
 }
 
-/* A key that goes leaves its seal on the task, for every key that comes later. So it stays if it
- * has had a window that a right clock may yet need. */
+/* Removes a key that has no panes. Its sealed windows are then sealed for every key that is new to
+ * the task. So a key with a sealed window in the present or the future stays, or one device's fast
+ * clock would make the others late. */
 static void remove_if_bare(window_store *store, window_history *history, int64_t present) {
     if (window_pane_count(&history->series)) return;
     const size_t count = history->sealed_count;

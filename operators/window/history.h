@@ -37,7 +37,7 @@ bool history_refuses(const window_store *store, const window_history *history, i
 sleet_status history_admit(sleet_context *ctx, window_output *output, window_store *store,
                            window_history *history, sleet_time time, window_pane **out);
 
-/* Has the timers due for what the pane owes. */
+/* Sets the key's timers for the window that the pane owes. */
 sleet_status history_await(window_store *store, window_history *history, const window_pane *pane);
 
 /* How far the key's own clock has come, less the lateness. */

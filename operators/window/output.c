@@ -80,7 +80,7 @@ static sleet_status add_row(sleet_context *ctx, window_output *output, const win
     return end_row(ctx, output);
 }
 
-/* A table keeps a cell that is merged with a null, so what can be added up is 0 instead. */
+/* Counts and sums are written as 0, since a table that merges a null would keep the old value. */
 sleet_status window_output_withdraw(sleet_context *ctx, window_output *output,
                                     const window_store *store, const window_series *series,
                                     sleet_time start) {
@@ -171,7 +171,7 @@ static sleet_status gather_tuples(window_output *output, const window_store *sto
 static sleet_status apply(sleet_context *ctx, const window_plan *plan, const sleet_window *window) {
     if (!window->count) return SLEET_OK; /* all its rows were withdrawn */
 
-    /* These three are no errors to the runtime, which would take them for this bolt's own. */
+    /* The runtime takes these three statuses for the bolt's own signals, and not for errors. */
     const sleet_status status = plan->config->apply(ctx, window, plan->config->apply_config);
     if (status != SLEET_AGAIN && status != SLEET_END && status != SLEET_NACK) return status;
     return sleet_fail(ctx, SLEET_ERR_INVALID,

@@ -22,7 +22,7 @@ typedef struct window_pane {
     int64_t touched;    /* the series' `seen` at its last tuple */
     sleet_time ends_at; /* on the clock of sleet_keyed_now */
 
-    /* All that a tuple touches lies together, from here on. */
+    /* What each tuple reads or writes lies together from here on, for window_prefetch. */
     int64_t number;
     uint32_t chunk;     /* with which it is saved, or 0; see chunks.h */
     bool has_left;      /* a session: under its present start */
@@ -106,7 +106,7 @@ void window_pane_release(window_store *store, window_pane *pane);
 /* Merges the pane after the one at `index` into that, and removes it. */
 sleet_status window_pane_absorb_next(window_store *store, window_series *series, size_t index);
 
-/* Has WINDOW_START_TIMER due for a session, where there is that timer. */
+/* Sets WINDOW_START_TIMER no later than the session's start, if the plan has that timer. */
 sleet_status window_session_note_start(window_store *store, window_series *series,
                                        const window_pane *session);
 

@@ -11,10 +11,10 @@ typedef struct window_restorer {
     window_pane *pane;
 } window_restorer;
 
-/* What belongs to no key. */
+/* Saves what belongs to no key. */
 sleet_status window_save(sleet_context *ctx, const window_store *store);
 
-/* `record` is room for so many values. */
+/* How many values the `record` of window_save_block must have room for. */
 size_t window_record_room(const window_plan *plan);
 sleet_status window_save_block(sleet_context *ctx, const window_store *store, const void *block,
                                sleet_value *record);

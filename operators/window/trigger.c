@@ -76,8 +76,9 @@ static sleet_status close_for_silent_keys(sleet_context *ctx, window_task *self)
     return window_publish(ctx, self);
 }
 
-/* Flushing at once would cut an hour's window short at the first quiet minute, and leave the rest
- * of that hour late. So a window closes when the clock says that it is over. */
+/* Closes windows by the wall clock while the inputs or a key are silent. Closing them all at once
+ * would cut an hour's window short at the first quiet minute, and leave the rest of that hour
+ * late. */
 sleet_status window_timer(sleet_context *ctx) {
     window_task *self = sleet_state(ctx);
     if (self->store.plan.waits) return close_for_silent_keys(ctx, self);

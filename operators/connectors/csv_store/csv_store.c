@@ -119,7 +119,8 @@ static sleet_status search_header(csv_store *self, size_t names_min, reading *at
     return SLEET_ERR_NOT_FOUND;
 }
 
-/* An empty file that was expected is on its way to being written. */
+/* An empty file that was expected is probably being written, so it counts as a store that is
+ * away. */
 static sleet_status read_header(csv_store *self, const sleet_store_call *call, reading *at) {
     const char *path = config_of(call)->path;
     /* A line with one name is the header only if no line has more. */

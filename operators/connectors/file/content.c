@@ -11,7 +11,7 @@ static sleet_status cannot_read(file_content *content) {
                            "cannot be read: %s", strerror(errno));
 }
 
-/* Takes the archive's own unpacker, or else makes one in a free place or that of the oldest. */
+/* Finds the archive's unpacker in the LRU cache, or makes one and evicts the oldest if need be. */
 static sleet_status take_unpacker(file_content *content, packing kind) {
     size_t at = 0;
     while (at + 1 < CONTENT_UNPACKERS_MAX && content->kept[at].unpacker &&

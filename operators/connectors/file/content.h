@@ -47,7 +47,8 @@ typedef struct file_content {
     unpacker *unpacker; /* NULL for a plain file */
     sleet_error fault;  /* after a failure, in words that go on from the file's name */
 
-    /* Those of the last archives, the latest first, so that coming back to one costs nothing. */
+    /* An LRU cache of unpackers, the latest first, so that returning to an archive does not unpack
+     * it from its start again. */
     struct {
         uint64_t inode;
         unpacker *unpacker;
@@ -58,12 +59,12 @@ typedef struct file_content {
 sleet_status content_open(file_content *content, const char *path);
 void content_close(file_content *content);
 
-/* Closes it, and frees the unpacker of its archive, to which nobody will come back. */
+/* Closes the file, and drops its unpacker from the cache. */
 void content_leave(file_content *content);
 void content_release(file_content *content);
 
-/* As pread, for at most UNPACK_READ_BYTES_MAX. These calls give SLEET_AGAIN while they are on their
- * way to a far offset of an archive. */
+/* As pread, for at most UNPACK_READ_BYTES_MAX. This call and those below give SLEET_AGAIN while
+ * they are still unpacking up to a far offset of an archive. */
 sleet_status content_read(file_content *content, uint64_t offset, char *out, size_t *size);
 
 /* Of the first `size` bytes. SLEET_END if there are fewer. */

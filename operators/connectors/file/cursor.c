@@ -7,11 +7,10 @@
 
 enum {
     RECORD_BYTES_DEFAULT = 1 << 20,
-    DISK_BLOCK_BYTES =
-        UNPACK_READ_BYTES_MAX, /* so that a block is parsed while it is in the cache */
+    /* Small enough that a block is parsed while it is in the cache. */
+    DISK_BLOCK_BYTES = UNPACK_READ_BYTES_MAX,
     RECORDS_PER_READ = SLEET_BATCH_ROWS,
-    /* Behind a quote that is never closed, a slow source would take hours to reach the size limit.
-     */
+    /* After an unclosed quote, a slow source would take hours to reach the size limit. */
     LIVE_RECORD_LINES_MAX = 32,
     SNIFF_LINES = 500,
 };
@@ -118,8 +117,9 @@ static void begin_records(cursor *c) {
     if (c->file->sort.begun) c->records->horizon = c->file->sort.horizon;
 }
 
-/* This waits until there is a row, since a file that has been read need not have a column that was
- * added since. A header that a file has only inherited gives way to its own. */
+/* Matches a restored header with today's columns. That is put off until the file has another row,
+ * since one that was read to its end need not have a column that was added since. A header that the
+ * file only inherited gives way to one of its own. */
 static sleet_status recall_header(cursor *c) {
     input_file *file = c->file;
     const sleet_str text = file->saved.header;

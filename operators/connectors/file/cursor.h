@@ -1,5 +1,6 @@
-/* The file spout from inside. A task has one cursor, with one descriptor and one read buffer, which
- * it moves from file to file; of the others it keeps only their places. */
+/* The cursor reads one input at a time, and turns its bytes into records. A task has one, with one
+ * descriptor and one read buffer, which it moves from file to file. Of the other files it keeps
+ * only their positions. */
 #ifndef FILE_CURSOR_H
 #define FILE_CURSOR_H
 
@@ -19,7 +20,7 @@ typedef struct cursor {
     input_file *file;
     sleet_record_reader *records; /* NULL to read no further than the header */
 
-    uint64_t place; /* of the next block */
+    uint64_t place; /* where the next block begins; see read_mark */
     size_t block_bytes;
     file_content content; /* of a regular file */
     bool is_checked;      /* since it was opened, it was found to hold what has been read */
@@ -53,20 +54,18 @@ sleet_status cursor_move(cursor *c, input_file *file);
 sleet_status cursor_rewind(cursor *c);
 
 /* For looking ahead in a regular file: puts a second cursor, with no record reader, where `c` is.
- * It is made if `*fork` is NULL. Use the same one again, or an archive is unpacked anew each time.
- */
+ * It is made if `*fork` is NULL. Reuse it, or an archive is unpacked anew each time. */
 sleet_status cursor_fork(cursor *c, cursor **fork);
 
 /* Adds a block to the read buffer, or finishes it. It may also return with neither done, and gives
  * SLEET_AGAIN if a live input has no more for now. */
 sleet_status cursor_fill(cursor *c);
 
-/* Writes the cursor's place into its file. */
+/* Writes the cursor's position into its file. */
 void cursor_note(cursor *c);
 
-/* Reads a few hundred records, or stops sooner once the file has shown a time and the position has
- * reached `until`. Returns SLEET_OK, SLEET_AGAIN if a live input has no more for now, or SLEET_END.
- */
+/* Reads a few hundred records, or fewer if the file has shown a time and the position reaches
+ * `until`. SLEET_AGAIN if a live input has no more for now, and SLEET_END at the end. */
 sleet_status cursor_read(cursor *c, uint64_t until);
 
 /* Reads ahead without emitting, as far as it takes to learn how the file writes numbers and dates.
@@ -97,8 +96,7 @@ sleet_status disk_refuse_changed(sleet_context *ctx, const input_file *file, boo
 sleet_status pipe_open(cursor *c);
 sleet_status pipe_fill(cursor *c);
 
-/* replay.c: the spout's `replay`. `file` is the one that the line came from, or NULL if it is gone.
- */
+/* replay.c: the spout's `replay`. `file` is where the line came from, or NULL if that is gone. */
 sleet_status cursor_replay(cursor *c, input_file *file, const sleet_reject *rejects, size_t count);
 
 #endif

@@ -42,7 +42,7 @@ static sleet_status meet_end(cursor *c) {
     return c->kind != INPUT_FOLLOWED || archive || c->file->superseded ? finish(c) : catch_up(c);
 }
 
-/* `status` is that of content_check. */
+/* Handles a content_check that has not passed: the file no longer holds what was read from it. */
 static sleet_status meet_change(cursor *c, sleet_status status) {
     const unpacker *archive = c->content.unpacker;
     if (status == SLEET_AGAIN) return SLEET_OK;
@@ -50,7 +50,7 @@ static sleet_status meet_change(cursor *c, sleet_status status) {
     if (status == SLEET_END && archive && unpacker_is_cut(archive)) return refuse_cut(c);
     if (c->kind != INPUT_FOLLOWED) return disk_refuse_changed(c->ctx, c->file, status == SLEET_END);
 
-    /* An archive was taken for the file by its head alone. */
+    /* The archive was matched to this file by its head alone, and has turned out to differ. */
     if (archive) return status == SLEET_END ? finish(c) : cursor_rewind(c);
     if (!c->file->lost) return SLEET_AGAIN;
     c->buffer.text.cut = true;

@@ -154,8 +154,8 @@ static sleet_status find_tail(const cursor *c, const cursor *from, nesting n, pi
 
 /* JSON: entering a document */
 
-/* Passes one element. SLEET_END with `*tail` set after the last, also if the document breaks off.
- */
+/* Moves the look-ahead past one element. SLEET_END after the last, with `*tail` set, or if the
+ * document breaks off. */
 static sleet_status pass_ahead(cursor *c, sleet_str *tail) {
     cursor *ahead = c->documents->ahead;
     nesting *n = &c->documents->ahead_nesting;

@@ -43,7 +43,8 @@ static bool is_current(const input_file *file) {
     return !file->lost && str_equal(str_of(file->path), file->stem);
 }
 
-/* Loggers number their old files either way, so for those that are followed the times decide. */
+/* Orders by stem, and within a stem the oldest first. Loggers number their old files in either
+ * direction, so for followed files the times of modification decide. */
 static int compare_ages(const void *left, const void *right, void *by_time) {
     const input_file *a = *(input_file *const *)left, *b = *(input_file *const *)right;
     const int order = str_compare(a->stem, b->stem);
@@ -83,7 +84,7 @@ static stem_files files_of_stem(const update *u, const char *origin) {
 
 /* Listing */
 
-/* What `path` matches, and the names that the set's files had last time. */
+/* Lists what `path` matches, and the names that the set's files had last time. */
 static sleet_status list_names(update *u) {
     file_set *set = u->set;
     SLEET_TRY(listing_add_matches(&u->disk, &set->inputs->pattern));
@@ -100,8 +101,8 @@ static bool is_wanted(const update *u, const input_file *file) {
            SLEET_ERR_NOT_FOUND;
 }
 
-/* Of each log that has lost a file, or has a new one under its name. A listing can miss a file that
- * is being renamed, so after a change the next update looks once more. */
+/* Lists the siblings of each log that has lost a file, or has a new one under its name. A listing
+ * can miss a file that is being renamed, so after a change the next update looks once more. */
 static sleet_status list_siblings(update *u) {
     const input_file *last = NULL;
     for (size_t i = 0; i < u->known; i++) {
@@ -136,7 +137,8 @@ static sleet_status claim(update *u, disk_file *found, input_file *file, file_he
     return SLEET_OK;
 }
 
-/* The same readings under a name that gives other fields are another device's. */
+/* Whether the new name gives the same fields as the old. If it does not, equal content is another
+ * device's file. */
 static sleet_status is_named_alike(update *u, const disk_file *found, const input_file *file,
                                    bool *out) {
     *out = true;
@@ -164,7 +166,8 @@ static sleet_status claim_if_held(update *u, disk_file *found, file_probe *probe
     return claim(u, found, file, probe_head(probe));
 }
 
-/* A file that is there and cannot be read is not to be taken for gone. */
+/* Looks for a known file under its last name. One that is there and cannot be read is an error, and
+ * is not taken for gone. */
 static sleet_status find_in_place(update *u, input_file *file, bool any_inode) {
     disk_file *found = listing_find(&u->disk, file->path);
     if (!file->lost || !found || found->file ||
@@ -183,7 +186,8 @@ static sleet_status find_in_place(update *u, input_file *file, bool any_inode) {
     return status;
 }
 
-/* The very file is best. An archive is last, since it may be half made from a plain one. */
+/* The rounds of the search for a file that has lost its name. An archive comes last, since it may
+ * still be in the making from a plain file. */
 typedef enum search_round { SAME_INODE, ANY_PLAIN, ANY_FILE } search_round;
 
 static sleet_status try_lost_files(update *u, disk_file *found, input_file *const *lost,
@@ -225,7 +229,8 @@ static sleet_status find_elsewhere(update *u, search_round round) {
     return SLEET_OK;
 }
 
-/* In place the newest come first, since files that were lost before still have their old names. */
+/* Under their old names the newest files are looked for first, since a file that was lost earlier
+ * still has on record a name that a newer one has taken. */
 static sleet_status find_known(update *u) {
     input_file *const *files = u->set->files;
     for (size_t i = 0; i < u->known; i++) files[i]->lost = true;
@@ -239,9 +244,9 @@ static sleet_status find_known(update *u) {
 
 /* New files */
 
-/* Whether a log was written, and rotated away, unseen. Those that were seen stay in the set while
- * they exist, so any other is new if it is newer than the oldest. A checkpoint that has no time for
- * an empty log has its inode. */
+/* Whether this is a file of a known log that was both written and rotated away between two updates.
+ * Files that were seen stay in the set while they exist, so any other is new if it is newer than
+ * the oldest. For an empty log an old checkpoint has no time, and the inode tells. */
 static bool was_missed(const update *u, const disk_file *found) {
     if (!str_equal(path_stem(found->path), str_of(found->origin))) return false;
     const stem_files known = files_of_stem(u, found->origin);
@@ -278,7 +283,8 @@ static bool is_copy_of(const update *u, file_probe *probe, const input_file *fil
     return is_copy;
 }
 
-/* Of a known file, or of one that has just been added. A first run over whole files reads all. */
+/* Whether it is a copy of a known file, or of one that has just been added. A first run over whole
+ * files takes none for a copy. */
 static bool is_copy(const update *u, const disk_file *found, file_probe *probe) {
     if (probe->size == 0 || (!u->follows && !u->known)) return false;
     const stem_files known = files_of_stem(u, found->origin);
@@ -371,7 +377,8 @@ static bool has_rotated(const update *u, const input_file *file) {
     return false;
 }
 
-/* For whole files. Another file under a known name would give rows twice if it is an edit. */
+/* Decides whether a job over whole files can go on without a file that was not found. Other content
+ * under its name is refused, since an edited file would give rows twice. */
 static sleet_status check_loss(const update *u, const input_file *file) {
     const disk_file *found = listing_find(&u->disk, file->path);
     const bool has_given = file->position.offset || file->sort.rows || file->sort.rejects;
@@ -410,7 +417,8 @@ static sleet_status match_files(update *u) {
     return SLEET_OK;
 }
 
-/* While nothing matches, the whole folder may be away. A deleted file is closed all the same. */
+/* Forgets the lost files whose time is up, and closes them. While nothing matches `path` the whole
+ * folder may be away, so they are then closed but kept. */
 static sleet_status forget_lost(const update *u) {
     file_set *set = u->set;
     const sleet_time now = sleet_monotonic_time(u->ctx);
@@ -436,7 +444,8 @@ static sleet_status forget_lost(const update *u) {
     return status;
 }
 
-/* A writer goes on with the old file until it opens the new one, so that must have some bytes. */
+/* A file is superseded once a newer one of its log has some bytes. An empty one is not enough,
+ * since a writer goes on with the old file until it opens the new. */
 static void mark_superseded(const file_set *set) {
     const input_file *newer = NULL;
     for (size_t i = set->count; i-- > 0;) {

@@ -15,10 +15,10 @@ typedef struct file_set {
     sleet_buffer storage;
 
     uint64_t digest;  /* of the names and stamps that the last update saw */
-    bool has_changed; /* it added or renamed a file */
+    bool has_changed; /* the last update added or renamed a file */
     size_t present;   /* how many files it saw, those of other tasks included */
 
-    uint64_t old_columns; /* saved.c: for records that do not have their own; 0 until needed */
+    uint64_t old_columns; /* for saved.c: the hash of columns for layouts that lack it, or 0 */
 } file_set;
 
 /* Adds an input of which nothing has been read. */

@@ -94,9 +94,9 @@ static sleet_status write_unwritten(sleet_context *ctx) {
     return sink->stalled ? end_stall(ctx, sink) : SLEET_OK;
 }
 
-/* A reading must not steer the terminal that shows it. U+0080 to U+009F are control characters too.
- */
-static void disarm_controls(sleet_buffer *text) {
+/* Replaces control characters, C1 (U+0080 to U+009F) included, so that a reading cannot send escape
+ * sequences to the terminal. */
+static void replace_controls(sleet_buffer *text) {
     unsigned char *const bytes = (unsigned char *)text->data;
     for (size_t i = 0; i < text->size; i++) {
         if (i && bytes[i - 1] == 0xc2 && bytes[i] < 0xa0) bytes[i - 1] = bytes[i] = '?';
@@ -123,12 +123,13 @@ static sleet_status rotate(sleet_context *ctx, file_sink *sink) {
 }
 
 static sleet_status write_text(sleet_context *ctx, file_sink *sink) {
-    if (sink->is_terminal) disarm_controls(&sink->text);
+    if (sink->is_terminal) replace_controls(&sink->text);
     sink->unwritten = (sleet_str){sink->text.data, sink->text.size};
     return write_unwritten(ctx);
 }
 
-/* For a job that begins its file anew, which makes any earlier note untrue. */
+/* Renews or removes the takeover note, since beginning the file anew makes an earlier one
+ * untrue. */
 static sleet_status note_new_file(sleet_context *ctx, const file_sink *sink) {
     if (sleet_job_traits(ctx) & SLEET_PIPED && sleet_state_id(ctx))
         return takeover_write(&sink->out, ctx);
@@ -136,7 +137,8 @@ static sleet_status note_new_file(sleet_context *ctx, const file_sink *sink) {
     return SLEET_OK;
 }
 
-/* This waits for the first row or flush, so that a job which fails at once spares an old file. */
+/* Empties the file. That is put off until the first row or flush, so that a job which fails at once
+ * spares the old rows. */
 static sleet_status replace_old_rows(sleet_context *ctx, file_sink *sink) {
     sink->holds_old_rows = false;
     SLEET_TRY(output_empty(&sink->out, sleet_context_error(ctx)));
@@ -194,8 +196,8 @@ static sleet_status sink_open(sleet_context *ctx) {
     return SLEET_OK;
 }
 
-/* Whether a job resumes although the file is not as it left it. Only one that is halfway through
- * its files does not, since it would end well with half of its rows. */
+/* Whether the job may resume although the file is not as it left it. A job that is halfway through
+ * whole files may not, since it would report success with half of its rows missing. */
 static bool may_be_rotated(const sleet_context *ctx, const file_sink *sink) {
     return sink->has_ended || sink->rows.style.bytes_max || sink_takes_rejects(ctx) ||
            sleet_job_traits(ctx) & (SLEET_LIVE | SLEET_PIPED);
@@ -220,7 +222,7 @@ static sleet_status check_old_rows(sleet_context *ctx, file_sink *sink) {
                       sink->out.name, sleet_fields_format(sink->rows.fields, names, sizeof names));
 }
 
-/* Keeps all that is in the file. */
+/* Appends to whatever is in the file, and notes that the rest is this job's. */
 static sleet_status take_over(sleet_context *ctx, file_sink *sink) {
     if (sink->out.size && !sleet_checkpoint_number(ctx)) SLEET_TRY(check_old_rows(ctx, sink));
     SLEET_TRY(rotation_adopt(&sink->out, &sink->rows, ctx));
@@ -229,14 +231,14 @@ static sleet_status take_over(sleet_context *ctx, file_sink *sink) {
     return takeover_write(&sink->out, ctx);
 }
 
-/* The mark of an empty file fits every file. Where a job may resume with another, as when --rejects
- * is changed, such a mark has this for its hash. */
+/* The hash that is saved in the mark of an empty file. A true one would fit every file, and a job
+ * may resume with another, as when --rejects is changed. */
 static uint64_t hash_of_path(const file_sink *sink) {
     return sleet_values_hash(SLEET_VALUES(sleet_text(sink->out.path)));
 }
 
-/* Cuts off all that this job wrote since it took the file over, if that was after its checkpoint.
- */
+/* If this job took the file over after its checkpoint, cuts off all that it has written since.
+ * Otherwise it takes the file over now. */
 static sleet_status undo_takeover(sleet_context *ctx, file_sink *sink, takeover last) {
     if (!last.is_ours || last.checkpoint < sleet_checkpoint_number(ctx))
         return take_over(ctx, sink);

@@ -7,8 +7,7 @@
 #include <stdlib.h>
 
 enum {
-    /* A round of turns reads about this much, which bounds how far files run ahead of each other.
-     */
+    /* A round of turns reads about this much, which bounds how far one file runs ahead. */
     ROUND_BYTES = 2 << 20,
     TURN_BYTES_MIN = 4 << 10,
     TURN_OVERRUN_BYTES = 512, /* usually enough for the line that crosses the end of a turn */
@@ -72,8 +71,7 @@ static sleet_status check_config(sleet_context *ctx, const sleet_file_spout_conf
     return SLEET_OK;
 }
 
-/* It declares no setting that can differ, so it keeps its positions through any change of the job.
- */
+/* The spout declares no setting, so it keeps its positions through any change of the job. */
 static sleet_status declare_spout(sleet_context *ctx) {
     const sleet_file_spout_config *config = sleet_config(ctx);
     SLEET_TRY(check_config(ctx, config));
@@ -137,7 +135,7 @@ static uint64_t turn_end(const file_spout *spout, const input_file *file) {
     return (offset / length + 1) * length;
 }
 
-/* The least watermark is that of the file in turn or of the next, which is a child of it. */
+/* The least watermark is that of the heap's root or of one of its two children. */
 static sleet_time least_watermark(const file_spout *spout) {
     sleet_event_clock clock = spout->waiting[0]->source.clock;
     sleet_time least = clock.watermark;
@@ -163,7 +161,8 @@ static bool has_more(const file_spout *spout, const input_file *file) {
     return !file->caught_up && (file->head.size || file->fingerprint.size);
 }
 
-/* A file's next rows are late if the watermark has passed them while it was silent. */
+/* Puts the files that have more to read in the heap. Each first takes the spout's watermark, so its
+ * next rows are late if that passed them while it was silent. */
 static sleet_status queue_followed(file_spout *spout) {
     const file_set *set = &spout->set;
     input_file **waiting = realloc(spout->waiting, (set->count + 1) * sizeof *waiting);
@@ -336,7 +335,7 @@ static sleet_status start_spout(sleet_context *ctx) {
     return pipe_open(c);
 }
 
-/* What was taken from a pipe cannot be read again, so it is seen through. */
+/* What was taken from a pipe cannot be read again, so its journal is read to the end. */
 static void drain_spout(sleet_context *ctx) {
     file_spout *spout = sleet_state(ctx);
     cursor *c = spout->cursor;

@@ -5,7 +5,8 @@
 
 #include <stdlib.h>
 
-/* The values are followed by their text, and by the padding that a cell has. */
+/* Takes the fields that the file's name gives. One allocation has the values, their text, and the
+ * padding that a cell must have. */
 static sleet_status find_given(sleet_context *ctx, const input_list *inputs, input_file *file) {
     const path_pattern *pattern = &inputs->pattern;
     if (pattern->names.count == 0) return SLEET_OK;

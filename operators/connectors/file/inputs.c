@@ -103,7 +103,8 @@ static sleet_status check_header_names(cursor *c, const char *path, const sleet_
                       path, err.message);
 }
 
-/* The columns that the rules speak of tell the header from a title. */
+/* Takes the fields from the first file that has a header. The columns that the rules name are what
+ * tells a header from a title. */
 static sleet_status take_fields_from_header(cursor *c, input_list *inputs) {
     sleet_arena *arena = sleet_context_arena(c->ctx);
     sleet_record_rules *rules = &inputs->rules;

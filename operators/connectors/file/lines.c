@@ -1,5 +1,4 @@
-/* Takes a file's lines from the read buffer: titles, the header, records, and what is none of them.
- */
+/* Takes a CSV file's lines from the read buffer: titles, the header, records and bad lines. */
 #include "cursor.h"
 #include "operators/formats/csv/heading.h"
 #include "operators/formats/spelling.h"

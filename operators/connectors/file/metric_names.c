@@ -12,8 +12,7 @@ enum { NAME_BYTES_MAX = 255 }; /* a record with a longer one, or one of two line
 
 typedef struct metric_name {
     sleet_str text;
-    struct metric_name
-        *follower; /* the name that came after it last time, as it likely will again */
+    struct metric_name *follower; /* what came next last time, and so is tried first */
 } metric_name;
 
 typedef struct name_search {

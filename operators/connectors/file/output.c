@@ -246,8 +246,8 @@ static int write_lines(const output *out, sleet_str *lines) {
     return 0;
 }
 
-/* A closed pipe and the file size limit each raise a signal that would end the host program. They
- * are aimed at the writing thread, so it can hold them back and take them itself. */
+/* A closed pipe raises SIGPIPE and the file size limit SIGXFSZ, and either would end the host
+ * program. Both go to the writing thread, so it blocks them and consumes them itself. */
 static int write_without_signals(const output *out, sleet_str *lines) {
     sigset_t raised_by_write, before;
     sigemptyset(&raised_by_write);

@@ -14,8 +14,8 @@ typedef struct output {
     uint64_t size; /* of a file */
 } output;
 
-/* A place in a file, and a hash of the bytes at both ends of what lies before it. The hash tells a
- * replaced file, and unlike an inode number it survives a move to another disk. */
+/* An offset in a file, and a hash of the bytes at both ends of what lies before it. The hash tells
+ * a replaced file, and unlike an inode number it survives a move to another disk. */
 typedef struct output_mark {
     uint64_t size, hash;
 } output_mark;

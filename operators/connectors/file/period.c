@@ -65,7 +65,8 @@ static void write_glob(const char *pattern, char glob_text[2 * PATH_MAX]) {
     *end = '\0';
 }
 
-/* The path is cut short on the way. */
+/* Removes the file, its numbered siblings and the folders that this empties. It overwrites
+ * `path`. */
 static void remove_period(sleet_context *ctx, const char *pattern, char *path) {
     if (unlink(path) != 0) {
         sleet_log(ctx, SLEET_LOG_WARNING, "cannot remove %s: %s", path, strerror(errno));

@@ -255,8 +255,7 @@ static sleet_status undo(sleet_context *ctx, period_sink *sink) {
     return SLEET_OK;
 }
 
-/* One note says who wrote last to any of the files. It lies in the folder before the first field.
- */
+/* The path of the one takeover note for all of the files, in the folder before the first field. */
 static const char *note_of(sleet_context *ctx, const char *pattern) {
     const char *const field = strchr(pattern, '%'),
                       *slash = memrchr(pattern, '/', (size_t)(field - pattern));

@@ -30,7 +30,8 @@ static prescan_block *blocks_of(const prescan *scan, size_t *count) {
     return (prescan_block *)scan->blocks.data;
 }
 
-/* An earlier block waits for this one if it has a greater time than this one's least. */
+/* Whether too many blocks would wait in the bolts. An earlier block waits for this one if it has a
+ * greater time than this one's least. */
 static bool keeps_too_many_waiting(const prescan *scan, const prescan_block *block) {
     const sleet_time *maxima = (const sleet_time *)scan->maxima.data;
     return scan->maxima.size / sizeof *maxima == scan->waiting_blocks_max &&
@@ -74,7 +75,7 @@ sleet_status prescan_finish(prescan *scan, prescan_position end) {
     for (size_t i = count; i-- > 1;)
         if (blocks[i].least < blocks[i - 1].least) blocks[i - 1].least = blocks[i].least;
 
-    /* A shuffled input is as slow to put in order. Its beginning waits until its end. */
+    /* A shuffled input is also sorted. It shows by a first block that waits almost to the end. */
     scan->needs_sort |= count > FEW_BLOCKS && blocks[count - 2].least < blocks[0].greatest;
     return SLEET_OK;
 }

@@ -23,7 +23,8 @@ typedef struct prescan {
     prescan_block open; /* the block that is being filled */
     size_t open_rows, block_rows;
 
-    /* The greatest times of as many blocks as may wait downstream, from the greatest down. */
+    /* The greatest time of each block so far, from the greatest down, for as many blocks as may
+     * wait for the watermark in the bolts. */
     sleet_buffer maxima;
     size_t waiting_blocks_max;
     sleet_time greatest_least;

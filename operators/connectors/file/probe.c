@@ -46,7 +46,7 @@ probe_match probe_compare(file_probe *probe, const input_file *file) {
                                                                   : PROBE_DIFFERS;
 }
 
-/* Of an archive, as much as can be unpacked. */
+/* The size of the content. Of an archive, that is as much as can be unpacked. */
 static uint64_t measure(file_probe *probe) {
     if (!probe->content.unpacker) return probe->content.stamp.size;
     char block[UNPACK_HEAD_BYTES];

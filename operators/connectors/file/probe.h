@@ -26,9 +26,8 @@ typedef enum probe_match {
 /* A long archive is judged by its head alone, and the cursor checks the rest. */
 probe_match probe_compare(file_probe *probe, const input_file *file);
 
-/* Whether it has nothing that the other lacks, as a copy or an archive that is being made. With
- * `by_head` an archive is judged by its head, as it must be if it is asked about again and again.
- */
+/* Whether it has nothing that the other lacks, as a copy or an archive in the making does. With
+ * `by_head` only an archive's head is compared, which is cheap enough for every update. */
 bool probe_is_copy(file_probe *probe, file_probe *other, bool by_head);
 
 #endif

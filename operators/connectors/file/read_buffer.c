@@ -21,7 +21,7 @@ static sleet_status open_converter(read_buffer *b) {
     return errno == EINVAL ? SLEET_ERR_INVALID : SLEET_ERR_MEMORY;
 }
 
-/* Shows the converter some bytes, and returns how many it took. */
+/* Feeds the converter some bytes and drops the output. Returns how many it took. */
 static size_t prime_converter(read_buffer *b, uint32_t bytes, size_t size) {
     char output[4 * CHARACTER_BYTES_MAX], *in = (char *)&bytes, *out = output;
     size_t left = size, room = sizeof output;

@@ -35,8 +35,7 @@ typedef struct read_buffer {
     size_t carried; /* bytes in `raw` that begin a character */
 } read_buffer;
 
-/* Release the read buffer whether or not this succeeds. SLEET_ERR_INVALID for an unknown encoding.
- */
+/* Release it whether or not this succeeds. SLEET_ERR_INVALID for an unknown encoding. */
 sleet_status read_buffer_open(read_buffer *b, size_t record_bytes_max, const char *encoding);
 void read_buffer_release(read_buffer *b);
 

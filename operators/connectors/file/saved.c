@@ -1,7 +1,7 @@
-/* A file's place in a checkpoint: its path, these integers, three strings, and then the cell of
- * each column if the header's line is not known. A record follows for each `fold_entry`, with the
- * path and then a time where the version would be. Nothing in them changes while the file does not.
- */
+/* A file's record in a checkpoint: its path, the integers below, three strings, and then the cell
+ * of each column if the header's line is not known. A record follows for each fold_entry, with the
+ * path and then a time where the version would be. Nothing in them changes while the file does
+ * not. */
 #include "file_set.h"
 
 #include "operators/formats/spelling.h"
@@ -62,7 +62,7 @@ static uint64_t hash_columns(const input_list *inputs) {
     return hash;
 }
 
-/* 0 for UTF-8, in which positions are the file's own offsets and so suit any other. */
+/* The hash is 0 for UTF-8. Positions are then the file's own offsets, and so suit any encoding. */
 static uint64_t hash_encoding(const cursor *c) {
     const char *name = c->config->encoding;
     return name ? sleet_values_hash(SLEET_VALUES(sleet_text(name))) : 0;
@@ -229,7 +229,8 @@ static sleet_str keep_header(const file_set *set, sleet_str text) {
         sleet_arena_copy(sleet_context_arena(set->cursor->ctx), text.data, text.size), text.size};
 }
 
-/* Before version 3 the columns were a setting. Any other hash stands for other columns. */
+/* The hash of columns for a record from before version 3, when they were a setting. If they have
+ * changed, any hash but today's will do. */
 static uint64_t find_old_columns(file_set *set) {
     if (set->old_columns) return set->old_columns;
     char list[1024];

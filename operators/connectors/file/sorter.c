@@ -159,8 +159,7 @@ static void sort_by_digit(const sort_entry *from, sort_entry *to, size_t count, 
     for (size_t i = 0; i < count; i++) to[places[digit_of(&from[i], least, shift)]++] = from[i];
 }
 
-/* A least-significant-digit radix sort, which is stable, over the bits in which the times differ.
- */
+/* An LSD radix sort, which is stable, over only the bits in which the times differ. */
 static sleet_status sort_entries(row_sorter *sorter) {
     const sort_entry *entries = (const sort_entry *)sorter->entries.data;
     const size_t count = sorter->entries.size / sizeof *entries;

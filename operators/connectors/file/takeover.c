@@ -10,7 +10,7 @@
 
 enum { NOTE_PATH_MAX = PATH_MAX + 16 };
 
-/* It lies beside the file itself, by whatever link a job reaches that. */
+/* The note lies beside the file itself, by whatever link a job reaches that. */
 static bool find_note(const output *out, char path[NOTE_PATH_MAX]) {
     char real[PATH_MAX];
     if (!realpath(out->path, real)) return false;

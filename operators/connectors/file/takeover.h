@@ -10,8 +10,7 @@ typedef struct takeover {
     bool is_noted;    /* there is a note, and the file still begins as it did then */
     bool is_ours;     /* it was left under this job's state folder */
     bool is_anothers; /* another job left it, perhaps for a file that has been moved away since */
-    bool may_follow_another; /* that, or this job has saved no checkpoint since it took over from
-                                one */
+    bool may_follow_another; /* so, or ours has saved no checkpoint since it took over */
     output_mark mark;
     uint64_t checkpoint; /* the writer's last, at that time */
 } takeover;

@@ -25,7 +25,7 @@ void unpacker_free(unpacker *u);
 bool unpacker_fits(const unpacker *u, int fd);
 
 /* As pread. No call unpacks more than a few mebibytes, so for a far offset it gives SLEET_AGAIN
- * until it is there. A failure's message goes on from the file's name: "is damaged: ...". */
+ * until it is there. A failure's message goes on from the file's name: "cannot be read: ...". */
 sleet_status unpacker_read(unpacker *u, int fd, uint64_t offset, char *out, size_t *size,
                            sleet_error *err);
 

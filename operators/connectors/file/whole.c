@@ -84,7 +84,7 @@ static sleet_status begin_sort(whole_reader *w) {
     return begin_phase(w, GATHERING);
 }
 
-/* The two share their names, and each keeps the rest of its memory. */
+/* Copies a file's state. `to` borrows the names of `from`, and keeps its own buffers. */
 static sleet_status copy_file(const whole_reader *w, input_file *to, const input_file *from) {
     uint16_t *cells = to->layout.cells;
     const sleet_buffer wrapper = {to->wrapper.data, 0, to->wrapper.capacity};
@@ -274,7 +274,7 @@ void whole_free(whole_reader *w) {
     sleet_batch_release(&w->batch);
 }
 
-/* After a restart, this is what tells that a row which was appended meanwhile is late. */
+/* After a restart, a file's saved watermark tells whether a row that was appended is late. */
 void whole_note(const whole_reader *w) {
     for (size_t i = 0; i < w->count; i++) {
         sleet_event_clock *clock = &w->files[i]->source.clock;

@@ -82,7 +82,7 @@ static sleet_status read_frame(sleet_context *ctx, sleet_payload payload) {
                      detail.message[0] ? detail.message : "the frame does not parse", false);
 }
 
-/* Frames that shared an arrival time would be taken for repeats of one another. */
+/* Gives each frame an arrival time of its own, or Dedup would take equal readings for repeats. */
 static sleet_status take_frame(sleet_context *ctx, sleet_str frame, sleet_time arrived) {
     framed_spout *self = sleet_state(ctx);
     const bool was_set_back = arrived < self->arrival - SLEET_SECONDS(1);

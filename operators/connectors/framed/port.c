@@ -119,7 +119,8 @@ static int open_input(const sleet_framed_spout_config *config) {
     return -1;
 }
 
-/* Only a hardware port has modem lines. It goes on sending while nobody listens. */
+/* The silence that parts two frames, or 0. By default only a hardware port has one, since it goes
+ * on sending while nobody listens. It is known by having modem lines. */
 static sleet_duration gap_of(const sleet_framed_spout_config *config, int fd) {
     if (config->frame_gap) return config->frame_gap == SLEET_FOREVER ? 0 : config->frame_gap;
     return ioctl(fd, TIOCMGET, &(int){0}) == 0 ? WIRE_GAP : 0;

@@ -7,7 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-/* More than a message shows by the length of a token, so that none is cut before it is hidden. */
+/* Longer than a message by the length of a token, so that no token is cut before it is hidden. */
 enum { BODY_BYTES_MAX = sizeof(sleet_error) + sizeof(influx_token) };
 
 struct influx_client {
@@ -121,7 +121,8 @@ static CURLcode transfer(influx_client *self, sleet_str lines, const sleet_deadl
     return code;
 }
 
-/* A certificate that is not trusted is among the rest, which are the set-up's. */
+/* Any code that is not listed, such as that for an untrusted certificate, is a fault of the
+ * set-up. */
 static sleet_status status_of_transfer(CURLcode code) {
     switch (code) {
     case CURLE_OPERATION_TIMEDOUT: return SLEET_ERR_TIMEOUT;

@@ -182,8 +182,7 @@ static sleet_status sink_flush(sleet_context *ctx) {
  * the whole point, or make the field one of text, and VictoriaMetrics would store a reading of 0.
  * A field is one of numbers unless it has held more texts than numbers. */
 
-/* What devices send in place of a number says nothing of a field's type, even when it comes first.
- */
+/* Words that devices send in place of a number. They say nothing of a field's type. */
 static bool stands_for_no_reading(sleet_value text) {
     static const char *const words[] = {"err", "error", "fault", "n/a", "unavailable", "unknown"};
     for (size_t i = 0; i < sizeof words / sizeof *words; i++)
@@ -192,7 +191,8 @@ static bool stands_for_no_reading(sleet_value text) {
     return false;
 }
 
-/* Returns whether the batch has such text. */
+/* Counts each field's numbers and texts. Returns whether the batch has text in a field of
+ * numbers. */
 static bool count_types(influx_sink *self, const sleet_batch *in) {
     bool has_stray_text = false;
     for (size_t i = 0; i < in->width; i++) {

@@ -6,14 +6,14 @@
 #include <syslog.h>
 #include <unistd.h>
 
-/* Closing may have to wait for an answer, so the patience is short. */
+/* Closing may have to wait for a metadata request, so its timeout is short. */
 enum { METADATA_EVERY_MS = 1000, METADATA_TIMEOUT_MS = 2000, CONNECTION_POLL_MS = 20 };
 
 typedef enum kafka_absence { UNANSWERED = 1, NO_SUCH_TOPIC, FORBIDDEN, ILLEGAL_NAME } kafka_absence;
 
-/* The scout */
+/* The poller's thread */
 
-/* False if the task is closing. */
+/* Returns false if the task is closing. */
 static bool sleep_unless_closing(const kafka_client *self, int milliseconds) {
     return poll(&(struct pollfd){.fd = self->stop_fd, .events = POLLIN}, 1, milliseconds) <= 0;
 }

@@ -1,5 +1,5 @@
 /* One task's librdkafka handle and topic. librdkafka tells a topic's partitions only through a call
- * that waits, so a thread, the scout, asks every second. Its answers also show an outage. */
+ * that blocks, so a thread polls the metadata every second. Its answers also show an outage. */
 #ifndef KAFKA_CLIENT_H
 #define KAFKA_CLIENT_H
 
@@ -25,7 +25,7 @@ typedef struct kafka_client {
     int32_t last_topic_state;
     bool down;
 
-    /* The owner sets this while brokers that are there put its fetches or messages off. */
+    /* The owner sets this while the brokers are up, but refuse its fetches or messages for now. */
     const char *refusal;
     sleet_outage outage;
 
@@ -45,8 +45,8 @@ sleet_status kafka_client_open(kafka_client *self, sleet_context *ctx,
                                const kafka_settings *settings, kafka_delivery_callback *delivered);
 void kafka_client_close(kafka_client *self);
 
-/* Runs the callbacks that are due, and takes in the scout's news, and shows what the task is
- * waiting for. It never blocks. */
+/* Runs the callbacks that are due, takes in what the poller has found, and reports any outage. It
+ * never blocks. */
 sleet_status kafka_client_serve(kafka_client *self);
 
 /* Has the task woken whenever `queue` stops being empty. */

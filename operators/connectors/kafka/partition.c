@@ -54,8 +54,8 @@ static int64_t last_known_end(const kafka_partition *self, const kafka_consumer 
 }
 
 /* The markers that end transactions have offsets too. librdkafka queues them, and then drops them
- * unseen, so only its position shows that they have been passed. Were the next question to begin
- * before them, it would get them again for ever. */
+ * unseen, so only its position shows that they have been passed. A seek to an offset before them
+ * would fetch them again for ever. */
 static void pass_markers(kafka_partition *self, const kafka_consumer *consumer) {
     rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new(1);
     const rd_kafka_topic_partition_t *position =
@@ -162,9 +162,8 @@ static sleet_status read_message(kafka_partition *self, kafka_consumer *consumer
     return kafka_read_payload(consumer, payload, &self->clock);
 }
 
-/* After an error of the broker's, librdkafka fetches from the same offset again.
- * But it goes on past a batch that it cannot decode, so an unknown error of its own ends the job.
- */
+/* After a broker's error, librdkafka fetches from the same offset again. But it skips a batch that
+ * it cannot decode, so an unknown error of its own ends the job. */
 static sleet_status read_error(kafka_partition *self, const kafka_consumer *consumer,
                                const rd_kafka_message_t *message) {
     switch (message->err) {
@@ -196,7 +195,7 @@ static sleet_status read_answer(kafka_partition *self, kafka_consumer *consumer,
     self->answered = true;
     self->refusal = NULL;
     if (is_end) {
-        /* The word may have waited in the queue, so it vouches only for when it was asked for. */
+        /* The EOF may have waited in the queue, so it vouches only for the time of the seek. */
         self->quiet_until = self->asked_at;
         self->offset = self->end = answer->offset;
         return SLEET_OK;
@@ -213,7 +212,7 @@ sleet_status kafka_partition_read(kafka_partition *self, kafka_consumer *consume
         (size_t)snprintf(consumer->source, sizeof consumer->source, "%s[%" PRId32 "]@",
                          consumer->client.address.topic, self->number);
 
-    /* An answer to an older question stops the fetcher too, though it is dropped unseen. */
+    /* An answer to an earlier seek stops the fetcher too, though it is dropped unseen. */
     const bool was_full = rd_kafka_queue_length(self->queue) > 1 && !self->lost;
     for (int i = 0; i < MESSAGES_PER_TURN && !sleet_output_full(ctx); i++) {
         rd_kafka_message_t *answer = rd_kafka_consume_queue(self->queue, 0);

@@ -1,10 +1,9 @@
-/* One partition as the spout reads it: its place, its watermark, and what is known of its end.
+/* One partition as the spout reads it: its offset, its watermark, and what is known of its end.
  *
  * librdkafka is set to fetch only into a queue that is all but empty, so it holds one fetch for
  * each partition. Left alone it may take a second to notice that a queue has been emptied, so the
- * partition then asks for more, by seeking to where it is. Each such question gets one answer:
- * messages, or word that there are none. Only that word makes a partition idle, so a slow or absent
- * broker cannot. */
+ * partition then asks for more, by seeking to where it is. Each seek gets one answer: messages, or
+ * an EOF event. Only an EOF makes a partition idle, so a slow or absent broker cannot. */
 #ifndef KAFKA_PARTITION_H
 #define KAFKA_PARTITION_H
 

@@ -165,7 +165,7 @@ static kafka_partition *choose(kafka_spout *self, sleet_time now) {
     return chosen;
 }
 
-/* As a bolt does with its inputs: the least of those that speak, or else the greatest. */
+/* The watermark is the least of the partitions that are not idle, or if all are, the greatest. */
 static void advance_watermark(sleet_context *ctx, kafka_spout *self, sleet_time now) {
     sleet_time least_active = SLEET_TIME_MAX, greatest = SLEET_TIME_MIN;
     bool any_active = false;
@@ -312,7 +312,7 @@ static sleet_status restore(sleet_context *ctx, uint32_t key_group, sleet_values
     return add_partition(self, number, offset, watermark);
 }
 
-/* The group's offsets are for onlookers, so the job goes on without them. */
+/* The group's offsets serve only tools that show lag, so the job goes on if a commit fails. */
 static void on_committed(rd_kafka_t *handle, rd_kafka_resp_err_t error,
                          rd_kafka_topic_partition_list_t *offsets, void *spout) {
     (void)handle;

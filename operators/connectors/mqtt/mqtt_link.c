@@ -226,8 +226,7 @@ static sleet_status await_connack(mqtt_link *link) {
     return SLEET_OK;
 }
 
-/* A login that has once been accepted is right, so a later refusal is the broker's passing state.
- */
+/* Once a login has been accepted it is right, so a later refusal is transient. */
 static bool is_set_up_wrongly(const mqtt_link *link) {
     return !link->ever_accepted && (link->certificate_refused ||
                                     mqtt_connect_fault(link->connack_code) == SLEET_FAULT_SETUP);

@@ -82,7 +82,7 @@ sleet_duration mqtt_link_poll_timeout(const mqtt_link *link);
  * only now come up. */
 bool mqtt_link_note_working(mqtt_link *link);
 
-/* The broker keeps the connection, but puts the work off. */
+/* Notes an outage in which the broker keeps the connection, but throttles the work. */
 void mqtt_link_note_busy(mqtt_link *link, const char *cause);
 
 #endif

@@ -53,7 +53,7 @@ typedef struct mqtt_outbox {
     /* The thread's. */
     size_t window; /* 0 without a connection */
     size_t in_flight;
-    const char *throttled; /* why the broker put a message off, until the pause for it begins */
+    const char *throttled; /* the broker's reason, until the pause for it begins */
     sleet_outage backoff;  /* counts the pauses in a row */
     sleet_deadline pause;
     mqtt_blocked_topic blocked[MQTT_BLOCKED_TOPICS]; /* by hash; the newer of two wins the slot */

@@ -7,9 +7,8 @@
 
 /* What the topics of a subscription's messages look like. */
 typedef struct level_map {
-    size_t
-        prefix_size; /* the bytes of the filter that only say how to subscribe, as $queue/ does */
-    size_t *fields;  /* for each level after those: the field that it gives, or SLEET_NO_FIELD */
+    size_t prefix_size; /* the bytes that only say how to subscribe, such as $queue/ */
+    size_t *fields;     /* for each level after those: the field that it gives, or SLEET_NO_FIELD */
     size_t count;
 } level_map;
 

@@ -88,7 +88,8 @@ const char *mqtt_subscriber_old_filter(const mqtt_subscriber *self, size_t index
     return index < self->old_filters.size / sizeof *filters ? filters[index] : NULL;
 }
 
-/* Only once the new subscription stands, so that no topic which both match has a gap. */
+/* Unsubscribes from an earlier run's filter. That waits until the new subscription stands, so that
+ * no topic which both match has a gap. */
 static sleet_status end_old_subscription(mqtt_subscriber *self) {
     const char *filter = mqtt_subscriber_old_filter(self, self->old_filters_ended);
     if (!filter || self->unsubscribe_id || self->granted == NOT_ANSWERED ||

@@ -16,8 +16,7 @@ static const char *const passing_states[] = {"08",    "57",    "53",    "58",   
 static const char *const refusing_states[] = {"22",    "23",    "27",    "44",    "P0001",
                                               "P0002", "P0003", "P0004", "54000", "21000"};
 
-/* A wrong user, password or database. Before the session starts, libpq has the state only as text.
- */
+/* A wrong user, password or database. While connecting, libpq has the SQLSTATE only as text. */
 static const char *const login_failure_states[] = {" 28000: ", " 28P01: ", " 3D000: ", " 42501: "};
 
 sleet_status postgres_link_check_url(const char *url, sleet_error *err) {

@@ -39,7 +39,8 @@ static value_kinds held_by_own_type(Oid oid) {
     return ANYTHING;
 }
 
-/* This spares the server the commonest misfits. It judges the rest. */
+/* What a user's column of this type holds. That catches the commonest type errors before they cost
+ * a statement, and the server judges the rest. */
 static value_kinds held_by_users_type(Oid oid) {
     switch (oid) {
     case POSTGRES_BOOL: return BOOLS;

@@ -1,4 +1,4 @@
-/* A sink's dealings with its database: one try at one job, in transactions.
+/* A sink's session with its database, which runs one try at one command.
  *
  * Under checkpoints a spool's rows are inserted before the barrier passes, to learn which of them
  * the database refuses while those can still be set aside. That transaction stays open, and is
@@ -27,7 +27,7 @@ typedef struct sink_command {
 
 typedef struct sink_session sink_session;
 
-/* Told of each row or cell that is refused, once, however often its job is tried. */
+/* Told of each row or cell that is refused, once, however often its command is tried. */
 typedef sleet_status session_refusal(sink_session *session, const load_refusal *refusal);
 
 /* The owner fills in the first group of members. */
@@ -41,7 +41,7 @@ struct sink_session {
 
     void *connection;
     bool in_transaction;
-    sink_step step;         /* of the job that is under way */
+    sink_step step;         /* of the command that is under way */
     uint64_t inserted;      /* how much of the spool the transaction has */
     int64_t moved_position; /* the commits of a file that was moved, until the next file has them */
     sleet_buffer batch;
@@ -49,7 +49,7 @@ struct sink_session {
     sql_text sql;
 };
 
-/* After a failure the message is in the target, and the job may be tried again. */
+/* After a failure the message is in the target, and the command may be tried again. */
 sleet_status session_run(sink_session *session, const sink_command *command);
 
 /* Gives up the open transaction and its locks. */

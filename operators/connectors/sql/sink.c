@@ -1,6 +1,6 @@
-/* The way of a row. Without checkpoints one batch fills while the writer has the other, and input
- * pauses when both are taken. With them, full batches go to the spool, and what holds input back is
- * the barrier, which waits for the spool's try. */
+/* How rows reach the writer. Without checkpoints one batch fills while the writer has the other,
+ * and input pauses when both are taken. With them, full batches go to the spool, and what holds
+ * input back is the barrier, which waits until the spool's rows have been tried. */
 #include "sink.h"
 
 #include <sleet/codec.h>
@@ -234,7 +234,7 @@ sleet_status sink_flush(sleet_context *ctx) {
     return self->filling.count ? SLEET_AGAIN : SLEET_OK;
 }
 
-/* While it waits, the writer has no job that could give refusals, so nothing is emitted here. */
+/* While this waits, the writer has no command that could give refusals, so nothing is emitted. */
 sleet_status sink_commit(sleet_context *ctx, uint64_t checkpoint) {
     database_sink *self = sleet_state(ctx);
     if (self->progress == SPOOL_SEALED && checkpoint >= self->sealed_at) self->progress = SPOOL_DUE;

@@ -145,7 +145,8 @@ sleet_status sink_start(sleet_context *ctx) {
     return SLEET_OK;
 }
 
-/* `flush` has seen the open spool tried, which it is only once the sealed one is committed. */
+/* Seals the open spool. `flush` has had its rows tried, which happens only after the last sealed
+ * spool is committed, so that one's file is free. */
 sleet_status sink_save(sleet_context *ctx) {
     database_sink *self = sleet_state(ctx);
     if (self->open.size) {

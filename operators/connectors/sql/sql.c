@@ -108,8 +108,8 @@ void sql_add_source(sql_text *sql, const char *before, const sleet_database_stor
     } else {
         size_t length = strlen(config->query);
         while (length && strchr("; \t\r\n", config->query[length - 1])) length--;
-        sql_add(sql, "%s(%.*s\n)", before, (int)length,
-                config->query); /* it may end in a comment */
+        /* The line end closes any comment that the query ends in. */
+        sql_add(sql, "%s(%.*s\n)", before, (int)length, config->query);
     }
     sql_add(sql, " AS t");
 }

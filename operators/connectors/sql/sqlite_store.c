@@ -57,8 +57,8 @@ static sleet_status open_file(sqlite_store *self, const sleet_store_call *call, 
     return read_columns(self, config);
 }
 
-/* A file in WAL mode that nobody has open, in a folder that we may not write to. SQLite cannot make
- * the log's files there, and reads it only on the promise that it does not change. */
+/* Whether it is a file in WAL mode that nobody has open, in a folder that we may not write to.
+ * SQLite cannot make the log's files there, and so reads it only with immutable=1. */
 
 static bool needs_immutable(const sqlite_store *self, sleet_status status) {
     const int code = sqlite3_extended_errcode(self->link.db);
@@ -192,7 +192,8 @@ static sleet_status bind_row(sqlite_store *self, size_t row, size_t key_index, s
     return sqlite_link_check(&self->link, code);
 }
 
-/* A file that was replaced, or changed against the promise, would go on giving the old rows. */
+/* Opens the file again if it was replaced, or has changed though it was opened as immutable. The
+ * old connection would go on giving the old rows. */
 static sleet_status follow_file(sleet_store_call *call) {
     sqlite_store *self = call->connection;
     if (!sqlite_link_has_moved(&self->link) && !immutable_file_changed(self)) return SLEET_OK;

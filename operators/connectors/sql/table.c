@@ -293,8 +293,8 @@ static sleet_status find_distinct_rows(sink_table *self, sink_rows rows, bool *f
     return status;
 }
 
-/* If key and time turn out not to identify a row, a key that the sink made goes rather than rows.
- */
+/* If key and time turn out not to identify a row, this drops a unique key that the sink made, so
+ * that no row is lost. */
 static sleet_status fit_key(sink_table *self, sink_rows rows) {
     if (self->target->shape.key_is_stated && !self->key_name)
         return sleet_error_set(&self->target->err, SLEET_ERR_INVALID,

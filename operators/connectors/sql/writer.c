@@ -15,7 +15,7 @@ struct sink_writer {
 
     pthread_mutex_t lock; /* guards what follows */
     pthread_cond_t taken;
-    sleet_status status; /* SLEET_AGAIN from submit until the job is done */
+    sleet_status status; /* SLEET_AGAIN from submit until the command is done */
     sleet_error failure;
     sleet_buffer refusals;
     bool closing;

@@ -1,4 +1,4 @@
-/* A sink's helper thread. It does one job at a time, and tries again while the database is away. */
+/* A sink's helper thread. It runs one command at a time, and retries while the database is away. */
 #ifndef SQL_WRITER_H
 #define SQL_WRITER_H
 
@@ -14,18 +14,18 @@ typedef struct writer_report {
 } writer_report;
 
 /* The database counts commits under `name`, and `config` has its defaults filled in. The task is
- * woken whenever there is news. */
+ * woken whenever there is something to report. */
 sleet_status writer_new(sleet_context *task, const char *name, const sink_driver *driver,
                         const sink_target *target, const sleet_database_sink_config *config,
                         sink_writer **out);
 
-/* Cancels the job. What is not committed is rolled back. */
+/* Cancels the command. What is not committed is rolled back. */
 void writer_free(sink_writer *writer);
 
-/* The last job must be done. The batch is the writer's until this one is. */
+/* The last command must be done. The batch is the writer's until this one is. */
 void writer_submit(sink_writer *writer, sink_command command);
 
-/* SLEET_AGAIN until the job is done, and then its status. The caller frees the refusals. */
+/* SLEET_AGAIN until the command is done, and then its status. The caller frees the refusals. */
 sleet_status writer_poll(sink_writer *writer, writer_report *report, sleet_error *err);
 
 #endif

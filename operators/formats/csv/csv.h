@@ -116,8 +116,7 @@ typedef struct csv_rows {
 } csv_rows;
 
 /* Scans at most `records_max` records that begin in the first `bytes_max` bytes. It stops before
- * one that is faulty, partial or cut, or that does not fit the layout; csv_scan tells more of that.
- */
+ * one that is faulty, partial or cut, or does not fit the layout. csv_scan then tells which. */
 void csv_scan_rows(csv_rows *rows, const csv_text *text, const csv_layout *layout,
                    size_t records_max, size_t bytes_max);
 

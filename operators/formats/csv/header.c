@@ -23,7 +23,8 @@ sleet_str header_name(const csv_scanner *scanner, size_t cell) {
     return str_trim(name);
 }
 
-/* Two sensors of one logger differ only in their serial numbers, so neither is found by less. */
+/* Finds a column by its name without a zone or serial numbers, if only one matches: two sensors of
+ * one logger differ in nothing else. */
 static size_t find_bare_name(const csv_scanner *scanner, sleet_str column) {
     size_t found = SLEET_NO_FIELD;
     for (size_t i = 0; i < scanner->count; i++) {
@@ -75,7 +76,7 @@ static bool is_wanted(const header_search *search, const char *name) {
     return false;
 }
 
-/* Misses */
+/* Why a line is no header */
 
 static bool is_readable(sleet_str text) {
     return sleet_utf8_prefix(text) == text.size && !memchr(text.data, '\0', text.size);
@@ -183,8 +184,9 @@ static csv_result scan_names(const header_search *search, csv_scanner *scanner,
     return result;
 }
 
-/* Among names, the delimiter that gives the most. A row may have as many decimal commas as it has
- * delimiters, so there it is the first that will do, and the comma is tried last. */
+/* In a header, the best delimiter is the one that gives the most names. Without a header it is the
+ * first that will do, and the comma is tried last, since a row may have as many decimal commas as
+ * it has delimiters. */
 static sleet_status find_delimiter(header_search *search, csv_scanner *scanner,
                                    const csv_text *text, char *best) {
     const char only[] = {search->delimiter, '\0'};
@@ -202,7 +204,7 @@ static sleet_status find_delimiter(header_search *search, csv_scanner *scanner,
     return most ? SLEET_OK : SLEET_ERR_NOT_FOUND;
 }
 
-/* Keeping */
+/* The headers that were found */
 
 static bool is_field(const header_search *search, const csv_layout *layout, size_t cell) {
     for (size_t i = 0; i < sleet_fields_count(search->columns); i++)

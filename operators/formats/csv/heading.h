@@ -18,8 +18,7 @@ sleet_status heading_take_zone(const sleet_record_rules *rules, const header_sea
  * header, and no row. */
 bool heading_goes_on(const csv_scanner *scanner, const csv_layout *layout, dialect *seen);
 
-/* Learns from the record in the scanner, which `text` begins with, if it is the file's first row.
- */
+/* Learns from the file's first row. The record is in the scanner, and `text` begins with it. */
 void heading_note_row(const csv_scanner *scanner, sleet_str text, const csv_layout *layout,
                       dialect *seen);
 

@@ -1,6 +1,6 @@
 /* Reads InfluxDB's line protocol, in which each line is a point:
- *     measurement,tag=text,tag=text field=1.5,field=7i,field="text",field=true 1710000000000000000
- */
+ *
+ *     measurement,tag=a,tag=b field=1.5,field=7i,field="text",field=true 1710000000000000000 */
 #include "operators/formats/reader.h"
 #include "operators/formats/text.h"
 

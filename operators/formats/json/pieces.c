@@ -34,7 +34,7 @@ size_t brackets_pass(bracket_count *count, sleet_str bytes) {
     return size;
 }
 
-/* The end of a broken value. These give `end` where they run into it. */
+/* Finding the end of a broken value. Each of these gives the view's `end` if it runs into that. */
 
 static const char *find_line_end(const view *v, const char *at) {
     while (at < v->end && !ends_line(*at)) at++;

@@ -1,12 +1,13 @@
-/* Tells apart the two passes through the hour that daylight saving repeats, where the time before a
- * reading in its file cannot: a device's second reading at one local time is the other pass. */
+/* A fold is the hour that the clocks pass through twice when daylight saving ends. The time of the
+ * row before usually tells which pass a reading is in. Where it cannot, this table does: a device's
+ * second reading at one local time is in the other pass. */
 #ifndef FORMAT_FOLDS_H
 #define FORMAT_FOLDS_H
 
 #include <sleet/table.h>
 #include <sleet/time.h>
 
-/* What one device has read at one local time of such an hour. */
+/* What one device has read at one local time of a fold. */
 typedef struct fold_entry {
     uint64_t device;      /* a hash of its name */
     sleet_time first;     /* the time in the first pass */

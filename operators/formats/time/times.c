@@ -152,14 +152,14 @@ static bool looks_like_serial(const decimal *number) {
            whole < SERIAL_2100;
 }
 
-/* 20240304, 202403041005 or 20240304100509. As a count, each would lie before 1977 or after 2261.
- */
+/* 20240304, 202403041005 or 20240304100509. As an epoch time, each is before 1977 or after 2261. */
 static bool looks_like_date(const decimal *number) {
     return number->plain && (number->point == 8 || number->point == 12 || number->point == 14) &&
            number->digits[0] == '2' && number->digits[1] == '0';
 }
 
-/* Whether a count from 0 has run up to this number. A single 0 from an unset clock has not. */
+/* Whether the source is a counter that began near 0 and has run up to this number, which then only
+ * looks like a date. A single 0 from an unset clock does not make it one. */
 static bool goes_on_counting(const decimal *number, const dialect *seen) {
     sleet_time time;
     return (seen->shown & DIALECT_SMALL_EPOCHS) &&
@@ -184,8 +184,8 @@ static const char *from_number(sleet_str text, const decimal *number, const time
     return scale(number, places_of(rules->unit, number->point), out) ? NULL : wrong_unit;
 }
 
-/* 2020081322 is an hour in 2020 or a second in 2034. Once that second has come, it is the second.
- */
+/* 2020081322 is an hour in 2020, or as an epoch time a second in 2034. It is refused as ambiguous
+ * for as long as that second lies in the future. */
 static const char *doubt_epoch(sleet_str text, const time_rules *rules, sleet_time time) {
     date when;
     if (text.size != strlen("2020081322") || !rules->now || rules->unit != SLEET_UNIT_DEFAULT ||

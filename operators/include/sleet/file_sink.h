@@ -1,9 +1,9 @@
 /* The file sink: a bolt that writes its inputs as CSV, JSON Lines or InfluxDB's line protocol.
  *
  * A job over finished input writes its file anew. A live job or a replay appends to it, and refuses
- * one with other columns. A file is exactly once under checkpoints. Standard output, a
- * pipe or a device cannot be taken back, so there it is at least once. Several inputs may feed one
- * sink if their fields are equal. */
+ * one with other columns. A file is exactly once under checkpoints. Standard output, a pipe or a
+ * device cannot be taken back, so there it is at least once. Several inputs may feed one sink if
+ * their fields are equal. */
 #ifndef SLEET_FILE_SINK_H
 #define SLEET_FILE_SINK_H
 
@@ -30,8 +30,7 @@ typedef struct sleet_file_sink_config {
     char delimiter; /* ',', ';', '|' or a tab: a tab for .tsv, and else a comma */
     bool raw;       /* put no apostrophe before text that a spreadsheet would run as a formula */
 
-    /* The line protocol only, whose times are always in nanoseconds; see <sleet/line_protocol.h>.
-     */
+    /* The line protocol only, whose times are always nanoseconds; see <sleet/line_protocol.h>. */
     const char *measurement;
     const sleet_fields *tags;
 

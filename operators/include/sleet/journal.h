@@ -34,10 +34,9 @@ typedef struct sleet_journal_config {
 } sleet_journal_config;
 
 typedef struct sleet_journal_entry {
-    uint64_t number; /* they count from 0, across runs */
-    sleet_time
-        arrived; /* the wall clock when it was appended; it rises unless the clock is set back */
-    sleet_str source; /* such as a topic */
+    uint64_t number;    /* they count from 0, across runs */
+    sleet_time arrived; /* by the wall clock; it rises unless that is set back */
+    sleet_str source;   /* such as a topic */
     sleet_str payload;
     uint64_t size; /* of the payload as it came; above payload.size if it was too long to keep */
 } sleet_journal_entry;
