@@ -71,7 +71,7 @@ static sleet_status check_config(sleet_context *ctx, const sleet_file_spout_conf
     return SLEET_OK;
 }
 
-/* The spout declares no setting, so it keeps its positions through any change of the job. */
+/* The spout declares no setting that can differ, so its positions outlast any change of the job. */
 static sleet_status declare_spout(sleet_context *ctx) {
     const sleet_file_spout_config *config = sleet_config(ctx);
     SLEET_TRY(check_config(ctx, config));

@@ -5,6 +5,7 @@
 #include "content.h"
 #include "operators/formats/reader.h"
 #include "read_buffer.h"
+#include "stem.h"
 
 /* How far the sort of a whole file has come, counted from the file's position. */
 typedef struct sort_progress {

@@ -29,13 +29,4 @@ sleet_status folder_list(sleet_str folder, sleet_arena *arena, sleet_fields *out
 sleet_status pattern_match(const path_pattern *pattern, const char *path,
                            sleet_str parts[PATTERN_NAMES_MAX], sleet_error *err);
 
-/* Whether it ends as gzip and zstd name their files. */
-bool path_is_packed(const char *path);
-
-/* The path without what rotation adds: "log.csv" for log.csv.2.gz and for log.csv-20240301. */
-sleet_str path_stem(const char *path);
-
-/* Orders paths by their stems, and those of one stem as logrotate ages them, the oldest first. */
-int path_compare(const char *a, const char *b);
-
 #endif

@@ -6,5 +6,5 @@ cmake_dependent_option(SLEET_WITH_KAFKA "Build sleet::kafka, which needs librdka
 if(SLEET_WITH_KAFKA)
   add_library(sleet_kafka client.c partition.c settings.c sink.c spout.c)
   add_library(sleet::kafka ALIAS sleet_kafka)
-  target_link_libraries(sleet_kafka PUBLIC sleet::json PRIVATE PkgConfig::RDKAFKA Threads::Threads)
+  target_link_libraries(sleet_kafka PUBLIC sleet PRIVATE PkgConfig::RDKAFKA Threads::Threads)
 endif()

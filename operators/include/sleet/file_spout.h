@@ -24,8 +24,7 @@ typedef struct sleet_file_spout_config {
     SLEET_RECORD_RULES;
 
     /* Stating one asks for a single pass, in which a record is late if it lies further behind its
-     * file's newest. SLEET_NO_TIME states zero, and with SLEET_FOREVER the watermark never moves.
-     */
+     * file's newest. SLEET_NO_TIME states zero, and SLEET_FOREVER holds the watermark still. */
     sleet_duration lateness;
 
     bool descending; /* event time runs from the newest to the oldest */

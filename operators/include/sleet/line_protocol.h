@@ -29,8 +29,7 @@ bool sleet_point_writer_is_field(const sleet_point_writer *writer, size_t field)
 
 /* Appends the line for a row, with its time in nanoseconds. Nulls, NaN, infinities and empty tags
  * are left out, and a row that has no field left gives no line. An integer is written as a float,
- * so that a decimal may follow it in the same field, unless it is past 2^53 and would be rounded.
- */
+ * so that a decimal may follow it in the same field, unless it is past 2^53 and would round. */
 sleet_status sleet_point_write(const sleet_point_writer *writer, const sleet_value *row,
                                sleet_buffer *out);
 

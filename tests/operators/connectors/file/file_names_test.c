@@ -1,5 +1,6 @@
 /* What the spout takes from names: fields from its files' paths, and the metrics in its files. */
 #include "operators/connectors/file/pattern.h"
+#include "operators/connectors/file/stem.h"
 #include "operators/formats/reading.h"
 
 #include <sleet/json.h>
