@@ -136,13 +136,15 @@ static process *run_and_stop(const char *workers, const char *hang_timeout, cons
     return job;
 }
 
+/* If the keys came over several checkpoints, up to a third of them have been copied to a newer part
+ * and are read twice. Reading the others' shares too would take at least three times the bytes. */
 static void check_shares(const char *workers) {
     const char *said = process_out(run_and_stop(workers, "30s", NULL));
     uint64_t total = 0;
     for (char *end; (said = strstr(said, "restored ")); said = end) {
         const uint64_t keys = strtoull(said + strlen("restored "), &end, 10);
         const uint64_t bytes = strtoull(end + strlen(" keys from "), &end, 10);
-        CHECK(bytes > keys * BLOCK_SIZE && bytes < keys * BLOCK_SIZE * 5 / 4);
+        CHECK(bytes > keys * BLOCK_SIZE && bytes < keys * BLOCK_SIZE * 3 / 2);
         total += keys;
     }
     CHECK_INT(total, KEYS);
