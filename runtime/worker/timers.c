@@ -1,13 +1,15 @@
 #include "runtime/worker/timers.h"
 
 #include <stdlib.h>
+#include <string.h>
 
-enum { CACHE_LINE = 64, LIST_SLOTS_MIN = 16 };
+enum { LIST_SLOTS_MIN = 16, NODES_MIN = 16, NODES_AHEAD = 32 };
 
 /* Nodes are numbered from 1. Those of one time form a ring, in the order in which they were set. */
 typedef struct timer_node {
-    sleet_time *timer;
+    sleet_time *timer; /* NULL in a free node */
     uint32_t next;
+    uint32_t hash; /* of its time, for loading that time's slot ahead */
 } timer_node;
 
 /* A slot of the table of times, which is probed linearly. It is empty if `last` is 0. */
@@ -27,7 +29,7 @@ sleet_status timers_init(timers *all, size_t block_offset, size_t block_bytes) {
 void timers_release(timers *all) {
     sleet_time_heap_free(all->times);
     free(all->lists);
-    sleet_buffer_release(&all->nodes);
+    free(all->nodes);
 }
 
 size_t timers_bytes(const timers *all) {
@@ -36,8 +38,12 @@ size_t timers_bytes(const timers *all) {
 
 /* The table of times */
 
+static uint32_t hash_of_time(sleet_time time) {
+    return (uint32_t)((uint64_t)time * UINT64_C(0x9e3779b97f4a7c15) >> 36);
+}
+
 static size_t home_of(const timers *all, sleet_time time) {
-    return (size_t)((uint64_t)time * UINT64_C(0x9e3779b97f4a7c15) >> 36) & all->list_mask;
+    return hash_of_time(time) & all->list_mask;
 }
 
 /* The time's slot, or the empty one where it belongs. */
@@ -86,22 +92,40 @@ static timer_list *earliest_list(timers *all) {
 /* The lists */
 
 static timer_node *node_at(const timers *all, uint32_t number) {
-    return (timer_node *)all->nodes.data + number - 1;
+    return &all->nodes[number - 1];
+}
+
+static sleet_status grow_nodes(timers *all) {
+    const size_t old = all->node_capacity, capacity = old + old / 2 + NODES_MIN;
+    timer_node *nodes =
+        capacity <= UINT32_MAX ? reallocarray(all->nodes, capacity, sizeof *nodes) : NULL;
+    if (!nodes) return SLEET_ERR_MEMORY;
+    memset(nodes + old, 0, (capacity - old) * sizeof *nodes);
+    all->nodes = nodes;
+    all->node_capacity = (uint32_t)capacity;
+    all->last_node = (uint32_t)old;
+    return SLEET_OK;
+}
+
+/* Next-fit allocation: a cursor goes round the nodes, a quarter of which are kept free. Timers are
+ * mostly due in about the order in which they were set, so they are then read in order of address,
+ * which a free list would not allow. */
+static uint32_t take_node(timers *all) {
+    uint32_t number = all->last_node;
+    do number = number < all->node_capacity ? number + 1 : 1;
+    while (node_at(all, number)->timer);
+    return all->last_node = number;
 }
 
 static sleet_status add_to_list(timers *all, timer_entry entry) {
-    if (!all->free_node) {
-        SLEET_TRY(sleet_buffer_append(&all->nodes, &(timer_node){0}, sizeof(timer_node)));
-        all->free_node = (uint32_t)(all->nodes.size / sizeof(timer_node));
-    }
+    if (all->count >= all->node_capacity - all->node_capacity / 4) SLEET_TRY(grow_nodes(all));
     if (3 * all->list_count > all->list_mask) SLEET_TRY(grow_lists(all));
     timer_list *list = list_for(all, entry.time);
     if (!list->last) SLEET_TRY(sleet_time_heap_push(all->times, entry.time));
 
-    const uint32_t number = all->free_node;
+    const uint32_t number = take_node(all);
     timer_node *node = node_at(all, number);
-    all->free_node = node->next;
-    *node = (timer_node){entry.timer, number};
+    *node = (timer_node){entry.timer, number, hash_of_time(entry.time)};
     if (list->last) {
         timer_node *last = node_at(all, list->last);
         node->next = last->next;
@@ -121,9 +145,12 @@ static timer_entry pop_from_list(timers *all, timer_list *earliest) {
     timer_node *first = node_at(all, number);
     const timer_entry entry = {earliest->time, first->timer};
     last->next = first->next;
-    __builtin_prefetch(node_at(all, first->next));
-    first->next = all->free_node;
-    all->free_node = number;
+    first->timer = NULL;
+    /* The nodes that follow in memory are probably the next to be due. */
+    if (all->node_capacity - number > 2 * NODES_AHEAD) {
+        __builtin_prefetch(&first[2 * (size_t)NODES_AHEAD]);
+        __builtin_prefetch(&all->lists[first[NODES_AHEAD].hash & all->list_mask]);
+    }
     all->count--;
     if (first == last) remove_earliest_list(all);
     return entry;

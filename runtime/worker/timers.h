@@ -9,7 +9,6 @@
 #ifndef RUNTIME_TIMERS_H
 #define RUNTIME_TIMERS_H
 
-#include <sleet/buffer.h>
 #include <sleet/time_heap.h>
 
 enum { TIMERS_QUEUED_MAX = 32 };
@@ -24,9 +23,10 @@ typedef struct timers {
     struct timer_list *lists;    /* a hash table by time */
     struct timer_list *earliest; /* in that table; NULL if it is not known */
     size_t list_count, list_mask;
-    sleet_buffer nodes;
-    uint32_t free_node;
-    size_t count; /* of entries in the lists */
+    struct timer_node *nodes;
+    uint32_t node_capacity;
+    uint32_t last_node; /* the one that was taken last */
+    size_t count;       /* of entries in the lists */
 
     timer_entry queue[TIMERS_QUEUED_MAX]; /* a ring, in order of time */
     size_t queue_front, queue_end;
