@@ -99,6 +99,7 @@ static uint64_t keys_held(const dedup *self) {
 
 static sleet_status update_gauges(sleet_context *ctx) {
     dedup *self = sleet_state(ctx);
+    set_store_collect(&self->history.store);
     const uint64_t capacity = self->filters.capacity + self->history.store.capacity;
     *self->state_bytes = (double)(self->filters.bytes + sleet_keyed_bytes(self->history.keyed));
     *self->fill = capacity ? (double)keys_held(self) / (double)capacity : 0;

@@ -1,8 +1,9 @@
 #include "entry_set.h"
 
+#include <limits.h>
 #include <stdlib.h>
 
-enum { SLAB_LINES = 1024, FILTER_PROBES = 8 };
+enum { SLAB_LINES = 1024, FILTER_PROBES = 8, WORD_BITS = 64 };
 
 /* With a width of at least this, 8 bytes can be read at any entry of a chunk. */
 enum { WIDTH_MIN = 2 };
@@ -10,7 +11,6 @@ enum { WIDTH_MIN = 2 };
 typedef union line {
     bloom_block filter;
     set_chunk chunk;
-    line_number next_free;
 } line;
 _Static_assert(sizeof(line) == sizeof(set_chunk), "a chunk fills its line");
 
@@ -25,42 +25,87 @@ void set_store_release(set_store *store) {
     for (size_t i = 0; i < store->slabs.size / sizeof(line *); i++)
         free(((line **)store->slabs.data)[i]);
     sleet_buffer_release(&store->slabs);
+    sleet_buffer_release(&store->free_bits);
 }
 
 static line *line_at(const set_store *store, line_number number) {
     return &((line *const *)store->slabs.data)[number / SLAB_LINES][number % SLAB_LINES];
 }
 
-static bool add_slab(set_store *store) {
-    line *slab = aligned_alloc(sizeof(line), SLAB_LINES * sizeof(line));
-    if (slab)
-        *slab = (line){.chunk = {.width = 0}}; /* line 0 stands for none: a chunk without room */
-    if (slab && sleet_buffer_append(&store->slabs, &slab, sizeof slab) == SLEET_OK) return true;
-    free(slab);
-    return false;
+static size_t line_count(const set_store *store) {
+    return store->slabs.size / sizeof(line *) * SLAB_LINES;
 }
 
-/* A zeroed line, or 0 when memory is out. */
-static line_number take_line(set_store *store) {
-    line_number number = store->free_line;
-    if (number) {
-        store->free_line = line_at(store, number)->next_free;
-        __builtin_prefetch(line_at(store, store->free_line), 1);
-    } else {
-        number = store->last_line + 1;
-        if (!number) return 0;
-        if (number / SLAB_LINES == store->slabs.size / sizeof(line *) && !add_slab(store)) return 0;
-        store->last_line = number;
+static uint64_t *free_bits(const set_store *store) {
+    return (uint64_t *)store->free_bits.data;
+}
+
+static bool add_slab(set_store *store) {
+    const size_t first = line_count(store), size = SLAB_LINES / CHAR_BIT;
+    if (first > UINT32_MAX - SLAB_LINES ||
+        sleet_buffer_reserve(&store->free_bits, size) != SLEET_OK)
+        return false;
+    line *slab = aligned_alloc(sizeof(line), SLAB_LINES * sizeof(line));
+    if (!slab || sleet_buffer_append(&store->slabs, &slab, sizeof slab) != SLEET_OK) {
+        free(slab);
+        return false;
     }
+    store->cursor = first / WORD_BITS;
+    memset(&free_bits(store)[store->cursor], UINT8_MAX, size);
+    store->free_bits.size += size;
+    store->free_count += SLAB_LINES;
+    if (first) return true;
+
+    *slab = (line){.chunk = {.width = 0}}; /* line 0 stands for none: a chunk without room */
+    *free_bits(store) &= ~UINT64_C(1);
+    store->free_count--;
+    return true;
+}
+
+/* A zeroed line, or 0 when memory is out. This is next-fit allocation: a cursor goes round the
+ * bitmap, so lines are taken in order of address, and the processor loads them ahead. One line in
+ * 64 is kept free, which keeps the search short. */
+static line_number take_line(set_store *store) {
+    const size_t words = line_count(store) / WORD_BITS;
+    if (store->free_count <= words && !add_slab(store)) return 0;
+    uint64_t *const bits = free_bits(store);
+    while (!bits[store->cursor]) store->cursor = store->cursor + 1 < words ? store->cursor + 1 : 0;
+    uint64_t *const word = &bits[store->cursor];
+    const line_number number =
+        (line_number)(store->cursor * WORD_BITS) + (line_number)__builtin_ctzll(*word);
+    *word &= *word - 1;
+    store->free_count--;
     sleet_keyed_account(store->keyed, sizeof(line));
     memset(line_at(store, number), 0, sizeof(line));
     return number;
 }
 
 static void give_line(set_store *store, line_number number) {
-    line_at(store, number)->next_free = store->free_line;
-    store->free_line = number;
+    free_bits(store)[number / WORD_BITS] |= UINT64_C(1) << number % WORD_BITS;
+    store->free_count++;
     sleet_keyed_account(store->keyed, -(ptrdiff_t)sizeof(line));
+}
+
+/* Each step along a chain waits for memory, so the chains are walked side by side. */
+void set_store_collect(set_store *store) {
+    while (store->dropped_count) {
+        size_t unfinished = 0;
+        for (size_t i = 0; i < store->dropped_count; i++) {
+            const line_number older = line_at(store, store->dropped[i])->chunk.older;
+            __builtin_prefetch(line_at(store, older));
+            give_line(store, store->dropped[i]);
+            store->dropped[unfinished] = older;
+            unfinished += older != 0;
+        }
+        store->dropped_count = unfinished;
+    }
+}
+
+static void drop_chain(set_store *store, line_number newest) {
+    if (!newest) return;
+    if (store->dropped_count == SET_DROPPED_MAX) set_store_collect(store);
+    store->dropped[store->dropped_count++] = newest;
+    __builtin_prefetch(line_at(store, newest));
 }
 
 /* Buckets */
@@ -249,11 +294,7 @@ void entry_set_shed_filters(set_store *store, entry_set *set) {
 
 void entry_set_clear(set_store *store, entry_set *set) {
     entry_set_shed_filters(store, set);
-    for (size_t i = 0; i <= set->mask; i++)
-        for (line_number number = bucket_at(set, i)->chunk, older; number; number = older) {
-            older = line_at(store, number)->chunk.older;
-            give_line(store, number);
-        }
+    for (size_t i = 0; i <= set->mask; i++) drop_chain(store, bucket_at(set, i)->chunk);
     if (set->count) store->capacity -= capacity_of(set);
     store->entries -= set->count;
     if (set->mask)

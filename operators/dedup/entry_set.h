@@ -11,7 +11,7 @@
 
 #include <sleet/keyed.h>
 
-enum { SET_BUCKET_ENTRIES = 64 };
+enum { SET_BUCKET_ENTRIES = 64, SET_DROPPED_MAX = 32 };
 
 /* Filters and chunks of entries take a cache line each, and are numbered from 1. */
 typedef uint32_t line_number;
@@ -22,7 +22,11 @@ typedef struct set_store {
     bloom_probe *probe;
     sleet_duration repeat_within; /* if it is not 0, the entries are stamped */
     sleet_buffer slabs;
-    line_number last_line, free_line;
+    sleet_buffer free_bits; /* a bit for each line */
+    size_t free_count;
+    size_t cursor;                        /* the word of the bitmap that is searched next */
+    line_number dropped[SET_DROPPED_MAX]; /* chains of chunks that have yet to be given back */
+    size_t dropped_count;
     uint64_t entries, capacity;
 } set_store;
 
@@ -50,6 +54,9 @@ typedef struct set_chunk {
 
 void set_store_init(set_store *store, sleet_keyed *keyed, sleet_duration repeat_within);
 void set_store_release(set_store *store);
+
+/* Gives back the chunks of sets that were cleared, some of which count as in use until then. */
+void set_store_collect(set_store *store);
 
 /* Stamped entries are hashed by spans of time as long as repeat_within, so that those which one may
  * repeat are found under three hashes. */

@@ -220,9 +220,14 @@ sleet_status history_expire(dedup_history *history, sleet_time watermark) {
     return SLEET_OK;
 }
 
+static bool is_over_limit(dedup_history *history) {
+    set_store_collect(&history->store);
+    return sleet_keyed_is_over_limit(history->keyed);
+}
+
 sleet_status history_trim(dedup_history *history) {
     SLEET_TRY(remove_empty_series(history));
-    while (sleet_keyed_is_over_limit(history->keyed)) {
+    while (is_over_limit(history)) {
         const int64_t oldest = sleet_keyed_first_due(history->keyed, OLDEST_TIMER);
         dedup_series *series = sleet_keyed_take_due(history->keyed, OLDEST_TIMER, oldest);
         if (!series) break;
