@@ -10,6 +10,8 @@ enum { MOVED_ENTRIES_MAX = 4096, UNSORTED_MAX = (1 << JOIN_UNSORTED_BITS) - 1 };
 /* So many entries are moved one by one, before a search is worth it. */
 enum { NEAR_THE_BACK = 16 };
 
+enum { CACHE_LINE = 64 };
+
 /* Setting readings aside */
 
 static const char *detail_for(const join_task *join, sleet_reason reason) {
@@ -242,8 +244,13 @@ static inline bool misses_its_row(const join_task *join, const join_key *key, sl
 JOIN_FOR_EACH_WIDTH void prefetch_back(const join_key *key, size_t series, size_t width) {
     if (series >= key->run_count) return;
     const join_run *run = &key->runs[series]; /* another's, if the key lacks some: it is a hint */
-    const uintptr_t end = (uintptr_t)run->entries + run->end * join_entry_size(width);
-    join_prefetch(end - 3 * join_entry_size(width));
+    const uintptr_t start = (uintptr_t)run->entries,
+                    end = start + run->end * join_entry_size(width);
+    const bool is_full = run->end == run->capacity; /* so its entries will slide to the start */
+    join_prefetch(is_full ? start : end);
+    join_prefetch(is_full ? start + CACHE_LINE : end);
+    join_prefetch(end - 4 * join_entry_size(width));
+    join_prefetch(end - 2 * join_entry_size(width));
     join_prefetch(end + join_entry_size(width) - 1);
 }
 

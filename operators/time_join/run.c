@@ -2,14 +2,14 @@
 
 enum { CAPACITY_MIN = 4 };
 
-/* The entries slide to the front, and the run gets a new size unless that left it between a quarter
- * and three quarters full. So it follows a backlog up and down at a constant cost an entry. */
+/* The entries slide to the front, and the run gets a new size if it is then sparse or three
+ * quarters full. So it follows a backlog up and down at a constant cost an entry. */
 sleet_status join_run_make_room(sleet_keyed *keyed, join_run *run, size_t width) {
     const size_t size = join_entry_size(width), count = run->end - run->first;
     if (run->first) memmove(run->entries, join_run_at(run, width, run->first), count * size);
     run->first = 0;
     run->end = (uint32_t)count;
-    if (count >= run->capacity / 4 && count < run->capacity - run->capacity / 4) return SLEET_OK;
+    if (!join_run_is_sparse(run) && count < run->capacity - run->capacity / 4) return SLEET_OK;
 
     const size_t capacity = CAPACITY_MIN + count + count / 3;
     char *entries =

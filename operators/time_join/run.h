@@ -56,10 +56,13 @@ __attribute__((always_inline)) static inline void join_prefetch(uintptr_t addres
 /* Makes room for an entry at the end. The entries may move, and `first` change. */
 sleet_status join_run_make_room(sleet_keyed *keyed, join_run *run, size_t width);
 
-/* Makes a large run smaller if it is mostly empty. */
+/* Whether it is large and mostly empty. A small run is not shrunk, as it would soon grow back. */
+static inline bool join_run_is_sparse(const join_run *run) {
+    return run->capacity > 128 && run->end - run->first < run->capacity / 4;
+}
+
 static inline sleet_status join_run_shrink(sleet_keyed *keyed, join_run *run, size_t width) {
-    const bool is_sparse = run->capacity > 128 && run->end - run->first < run->capacity / 4;
-    return is_sparse ? join_run_make_room(keyed, run, width) : SLEET_OK;
+    return join_run_is_sparse(run) ? join_run_make_room(keyed, run, width) : SLEET_OK;
 }
 
 /* The place after the last entry whose time is at most `time`, by binary search. The run must be

@@ -54,7 +54,18 @@ static inline sleet_status take_step(join_task *join, join_key *key, join_action
                                       : join_fill_release_late(join, key);
 }
 
-/* Times on different keys' clocks do not compare, so only a key that is ready has its timer set. */
+static void prefetch_fronts(const join_task *join, const join_key *key) {
+    for (size_t i = 0; key && i < key->run_count; i++) {
+        const join_run *run = &key->runs[i];
+        const size_t size = join_entry_size(join_series_of(join, run)->width);
+        const uintptr_t front = (uintptr_t)run->entries + run->first * size;
+        join_prefetch(front);
+        join_prefetch(front + size + sizeof(sleet_time) - 1);
+    }
+}
+
+/* Times on different keys' clocks do not compare, so only a key that is ready has its timer set.
+ * Its rows then close as soon as the batch has been taken in. */
 static inline sleet_status arm_on_key_clock(join_task *join, join_key *key, join_step step) {
     if (join->tick) {
         /* Readings that come from now on have waits of their own, whatever their times. */
@@ -62,6 +73,7 @@ static inline sleet_status arm_on_key_clock(join_task *join, join_key *key, join
         SLEET_TRY(join_start_waiting(join, key));
     }
     if (step.action == JOIN_WAIT) return SLEET_OK;
+    prefetch_fronts(join, key);
     return sleet_keyed_wake_by(join->keyed, key, JOIN_ROW_TIMER, SLEET_TIME_MIN);
 }
 
@@ -158,16 +170,6 @@ static sleet_status expire_memories(join_task *join) {
     return SLEET_OK;
 }
 
-static void prefetch_fronts(const join_task *join, const join_key *key) {
-    for (size_t i = 0; key && i < key->run_count; i++) {
-        const join_run *run = &key->runs[i];
-        const size_t size = join_entry_size(join_series_of(join, run)->width);
-        const uintptr_t front = (uintptr_t)run->entries + run->first * size;
-        join_prefetch(front);
-        join_prefetch(front + size + sizeof(sleet_time) - 1);
-    }
-}
-
 sleet_status join_run_due(join_task *join) {
     const bool takes_all = join->flushing || join->clock_offset;
     const sleet_time through = takes_all ? SLEET_TIME_MAX : sleet_time_sub(join->closed, 1);
@@ -175,7 +177,8 @@ sleet_status join_run_due(join_task *join) {
     while ((takes_all || through < join->closed) && !(full = sleet_output_full(join->ctx))) {
         join_key *key = sleet_keyed_take_due(join->keyed, JOIN_ROW_TIMER, through);
         if (!key) break;
-        prefetch_fronts(join, sleet_keyed_upcoming(join->keyed, JOIN_ROW_TIMER));
+        if (!join->clock_offset)
+            prefetch_fronts(join, sleet_keyed_upcoming(join->keyed, JOIN_ROW_TIMER));
         SLEET_TRY(run_key(join, key));
     }
     SLEET_TRY(expire_memories(join));
