@@ -1,6 +1,7 @@
 #include "runtime/transport/sockets.h"
 
 #include <errno.h>
+#include <sched.h>
 #include <sleet/thread.h>
 #include <string.h>
 #include <zmq.h>
@@ -43,9 +44,22 @@ static void *serve_zap(void *argument) {
     return NULL;
 }
 
+/* ZeroMQ starts its threads with a context's first socket, and they inherit the caller's scheduling
+ * policy. Under SCHED_BATCH they do not preempt a busy worker for each frame, but move several when
+ * their turn comes. ZeroMQ's own option for this aborts where the kernel refuses the policy. */
+static void start_io_threads(const sockets *s) {
+    const struct sched_param no_priority = {0};
+    const bool is_batch = sched_getscheduler(0) == SCHED_OTHER &&
+                          pthread_setschedparam(pthread_self(), SCHED_BATCH, &no_priority) == 0;
+    void *first = sockets_new(s, ZMQ_PAIR);
+    if (is_batch) pthread_setschedparam(pthread_self(), SCHED_OTHER, &no_priority);
+    if (first) zmq_close(first);
+}
+
 sleet_status sockets_open(sockets *s, const cluster_key *key, sleet_error *err) {
     *s = (sockets){.context = zmq_ctx_new(), .key = key};
     if (!s->context) return socket_error(err, "make", "a context");
+    start_io_threads(s);
     if (!key) return SLEET_OK;
     s->zap = sockets_new(s, ZMQ_REP);
     const sleet_status status = s->zap && zmq_bind(s->zap, ZAP_ENDPOINT) == 0
