@@ -32,7 +32,7 @@ const flag flags[] = {
      "for times that are numbers (by magnitude)"},
     {0, "--date-order", "auto|dmy|mdy|ymd", EACH(CHOICE, date_order), "how to read 03/04/2024"},
     {0, "--max-future", "TIME", EACH(PERIOD, max_future),
-     "a time this far ahead is malformed (files 1d, live 5m)"},
+     "a time this far ahead is malformed (files 1d; live 5m with --lateness)"},
     {0, "--format", "auto|csv|json|msgpack|text|senml|influx", EACH(CHOICE, format),
      "(files by extension, MQTT and Kafka json, ZeroMQ msgpack)"},
     {0, "--header", "auto|none", EACH(CHOICE, header), "with none, the columns are 1, 2, 3"},
@@ -160,7 +160,7 @@ void arguments_print_help(FILE *out) {
     for (const flag *each = flags; each->name; each++) print_flag(each, out);
     fprintf(out, "\nRunning:\n%s", sleet_options_help());
     fputs("\nExit status: 0 if the job ran, 1 if it failed or could use no reading, 2 for a wrong "
-          "call.\n",
+          "call,\n3 if --strict is given and anything but duplicates was set aside.\n",
           out);
 }
 

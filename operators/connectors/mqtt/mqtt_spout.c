@@ -133,7 +133,8 @@ static sleet_status declare(sleet_context *ctx) {
                                 address.filter, config->client_id ? config->client_id : "")));
     sleet_declare_agreed(ctx, SLEET_VALUES(sleet_text(address.topic)));
     return sleet_declare_caveat(ctx, "at least once: messages that were journalled but not yet "
-                                     "acknowledged at a crash come again; Dedup removes them");
+                                     "acknowledged at a crash come again; Dedup removes "
+                                     "those that carry their own time");
 }
 
 static sleet_status open_spout(sleet_context *ctx) {
