@@ -30,7 +30,7 @@ if [ ! -d "$sysroot" ]; then
     mkdir -p "$build/apt/lists/partial" "$build/apt/archives/partial"
     target_apt update
     target_apt install --download-only --no-install-recommends libzmq3-dev libmsgpack-dev \
-        libxxhash-dev libsqlite3-dev libcunit1-dev libjansson-dev
+        libxxhash-dev libsqlite3-dev libcunit1-dev libjansson-dev zlib1g-dev libzstd-dev
     for package in "$build"/apt/archives/*.deb; do dpkg-deb -x "$package" "$sysroot.new"; done
     mv "$sysroot.new" "$sysroot"
 fi
