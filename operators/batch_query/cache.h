@@ -1,8 +1,8 @@
 /* The answers that BatchQuery remembers or waits for: an entry for each key, in keyed state, within
  * a limit in bytes. Room is made by CLOCK eviction: a hand goes round the entries, and takes those
  * that were not used since it last passed. */
-#ifndef LOOKUP_CACHE_H
-#define LOOKUP_CACHE_H
+#ifndef BATCH_QUERY_CACHE_H
+#define BATCH_QUERY_CACHE_H
 
 #include <sleet/keyed.h>
 #include <sleet/lookup.h>

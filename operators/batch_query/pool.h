@@ -1,7 +1,7 @@
 /* The helper threads that answer rounds. Each has one connection, which it makes when it first
  * needs it and makes again after a failure. */
-#ifndef LOOKUP_POOL_H
-#define LOOKUP_POOL_H
+#ifndef BATCH_QUERY_POOL_H
+#define BATCH_QUERY_POOL_H
 
 #include "round.h"
 

@@ -1,6 +1,6 @@
 /* BatchQuery's part in planning: its settings, and the fields that it emits. */
-#ifndef LOOKUP_QUERY_PLAN_H
-#define LOOKUP_QUERY_PLAN_H
+#ifndef BATCH_QUERY_PLAN_H
+#define BATCH_QUERY_PLAN_H
 
 #include <sleet/batch_query.h>
 

@@ -1,7 +1,7 @@
 /* A round is a list of keys that are asked for together, and their answers. It is split into
  * partitions, each of which is one query and is answered by one thread. */
-#ifndef LOOKUP_ROUND_H
-#define LOOKUP_ROUND_H
+#ifndef BATCH_QUERY_ROUND_H
+#define BATCH_QUERY_ROUND_H
 
 #include <sleet/lookup.h>
 #include <sleet/pool.h>

@@ -182,7 +182,7 @@ static void read_times(const dedup *self, const sleet_batch *in, sleet_time *tim
 }
 
 __attribute__((noinline)) static sleet_status
-judge_by_filters(dedup *self, const sleet_batch *in, const sleet_time *times, uint8_t *verdicts) {
+check_in_filters(dedup *self, const sleet_batch *in, const sleet_time *times, uint8_t *outcomes) {
     uint64_t hashes[SLEET_BATCH_ROWS_MAX], partition_hashes[SLEET_BATCH_ROWS_MAX];
     sleet_batch_hash(in, self->hashed, hashes);
     sleet_batch_hash(in, (sleet_key_columns){self->hashed.items, self->partition_count},
@@ -196,19 +196,19 @@ judge_by_filters(dedup *self, const sleet_batch *in, const sleet_time *times, ui
                                 .time = times[row],
                                 .late_by = self->settings.key_clocks ? 0 : in->late_by[row],
                                 .group = sleet_key_group(partition_hashes[row])};
-    return dedup_filters_judge(&self->filters, keys, in->count, verdicts);
+    return dedup_filters_check(&self->filters, keys, in->count, outcomes);
 }
 
 /* Which rows are repeats cannot be predicted, so they are sorted out without a branch. */
 static sleet_status pass_on(sleet_context *ctx, dedup *self, sleet_batch *in,
-                            const uint8_t *verdicts) {
+                            const uint8_t *outcomes) {
     uint16_t kept[SLEET_BATCH_ROWS_MAX], repeats[SLEET_BATCH_ROWS_MAX];
     size_t kept_count = 0, repeat_count = 0, unchecked = 0;
     for (size_t row = 0, count = in->count; row < count; row++) {
         kept[kept_count] = repeats[repeat_count] = (uint16_t)row;
-        kept_count += verdicts[row] != DEDUP_REPEAT;
-        repeat_count += verdicts[row] == DEDUP_REPEAT;
-        unchecked += verdicts[row] == DEDUP_UNCHECKED;
+        kept_count += outcomes[row] != DEDUP_REPEAT;
+        repeat_count += outcomes[row] == DEDUP_REPEAT;
+        unchecked += outcomes[row] == DEDUP_UNCHECKED;
     }
     *self->unchecked += unchecked;
 
@@ -228,16 +228,16 @@ static sleet_status dedup_process(sleet_context *ctx, sleet_batch *in) {
     dedup *self = sleet_state(ctx);
     if (goes_by_arrival(self)) SLEET_TRY(follow_wall_clock(ctx, self));
     sleet_time times[SLEET_BATCH_ROWS_MAX];
-    uint8_t verdicts[SLEET_BATCH_ROWS_MAX] = {DEDUP_NEW};
+    uint8_t outcomes[SLEET_BATCH_ROWS_MAX] = {DEDUP_NEW};
     read_times(self, in, times);
     if (!self->settings.confirms || self->filters.keys)
-        SLEET_TRY(judge_by_filters(self, in, times, verdicts));
+        SLEET_TRY(check_in_filters(self, in, times, outcomes));
     if (self->settings.confirms) {
-        SLEET_TRY(history_judge(&self->history, in, times, verdicts));
+        SLEET_TRY(history_check(&self->history, in, times, outcomes));
         SLEET_TRY(history_trim(&self->history));
     }
     note_change(ctx, self);
-    return pass_on(ctx, self, in, verdicts);
+    return pass_on(ctx, self, in, outcomes);
 }
 
 /* Checkpoints */

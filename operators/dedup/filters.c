@@ -254,13 +254,13 @@ static sleet_status add(dedup_filters *filters, dedup_set *set, const dedup_key 
     return SLEET_OK;
 }
 
-static sleet_status judge(dedup_filters *filters, const dedup_key *key, uint8_t *verdict) {
+static sleet_status check_key(dedup_filters *filters, const dedup_key *key, uint8_t *outcome) {
     const int64_t first_slice = key->slice & -filters->slices_per_window; /* of its generation */
     const unsigned passed = dedup_windows_passed(&filters->settings, first_slice,
                                                  time_into(filters, first_slice, key->time),
                                                  key->late_by, filters->oldest_kept);
     if (passed > 1) {
-        *verdict = filters->settings.confirms ? DEDUP_NEW : DEDUP_UNCHECKED;
+        *outcome = filters->settings.confirms ? DEDUP_NEW : DEDUP_UNCHECKED;
         return SLEET_OK;
     }
     dedup_set *set = dedup_filters_find(filters, key->slice, key->group);
@@ -269,13 +269,13 @@ static sleet_status judge(dedup_filters *filters, const dedup_key *key, uint8_t 
         seen |= holds(set, key);
     else if (!seen)
         SLEET_TRY(add(filters, set, key, &seen));
-    *verdict = seen ? DEDUP_REPEAT : DEDUP_NEW;
+    *outcome = seen ? DEDUP_REPEAT : DEDUP_NEW;
     return SLEET_OK;
 }
 
 /* The first pass starts loading the blocks that the second will probe. */
-sleet_status dedup_filters_judge(dedup_filters *filters, dedup_key *keys, size_t count,
-                                 uint8_t *verdicts) {
+sleet_status dedup_filters_check(dedup_filters *filters, dedup_key *keys, size_t count,
+                                 uint8_t *outcomes) {
     for (dedup_key *key = keys; key < keys + count; key++) {
         /* Trying the last key's slice first spares most keys a division. */
         if (time_into(filters, filters->last_slice, key->time) >= (uint64_t)filters->slice_length ||
@@ -285,7 +285,7 @@ sleet_status dedup_filters_judge(dedup_filters *filters, dedup_key *keys, size_t
         const dedup_set *likely = filters->recent[recent_row(key->slice)][key->group];
         if (likely) stages_prefetch(&likely->stages, key->hash);
     }
-    for (size_t i = 0; i < count; i++) SLEET_TRY(judge(filters, &keys[i], &verdicts[i]));
+    for (size_t i = 0; i < count; i++) SLEET_TRY(check_key(filters, &keys[i], &outcomes[i]));
     return SLEET_OK;
 }
 

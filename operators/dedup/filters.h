@@ -20,7 +20,7 @@ typedef struct dedup_key {
     sleet_time time;
     sleet_duration late_by;
     uint32_t group;
-    int64_t slice; /* dedup_filters_judge works this out */
+    int64_t slice; /* dedup_filters_check works this out */
 } dedup_key;
 
 /* What a probe reads comes first, in one cache line. */
@@ -66,10 +66,10 @@ typedef struct dedup_filters {
 void dedup_filters_init(dedup_filters *filters, const dedup_settings *settings);
 void dedup_filters_release(dedup_filters *filters);
 
-/* Writes each key's verdict, and adds those that are new, unless the settings give them to the
+/* Writes each key's outcome, and adds those that are new, unless the settings give them to the
  * history. At the memory limit it forgets the oldest sets to make room. */
-sleet_status dedup_filters_judge(dedup_filters *filters, dedup_key *keys, size_t count,
-                                 uint8_t *verdicts);
+sleet_status dedup_filters_check(dedup_filters *filters, dedup_key *keys, size_t count,
+                                 uint8_t *outcomes);
 
 void dedup_filters_expire(dedup_filters *filters, sleet_time watermark);
 

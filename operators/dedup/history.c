@@ -238,7 +238,7 @@ sleet_status history_trim(dedup_history *history) {
     return SLEET_OK;
 }
 
-/* Judging */
+/* Checking */
 
 /* A worker's tasks share their keys, so a number could come back as another task's equal double. */
 dedup_series *history_series_of_group(const dedup_history *history, uint32_t group) {
@@ -293,16 +293,16 @@ static void expire_on_own_clock(dedup_history *history, dedup_series *series) {
 }
 
 /* Where each row of a batch belongs. */
-typedef struct sightings {
+typedef struct located_rows {
     void *series[SLEET_BATCH_ROWS_MAX];
     int64_t generations[SLEET_BATCH_ROWS_MAX];
     uint64_t offsets[SLEET_BATCH_ROWS_MAX]; /* of their times, into those generations */
     dedup_entry entries[SLEET_BATCH_ROWS_MAX];
     uint64_t hashes[SLEET_BATCH_ROWS_MAX];
-} sightings;
+} located_rows;
 
-static sleet_status sight(dedup_history *history, sleet_batch *in, const sleet_time *times,
-                          sightings *restrict out) {
+static sleet_status locate(dedup_history *history, sleet_batch *in, const sleet_time *times,
+                           located_rows *restrict out) {
     static const uint64_t no_offsets[SLEET_BATCH_ROWS_MAX];
     const dedup_settings *settings = history->settings;
     const double per_window = 1 / (double)settings->window;
@@ -337,18 +337,19 @@ static bool is_too_large(const dedup_history *history, const dedup_series *serie
            history->settings->limit / 2;
 }
 
-static inline void prefetch_set(const dedup_history *history, const sightings *rows, size_t row) {
+static inline void prefetch_set(const dedup_history *history, const located_rows *rows,
+                                size_t row) {
     const dedup_series *series = rows->series[row];
     entry_set_prefetch(&history->store, &series->newest.set, rows->hashes[row]);
     if (rows->generations[row] < series->newest.number) __builtin_prefetch(series->older);
 }
 
-sleet_status history_judge(dedup_history *history, sleet_batch *in, const sleet_time *times,
-                           uint8_t *verdicts) {
+sleet_status history_check(dedup_history *history, sleet_batch *in, const sleet_time *times,
+                           uint8_t *outcomes) {
     const dedup_settings settings = *history->settings; /* a copy, which no store can alias */
     const size_t count = in->count;
-    sightings rows;
-    SLEET_TRY(sight(history, in, times, &rows));
+    located_rows rows;
+    SLEET_TRY(locate(history, in, times, &rows));
     for (size_t row = 0; row < count; row++)
         rows.hashes[row] = entry_set_hash(&history->store, rows.entries[row]);
 
@@ -370,10 +371,10 @@ sleet_status history_judge(dedup_history *history, sleet_batch *in, const sleet_
         }
         const unsigned passed = dedup_windows_passed(
             &settings, rows.generations[row], rows.offsets[row], late_by, history->oldest_kept);
-        if (passed > 1) verdicts[row] = DEDUP_UNCHECKED;
+        if (passed > 1) outcomes[row] = DEDUP_UNCHECKED;
         const bool is_empty = !series->newest.set.count;
-        if (verdicts[row] != DEDUP_NEW || (is_empty && is_too_large(history, series))) {
-            *history->forgotten += verdicts[row] == DEDUP_NEW;
+        if (outcomes[row] != DEDUP_NEW || (is_empty && is_too_large(history, series))) {
+            *history->forgotten += outcomes[row] == DEDUP_NEW;
             if (is_empty) SLEET_TRY(history_doubt(history, series));
             continue;
         }
@@ -382,7 +383,7 @@ sleet_status history_judge(dedup_history *history, sleet_batch *in, const sleet_
         if (!seen)
             SLEET_TRY(add(history, series, rows.generations[row], rows.entries[row],
                           rows.hashes[row], &seen));
-        verdicts[row] = seen ? DEDUP_REPEAT : DEDUP_NEW;
+        outcomes[row] = seen ? DEDUP_REPEAT : DEDUP_NEW;
     }
     return SLEET_OK;
 }
@@ -414,8 +415,8 @@ sleet_status history_inherit(dedup_history *history, dedup_series *series, sleet
 }
 
 sleet_status history_add_keys(dedup_history *history, sleet_batch *keys, const sleet_time *times) {
-    sightings rows;
-    SLEET_TRY(sight(history, keys, times, &rows));
+    located_rows rows;
+    SLEET_TRY(locate(history, keys, times, &rows));
     for (size_t row = 0; row < keys->count; row++)
         SLEET_TRY(history_add(history, rows.series[row], rows.generations[row], rows.entries[row]));
     return SLEET_OK;

@@ -58,9 +58,9 @@ bool history_keeps_silent(const dedup_history *history, const dedup_series *seri
 void history_release_series(dedup_history *history, dedup_series *series);
 void history_close(dedup_history *history);
 
-/* Judges each row whose verdict is still DEDUP_NEW, and remembers those that remain so. */
-sleet_status history_judge(dedup_history *history, sleet_batch *in, const sleet_time *times,
-                           uint8_t *verdicts);
+/* Checks each row whose outcome is still DEDUP_NEW, and remembers those that remain so. */
+sleet_status history_check(dedup_history *history, sleet_batch *in, const sleet_time *times,
+                           uint8_t *outcomes);
 
 /* Drops the generations that have expired at the task's watermark. */
 sleet_status history_expire(dedup_history *history, sleet_time watermark);
@@ -71,8 +71,7 @@ sleet_status history_doubt(dedup_history *history, dedup_series *series);
 /* Forgets the oldest generations until the rest are within the limit. */
 sleet_status history_trim(dedup_history *history);
 
-/* With `by_group`; NULL when memory is out. The series' key is the group, in a binary of one byte.
- */
+/* With `by_group`; NULL when memory is out. The series' key is the group, as a one-byte binary. */
 dedup_series *history_series_of_group(const dedup_history *history, uint32_t group);
 
 /* For restoring: adds an entry to a generation of a series. */

@@ -43,8 +43,7 @@ static inline bool digits_parse_long(sleet_str text, uint64_t *out) {
     return !strays;
 }
 
-/* Takes any fraction of a second in front, such as .25 or ,25, and returns its whole nanoseconds.
- */
+/* Takes any fraction of a second in front, such as .25 or ,25, and returns its nanoseconds. */
 static inline int64_t digits_take_fraction(sleet_str *text) {
     static const int32_t units[] = {0,     100000000, 10000000, 1000000, 100000,
                                     10000, 1000,      100,      10,      1};

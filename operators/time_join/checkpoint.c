@@ -34,7 +34,7 @@ typedef enum record_kind {
 enum { KIND, INDEX, TIME, HEAD };
 enum { LATENESS, DOUBTED, LEAD, CLOCK_HEAD };
 
-size_t join_record_room(const join_plan *plan) {
+size_t join_record_values_max(const join_plan *plan) {
     return HEAD + plan->key_count + CLOCK_HEAD + 2 * (plan->column_count + plan->input_count);
 }
 
@@ -357,7 +357,7 @@ sleet_status join_restore(sleet_context *ctx, uint32_t key_group, sleet_values r
 }
 
 sleet_status join_finish_restoring(join_task *join) {
-    const size_t most = join_record_room(&join->plan);
+    const size_t most = join_record_values_max(&join->plan);
     sleet_value *room = sleet_arena_alloc(sleet_context_arena(join->ctx), most, sizeof *room);
     if (!room) return SLEET_ERR_MEMORY;
     join->has_started = true;

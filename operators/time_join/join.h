@@ -312,7 +312,7 @@ sleet_status join_keep_to_limit(join_task *join);
 
 /* checkpoint.c */
 
-size_t join_record_room(const join_plan *plan); /* the most values of a record */
+size_t join_record_values_max(const join_plan *plan);
 
 sleet_status join_save(sleet_context *ctx);
 sleet_status join_save_key(sleet_context *ctx, void *block);

@@ -15,8 +15,7 @@ static void init_key(sleet_context *ctx, void *block) {
     for (size_t i = 0; i < JOIN_WAIT_TICKS; i++) wait->reached[i] = SLEET_TIME_MIN;
 }
 
-/* The key is about to be forgotten, so the readings that only a later row could use are unmatched.
- */
+/* The key is about to be forgotten, so readings that only a later row could use are unmatched. */
 static bool key_is_busy(sleet_context *ctx, void *block) {
     join_task *join = sleet_state(ctx);
     if (join_is_busy(join, block)) return true;
@@ -92,7 +91,8 @@ static sleet_status join_open(sleet_context *ctx) {
     join->row = sleet_arena_alloc(arena, 1, join_entry_size(columns));
     join->spare = sleet_arena_alloc(arena, 1, join_entry_size(columns));
     join->no_reading = sleet_arena_alloc(arena, 1, join_entry_size(columns));
-    join->values = sleet_arena_alloc(arena, join_record_room(&join->plan), sizeof *join->values);
+    join->values =
+        sleet_arena_alloc(arena, join_record_values_max(&join->plan), sizeof *join->values);
     join->parked = sleet_arena_alloc(arena, columns, sizeof *join->parked);
     join->covered = sleet_arena_alloc(arena, columns, sizeof *join->covered);
     if (arena->exhausted) return SLEET_ERR_MEMORY;

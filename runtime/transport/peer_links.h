@@ -15,7 +15,7 @@ typedef enum frame_kind {
     FRAME_SIGNAL,   /* [channel, message kind, watermark] */
     FRAME_CREDIT,   /* [channel, bytes] */
     FRAME_ACKS,     /* [pairs of root and edge bits] */
-    FRAME_PROGRESS, /* [spout task, watermark] */
+    FRAME_PROGRESS, /* [spout task, its position]; see pace.h */
 
     /* From a worker to the coordinator. */
     FRAME_HELLO,     /* [fingerprint, endpoint] */
@@ -24,7 +24,7 @@ typedef enum frame_kind {
     FRAME_CLOSED,    /* [account] */
     FRAME_FAILED,    /* [status, message] */
     FRAME_INTERRUPT, /* [] it was sent a stop signal */
-    FRAME_METRICS,   /* [tasks, routes, rejects]; see worker_metrics.h */
+    FRAME_METRICS,   /* [tasks, routes, devices]; see worker_metrics.h */
 
     /* From the coordinator to every worker. */
     FRAME_START,      /* [a record with each worker's endpoint] */

@@ -33,8 +33,8 @@ void bolt_raise_watermark(bolt_state *b, sleet_time watermark) {
 }
 
 /* Works out what the receivers say together, and which callbacks follow from the changes. In a
- * drain an input that has ended still holds the watermark back, since it will go on in a later run.
- */
+ * drain an input that has ended still holds the watermark back, since a later run goes on with
+ * it. */
 static void review_receivers(task *t) {
     bolt_state *b = &t->bolt;
     sleet_time least_active = SLEET_TIME_MAX, greatest = SLEET_TIME_MIN;

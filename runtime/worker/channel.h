@@ -51,8 +51,7 @@ sleet_status sender_add_rows(sender *s, const sleet_batch *from, const uint16_t 
  * left with other memory. */
 sleet_status sender_add_batch(sender *s, sleet_batch *batch, bool may_take);
 
-/* Sends the open batch if there is credit for it, and any news of watermark, idleness or a stall.
- */
+/* Sends the open batch if it has credit, and any news of the watermark, idleness or a stall. */
 sleet_status sender_flush(sender *s);
 
 /* Sends a barrier or the end, after all that was emitted. */

@@ -84,7 +84,7 @@ static inline const key_entry *guess(const sleet_table *entries, uint64_t hash, 
  * one value, and once for any. */
 __attribute__((always_inline)) static inline sleet_status
 look_up(key_table *table, const sleet_batch *batch, sleet_key_columns key, const uint64_t *hashes,
-        sleet_value *room) {
+        sleet_value *scratch) {
     const sleet_batch rows = *batch; /* a copy, which no store can alias */
     const sleet_table *const entries = table->entries;
     const key_entry *guesses[SLEET_BATCH_ROWS_MAX];
@@ -97,10 +97,10 @@ look_up(key_table *table, const sleet_batch *batch, sleet_key_columns key, const
         if (row + AHEAD < rows.count)
             guesses[row + AHEAD] = guess(entries, hashes[row + AHEAD], key.count);
         for (size_t i = 0; i < key.count; i++)
-            room[i] = sleet_batch_get(&rows, sleet_batch_column(&rows, key.items[i]), row);
+            scratch[i] = sleet_batch_get(&rows, sleet_batch_column(&rows, key.items[i]), row);
         const key_entry *entry = guesses[row];
-        if (!entry || !is_plainly(sleet_table_key(entries, entry), room, key.count))
-            entry = key_table_insert(table, (sleet_values){room, key.count}, hashes[row]);
+        if (!entry || !is_plainly(sleet_table_key(entries, entry), scratch, key.count))
+            entry = key_table_insert(table, (sleet_values){scratch, key.count}, hashes[row]);
         if (!entry) return SLEET_ERR_MEMORY;
         rows.keys.ids[row] = entry->id;
     }
@@ -108,16 +108,16 @@ look_up(key_table *table, const sleet_batch *batch, sleet_key_columns key, const
 }
 
 sleet_status key_table_identify(key_table *table, sleet_batch *batch, sleet_key_columns key,
-                                sleet_value *room) {
+                                sleet_value *scratch) {
     if (has_ids(table, batch, key)) return SLEET_OK;
     uint64_t hashes[SLEET_BATCH_ROWS_MAX];
     sleet_batch_hash(batch, key, hashes);
     batch->keys.rows = 0;
     if (key.count == 1)
         SLEET_TRY(
-            look_up(table, batch, (sleet_key_columns){&(size_t){*key.items}, 1}, hashes, room));
+            look_up(table, batch, (sleet_key_columns){&(size_t){*key.items}, 1}, hashes, scratch));
     else
-        SLEET_TRY(look_up(table, batch, key, hashes, room));
+        SLEET_TRY(look_up(table, batch, key, hashes, scratch));
     batch->keys.columns = key;
     batch->keys.rows = batch->count;
     batch->keys.epoch = table->epoch;

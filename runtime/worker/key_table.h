@@ -30,9 +30,9 @@ void key_table_release(key_table *table);
 /* The key's entry, which may be new; NULL when memory is out. */
 key_entry *key_table_insert(key_table *table, sleet_values key, uint64_t hash);
 
-/* Writes the batch's ids for this key, unless it has them already. `room` takes one key. */
+/* Writes the batch's ids for this key, unless it has them already. `scratch` takes one key. */
 sleet_status key_table_identify(key_table *table, sleet_batch *batch, sleet_key_columns key,
-                                sleet_value *room);
+                                sleet_value *scratch);
 
 /* sleet_batch_hash, without hashing if the batch has ids for this key. */
 void key_table_hash(const key_table *table, const sleet_batch *batch, sleet_key_columns key,

@@ -72,7 +72,7 @@ static sleet_status locate_partition(sleet_context *ctx, sleet_keyed *keyed) {
 static sleet_status locate_key(sleet_context *ctx, sleet_keyed *keyed) {
     const sleet_fields *key = keyed->config.key;
     keyed->columns = sleet_arena_alloc(ctx->arena, ctx->node->input_count, sizeof *keyed->columns);
-    keyed->room = sleet_arena_alloc(ctx->arena, sleet_fields_count(key), sizeof *keyed->room);
+    keyed->scratch = sleet_arena_alloc(ctx->arena, sleet_fields_count(key), sizeof *keyed->scratch);
     if (ctx->arena->exhausted) return SLEET_ERR_MEMORY;
     for (size_t i = 0; i < ctx->node->input_count; i++)
         SLEET_TRY(find_columns(ctx, sleet_input_schema(ctx, i)->fields, key, &keyed->columns[i]));
@@ -225,7 +225,8 @@ void sleet_keyed_prefetch(const sleet_keyed *keyed, void *const *blocks, size_t 
 sleet_status sleet_keyed_blocks(sleet_keyed *keyed, sleet_batch *in, void **blocks) {
     if (!in->origin || in->encoded)
         return refuse(keyed, __func__, "the input of process_columns, before it is emitted");
-    SLEET_TRY(key_table_identify(keyed->keys, in, keyed->columns[in->origin->input], keyed->room));
+    SLEET_TRY(
+        key_table_identify(keyed->keys, in, keyed->columns[in->origin->input], keyed->scratch));
     SLEET_TRY(cover_all_ids(keyed));
     const sleet_schema *schema = in->origin->schema;
     keyed->watermark_max =
@@ -286,10 +287,7 @@ uint32_t sleet_keyed_group(const sleet_keyed *keyed, const void *block) {
     if (!is_known)
         refuse(keyed, __func__, "a key that has the fields by which all inputs are grouped");
     if (!is_known || !keyed->partition.count) return sleet_home_group(&keyed->task->context);
-    uint64_t hash = 0;
-    for (size_t i = 0; i < keyed->partition.count; i++)
-        hash = sleet_value_hash(&key.items[keyed->partition.items[i]], hash);
-    return sleet_key_group(hash);
+    return sleet_key_group(hash_of(key.items, keyed->partition));
 }
 
 sleet_status sleet_keyed_write_key(const sleet_keyed *keyed, const void *block, sleet_batch *out) {

@@ -40,7 +40,7 @@ struct sleet_keyed {
     sleet_key_columns in_front;  /* of a key that is written: 0, 1 and so on */
     sleet_key_columns partition; /* within the key */
     bool lacks_partition;        /* a key then does not tell its group */
-    sleet_value *room;           /* for one key */
+    sleet_value *scratch;        /* for one key */
 
     key_record **records; /* by id */
     bool *changed;        /* by id */

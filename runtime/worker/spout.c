@@ -28,13 +28,13 @@ sleet_status spout_add_ack_result(task *t, uint64_t message_id, bool acked) {
     return sleet_buffer_append(&t->spout.ack_results, &added, sizeof added);
 }
 
-static sleet_status tell_ack_result(task *t, ack_result v) {
+static sleet_status tell_ack_result(task *t, ack_result result) {
     const sleet_operator *type = t->node->type;
-    if (v.acked) return type->ack ? type->ack(&t->context, v.message_id) : SLEET_OK;
+    if (result.acked) return type->ack ? type->ack(&t->context, result.message_id) : SLEET_OK;
     if (type->fail) {
         t->spout.exhausted &= t->spout.draining;
         t->schedule.backoff.length = 0;
-        return type->fail(&t->context, v.message_id);
+        return type->fail(&t->context, result.message_id);
     }
     return sleet_set_aside(&t->context,
                            &(sleet_reject){

@@ -180,7 +180,7 @@ static sleet_status commit(task *t) {
 sleet_status task_turn(task *t) {
     const worker *w = t->worker;
     if (!t->schedule.held_up)
-        t->schedule.free_time += time_max(w->now - t->schedule.last_turn - w->stall, 0);
+        t->schedule.free_time += time_max(w->now - t->schedule.last_turn - w->overrun, 0);
     t->schedule.last_turn = w->now;
     stall_note_turn(t);
     t->context.error.message[0] = '\0';

@@ -10,7 +10,7 @@ enum { ROUNDS_MAX = 4 };
 static const sleet_duration rounds_time_max = SLEET_MILLIS(1);
 
 /* A step this long was held up by a callback. That is no other task's silence or timeout. */
-static const sleet_duration stall_min = SLEET_MILLIS(100);
+static const sleet_duration overrun_min = SLEET_MILLIS(100);
 
 static sleet_status tell_coordinator(worker *w, frame_kind kind, sleet_values body,
                                      sleet_error *err) {
@@ -163,8 +163,7 @@ static sleet_status timed_turn(task *t) {
     return status;
 }
 
-/* Looking for frames and wakes takes system calls, so a busy worker has a few rounds between looks.
- */
+/* Looking for frames and wakes takes system calls, so a busy worker has a few rounds for each. */
 static sleet_status give_turns(worker *w, sleet_error *err) {
     w->turn_began = clock_monotonic(&w->plan->options);
     size_t rounds = 0;
@@ -202,7 +201,7 @@ sleet_status worker_step(worker *w, sleet_error *err) {
     err->message[0] = '\0';
     const sleet_status status = step(w, err);
     const sleet_duration took = clock_monotonic(&w->plan->options) - w->now;
-    w->stall = took >= stall_min ? took : 0;
+    w->overrun = took >= overrun_min ? took : 0;
     if (status < SLEET_ERR_INVALID || err->message[0]) return status;
     return sleet_error_set(err, status, "%s", sleet_status_text(status));
 }

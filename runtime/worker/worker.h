@@ -50,8 +50,8 @@ struct worker {
     receiver **receiver_by_channel;
     sleet_time *progress; /* by task id: how far each paced spout has got */
 
-    sleet_time now;       /* when this step began */
-    sleet_duration stall; /* how long the last one took, if a callback held it up */
+    sleet_time now;         /* when this step began */
+    sleet_duration overrun; /* how long the last one took, if a callback held it up */
     sleet_time turn_began, flush_at, beat_at;
     bool busy; /* this step did something that may lead to more */
     bool draining, ended;

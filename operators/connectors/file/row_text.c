@@ -26,8 +26,7 @@ static inline char *put_epoch(sleet_time time, sleet_time_unit unit, char *at) {
     at += sleet_number_format(&whole, at);
     if (!fraction) return at;
 
-    /* With the unit added, the fraction keeps its leading zeros, behind a 1 that the point hides.
-     */
+    /* With the unit added, the fraction keeps its leading zeros. The point then replaces the 1. */
     const sleet_value padded = sleet_u64(length + fraction);
     char *end = at + sleet_number_format(&padded, at);
     *at = '.';

@@ -28,11 +28,11 @@ static dedup_filters *new_filters(dedup_settings settings) {
 
 static bool add(dedup_filters *filters, sleet_time time, uint32_t group, sleet_value value) {
     dedup_key key = {.hash = sleet_value_hash(&value, 0), .time = time, .group = group};
-    uint8_t verdict = DEDUP_NEW;
-    if (dedup_filters_judge(filters, &key, 1, &verdict) != SLEET_OK ||
+    uint8_t outcome = DEDUP_NEW;
+    if (dedup_filters_check(filters, &key, 1, &outcome) != SLEET_OK ||
         filters->bytes > filters->settings.limit)
         fail_test(__FILE__, __LINE__, "out of memory, or past the limit");
-    return verdict == DEDUP_REPEAT;
+    return outcome == DEDUP_REPEAT;
 }
 
 /* Adds new keys evenly over `duration`, and returns the share that was taken for repeats. */

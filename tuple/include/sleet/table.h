@@ -1,6 +1,5 @@
-/* A hash table from keys, which are Values, to entries of one size: the usual home of a keyed
- * bolt's state. It copies the keys. An entry stays at its address until it is removed. It has no
- * limit of its own. */
+/* A hash table from keys, which are Values, to entries of one size. It copies the keys. An entry
+ * stays at its address until it is removed. It has no limit of its own. */
 #ifndef SLEET_TABLE_H
 #define SLEET_TABLE_H
 
