@@ -147,15 +147,17 @@ static void a_jobs_folder_that_others_can_enter_is_not_used(void) {
     CHECK_CONTAINS(process_err(SLEET("status")), "with mode 700");
 }
 
-/* The output is a FIFO that nobody reads, which keeps the job part of the way through. */
+/* The output is a FIFO that nobody reads, which keeps the job part of the way through. The job is
+ * in a session of its own and outlives a hang-up, so it is told to die with `script`. */
 static void a_terminal_shows_progress(void) {
     const char *fifo = scratch_path("rows.csv"), *input = scratch_path("in.csv");
     FILE *file = fopen(input, "w");
     CHECK(file && mkfifo(fifo, 0600) == 0 && fputs("device,ts,value\n", file) >= 0);
     for (int i = 0; i < 100000; i++) fprintf(file, "d1,%d,1.5\n", 1700000000 + i);
     CHECK(fclose(file) == 0);
-    const char *command = scratch_printf("exec '%s/sleet-ingest' --series a='%s' --out - 1<>'%s'",
-                                         BIN_DIR, input, fifo);
+    const char *command = scratch_printf(
+        "exec setpriv --pdeathsig KILL '%s/sleet-ingest' --series a='%s' --out - 1<>'%s'", BIN_DIR,
+        input, fifo);
     const process *terminal = process_start(&(process_config){
         .argv = ARGS("script", "-qfc", command, "/dev/null"),
         .env = ARGS(jobs_variable(), "TERM=xterm", "SHELL=/bin/sh"),
