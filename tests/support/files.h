@@ -8,7 +8,8 @@
 /* Zeroed memory, with one more zero byte after it. */
 void *scratch_alloc(size_t size);
 
-const char *scratch_printf(const char *format, ...) SLEET_PRINTF(1, 2);
+const char *scratch_printf(const char *format, ...) SLEET_PRINTF(1, 2)
+    __attribute__((returns_nonnull));
 
 /* A path in a folder that is new for each test. */
 const char *scratch_path(const char *name);
