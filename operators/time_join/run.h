@@ -58,7 +58,7 @@ sleet_status join_run_make_room(sleet_keyed *keyed, join_run *run, size_t width)
 
 /* Whether it is large and mostly empty. A small run is not shrunk, as it would soon grow back. */
 static inline bool join_run_is_sparse(const join_run *run) {
-    return run->capacity > 128 && run->end - run->first < run->capacity / 4;
+    return run->capacity > 32 && run->end - run->first < run->capacity / 4;
 }
 
 static inline sleet_status join_run_shrink(sleet_keyed *keyed, join_run *run, size_t width) {
