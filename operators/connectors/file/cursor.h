@@ -10,6 +10,7 @@
 
 #include <sleet/file_spout.h>
 #include <sleet/journal.h>
+#include <sleet/json.h>
 
 typedef enum input_kind { INPUT_FILES, INPUT_FOLLOWED, INPUT_PIPE } input_kind;
 
@@ -38,6 +39,11 @@ typedef struct cursor {
 
     input_file borrowed; /* the file of a fork, which owns nothing in it */
 } cursor;
+
+/* Its records are then documents, and in any other format lines. */
+static inline bool cursor_reads_json(const cursor *c) {
+    return c->config->format == &sleet_json_format || c->config->format == &sleet_senml_format;
+}
 
 /* cursor.c */
 

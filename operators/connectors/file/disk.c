@@ -2,6 +2,8 @@
  * For whole files that is an error. A followed one is left to file_set.c, which looks for it. */
 #include "cursor.h"
 
+enum { UNFINISHED_LINE_MAX = 4096 };
+
 static sleet_status failure(cursor *c, sleet_status status) {
     return sleet_fail(c->ctx, status, "%s %s", c->file->path, c->content.fault.message);
 }
@@ -104,13 +106,36 @@ static sleet_status read_block(cursor *c) {
     return SLEET_OK;
 }
 
+/* A last line with no line end is read as it stands, but its writer may have been in the middle of
+ * it. If the line has gone on since, the cursor goes back to read it whole. Only in UTF-8 is a
+ * position an offset in the file. */
+static sleet_status return_to_unfinished_line(cursor *c) {
+    input_file *file = c->file;
+    if (!file->line || file->skipping || file->sort.end == c->place || c->config->encoding ||
+        cursor_reads_json(c) || c->buffer.text.bytes.size)
+        return SLEET_OK;
+    char bytes[UNFINISHED_LINE_MAX + 1];
+    const size_t before = c->place < UNFINISHED_LINE_MAX ? (size_t)c->place : UNFINISHED_LINE_MAX;
+    size_t size = before + 1, taken = 0;
+    SLEET_TRY(content_read(&c->content, c->place - before, bytes, &size));
+    if (size <= before || csv_is_line_end(bytes[before])) return SLEET_OK;
+    while (taken < before && !csv_is_line_end(bytes[before - taken - 1])) taken++;
+    if (!taken || taken == UNFINISHED_LINE_MAX) return SLEET_OK;
+    SLEET_TRY(content_check(&c->content, &file->fingerprint));
+    c->place -= taken;
+    file->line--;
+    return read_buffer_move(&c->buffer, (read_position){c->place, .mark = {c->place, c->place}});
+}
+
 sleet_status disk_fill(cursor *c) {
     if (c->content.fd < 0) {
         SLEET_TRY(open_file(c));
         if (c->file->ended && stamps_equal(c->content.stamp, c->file->stamp)) return finish(c);
     }
-    if (c->content.unpacker && !c->is_checked) {
-        const sleet_status status = content_check(&c->content, &c->file->fingerprint);
+    if (!c->is_checked) {
+        sleet_status status =
+            c->content.unpacker ? content_check(&c->content, &c->file->fingerprint) : SLEET_OK;
+        if (status == SLEET_OK) status = return_to_unfinished_line(c);
         if (status != SLEET_OK) return meet_change(c, status);
         c->is_checked = true;
     }

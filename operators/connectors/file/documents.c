@@ -332,8 +332,7 @@ static sleet_status take_piece(cursor *c, size_t *budget) {
 sleet_status documents_take(cursor *c, size_t reach, size_t *budget) {
     if (!c->documents) c->documents = calloc(1, sizeof *c->documents);
     if (!c->documents) return SLEET_ERR_MEMORY;
-    const sleet_format *format = c->config->format;
-    const bool is_json = format == &sleet_json_format || format == &sleet_senml_format;
+    const bool is_json = cursor_reads_json(c);
     const uint64_t first = c->buffer.position.offset;
     sleet_status status;
     do {

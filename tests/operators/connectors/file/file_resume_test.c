@@ -112,6 +112,33 @@ static void test_a_file_that_has_only_grown_goes_on(void) {
     CHECK_INT(done, size);
 }
 
+/* Runs a job to its end, and again once `rest` has been appended to its file. */
+static const reading *read_in_two_runs(const sleet_component *spout, const char *name,
+                                       const char *rest) {
+    reading *r = reading_new(spout, scratch_path(scratch_printf("%s.state", name)));
+    CHECK_OK(reading_finish(r));
+    sleet_job_free(r->job);
+    r->job = NULL;
+    append_text(name, rest);
+    CHECK_OK(reading_finish(r));
+    return r;
+}
+
+static void test_a_last_line_that_has_gone_on_is_read_again_whole(void) {
+    const char *const half = "device,ts,value\na,10,1\na,20,2";
+    const reading *r = read_in_two_runs(SPOUT(.path = scratch_file("a", half), READINGS), "a",
+                                        "1.5\na,30,3\nbad\n");
+    CHECK_TEXT(r->rows.data, "\"a\" 10 1\n\"a\" 20 2\n\"a\" 20 21.5\n\"a\" 30 3\n");
+    CHECK_INT(r->reject_count, 1);
+    CHECK_CONTAINS(r->rejects.data, "5: 1 cell");
+
+    r = read_in_two_runs(
+        SPOUT(.path = scratch_file("b", half), READINGS, .lateness = SLEET_SECONDS(1)), "b", "1.5");
+    CHECK_TEXT(r->rows.data, "\"a\" 10 1\n\"a\" 20 2\n\"a\" 20 21.5\n");
+    r = read_in_two_runs(SPOUT(.path = scratch_file("c", half), READINGS), "c", "\r\na,30,3");
+    CHECK_TEXT(r->rows.data, "\"a\" 10 1\n\"a\" 20 2\n\"a\" 30 3\n");
+}
+
 static void test_a_replaced_or_truncated_file_is_refused_until_it_is_put_back(void) {
     const char *path = write_counting("a.csv", "a");
     reading *r = crash_early(SPOUT(.path = path, READINGS));
@@ -173,6 +200,7 @@ int main(int argc, char **argv) {
         TEST(test_a_date_column_is_found_again),
         TEST(test_a_file_in_another_encoding_resumes),
         TEST(test_a_file_that_has_only_grown_goes_on),
+        TEST(test_a_last_line_that_has_gone_on_is_read_again_whole),
         TEST(test_a_replaced_or_truncated_file_is_refused_until_it_is_put_back),
         TEST(test_a_file_that_is_truncated_while_it_is_read_fails_the_job),
         TEST(test_only_a_file_that_was_read_to_its_end_may_vanish),
