@@ -116,7 +116,8 @@ static sleet_status convert_texts(column_converter *c, column col, size_t field)
         SLEET_TRY(convert_cell(c, &rest, field));
     }
     for (; !c->table.ascii && col.row < col.rows; step_down(&col))
-        c->doubtful[col.row] |= sleet_utf8_prefix(*col.cell) < col.cell->size;
+        c->doubtful[col.row] |= sleet_utf8_prefix(*col.cell) < col.cell->size ||
+                                memchr(col.cell->data, '\0', col.cell->size);
     return SLEET_OK;
 }
 
@@ -156,7 +157,7 @@ static void convert_times(column_converter *c, column col) {
         sleet_time time;
         const bool sound =
             !times_parse(text, &reader->times, &seen, &time) && time <= reader->horizon;
-        if (!sound || seen.other_pass) c->doubtful[col.row] = true;
+        if (!sound || seen.fold.change) c->doubtful[col.row] = true;
         doubt_if_changed(c, &seen, col.row);
         col.out.words[col.row] = (uint64_t)seen.previous;
         step_down(&col);

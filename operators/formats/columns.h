@@ -24,7 +24,7 @@ typedef struct cell_table {
     size_t width;           /* the cells from one row to the next */
     const uint16_t *places; /* the cell in each row of each of the reader's columns */
     size_t bytes;           /* no column has more in all */
-    bool ascii;             /* no cell holds anything else */
+    bool ascii;             /* no cell holds anything else, or a NUL */
 
     /* The cells of each row that the rules' `values` stand for. */
     size_t value_count;

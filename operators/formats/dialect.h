@@ -3,7 +3,7 @@
 #ifndef FORMAT_DIALECT_H
 #define FORMAT_DIALECT_H
 
-#include <sleet/time.h>
+#include "operators/formats/time/zone.h"
 
 /* Checkpoints hold these bits. */
 enum {
@@ -43,12 +43,8 @@ typedef struct known_day {
 typedef struct dialect {
     unsigned shown;
     sleet_time previous; /* the last time read, or SLEET_TIME_MIN */
-
-    /* If the last time is in the hour that daylight saving repeats, how far off its other pass is.
-     * Otherwise 0. */
-    sleet_duration other_pass;
-
-    known_day day; /* only saves work, so checkpoints leave it out */
+    fold_place fold;     /* of that time */
+    known_day day;       /* only saves work, so checkpoints leave it out */
 } dialect;
 
 enum { DIALECT_MINUTES_PER_DAY = 24 * 60 };

@@ -194,7 +194,7 @@ static const char *convert_time(sleet_record_reader *reader, sleet_value *value)
     sleet_time time = value->time;
     const char *fault = NULL;
     if (value->type == SLEET_TIME) {
-        seen->other_pass = 0;
+        seen->fold = (fold_place){0};
     } else {
         if (value->type != SLEET_STRING) spell_out(&reader->fields[reader->time_field], value);
         fault = times_parse((sleet_str){value->data, value->size}, &reader->times, seen, &time);
@@ -231,6 +231,8 @@ const char *reader_convert_cell(sleet_record_reader *reader, size_t index) {
     const sleet_str text = {value->data, value->size};
     if (sleet_utf8_prefix(text) < text.size)
         return "is not UTF-8: for a file, set `encoding`, such as to windows-1252";
+    if (field->required && reader->source->is_file && memchr(text.data, '\0', text.size))
+        return "holds NUL bytes, as a power cut leaves them in a file";
     if (index == reader->metric_field && reader->metric_count && !reader_knows_metric(reader, text))
         return "is not listed: add it to `metrics`, or list none and set `layout` to long";
     return NULL;
@@ -311,17 +313,17 @@ static bool find_device(const sleet_record_reader *reader, uint64_t *device) {
 sleet_status reader_settle_pass(sleet_record_reader *reader) {
     record_source *source = reader->source;
     uint64_t device;
-    if (!source->dialect.other_pass || !source->is_file || reader->sniffing ||
+    if (!source->dialect.fold.change || !source->is_file || reader->sniffing ||
         !find_device(reader, &device))
         return SLEET_OK;
     sleet_value *stamp = &reader->values[reader->time_field];
     sleet_time time = stamp->time;
-    const sleet_time other = time + source->dialect.other_pass;
+    const sleet_time other = time + source->dialect.fold.other_pass;
     stamp->time = (other < time) != reader->times.descending ? other : time;
     /* For a pass that looks for the least times, the earlier of the two will do. */
     if (reader->diversion.times_only) return SLEET_OK;
     const uint64_t reading = sleet_values_hash((sleet_values){reader->values, reader->count});
-    SLEET_TRY(folds_settle(&source->folds, device, reading, other, &time));
+    SLEET_TRY(folds_settle(&source->folds, device, reading, &source->dialect.fold, &time));
     stamp->time = time;
     return SLEET_OK;
 }

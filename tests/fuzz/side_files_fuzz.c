@@ -56,11 +56,11 @@ static void read_devices(const char *path) {
 
 static void read_zone(const char *path) {
     zone place = {0};
-    sleet_duration to_other;
+    fold_place fold;
     setenv("TZDIR", "/", 1);
     if (zone_load(&place, path + 1, NULL) == SLEET_OK)
         for (int64_t local = -3000000000; local < 9000000000; local += 500000000)
-            zone_to_utc(&place, local, SLEET_TIME_MIN, false, &to_other);
+            zone_to_utc(&place, local, SLEET_TIME_MIN, false, &fold);
     zone_release(&place);
 }
 

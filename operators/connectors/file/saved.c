@@ -185,7 +185,7 @@ static bool is_fold_entry(sleet_values record) {
 
 static sleet_status read_fold_entry(const file_set *set, const sleet_value *at) {
     const fold_entry entry = {
-        at[FOLD_DEVICE].u64, at[FOLD_TIME].time, {at[FOLD_FIRST].u64, at[FOLD_SECOND].u64}};
+        at[FOLD_DEVICE].u64, at[FOLD_TIME].time, {{at[FOLD_FIRST].u64, at[FOLD_SECOND].u64}}};
     for (size_t i = set->count; i-- > 0;)
         if (str_equal(str_of(set->files[i]->path), (sleet_str){at->data, at->size}))
             return folds_add(&set->files[i]->source.folds, &entry);

@@ -18,10 +18,6 @@ typedef struct scan {
     size_t lines;
 } scan;
 
-static bool is_line_end(char c) {
-    return c == '\n' || c == '\r';
-}
-
 static const char *end_of(const csv_text *text) {
     return text->bytes.data + text->bytes.size;
 }
@@ -69,7 +65,7 @@ static bool is_too_long(const scan *s, const char *start, const char *end) {
 }
 
 static bool ends_cell(char c, char delimiter) {
-    return c == delimiter || is_line_end(c);
+    return c == delimiter || csv_is_line_end(c);
 }
 
 static const char *skip_blanks(const scan *s, const char *at) {
@@ -81,7 +77,7 @@ static const char *next_mark(scan *s, const char *at) {
     marks found = marks_find(at, s->delimiter);
     while (!(found.delimiters | found.others)) found = marks_find(at += MARKS_WIDTH, s->delimiter);
     at += __builtin_ctz(found.delimiters | found.others);
-    s->ascii &= (signed char)*at >= 0;
+    s->ascii &= (signed char)*at > 0;
     return at;
 }
 
@@ -155,7 +151,7 @@ __attribute__((noinline)) static record cut_aligned_record(scan *s, const char *
     const char *at = start;
     for (size_t count = 0;; count++) {
         while (is_blank(*at)) at++;
-        if (is_line_end(*at)) return (record){CSV_RECORD, cells + count + !count, at, s->lines};
+        if (csv_is_line_end(*at)) return (record){CSV_RECORD, cells + count + !count, at, s->lines};
         if (count == CSV_CELLS_MAX) return refuse_wide(s, start, cells, count, at + 1);
         const char *const begin = at;
         if (*begin == '"') {
@@ -163,7 +159,7 @@ __attribute__((noinline)) static record cut_aligned_record(scan *s, const char *
             if (result != CSV_RECORD) return (record){.result = result};
             continue;
         }
-        for (; !is_blank(*at) && !is_line_end(*at); at++) s->ascii &= (signed char)*at >= 0;
+        for (; !is_blank(*at) && !csv_is_line_end(*at); at++) s->ascii &= (signed char)*at > 0;
         cells[count] = (sleet_str){begin, (size_t)(at - begin)};
     }
 }
@@ -192,7 +188,7 @@ __attribute__((always_inline)) static inline record cut_record(scan *s, const ch
         }
         const char *const mark = block + (unsigned)__builtin_ctz(found.others);
         *cell++ = (sleet_str){begin, (size_t)(mark - begin)};
-        if (__builtin_expect(is_line_end(*mark), true))
+        if (__builtin_expect(csv_is_line_end(*mark), true))
             return (record){CSV_RECORD, cell, mark, lines};
 
         const char *end;

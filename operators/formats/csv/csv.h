@@ -95,6 +95,10 @@ static inline bool csv_fits(const csv_layout *layout, const sleet_str *cells, si
            csv_filled(cells, count) <= layout->width;
 }
 
+static inline bool csv_is_line_end(char c) {
+    return c == '\n' || c == '\r';
+}
+
 /* For a record with no line end: whether it may lack a part of its last wanted cell. */
 static inline bool csv_may_be_cut(const csv_layout *layout, const csv_text *text, size_t count) {
     const bool ends_in_wanted = count == layout->named || layout->takes_all;
@@ -110,7 +114,7 @@ typedef struct csv_rows {
     size_t count;
     size_t records;     /* the rows, and the empty records that were passed over */
     size_t size, lines; /* of all those records */
-    bool ascii;         /* no cell holds anything else */
+    bool ascii;         /* no cell holds anything else, or a NUL */
     const char *starts[CSV_ROWS_MAX];
     sleet_str cells[CSV_ROWS_CELLS + CSV_CELLS_ROOM];
 } csv_rows;

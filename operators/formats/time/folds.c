@@ -3,6 +3,9 @@
 /* A file with more readings in that hour has them so close together that order tells the passes. */
 enum { ENTRIES_MAX = 1 << 16 };
 
+/* This bit is set in the hash of a reading, unless that may be a resend of the other pass. */
+enum { CERTAIN = 1 };
+
 void folds_release(fold_table *seen) {
     sleet_table_free(seen->table);
     seen->table = NULL;
@@ -46,25 +49,45 @@ void folds_forget_before(fold_table *seen, sleet_time time) {
 
 /* The same values again are a resend, unless the time is a whole minute. A logger that writes such
  * times keeps to a schedule, and comes to the same local time again with a reading that may well
- * be unchanged. */
+ * be unchanged. If new values then follow, it was a resend after all, and they replace it. */
 static bool belongs_to_other_pass(const fold_entry *entry, bool likely, uint64_t reading) {
     const uint64_t here = entry->readings[likely], there = entry->readings[!likely];
     if (!here) return false;
-    if (there) return there == reading && here != reading;
+    if (there) return here != reading && (there == reading || !(there & CERTAIN));
     return here != reading || entry->first % SLEET_MINUTES(1) == 0;
 }
 
-sleet_status folds_settle(fold_table *seen, uint64_t device, uint64_t reading, sleet_time other,
-                          sleet_time *time) {
+static sleet_status keep_apart(fold_table *seen, uint64_t device, uint64_t reading,
+                               sleet_time other, sleet_time *time) {
     bool second = *time > other;
     fold_entry *entry;
     SLEET_TRY(find(seen, device, second ? other : *time, &entry));
     if (!entry) return SLEET_OK;
-    reading |= 1;
+    reading |= CERTAIN;
     if (belongs_to_other_pass(entry, second, reading)) {
+        if (entry->readings[second] == reading) reading &= ~(uint64_t)CERTAIN;
         second = !second;
         *time = other;
     }
     entry->readings[second] = reading;
     return SLEET_OK;
+}
+
+static bool is_nearer_in_other_pass(const fold_place *fold, sleet_time time, int64_t latest) {
+    const uint64_t here = time_distance(time / SLEET_SECONDS(1), latest);
+    const uint64_t there = time_distance((time + fold->other_pass) / SLEET_SECONDS(1), latest);
+    return there < here && there <= fold->from_previous;
+}
+
+sleet_status folds_settle(fold_table *seen, uint64_t device, uint64_t reading,
+                          const fold_place *fold, sleet_time *time) {
+    fold_entry *own;
+    SLEET_TRY(find(seen, ~device, SLEET_SECONDS(fold->change), &own));
+    const sleet_time suggested = *time, other = suggested + fold->other_pass;
+    const bool moves = own && own->latest && is_nearer_in_other_pass(fold, *time, own->latest);
+    if (moves) *time = other;
+    /* It is noted first, since a file that is sorted by local time goes on in the likelier pass. */
+    if (own) own->latest = *time / SLEET_SECONDS(1);
+    if (!fold->other_pass) return SLEET_OK;
+    return keep_apart(seen, device, reading, moves ? suggested : other, time);
 }

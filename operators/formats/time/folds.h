@@ -1,17 +1,23 @@
 /* A fold is the hour that the clocks pass through twice when daylight saving ends. The time of the
- * row before usually tells which pass a reading is in. Where it cannot, this table does: a device's
- * second reading at one local time is in the other pass. */
+ * row before usually tells which pass a reading is in. This table knows better in two cases: the
+ * device's own last reading may be nearer, as in a backlog, and a device's second reading at one
+ * local time is in the other pass. */
 #ifndef FORMAT_FOLDS_H
 #define FORMAT_FOLDS_H
 
-#include <sleet/table.h>
-#include <sleet/time.h>
+#include "zone.h"
 
-/* What one device has read at one local time of a fold. */
+#include <sleet/table.h>
+
+/* What one device has read at one local time of a fold. A device has one more entry for each fold,
+ * under the complement of its hash and the time of the change, which holds its `latest`. */
 typedef struct fold_entry {
-    uint64_t device;      /* a hash of its name */
-    sleet_time first;     /* the time in the first pass */
-    uint64_t readings[2]; /* a hash of the values in each pass; 0 for none yet */
+    uint64_t device;  /* a hash of its name */
+    sleet_time first; /* the time in the first pass */
+    union {
+        uint64_t readings[2]; /* a hash of the values in each pass; 0 for none yet */
+        int64_t latest;       /* its last reading in or near the fold, in seconds; 0 for none */
+    };
 } fold_entry;
 
 /* All zeros is empty. The table's entries are of type `fold_entry`. */
@@ -28,8 +34,9 @@ const fold_entry *folds_next(const fold_table *seen, const fold_entry *entry);
 
 void folds_forget_before(fold_table *seen, sleet_time time);
 
-/* Settles `*time`, which is the likelier pass, or moves it to `other`. */
-sleet_status folds_settle(fold_table *seen, uint64_t device, uint64_t reading, sleet_time other,
-                          sleet_time *time);
+/* For each reading in or near a fold. `*time` is in the pass that the row before suggests, and may
+ * be moved to the other. */
+sleet_status folds_settle(fold_table *seen, uint64_t device, uint64_t reading,
+                          const fold_place *fold, sleet_time *time);
 
 #endif

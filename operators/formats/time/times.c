@@ -119,8 +119,7 @@ static bool scale(const decimal *number, int places, int64_t *out) {
 static inline int64_t utc_seconds(const date *when, const time_rules *rules, dialect *seen) {
     if (when->has_offset) return when->seconds - when->offset;
     if (seen->shown & DIALECT_OFFSET) return when->seconds - dialect_offset(seen);
-    return zone_to_utc(&rules->zone, when->seconds, seen->previous, rules->descending,
-                       &seen->other_pass);
+    return zone_to_utc(&rules->zone, when->seconds, seen->previous, rules->descending, &seen->fold);
 }
 
 static inline const char *from_date(const date *when, const time_rules *rules, dialect *seen,
@@ -211,7 +210,7 @@ __attribute__((noinline)) static const char *read_any_time(sleet_str text, const
 }
 
 const char *times_parse(sleet_str text, const time_rules *rules, dialect *seen, sleet_time *out) {
-    seen->other_pass = 0;
+    seen->fold = (fold_place){0};
     date when;
     const char *fault = !rules->format && iso_parse(text, &seen->day, &when)
                             ? from_date(&when, rules, seen, out)

@@ -175,10 +175,11 @@ void zone_release(zone *tz) {
 }
 
 int64_t zone_to_utc(const zone *tz, int64_t local, sleet_time previous, bool descending,
-                    sleet_duration *to_other) {
+                    fold_place *fold) {
     size_t count;
     const period *now = periods_of(tz, &count);
     if (count == 0) return local;
+    const period *const end = now + count;
 
     /* Find the last period that has begun by its own clock. */
     while (count > 1) {
@@ -187,14 +188,20 @@ int64_t zone_to_utc(const zone *tz, int64_t local, sleet_time previous, bool des
         count -= half;
     }
     const int64_t second = local - now->offset;
+    if (now + 1 < end && now[1].from - second <= 2 * (now->offset - now[1].offset) &&
+        now->offset > now[1].offset)
+        fold->change = now[1].from;
     if (now->from == DISTANT_PAST) return second;
     const int64_t first = local - now[-1].offset;
+    if (first < second && first - now->from <= second - first) fold->change = now->from;
     if (first >= now->from) return second;
 
     const int64_t last = previous / SLEET_SECONDS(1), middle = (first + second) / 2;
     const bool is_first = previous == SLEET_TIME_MIN ? !descending
                           : last == middle           ? descending
                                                      : last < middle;
-    *to_other = SLEET_SECONDS(is_first ? second - first : first - second);
-    return is_first ? first : second;
+    const int64_t chosen = is_first ? first : second;
+    fold->other_pass = SLEET_SECONDS(first + second - 2 * chosen);
+    fold->from_previous = time_distance(chosen, last);
+    return chosen;
 }

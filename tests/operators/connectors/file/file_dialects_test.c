@@ -177,6 +177,14 @@ static void test_a_wrong_config_is_refused_when_the_job_is_planned(void) {
     CHECK_REFUSED("header must", .path = path, .header = (sleet_header)7);
 }
 
+static void test_a_key_with_nul_bytes_is_no_new_device(void) {
+    static const char text[] = "device,ts,value\na,1,1\n\0\0\0a,2,2\na\0\0b,3,3\na,4,4\n";
+    const reading *r = READ(.path = write_bytes("a.csv", "w", text, sizeof text - 1), READINGS);
+    CHECK_TEXT(r->rows.data, "\"a\" 1 1\n\"a\" 4 4\n");
+    CHECK_INT(r->reject_count, 2);
+    CHECK_CONTAINS(r->rejects.data, "3: device \"\" holds NUL bytes");
+}
+
 static void release_json(void *json) {
     json_decref(json);
 }
@@ -221,6 +229,7 @@ int main(int argc, char **argv) {
         TEST(test_a_time_in_the_future_is_malformed_and_moves_no_watermark),
         TEST(test_a_wrong_config_is_refused_when_the_job_is_planned),
         TEST(test_csv_spectrum),
+        TEST(test_a_key_with_nul_bytes_is_no_new_device),
     };
     return RUN_SUITE("file_dialects", cases, argc, argv);
 }

@@ -193,10 +193,10 @@ static const char *convert_cell(model *m, size_t field, sleet_str text, sleet_va
 }
 
 static void emit_row(model *m, sleet_value *row) {
-    if (m->seen.other_pass)
+    if (m->seen.fold.change)
         CHECK_OK(folds_settle(&m->folds, sleet_values_hash(SLEET_VALUES(row[DEVICE])),
                               sleet_values_hash((sleet_values){row + TS + 1, FIELDS - TS - 1}),
-                              row[TS].time + m->seen.other_pass, &row[TS].time));
+                              &m->seen.fold, &row[TS].time));
     const sleet_time mirrored = sleet_time_mirror(row[TS].time, m->config->descending);
     reading_write_row(&m->rows, (sleet_values){row, FIELDS},
                       sleet_event_clock_observe(&m->clock, mirrored));

@@ -290,9 +290,22 @@ static void test_a_devices_second_reading_at_a_repeated_time_is_the_other_pass(v
                "\"m\" 1698544800 4\n\"m\" 1698541200 3\n\"m\" 1698537600 2\n");
 }
 
+static void test_a_backlog_goes_on_from_its_own_devices_last_reading(void) {
+    CHECK_CONTAINS(read_night("b,01:00,1\na,03:00,9\nb,02:00,2\nb,02:00,3\nb,03:00,4\n"),
+                   "\"b\" 1698537600 2\n\"b\" 1698541200 3\n");
+    CHECK_CONTAINS(read_night("b,01:55,1\na,03:59,9\nb,02:15,2\nb,02:35,3\nb,02:56,4\nb,02:16,5\n"),
+                   "\"b\" 1698538500 2\n\"b\" 1698539700 3\n\"b\" 1698540960 4\n"
+                   "\"b\" 1698542160 5\n");
+    /* After a gap, the row before is the nearer. */
+    CHECK_CONTAINS(read_night("b,01:50,1\na,02:25,7\na,02:50,8\na,02:15,9\nb,02:20,2\n"),
+                   "\"b\" 1698542400 2\n");
+}
+
 static void test_resends_offsets_and_unnamed_devices_stay_in_their_pass(void) {
     CHECK_TEXT(read_night("m,02:00:07,2\nm,02:00:07,2\n"),
                "\"m\" 1698537607 2\n\"m\" 1698537607 2\n");
+    CHECK_TEXT(read_night("m,02:00,2\nm,02:00,2\nm,02:00,3\n"),
+               "\"m\" 1698537600 2\n\"m\" 1698541200 2\n\"m\" 1698541200 3\n");
     CHECK_TEXT(read_night("m,02:00+02:00,2\nm,02:00+02:00,3\n"),
                "\"m\" 1698537600 2\n\"m\" 1698537600 3\n");
     const char *path =
@@ -372,6 +385,7 @@ int main(int argc, char **argv) {
         TEST(test_a_file_that_changed_during_a_sort_is_refused),
         TEST(test_a_disk_too_small_is_named_and_keeps_no_run),
         TEST(test_a_devices_second_reading_at_a_repeated_time_is_the_other_pass),
+        TEST(test_a_backlog_goes_on_from_its_own_devices_last_reading),
         TEST(test_resends_offsets_and_unnamed_devices_stay_in_their_pass),
         TEST(test_layout_2_resumes_a_sort),
         TEST(test_layout_2_resumes_in_a_repeated_hour),
