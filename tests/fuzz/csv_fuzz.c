@@ -1,5 +1,6 @@
 /* CSV files, from the header to the tuples. The first two bytes pick the settings. */
 #include "fuzz/spout_fuzz.h"
+#include "operators/connectors/file/unpack.h"
 
 static const char *const headers[] = {
     "",
@@ -43,8 +44,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     };
     const sleet_str bytes = {(const char *)data + 2, size - 2};
     const char *header = headers[(data[0] & 3) + 4 * (data[1] & 1)];
-    /* These begin the magic numbers of gzip and zstd, and a damaged archive fails the job. */
-    const bool may_be_archive = !*header && size > 2 && (data[2] == 0x1f || data[2] == 0x28);
+    /* A damaged archive fails the job. */
+    const bool may_be_archive = !*header && packing_of(bytes) != PACKING_NONE;
     fuzz_file(config, may_be_archive ? "\n" : header, bytes);
     return 0;
 }

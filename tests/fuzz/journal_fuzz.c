@@ -7,6 +7,8 @@
 #include "operators/connectors/journal/entry.h"
 #include "operators/connectors/journal/segment_log.h"
 
+#include <ftw.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -38,6 +40,11 @@ static void read_everything(segment_log *files) {
     sleet_buffer_release(&batch);
 }
 
+static int remove_entry(const char *path, const struct stat *about, int kind, struct FTW *walk) {
+    (void)about, (void)kind, (void)walk;
+    return remove(path);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     char folder[] = "/dev/shm/sleet-journal-XXXXXX"; /* in memory, where a sync costs nothing */
     REQUIRE(mkdtemp(folder));
@@ -54,6 +61,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         read_everything(&files);
     }
     segment_log_close(&files);
-    REQUIRE(unlink(files.writer.path) == 0 && rmdir(folder) == 0);
+    REQUIRE(nftw(folder, remove_entry, 1, FTW_DEPTH | FTW_PHYS) == 0);
     return 0;
 }
