@@ -7,8 +7,9 @@
 /* To place a reading further back than this would move too much, so it joins the unsorted tail. */
 enum { MOVED_ENTRIES_MAX = 4096, UNSORTED_MAX = (1 << JOIN_UNSORTED_BITS) - 1 };
 
-/* So many entries are moved one by one, before a search is worth it. */
-enum { NEAR_THE_BACK = 16 };
+/* So many entries are moved one by one, before a search is worth it. The last few are loaded
+ * ahead. */
+enum { NEAR_THE_BACK = 16, PREFETCHED_ENTRIES = 4 };
 
 enum { CACHE_LINE = 64 };
 
@@ -160,6 +161,13 @@ static sleet_status make_room(join_task *join, const join_key *key, join_run *ru
     return join_run_make_room(join->keyed, run, join_series_of(join, run)->width);
 }
 
+/* An entry that is in the cache nearly always settles this, without a look at one that is not. */
+static inline bool belongs_far_back(const join_run *run, size_t width, sleet_time time) {
+    return run->end - run->first > NEAR_THE_BACK &&
+           join_run_at(run, width, run->end - PREFETCHED_ENTRIES)->time > time &&
+           join_run_at(run, width, run->end - NEAR_THE_BACK)->time > time;
+}
+
 /* Opens a gap for a reading that does not belong near the back, and returns its place. */
 static uint32_t open_far_gap(join_task *join, join_run *run, size_t width, sleet_time time) {
     const uint32_t place = run->unsorted ? run->end : join_run_place_for(run, width, time);
@@ -182,8 +190,7 @@ JOIN_FOR_EACH_WIDTH sleet_status admit(join_task *join, const join_key *key, joi
     if (own->end == own->capacity) SLEET_TRY(make_room(join, key, own));
     const join_run run = *own;
     uint32_t place = run.end;
-    if (run.unsorted || (run.end - run.first > NEAR_THE_BACK &&
-                         join_run_at(&run, width, run.end - NEAR_THE_BACK)->time > time))
+    if (run.unsorted || belongs_far_back(&run, width, time))
         place = open_far_gap(join, own, width, time);
     else
         for (; place > run.first && join_run_at(&run, width, place - 1)->time > time; place--)
@@ -249,8 +256,8 @@ JOIN_FOR_EACH_WIDTH void prefetch_back(const join_key *key, size_t series, size_
     const bool is_full = run->end == run->capacity; /* so its entries will slide to the start */
     join_prefetch(is_full ? start : end);
     join_prefetch(is_full ? start + CACHE_LINE : end);
-    join_prefetch(end - 4 * join_entry_size(width));
-    join_prefetch(end - 2 * join_entry_size(width));
+    join_prefetch(end - PREFETCHED_ENTRIES * join_entry_size(width));
+    join_prefetch(end - PREFETCHED_ENTRIES / 2 * join_entry_size(width));
     join_prefetch(end + join_entry_size(width) - 1);
 }
 
