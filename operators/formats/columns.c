@@ -36,16 +36,11 @@ static sleet_value cell_at(const column_converter *c, size_t row, size_t place) 
     return sleet_string(cell.data, cell.size);
 }
 
-/* Whether the source has one value of this field for all its rows, as from a file's name. */
-static bool is_given(const sleet_record_reader *reader, size_t field) {
-    const sleet_value *given = reader->source->given;
-    return given && field < reader->count && given[field].type != SLEET_NULL;
-}
-
 static void load_cell(column_converter *c, size_t row, size_t field) {
     sleet_record_reader *reader = c->reader;
-    reader->values[field] = is_given(reader, field) ? reader->source->given[field]
-                                                    : cell_at(c, row, c->table.places[field]);
+    reader->values[field] = reader_is_given(reader, field)
+                                ? reader->source->given[field]
+                                : cell_at(c, row, c->table.places[field]);
 }
 
 static void load_row(column_converter *c, size_t row) {
@@ -149,7 +144,8 @@ static sleet_str join_time(column_converter *c, size_t row) {
  * the next row found it, which settles a time in the hour that daylight saving repeats. */
 static void convert_times(column_converter *c, column col) {
     const sleet_record_reader *reader = c->reader;
-    const bool joins = reader->column_count > reader->count || is_given(reader, reader->time_field);
+    const bool joins =
+        reader->column_count > reader->count || reader_is_given(reader, reader->time_field);
     dialect seen = reader->source->dialect;
     memset(col.out.types, SLEET_TIME, col.rows);
     while (col.row < col.rows) {
@@ -205,7 +201,7 @@ static sleet_status convert_column(column_converter *c, size_t field) {
         convert_times(c, col);
         return SLEET_OK;
     }
-    if (is_given(reader, field)) return convert_given(c, col, field);
+    if (reader_is_given(reader, field)) return convert_given(c, col, field);
     if (reader->fields[field].kind == FIELD_ANY) return convert_values(c, col, field);
     if (field == reader->metric_field && reader->metric_count) doubt_unlisted_metrics(c, col);
     return convert_texts(c, col, field);

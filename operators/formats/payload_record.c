@@ -47,18 +47,14 @@ typedef struct record_faults {
     const char *record, *member;
 } record_faults;
 
-static bool is_given(const sleet_record_reader *reader, size_t index) {
-    const sleet_value *given = reader->source->given;
-    return given && index < reader->count && given[index].type != SLEET_NULL;
-}
-
 /* The next name, from `from` on, that takes a value by its place. Text from outside the record,
  * such as its device, takes none. */
 static size_t next_place(const sleet_record_reader *reader, const member *found, size_t from,
                          bool values_only) {
     for (size_t i = from; i < reader->column_count; i++) {
         const reader_field *field = &reader->fields[i];
-        if (field->spread || is_given(reader, i) || (field->kind == FIELD_TEXT && found[i].token))
+        if (field->spread || reader_is_given(reader, i) ||
+            (field->kind == FIELD_TEXT && found[i].token))
             continue;
         if (!values_only || field->kind == FIELD_ANY) return i;
     }
@@ -111,7 +107,7 @@ static const char *find_absence(sleet_record_reader *reader, const token *record
     bool has_one = reader->spreads;
     for (size_t i = 0; i < reader->count; i++) {
         const reader_field *field = &reader->fields[i];
-        if (field->spread || is_given(reader, i)) continue;
+        if (field->spread || reader_is_given(reader, i)) continue;
         const bool counts = !has_values || field->kind == FIELD_ANY;
         if (found[i].token)
             has_one |= counts;
@@ -130,7 +126,7 @@ static bool load_fields(sleet_record_reader *reader, const member *found, record
         const reader_field *field = &reader->fields[i];
         const token *t = found[i].token;
         reader->values[i] = sleet_null();
-        if (is_given(reader, i)) {
+        if (reader_is_given(reader, i)) {
             reader->values[i] = reader->source->given[i];
         } else if (!t) {
             has_all = false;
@@ -217,7 +213,7 @@ sleet_status payload_read_record(sleet_record_reader *reader, const token *recor
     else
         faults.record = find_by_place(reader, record, found);
     if (reader->diversion.times_only && !reader->sniffing && !reader->spreads &&
-        reader->column_count == reader->count && !is_given(reader, reader->time_field))
+        reader->column_count == reader->count && !reader_is_given(reader, reader->time_field))
         return read_time_alone(reader, found);
 
     const bool has_all = load_fields(reader, found, &faults);

@@ -113,6 +113,12 @@ static inline bool rules_spread_all(const sleet_record_rules *rules) {
     return sleet_fields_count(rules->values) == 1 && strcmp(rules->values->names[0], "*") == 0;
 }
 
+/* Whether the source has one value of this field for all its rows, as from a file's name. */
+static inline bool reader_is_given(const sleet_record_reader *reader, size_t field) {
+    const sleet_value *given = reader->source->given;
+    return given && field < reader->count && given[field].type != SLEET_NULL;
+}
+
 /* What the input calls each field, and then the earlier parts of the time. A field that is made
  * from `values` has an empty name. NULL if memory is out. */
 const sleet_fields *reader_columns(sleet_context *ctx, const sleet_record_rules *rules);
