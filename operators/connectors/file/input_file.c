@@ -97,7 +97,5 @@ sleet_status input_file_inherit(input_file *file, const input_file *from, size_t
     file->source.dialect = from->source.dialect;
     file->source.clock = from->source.clock;
     file->source.newest = from->source.newest;
-    folds_release(&file->source.folds);
-    file->source.folds = (fold_table){0};
     return folds_copy(&file->source.folds, &from->source.folds);
 }
