@@ -25,7 +25,7 @@ typedef struct fold_place {
     uint64_t from_previous;    /* within the fold: the seconds between the time and `previous` */
 } fold_place;
 
-static inline uint64_t time_distance(sleet_time a, sleet_time b) {
+static inline uint64_t time_distance(int64_t a, int64_t b) {
     return a > b ? (uint64_t)a - (uint64_t)b : (uint64_t)b - (uint64_t)a;
 }
 
