@@ -121,6 +121,11 @@ sleet_status reading_finish(reading *r) {
     return sleet_job_finish(r->job, &test_error);
 }
 
+void reading_close(reading *r) {
+    sleet_job_free(r->job);
+    r->job = NULL;
+}
+
 static sleet_status step(reading *r) {
     const sleet_status status = sleet_job_step(r->job, SLEET_MILLIS(5), &test_error);
     return status == SLEET_AGAIN || status == SLEET_END ? SLEET_OK : status;
@@ -137,8 +142,7 @@ void reading_await(reading *r, size_t records) {
 
 void reading_crash(reading *r) {
     CHECK_OK(sleet_job_checkpoint(r->job, &test_error));
-    sleet_job_free(r->job);
-    r->job = NULL;
+    reading_close(r);
 }
 
 reading *reading_run(const sleet_component *spout) {

@@ -38,6 +38,9 @@ reading *reading_new(const sleet_component *spout, const char *state);
 sleet_status reading_open(reading *r);
 sleet_status reading_finish(reading *r);
 
+/* Frees the job and keeps what it emitted, so that the next call starts another run. */
+void reading_close(reading *r);
+
 /* Steps until that many rows and rejects together have come, and fails after some seconds. */
 void reading_await(reading *r, size_t records);
 

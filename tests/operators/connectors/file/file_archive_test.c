@@ -42,8 +42,7 @@ static reading *read_through_crashes(const sleet_component *spout, size_t total)
         CHECK_OK(reading_open(r));
     }
     CHECK_OK(reading_finish(r));
-    sleet_job_free(r->job);
-    r->job = NULL;
+    reading_close(r);
     return r;
 }
 
@@ -97,20 +96,17 @@ static void test_a_cut_or_damaged_archive_fails_until_it_is_mended(void) {
 
         write_bytes(basename(path), "w", bytes, size - 1);
         CHECK_CONTAINS(reading_failure(r), scratch_printf("%s is cut short", path));
-        sleet_job_free(r->job);
-        r->job = NULL;
+        reading_close(r);
         bytes[size - 2] ^= 1;
         write_bytes(basename(path), "w", bytes, size);
         CHECK_CONTAINS(reading_failure(r), scratch_printf("%s cannot be unpacked", path));
         CHECK_INT(r->row_count, 0);
-        sleet_job_free(r->job);
-        r->job = NULL;
+        reading_close(r);
         bytes[size - 2] ^= 1;
         write_bytes(basename(path), "w", bytes, size);
         CHECK_OK(reading_finish(r));
         check_same(r, plain);
-        sleet_job_free(r->job);
-        r->job = NULL;
+        reading_close(r);
     }
 }
 

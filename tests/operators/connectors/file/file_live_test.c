@@ -116,8 +116,7 @@ static void test_standard_input_is_replayed_from_the_journal(void) {
     CHECK_OK(sleet_job_checkpoint(r->job, &test_error));
     send(fd, "2,5\n3;a;1\n");
     reading_await(r, 3);
-    sleet_job_free(r->job);
-    r->job = NULL;
+    reading_close(r);
 
     send(fd, "4;a;1\nbad\n");
     close(fd);

@@ -309,8 +309,7 @@ static void any_file_reads_as_the_model_reads_it(void) {
         };
         reading *r =
             reading_run(&(sleet_component){.type = &sleet_file_spout_operator, .config = &config});
-        sleet_job_free(r->job); /* so that it does not outlive the config */
-        r->job = NULL;
+        reading_close(r); /* so that it does not outlive the config */
         check_against_model(r, &config, &text);
         sleet_buffer_release(&text);
         rows += r->row_count;

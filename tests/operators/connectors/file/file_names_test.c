@@ -47,8 +47,7 @@ static void test_the_same_readings_under_another_name_are_another_devices(void) 
     reading *r =
         reading_new(SPOUT(.path = scratch_path("{device}.dat"), READINGS), scratch_path("state"));
     CHECK_OK(reading_finish(r));
-    sleet_job_free(r->job);
-    r->job = NULL;
+    reading_close(r);
     CHECK(rename(north, scratch_path("south.dat")) == 0);
     CHECK_OK(reading_finish(r));
     CHECK_TEXT(r->rows.data, "\"north\" 1 5\n\"south\" 1 5\n");

@@ -117,8 +117,7 @@ static const reading *read_in_two_runs(const sleet_component *spout, const char 
                                        const char *rest) {
     reading *r = reading_new(spout, scratch_path(scratch_printf("%s.state", name)));
     CHECK_OK(reading_finish(r));
-    sleet_job_free(r->job);
-    r->job = NULL;
+    reading_close(r);
     append_text(name, rest);
     CHECK_OK(reading_finish(r));
     return r;

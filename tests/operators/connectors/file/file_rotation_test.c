@@ -45,8 +45,7 @@ static void let_it_look(reading *r) {
 
 static void run_to_end(reading *r) {
     CHECK_OK(reading_finish(r));
-    sleet_job_free(r->job);
-    r->job = NULL;
+    reading_close(r);
 }
 
 static void stamp(const char *name) {
