@@ -14,11 +14,14 @@
 #define PATIENCE SLEET_MINUTES(1)
 enum { KEYS = 4000, BLOCK_SIZE = 500, PAUSE_US = 250 };
 
-/* The job. Its spout gives each key once, and then stays silent. */
+/* The job. Its spout gives each key once, and then stays silent. It gives them in one call, so that
+ * no barrier falls between them: keys from an older part may be copied, and then be read twice. */
 
 static sleet_status keys_next(sleet_context *ctx) {
     int64_t *next = sleet_state(ctx);
-    return *next < KEYS ? sleet_emit(ctx, SLEET_VALUES(sleet_i64((*next)++))) : SLEET_AGAIN;
+    if (*next == KEYS) return SLEET_AGAIN;
+    while (*next < KEYS) SLEET_TRY(sleet_emit(ctx, SLEET_VALUES(sleet_i64((*next)++))));
+    return SLEET_OK;
 }
 
 static sleet_status keys_save(sleet_context *ctx) {
@@ -136,15 +139,13 @@ static process *run_and_stop(const char *workers, const char *hang_timeout, cons
     return job;
 }
 
-/* If the keys came over several checkpoints, up to a third of them have been copied to a newer part
- * and are read twice. Reading the others' shares too would take at least three times the bytes. */
 static void check_shares(const char *workers) {
     const char *said = process_out(run_and_stop(workers, "30s", NULL));
     uint64_t total = 0;
     for (char *end; (said = strstr(said, "restored ")); said = end) {
         const uint64_t keys = strtoull(said + strlen("restored "), &end, 10);
         const uint64_t bytes = strtoull(end + strlen(" keys from "), &end, 10);
-        CHECK(bytes > keys * BLOCK_SIZE && bytes < keys * BLOCK_SIZE * 3 / 2);
+        CHECK(bytes > keys * BLOCK_SIZE && bytes < keys * BLOCK_SIZE * 5 / 4);
         total += keys;
     }
     CHECK_INT(total, KEYS);
