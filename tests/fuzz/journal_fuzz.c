@@ -7,7 +7,7 @@
 #include "operators/connectors/journal/entry.h"
 #include "operators/connectors/journal/segment_log.h"
 
-#include <ftw.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -40,11 +40,6 @@ static void read_everything(segment_log *files) {
     sleet_buffer_release(&batch);
 }
 
-static int remove_entry(const char *path, const struct stat *about, int kind, struct FTW *walk) {
-    (void)about, (void)kind, (void)walk;
-    return remove(path);
-}
-
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     char folder[] = "/dev/shm/sleet-journal-XXXXXX"; /* in memory, where a sync costs nothing */
     REQUIRE(mkdtemp(folder));
@@ -61,6 +56,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         read_everything(&files);
     }
     segment_log_close(&files);
-    REQUIRE(nftw(folder, remove_entry, 1, FTW_DEPTH | FTW_PHYS) == 0);
+    char marker[PATH_MAX];
+    snprintf(marker, sizeof marker, "%s/%0*d.newest", folder, SEGMENT_NAME_DIGITS, 0);
+    REQUIRE(unlink(files.writer.path) == 0 && unlink(marker) == 0 && rmdir(folder) == 0);
     return 0;
 }
